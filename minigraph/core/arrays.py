@@ -1,0 +1,67 @@
+"""The values that nodes hold: real, read-only, and on the host or on a GPU."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy array or scalar, or a CuPy array. Inside a derivative rule it may also be a node."""
+
+
+def on_device(value: object) -> bool:
+    """Whether this is an array of another library that answers NumPy's calls, as CuPy's do."""
+    return not isinstance(value, np.ndarray) and hasattr(value, "__array_function__")
+
+
+def beside(value: Array, other: Array) -> Array:
+    """Move a host value to the device of `other`, if that is on one."""
+    return np.asarray(value, like=other) if on_device(other) and not on_device(value) else value
+
+
+def sealed(value: Array) -> Array:
+    """Make a value fit for a node, without copying it: read-only, and a scalar for shape ()."""
+    if type(value) is np.float64:
+        return value
+    if not hasattr(value, "dtype"):
+        value = np.asarray(value)
+    if value.dtype.kind not in "fiub":
+        raise TypeError(f"minigraph computes with real numbers, and got {value.dtype.name} data")
+    if isinstance(value, np.ndarray):
+        if value.ndim == 0:
+            return value[()]
+        value.setflags(write=False)
+    return value
+
+
+def private_copy(value: Any) -> Array:
+    """Copy a user's data, so that a later change to it cannot reach the graph."""
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+        raise TypeError("a masked array would lose its mask: use .filled() and mg.where")
+    return sealed(value.copy() if on_device(value) else np.array(value))
+
+
+def as_float(value: Array) -> Array:
+    """Integers and booleans as float64; floats as they are."""
+    return value if value.dtype.kind == "f" else sealed(value.astype(np.float64))
+
+
+def all_finite(value: Array) -> bool:
+    """Whether no entry is inf or NaN."""
+    return math.isfinite(value) if value.ndim == 0 else bool(np.isfinite(value).all())
+
+
+def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
+    """Undo broadcasting: an entry that was used many times gets the sum of their gradients."""
+    if added := gradient.ndim - len(shape):
+        gradient = gradient.sum(axis=tuple(range(added)))
+    if stretched := tuple(i for i, size in enumerate(shape) if size != gradient.shape[i]):
+        gradient = gradient.sum(axis=stretched, keepdims=True)
+    return gradient
+
+
+def fit_to_input(part: Array, source: Array) -> Array:
+    """Give a rule's result the shape and the float type of the input that it is for."""
+    if part.shape != source.shape:
+        part = unbroadcast(part, source.shape)
+    return part if part.dtype == source.dtype else part.astype(source.dtype)

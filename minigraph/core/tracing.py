@@ -1,0 +1,110 @@
+"""What is going on while a node is made: a composite's call, a transform, a compilation."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from .errors import GraphError
+
+if TYPE_CHECKING:
+    from .node import Node
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """One call of a composite. Each node made during the call points to it."""
+
+    name: str
+    parent: Group | None
+
+
+GROUP: ContextVar[Group | None] = ContextVar("group", default=None)
+
+
+def composite(function: Callable[P, R]) -> Callable[P, R]:
+    """Record that the nodes a function makes belong together, so a picture can fold them.
+
+    >>> @mg.composite
+    ... def swish(x):
+    ...     return x * mg.sigmoid(x)
+    >>> swish(mg.variable(1.0)).group.name
+    'swish'
+    """
+
+    @functools.wraps(function)
+    def grouped(*args: P.args, **keywords: P.kwargs) -> R:
+        token = GROUP.set(Group(function.__name__, GROUP.get()))
+        try:
+            return function(*args, **keywords)
+        finally:
+            GROUP.reset(token)
+
+    return grouped
+
+
+@dataclass(eq=False)
+class Trace:
+    """One run of a user's function by a transform such as `mg.grad`, or by `mg.compile`."""
+
+    inputs: set[Node]
+    compiling: bool = False
+    watched: list[Node] = field(default_factory=list)  # what compiled code must test for NaN
+    problems: list[str] = field(default_factory=list)  # inf and NaN that inner transforms met
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Make this the innermost trace for a while."""
+        token = TRACES.set((*TRACES.get(), self))
+        try:
+            yield
+        finally:
+            TRACES.reset(token)
+
+    def reaches(self, node: Node) -> bool:
+        """Whether a gradient leads from `node` to an input; if compiling, whether it is live."""
+        seen, stack = {node}, [node]
+        while stack:
+            node = stack.pop()
+            if node in self.inputs or (self.compiling and node.is_variable):
+                return True
+            for i, source in enumerate(node.inputs):
+                if source not in seen and (self.compiling or node.passes_gradient_to(i)):
+                    seen.add(source)
+                    stack.append(source)
+        return False
+
+
+TRACES: ContextVar[tuple[Trace, ...]] = ContextVar("traces", default=())
+
+
+def compilation() -> Trace | None:
+    """The trace that `mg.compile` is recording now, if any."""
+    return next((trace for trace in TRACES.get() if trace.compiling), None)
+
+
+def refuse_if_compiling(action: str, way_out: str, node: Node | None = None) -> None:
+    """Raise if compiled code would leave out this action, or would freeze `node`'s value."""
+    if TRACES.get() and (trace := compilation()) and (node is None or trace.reaches(node)):
+        raise GraphError(f"mg.compile cannot record {action}: {way_out}")
+
+
+def refuse_to_cut(node: Node, action: str) -> None:
+    """Raise if taking `node`'s number out of the graph would make a traced result wrong."""
+    refuse_if_compiling(
+        f"{action} of a node that changes from call to call",
+        "keep computing with the node (mg.stop_gradient holds it fixed), or return it",
+        node,
+    )
+    if any(trace.reaches(node) for trace in TRACES.get()):
+        raise GraphError(
+            f"{action} would cut the graph that is being differentiated: keep computing with "
+            "the node, or write mg.stop_gradient(node).value if no gradient should pass"
+        )
