@@ -1,0 +1,118 @@
+"""`einsum`: every form is brought to a plain one, whose gradient is another einsum."""
+
+import math
+import string
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core import Array, Node, as_nodes, primitive
+from .indexing import diagonal
+from .shapes import squeeze
+
+LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in the order of NumPy's numbering
+WORTH_PLANNING = 20_000  # products; below this, finding the best order costs more than it saves
+
+
+def _sum_products(*values: Array, subscripts: str) -> Array:
+    terms = subscripts.split("->")[0].split(",")
+    sizes = _sizes(terms, values)
+    return np.einsum(subscripts, *values, optimize=math.prod(sizes.values()) > WORTH_PLANNING)
+
+
+def _rule(i: int, g: Array, out: Array, *xs: Array, subscripts: str) -> Array:
+    """Swap the roles of operand i and the output."""
+    left, result = subscripts.split("->")
+    terms = left.split(",")
+    own, terms[i] = terms[i], result
+    shared = "".join(letter for letter in own if letter in "".join(terms))
+    part = _einsum.within_rule(*xs[:i], g, *xs[i + 1 :], subscripts=f"{','.join(terms)}->{shared}")
+    if shared == own:
+        return part
+    # A letter that only this operand has was simply summed, so its gradient repeats.
+    spaced = [n if letter in shared else 1 for letter, n in zip(own, xs[i].shape, strict=True)]
+    return np.broadcast_to(part.reshape(spaced), xs[i].shape)
+
+
+_einsum = primitive("einsum", _sum_products, _rule, variadic=True)
+
+
+def einsum(*operands: Any, optimize: Any = None) -> Node:
+    """A sum of products in Einstein's notation, in either of NumPy's two calling forms.
+
+    `optimize` is accepted and has no effect: large products are always planned.
+
+    >>> print(mg.einsum("ii", mg.variable([[1, 2], [3, 4]])).value)
+    5.0
+    """
+    arrays: Sequence[Any]
+    if isinstance(operands[0], str):
+        subscripts, arrays = operands[0].replace(" ", ""), operands[1:]
+    else:
+        subscripts, arrays = _from_lists(operands)
+    nodes = as_nodes(*arrays)
+    terms, result = _spelled_out(subscripts, nodes)
+    sizes = _sizes(terms, nodes)
+    plain = [_plain(term, node, sizes) for term, node in zip(terms, nodes, strict=True)]
+    left = ",".join(term for term, _ in plain)
+    return _einsum(*(node for _, node in plain), subscripts=f"{left}->{result}")
+
+
+def _from_lists(operands: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    """Read the form einsum(a, [0, 1], b, [1], [0])."""
+
+    def term(axes: Sequence[Any]) -> str:
+        return "".join("..." if axis is ... else LETTERS[axis] for axis in axes)
+
+    left = ",".join(map(term, operands[1::2]))
+    if len(operands) % 2:
+        return f"{left}->{term(operands[-1])}", operands[:-1:2]
+    return left, operands[::2]
+
+
+def _spelled_out(subscripts: str, nodes: Sequence[Node]) -> tuple[list[str], str]:
+    """Give every axis a letter, those under an ellipsis too, and name the output's."""
+    left, arrow, result = subscripts.partition("->")
+    terms = left.split(",")
+    if len(terms) != len(nodes):
+        raise ValueError(f"{subscripts!r} names {len(terms)} operand(s), and got {len(nodes)}")
+    spare = "".join(letter for letter in LETTERS if letter not in subscripts)
+    widest = 0
+    for i, node in enumerate(nodes):
+        hidden = max(node.ndim - len(terms[i].replace("...", "")), 0)
+        terms[i] = terms[i].replace("...", spare[:hidden][::-1], 1)  # aligned at the right
+        if len(terms[i]) != node.ndim or not set(terms[i]) <= set(LETTERS):
+            raise ValueError(f"{subscripts!r} does not fit operand {i}, of shape {node.shape}")
+        widest = max(widest, hidden)
+    if not arrow:
+        once = (letter for letter, n in Counter(left).items() if n == 1 and letter in LETTERS)
+        result = "..." + "".join(sorted(once))
+    if widest and "..." not in result:
+        raise ValueError(f"the output of {subscripts!r} needs '...' too")
+    return terms, result.replace("...", spare[:widest][::-1], 1)
+
+
+def _sizes(terms: Sequence[str], operands: Sequence[Array]) -> dict[str, int]:
+    """Each letter's length. An axis of length 1 stretches to match."""
+    sizes: dict[str, int] = {}
+    for term, operand in zip(terms, operands, strict=True):
+        for letter, size in zip(term, operand.shape, strict=True):
+            if sizes.get(letter, 1) == 1:
+                sizes[letter] = size
+    return sizes
+
+
+def _plain(term: str, node: Node, sizes: dict[str, int]) -> tuple[str, Node]:
+    """Take an operand's diagonals and drop its stretched axes: the rule then needs neither."""
+    for letter in dict.fromkeys(term):
+        while term.count(letter) > 1:
+            i, j = term.index(letter), term.rindex(letter)
+            if node.shape[i] != node.shape[j]:
+                raise ValueError(f"the axes {letter!r} of shape {node.shape} differ in length")
+            node = diagonal(node, 0, i, j)
+            term = term[:i] + term[i + 1 : j] + term[j + 1 :] + letter
+        if node.shape[term.index(letter)] == 1 != sizes[letter]:
+            node, term = squeeze(node, term.index(letter)), term.replace(letter, "")
+    return term, node

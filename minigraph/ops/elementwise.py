@@ -1,0 +1,161 @@
+"""Ops that work entry by entry. In every rule, `g` is the upstream gradient.
+
+A rule may return the output's shape: the engine undoes the broadcasting.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..core import Array, Node, as_node, as_nodes, composite, primitive
+
+# Arithmetic. `operator.add` is `np.add` on arrays, and many times faster on scalars.
+
+add = primitive("add", operator.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
+subtract = primitive("subtract", operator.sub, lambda g, out, x, y: g, lambda g, out, x, y: -g)
+multiply = primitive(
+    "multiply", operator.mul, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x
+)
+divide = primitive(
+    "divide",
+    operator.truediv,
+    lambda g, out, x, y: g / y,
+    lambda g, out, x, y: -(g * out) / y,  # -g x / y², without a y² that could overflow
+)
+negative = primitive("negative", operator.neg, lambda g, out, x: -g)
+reciprocal = primitive("reciprocal", lambda x: 1 / x, lambda g, out, x: -(g * out) / x)
+square = primitive("square", np.square, lambda g, out, x: g * (2 * x))
+sqrt = primitive("sqrt", np.sqrt, lambda g, out, x: g / (2 * out))
+remainder = primitive(
+    "remainder", np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y)
+)
+hypot = primitive(
+    "hypot", np.hypot, lambda g, out, x, y: g * (x / out), lambda g, out, x, y: g * (y / out)
+)
+
+
+def _power_base_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
+    if isinstance(y, np.floating) and y != 0:
+        return g * (y * x ** (y - 1))
+    # x⁰ is flat at 0 too, where y xʸ⁻¹ would be 0 × inf.
+    y = y if y.dtype == out.dtype else y.astype(out.dtype)
+    return g * (y * x ** np.where((x == 0) & (y == 0), 1, y - 1))
+
+
+def _power_exponent_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
+    # 0ʸ is flat in y, where xʸ log x would be 0 × -inf.
+    x = x if x.dtype == out.dtype else x.astype(out.dtype)
+    return g * (out * np.log(np.where(x == 0, 1, x)))
+
+
+power = primitive("power", operator.pow, _power_base_rule, _power_exponent_rule)
+
+# Exponentials and logarithms
+
+exp = primitive("exp", np.exp, lambda g, out, x: g * out)
+expm1 = primitive("expm1", np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 loses the tail
+log = primitive("log", np.log, lambda g, out, x: g / x)
+log1p = primitive("log1p", np.log1p, lambda g, out, x: g / (1 + x))
+log2 = primitive("log2", np.log2, lambda g, out, x: g / x / math.log(2))
+log10 = primitive("log10", np.log10, lambda g, out, x: g / x / math.log(10))
+
+# Trigonometry. Near ±1, (1 - x)(1 + x) keeps the digits that 1 - x² loses.
+
+sin = primitive("sin", np.sin, lambda g, out, x: g * np.cos(x))
+cos = primitive("cos", np.cos, lambda g, out, x: -g * np.sin(x))
+tan = primitive("tan", np.tan, lambda g, out, x: g * (1 + out * out))
+arcsin = primitive("arcsin", np.arcsin, lambda g, out, x: g / np.sqrt((1 - x) * (1 + x)))
+arccos = primitive("arccos", np.arccos, lambda g, out, x: -g / np.sqrt((1 - x) * (1 + x)))
+arctan = primitive("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
+arctan2 = primitive(
+    "arctan2",
+    np.arctan2,
+    lambda g, out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
+    lambda g, out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
+)
+sinh = primitive("sinh", np.sinh, lambda g, out, x: g * np.cosh(x))
+cosh = primitive("cosh", np.cosh, lambda g, out, x: g * np.sinh(x))
+arcsinh = primitive("arcsinh", np.arcsinh, lambda g, out, x: g / np.hypot(x, 1))
+arccosh = primitive("arccosh", np.arccosh, lambda g, out, x: g / np.sqrt(x - 1) / np.sqrt(x + 1))
+arctanh = primitive("arctanh", np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
+
+# The textbook slope 1 - tanh² rounds to 0 beyond |x| = 19. Written as sech², it keeps its
+# digits, and each of the two is all that the other's rule needs.
+_sech_squared = primitive(
+    "sech_squared",
+    lambda x: np.square(1 / np.cosh(x)),
+    lambda g, out, x: g * (-2 * out * np.tanh(x)),
+)
+tanh = primitive("tanh", np.tanh, lambda g, out, x: g * _sech_squared.within_rule(x))
+
+# Choices. Their rules select, where a product with a mask would turn an inf into NaN.
+
+where = primitive(
+    "where",
+    lambda condition, x, y: np.where(condition, x, y),
+    None,
+    lambda g, out, condition, x, y: np.where(condition, g, 0),
+    lambda g, out, condition, x, y: np.where(condition, 0, g),
+)
+
+
+def _to_winner(g: Array, wins: Array, ties: Array) -> Array:
+    return np.where(wins, g, np.where(ties, g / 2, 0))
+
+
+maximum = primitive(
+    "maximum",
+    np.maximum,
+    lambda g, out, x, y: _to_winner(g, np.greater(x, y), np.equal(x, y)),
+    lambda g, out, x, y: _to_winner(g, np.greater(y, x), np.equal(x, y)),
+)
+minimum = primitive(
+    "minimum",
+    np.minimum,
+    lambda g, out, x, y: _to_winner(g, np.less(x, y), np.equal(x, y)),
+    lambda g, out, x, y: _to_winner(g, np.less(y, x), np.equal(x, y)),
+)
+abs = primitive("abs", np.abs, lambda g, out, x: g * np.sign(x))
+
+# The value passes through unchanged. A transform marks what it differentiates as an argument.
+
+argument = primitive("argument", lambda x: x, lambda g, out, x: g)
+stop_gradient = primitive("stop_gradient", lambda x: x, None)
+_astype = primitive("astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
+
+
+def astype(x: Any, dtype: Any) -> Node:
+    """The entries in another type. No gradient passes through whole numbers."""
+    return _astype(x, dtype=np.dtype(dtype))
+
+
+def floats(x: Any) -> Node:
+    """A node of floats: integers and booleans become float64."""
+    node = as_node(x)
+    return node if node.dtype.kind == "f" else astype(node, np.float64)
+
+
+@composite
+def exp2(x: Any) -> Node:
+    """2 to the power x."""
+    return power(2.0, x)
+
+
+@composite
+def logaddexp(x1: Any, x2: Any) -> Node:
+    """log(exp(x1) + exp(x2)), without overflow."""
+    a, b = map(floats, as_nodes(x1, x2))
+    first = a >= b
+    high, low = where(first, a, b), where(first, b, a)
+    gap = where((low == high) & np.isinf(high), -math.inf, low - high)  # inf - inf would be NaN
+    return high + log1p(exp(gap))
+
+
+@composite
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Node:
+    """Limit the entries to a range; None leaves that side open."""
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    raised = as_node(a) if low is None else maximum(a, low)
+    return raised if high is None else minimum(raised, high)

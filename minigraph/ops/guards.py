@@ -1,0 +1,30 @@
+"""Checks on a loss's targets. As nodes, they run again in `forward()` and in compiled code."""
+
+import numpy as np
+
+from ..core import Array, primitive
+
+SLACK = 1e-3  # a probability may stray this far: rounding does, and so do finite differences
+
+
+def _checked_labels(labels: Array, classes: int) -> Array:
+    whole = labels.astype(np.intp, copy=False)
+    # Read as unsigned, a negative number is huge, so one maximum tests both ends.
+    inside = not whole.size or whole.view(np.uintp).max() < classes
+    if not inside or (labels.dtype.kind == "f" and (whole != labels).any()):
+        wrong = labels[(whole != labels) | (whole < 0) | (whole >= classes)]
+        raise ValueError(
+            f"label {wrong.ravel()[0]} is not one of the {classes} classes 0 to {classes - 1}"
+        )
+    return whole
+
+
+def _checked_probabilities(target: Array) -> Array:
+    if target.size and (target.min() < -SLACK or target.max() > 1 + SLACK):
+        wrong = target.min() if target.min() < -SLACK else target.max()
+        raise ValueError(f"target {wrong} is not a label or a probability from 0 to 1")
+    return target
+
+
+check_labels = primitive("check_labels", _checked_labels, None)
+check_probabilities = primitive("check_probabilities", _checked_probabilities, None)

@@ -1,0 +1,238 @@
+"""Indexing, its mirror image `scatter_add`, and the ops that are made of them.
+
+An index is recorded in two parts. Its arrays are inputs, so that `forward()` reads them anew.
+The rest is the parameter `key`, with `ARRAY` wherever an array stood.
+"""
+
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..core import Array, Node, Primitive, as_node, as_nodes, composite, primitive
+from ..core.arrays import beside, on_device, unbroadcast
+from .discrete import argsort
+from .elementwise import where
+from .shapes import along, concatenate, moveaxis, ravel
+
+Key = tuple[Any, ...]
+ARRAY = object()
+
+
+def _split(index: Any) -> tuple[Key, list[Any]]:
+    """Part an index into its key and its arrays."""
+    key: list[Any] = []
+    arrays = []
+    for part in index if isinstance(index, tuple) else (index,):
+        if part is None or part is ... or isinstance(part, slice):
+            key.append(part)
+        elif isinstance(part, int | np.integer) and not isinstance(part, bool):
+            key.append(operator.index(part))
+        else:
+            key.append(ARRAY)
+            arrays.append(np.empty(0, int) if isinstance(part, list) and not part else part)
+    return tuple(key), arrays
+
+
+def join(key: Key, arrays: Sequence[Any]) -> Key:
+    """Put the arrays back into a key."""
+    remaining = iter(arrays)
+    return tuple(next(remaining) if part is ARRAY else part for part in key)
+
+
+def _in_range(x: Array, key: Key, arrays: Sequence[Array]) -> Key:
+    """The whole index. CuPy wraps around where NumPy raises, so let NumPy try the extremes."""
+    if arrays and on_device(x):
+        for extreme in (np.min, np.max):
+            stand_ins = [_stand_in(array, extreme) for array in arrays]
+            np.broadcast_to(0, x.shape)[join(key, stand_ins)]
+    return join(key, arrays)
+
+
+def _stand_in(array: Array, extreme: Any) -> Array:
+    if array.dtype == bool:
+        return np.broadcast_to(False, array.shape)
+    return [extreme(array).item()] if array.size else []
+
+
+def _scatter(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
+    values = beside(values, next(filter(on_device, arrays), None))
+    total = np.zeros_like(values, shape=shape, order="C")
+    if arrays:
+        np.add.at(total, _in_range(total, key, arrays), values)  # `+=` counts a repeat only once
+    else:
+        total[key] = values
+    return total
+
+
+def _scatter_each(*values: Array, keys: tuple[Key, ...], shape: tuple[int, ...]) -> Array:
+    total = np.zeros_like(values[0], shape=shape, order="C")
+    for key, value in zip(keys, values, strict=True):
+        total[key] += value
+    return total
+
+
+class _Indexed(Primitive):
+    """A variadic primitive whose first input is the data, and whose others are indices."""
+
+    def rule(self, i: int) -> Any:
+        return self.rules[0] if i == 0 else None
+
+
+_getitem: Primitive = _Indexed(
+    "getitem",
+    lambda x, *arrays, key: x[_in_range(x, key, arrays)],
+    (
+        lambda i, g, out, x, *arrays, key: _scatter_add.within_rule(
+            g, *arrays, key=key, shape=x.shape
+        ),
+    ),
+    variadic=True,
+    pooled_rule=lambda x, uses: _scatter_parts.within_rule(
+        *(g for g, _ in uses), keys=tuple(params["key"] for _, params in uses), shape=x.shape
+    ),
+)
+_scatter_add: Primitive = _Indexed(
+    "scatter_add",
+    _scatter,
+    (lambda i, g, out, x, *arrays, key, shape: unbroadcast(g[join(key, arrays)], x.shape),),
+    variadic=True,
+)
+_scatter_parts: Primitive = primitive(
+    "scatter_parts", _scatter_each, lambda i, g, out, *xs, keys, shape: g[keys[i]], variadic=True
+)
+
+
+def getitem(x: Any, index: Any) -> Node:
+    """`x[index]`, for any index that NumPy takes. It also indexes a plain array by a node."""
+    key, arrays = _split(index)
+    return _getitem(x, *arrays, key=key)
+
+
+def scatter_add(values: Any, index: Any, shape: Any) -> Node:
+    """Zeros of `shape`, with `values` added at `index`. Repeated positions add up.
+
+    >>> print(mg.scatter_add([1.0, 2.0, 3.0], [0, 2, 0], 4).value)
+    [4. 0. 2. 0.]
+    """
+    key, arrays = _split(index)
+    return _scatter_add(values, *arrays, key=key, shape=np.broadcast_shapes(shape))
+
+
+def _with_axis(a: Any, axis: int | None) -> tuple[Node, int]:
+    """NumPy's convention: no axis means the flattened array."""
+    x = ravel(a) if axis is None else as_node(a)
+    return x, normalize_axis_index(axis or 0, x.ndim)
+
+
+def take(a: Any, indices: Any, axis: int | None = None) -> Node:
+    """The entries at some positions along an axis."""
+    x, axis = _with_axis(a, axis)
+    return x[along(axis, indices)]
+
+
+@composite
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Node:
+    """From each row along an axis, the entries at that row's own positions."""
+    x, axis = _with_axis(arr, axis)
+    if np.ndim(indices) != x.ndim:
+        raise ValueError(f"indices of shape {np.shape(indices)} need the axes of shape {x.shape}")
+    grid = np.indices(x.shape, sparse=True)
+    return x[(*grid[:axis], indices, *grid[axis + 1 :])]
+
+
+@composite
+def sort(a: Any, axis: int | None = -1) -> Node:
+    """The entries in rising order."""
+    x, axis = _with_axis(a, axis)
+    return take_along_axis(x, argsort(x, axis), axis)
+
+
+@composite
+def repeat(a: Any, repeats: Any, axis: int | None = None) -> Node:
+    """Repeat each entry along an axis."""
+    x, axis = _with_axis(a, axis)
+    return take(x, np.repeat(np.arange(x.shape[axis]), np.asarray(repeats)), axis)
+
+
+@composite
+def roll(a: Any, shift: int, axis: int | None = None) -> Node:
+    """Shift the entries along one axis; those that leave one end enter at the other."""
+    x, axis = _with_axis(a, axis)
+    positions = np.roll(np.arange(x.shape[axis]), operator.index(shift))
+    return take(x, positions, axis).reshape(np.shape(a))
+
+
+def flip(m: Any, axis: Any = None) -> Node:
+    """Reverse the order along some axes; all by default."""
+    x = as_node(m)
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
+
+
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
+    """Cut into equal sections, or at the given positions."""
+    x, axis = _with_axis(ary, axis)
+    length, cuts = x.shape[axis], indices_or_sections
+    if np.ndim(cuts) == 0:
+        if cuts <= 0 or length % cuts:
+            raise ValueError(f"an axis of length {length} does not split into {cuts} equal parts")
+        cuts = [i * length // cuts for i in range(1, cuts)]
+    return [x[along(axis, slice(*ends))] for ends in itertools.pairwise([0, *cuts, length])]
+
+
+@composite
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Node:
+    """Differences between neighbours along an axis, taken n times."""
+    x, axis = _with_axis(a, axis)
+    if n < 0:
+        raise ValueError(f"the order of a difference cannot be negative, and is {n}")
+    if n and (prepend is not None or append is not None):
+        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+        parts = as_nodes(*(part for part in (prepend, x, append) if part is not None))
+        x = concatenate([p if p.ndim else np.broadcast_to(p, edge) for p in parts], axis)
+    for _ in range(n):
+        x = x[along(axis, slice(1, None))] - x[along(axis, slice(-1))]
+    return x
+
+
+@composite
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
+    """The diagonal of two axes, as the last axis."""
+    x = moveaxis(a, (axis1, axis2), (-2, -1))
+    row, column = max(-offset, 0), max(offset, 0)
+    steps = np.arange(min(x.shape[-2] - row, x.shape[-1] - column))
+    return x[..., row + steps, column + steps]
+
+
+@composite
+def diag(v: Any, k: int = 0) -> Node:
+    """The k-th diagonal of a matrix, or the matrix with a vector as that diagonal."""
+    x = as_node(v)
+    if x.ndim == 2:
+        return diagonal(x, k)
+    if x.ndim != 1:
+        raise ValueError(f"diag takes a vector or a matrix, and got shape {x.shape}")
+    steps, side = np.arange(x.size), x.size + abs(k)
+    return scatter_add(x, (steps + max(-k, 0), steps + max(k, 0)), (side, side))
+
+
+def _lower(x: Node, k: int) -> Array:
+    return np.tri(x.shape[-2:][0], x.shape[-1], k, dtype=bool)
+
+
+@composite
+def tril(m: Any, k: int = 0) -> Node:
+    """Zero everything above the k-th diagonal."""
+    x = as_node(m)
+    return where(_lower(x, k), x, x.dtype.type(0))
+
+
+@composite
+def triu(m: Any, k: int = 0) -> Node:
+    """Zero everything below the k-th diagonal."""
+    x = as_node(m)
+    return where(_lower(x, k - 1), x.dtype.type(0), x)

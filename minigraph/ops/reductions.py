@@ -1,0 +1,157 @@
+"""Ops that combine the entries along some axes. Each rule spreads the gradient over them."""
+
+import builtins
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..core import Array, Node, as_node, as_nodes, composite, primitive
+from .elementwise import astype, floats, sqrt, square
+from .shapes import along, broadcast_to, ravel
+
+Axes = tuple[int, ...]
+
+
+def axes_of(x: Node, axis: Any) -> Axes:
+    """Any way to name axes, as a sorted tuple of non-negative numbers."""
+    if axis is None:
+        return tuple(range(x.ndim))
+    return tuple(sorted(normalize_axis_tuple(axis, x.ndim)))
+
+
+def _with_axes_kept(reduced: Array, x: Array, axis: Axes) -> Array:
+    """Give a reduced array its lost axes back, with length 1, so that it lines up with x."""
+    if reduced.ndim in (0, x.ndim):
+        return reduced
+    return reduced.reshape(tuple(1 if i in axis else size for i, size in enumerate(x.shape)))
+
+
+def _sum_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
+    return np.broadcast_to(_with_axes_kept(g, x, axis), x.shape)
+
+
+def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
+    """The entries that tie for the maximum (or minimum) share the gradient evenly."""
+    winners = x == _with_axes_kept(out, x, axis)
+    ties = winners.sum(axis=axis, keepdims=True).astype(g.dtype)
+    return np.where(winners, _with_axes_kept(g, x, axis) / ties, 0)
+
+
+def _product_of_others(x: Array) -> Array:
+    """For each entry, the product of all the others on the last axis.
+
+    Dividing the whole product by the entry fails at zeros. So pair the entries: the others of
+    one are its partner, and the other pairs.
+    """
+    *front, length = x.shape
+    if length <= 1:
+        return np.ones_like(x)
+    if length % 2:
+        x = np.concatenate([x, np.ones_like(x[..., :1])], axis=-1)
+    left, right = x[..., 0::2], x[..., 1::2]
+    other_pairs = _product_of_others(left * right)
+    others = np.stack([other_pairs * right, other_pairs * left], axis=-1)
+    return others.reshape((*front, x.shape[-1]))[..., :length]
+
+
+def _prod_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
+    last = tuple(range(x.ndim - len(axis), x.ndim))
+    moved = np.moveaxis(x, axis, last)
+    rows = moved.reshape((*moved.shape[: x.ndim - len(axis)], _count(x, axis)))
+    others = np.moveaxis(_product_of_others(rows).reshape(moved.shape), last, axis)
+    return _with_axes_kept(g, x, axis) * others
+
+
+def _cumsum_rule(g: Array, out: Array, x: Array, axis: int) -> Array:
+    """An entry is in its own sum and all later ones."""
+    backwards = along(axis, slice(None, None, -1))
+    return g[backwards].cumsum(axis=axis)[backwards]
+
+
+_sum = primitive("sum", lambda x, **how: x.sum(**how), _sum_rule)
+_max = primitive("max", lambda x, **how: x.max(**how), _extreme_rule)
+_min = primitive("min", lambda x, **how: x.min(**how), _extreme_rule)
+_prod = primitive("prod", lambda x, **how: x.prod(**how), _prod_rule)
+_cumsum = primitive("cumsum", np.cumsum, _cumsum_rule)
+
+
+def _count(x: Array, axes: Axes) -> int:
+    return math.prod(x.shape[i] for i in axes)
+
+
+def _typed(a: Any, dtype: Any) -> Node:
+    return as_node(a) if dtype is None else astype(a, dtype)
+
+
+def sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
+    """The sum over some axes; all by default."""
+    x = _typed(a, dtype)
+    return _sum(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
+    """The product over some axes; all by default."""
+    x = _typed(a, dtype)
+    return _prod(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def max(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
+    """The largest entry over some axes; all by default."""
+    x = as_node(a)
+    return _max(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def min(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
+    """The smallest entry over some axes; all by default."""
+    x = as_node(a)
+    return _min(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Node:
+    """The running sum along an axis, or through all the entries."""
+    x = _typed(ravel(a) if axis is None else a, dtype)
+    return _cumsum(x, axis=normalize_axis_index(axis or 0, x.ndim))
+
+
+@composite
+def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
+    """The mean over some axes; all by default."""
+    x = _typed(a, dtype)
+    if x.dtype == np.float16:  # its sums and counts would overflow at 65,504
+        return astype(mean(x, axis, np.float32, keepdims=keepdims), x.dtype)
+    return sum(x, axis, keepdims=keepdims) / _count(x, axes_of(x, axis))
+
+
+@composite
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Node:
+    """The weighted mean. `weights` has the shape of `a`, or the length of the one axis."""
+    if weights is None:
+        return mean(a, axis, keepdims=keepdims)
+    x, w = as_nodes(a, weights)
+    if w.shape != x.shape:
+        axes = axes_of(x, axis)
+        if len(axes) != 1 or w.shape != (x.shape[axes[0]],):
+            raise ValueError(f"weights of shape {w.shape} do not fit shape {x.shape}, {axis=}")
+        w = broadcast_to(w.reshape(w.shape + (1,) * (x.ndim - 1 - axes[0])), x.shape)
+    return sum(x * w, axis, keepdims=keepdims) / sum(w, axis, keepdims=keepdims)
+
+
+@composite
+def var(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+) -> Node:
+    """The variance. It centres first, since mean(x²) - mean(x)² cancels its digits away."""
+    x = floats(_typed(a, dtype))
+    squares = square(x - mean(x, axis, keepdims=True))
+    freedom = builtins.max(_count(x, axes_of(x, axis)) - ddof, 0)
+    return sum(squares, axis, keepdims=keepdims) / float(freedom)
+
+
+@composite
+def std(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+) -> Node:
+    """The standard deviation."""
+    return sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))

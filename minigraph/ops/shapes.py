@@ -1,0 +1,187 @@
+"""Ops that move entries without changing them. Each rule moves the gradient back."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..core import Array, Node, as_node, as_nodes, composite, primitive
+from ..core.arrays import beside, on_device
+
+_reshape = primitive(
+    "reshape", lambda x, shape: x.reshape(shape), lambda g, out, x, shape: g.reshape(x.shape)
+)
+_transpose = primitive(
+    "transpose",
+    lambda x, axes: x.transpose(axes),
+    lambda g, out, x, axes: g.transpose(tuple(axes.index(i) for i in range(len(axes)))),
+)
+_broadcast_to = primitive("broadcast_to", np.broadcast_to, lambda g, out, x, shape: g)
+
+
+def along(axis: int, key: Any) -> tuple[Any, ...]:
+    """The index that applies `key` to one axis."""
+    return (*[slice(None)] * axis, key)
+
+
+def _stack_values(*values: Array, axis: int) -> Array:
+    device = next(filter(on_device, values), None)  # Python numbers are still on the host
+    return np.stack([beside(value, device) for value in values], axis=axis)
+
+
+_concatenate = primitive(
+    "concatenate",
+    lambda *xs, axis, edges: np.concatenate(xs, axis=axis),
+    lambda i, g, out, *xs, axis, edges: g[along(axis, slice(edges[i], edges[i + 1]))],
+    variadic=True,
+)
+_stack = primitive(
+    "stack", _stack_values, lambda i, g, out, *xs, axis: g[along(axis, i)], variadic=True
+)
+
+# Each call of a variadic rule is handed all the inputs, so one node with n of them costs n².
+MAX_JOINED = 256
+
+
+def _batches(nodes: Sequence[Node]) -> list[Sequence[Node]]:
+    return [nodes[i : i + MAX_JOINED] for i in range(0, len(nodes), MAX_JOINED)]
+
+
+def _to_join(arrays: Iterable[Any]) -> tuple[Node, ...]:
+    if not (nodes := as_nodes(*arrays)):
+        raise ValueError("there is nothing to join: the sequence is empty")
+    return nodes
+
+
+def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Node:
+    """Join along an axis that the arrays have."""
+    nodes: Sequence[Node] = _to_join(arrays)
+    if axis is None:
+        nodes, axis = [ravel(node) for node in nodes], 0
+    if len({node.ndim for node in nodes}) > 1 or nodes[0].ndim == 0:
+        shapes = list(dict.fromkeys(node.shape for node in nodes))
+        raise ValueError(f"cannot concatenate shapes {shapes}; mg.stack joins scalars")
+    axis = normalize_axis_index(axis, nodes[0].ndim)
+    while len(nodes) > MAX_JOINED:
+        nodes = [concatenate(batch, axis) for batch in _batches(nodes)]
+    edges = (0, *itertools.accumulate(node.shape[axis] for node in nodes))
+    return _concatenate(*nodes, axis=axis, edges=edges)
+
+
+def stack(arrays: Iterable[Any], axis: int = 0) -> Node:
+    """Join along a new axis. This is how a list of nodes becomes one node."""
+    nodes = _to_join(arrays)
+    axis = normalize_axis_index(axis, nodes[0].ndim + 1)
+    stacks = [_stack(*batch, axis=axis) for batch in _batches(nodes)]
+    return stacks[0] if len(stacks) == 1 else concatenate(stacks, axis)
+
+
+def _sizes(shape: Any) -> tuple[int, ...]:
+    return tuple(shape) if np.iterable(shape) else (shape,)
+
+
+def reshape(a: Any, shape: Any, order: str = "C") -> Node:
+    """The same entries in a new shape."""
+    if order == "F":
+        return transpose(reshape(transpose(a), _sizes(shape)[::-1]))
+    if order != "C":
+        raise TypeError(f"order={order!r} has no counterpart in minigraph: use 'C' or 'F'")
+    return _reshape(a, shape=_sizes(shape))
+
+
+def transpose(a: Any, axes: Any = None) -> Node:
+    """The axes in a new order; reversed by default."""
+    x = as_node(a)
+    axes = range(x.ndim)[::-1] if axes is None else axes
+    return _transpose(x, axes=normalize_axis_tuple(axes, x.ndim))
+
+
+def broadcast_to(array: Any, shape: Any) -> Node:
+    """Repeat along new axes, and along those of length 1."""
+    return _broadcast_to(array, shape=_sizes(shape))
+
+
+def ravel(a: Any, order: str = "C") -> Node:
+    """All the entries in one axis."""
+    return reshape(a, -1, order)
+
+
+def _blank(x: Node) -> Array:
+    """An array of x's shape that takes no memory, for NumPy to work out a new shape on."""
+    return np.broadcast_to(0, x.shape)
+
+
+def squeeze(a: Any, axis: Any = None) -> Node:
+    """Drop axes of length 1."""
+    x = as_node(a)
+    return reshape(x, np.squeeze(_blank(x), axis).shape)
+
+
+def expand_dims(a: Any, axis: Any) -> Node:
+    """Add axes of length 1."""
+    x = as_node(a)
+    return reshape(x, np.expand_dims(_blank(x), axis).shape)
+
+
+def swapaxes(a: Any, axis1: int, axis2: int) -> Node:
+    """Exchange two axes."""
+    x = as_node(a)
+    axes = list(range(x.ndim))
+    i, j = normalize_axis_index(axis1, x.ndim), normalize_axis_index(axis2, x.ndim)
+    axes[i], axes[j] = j, i
+    return transpose(x, axes)
+
+
+def moveaxis(a: Any, source: Any, destination: Any) -> Node:
+    """Move some axes, and keep the order of the others."""
+    x = as_node(a)
+    numbered = np.broadcast_to(0, range(x.ndim))  # each axis has its number as its length
+    return transpose(x, np.moveaxis(numbered, source, destination).shape)
+
+
+def _padded(x: Node, ndim: int) -> Node:
+    return x if x.ndim >= ndim else reshape(x, (1,) * (ndim - x.ndim) + x.shape)
+
+
+def atleast_1d(*arrays: Any) -> Any:
+    """Make scalars vectors. Several arguments give a tuple."""
+    nodes = tuple(_padded(as_node(array), 1) for array in arrays)
+    return nodes[0] if len(nodes) == 1 else nodes
+
+
+def atleast_2d(*arrays: Any) -> Any:
+    """Make scalars and vectors rows. Several arguments give a tuple."""
+    nodes = tuple(_padded(as_node(array), 2) for array in arrays)
+    return nodes[0] if len(nodes) == 1 else nodes
+
+
+@composite
+def vstack(tup: Iterable[Any]) -> Node:
+    """Join as rows."""
+    return concatenate([_padded(x, 2) for x in _to_join(tup)], axis=0)
+
+
+@composite
+def hstack(tup: Iterable[Any]) -> Node:
+    """Join side by side; vectors end to end."""
+    nodes = [_padded(x, 1) for x in _to_join(tup)]
+    return concatenate(nodes, axis=0 if nodes[0].ndim == 1 else 1)
+
+
+@composite
+def column_stack(tup: Iterable[Any]) -> Node:
+    """Join as columns."""
+    return concatenate([x if x.ndim > 1 else reshape(x, (x.size, 1)) for x in _to_join(tup)], 1)
+
+
+@composite
+def tile(A: Any, reps: Any) -> Node:
+    """Repeat the whole array along each axis."""
+    x = _padded(as_node(A), len(_sizes(reps)))
+    counts = (1,) * (x.ndim - len(_sizes(reps))) + _sizes(reps)
+    pairs = list(zip(counts, x.shape, strict=True))
+    spaced = reshape(x, [n for size in x.shape for n in (1, size)])
+    copies = broadcast_to(spaced, [n for pair in pairs for n in pair])
+    return reshape(copies, [count * size for count, size in pairs])

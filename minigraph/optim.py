@@ -1,0 +1,99 @@
+"""Optimisers: they turn the gradients of one `backward()` into new values."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
+
+from .core import Array, GraphError, Node
+
+
+class Optimizer(ABC):
+    """What every optimiser shares. `lr` may be changed between steps."""
+
+    def __init__(self, variables: Iterable[Node], lr: float) -> None:
+        given = [variables] if isinstance(variables, Node) else list(variables)
+        for node in given:
+            if not (isinstance(node, Node) and node.is_variable):
+                what = node.label if isinstance(node, Node) else type(node).__name__
+                raise TypeError(f"an optimiser takes nodes made by mg.variable, and got {what}")
+        if not given:
+            raise ValueError("an optimiser needs at least one variable")
+        if not 0 <= lr < math.inf:
+            raise ValueError(f"lr must be a finite number of at least 0, not {lr}")
+        self.variables = list(dict.fromkeys(given))  # one listed twice still moves once
+        self.lr = lr
+
+    def step(self) -> None:
+        """Move each variable that has a gradient. That clears it, so none is applied twice."""
+        ready = [node for node in self.variables if node.grad is not None]
+        if not ready:
+            raise GraphError("no variable has a gradient: call backward() before each step()")
+        if len({node._swept for node in ready}) > 1:
+            oldest = min(ready, key=lambda node: node._swept)
+            raise GraphError(
+                f"the gradient of {oldest.label} was left by an earlier backward() than the "
+                "others: add the losses together, and call backward() once"
+            )
+        for node in ready:
+            node.value = node.value - self.lr * self.direction(node)
+
+    @abstractmethod
+    def direction(self, node: Node) -> Array:
+        """The step for one variable, before it is scaled by `lr` and subtracted."""
+
+
+class SGD(Optimizer):
+    """Gradient descent. With momentum it follows velocity = momentum × velocity + gradient.
+
+    >>> w = mg.variable(1.0)
+    >>> (w * w).backward()
+    >>> mg.SGD([w], lr=0.25).step()
+    >>> print(w.value, w.grad)
+    0.5 None
+    """
+
+    def __init__(self, variables: Iterable[Node], lr: float, momentum: float = 0) -> None:
+        super().__init__(variables, lr)
+        self.momentum = _fraction("momentum", momentum)
+        self._velocity: dict[Node, Array] = {}
+
+    def direction(self, node: Node) -> Array:
+        """The gradient, or the velocity."""
+        if not self.momentum:
+            return node.grad
+        self._velocity[node] = self.momentum * self._velocity.get(node, 0) + node.grad
+        return self._velocity[node]
+
+
+class Adam(Optimizer):
+    """Adam: a running mean of the gradient, over the root of a running mean of its square."""
+
+    def __init__(
+        self,
+        variables: Iterable[Node],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+    ) -> None:
+        super().__init__(variables, lr)
+        self.betas = _fraction("betas[0]", betas[0]), _fraction("betas[1]", betas[1])
+        self.eps = eps
+        self._state: dict[Node, tuple[int, Array, Array]] = {}
+
+    def direction(self, node: Node) -> Array:
+        """The two running means, corrected for having started at 0."""
+        (beta1, beta2), g = self.betas, node.grad
+        steps, mean, mean_square = self._state.get(node, (0, 0, 0))
+        steps += 1
+        mean = beta1 * mean + (1 - beta1) * g
+        mean_square = beta2 * mean_square + (1 - beta2) * g * g
+        self._state[node] = steps, mean, mean_square
+        return mean / (1 - beta1**steps) / (np.sqrt(mean_square / (1 - beta2**steps)) + self.eps)
+
+
+def _fraction(name: str, value: float) -> float:
+    if not 0 <= value < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1, not {value}")
+    return float(value)
