@@ -1,0 +1,117 @@
+"""A second backward sweep, in which an entry that was not selected adds exactly zero.
+
+The plain sweep sends 0 into the branch that `where` or an index passed over, and 0 × inf is
+NaN. This one also carries, for each node, a mask of the entries that the output really uses.
+It is several times slower, so it runs only after the plain sweep met an inf or a NaN.
+
+The masks come from the rules themselves, so users' primitives need nothing more. Send NaN
+upstream from the used entries and 0 from the rest: NaN survives any arithmetic, even a product
+with a slope that happens to be 0, and only a rule that selects can stop it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core import Array, Node, Primitive, constant
+from ..core.arrays import beside, fit_to_input, sealed, unbroadcast
+from ..core.sweeps import Gradients, Sweep
+
+
+@dataclass(frozen=True, eq=False)
+class Edge:
+    """What one node adds to the gradient of its input number `index`."""
+
+    node: Node
+    index: int
+    contribution: Array
+
+
+class Gate:
+    """One node's rules, with its values as arrays or, for a symbolic sweep, as nodes."""
+
+    def __init__(self, node: Node, symbolic: bool = False) -> None:
+        assert node.op is not None
+        self.node, self.symbolic = node, symbolic
+        self.op: Primitive = node.op
+        nodes = [node, *node.inputs]
+        self.values: list[Array] = nodes if symbolic else [each._value for each in nodes]
+        self.with_rules = [
+            i
+            for i, source in enumerate(node.inputs)
+            if node.passes_gradient_to(i) and source.dtype.kind == "f"
+        ]
+
+    def _rule(self, i: int, upstream: Array, values: Sequence[Array]) -> Array:
+        return self.op.apply_rule(i, sealed(upstream), values[0], values[1:], self.node.params)
+
+    def _stand_in(self, k: int, low: float = 0.25) -> Array:
+        """A replacement for `values[k]`, at which a rule is unlikely to be singular."""
+        like = self.node.inputs[k - 1] if k else self.node
+        random = np.random.default_rng(k).uniform(low, low + 0.5, like.shape)
+        stand_in = sealed(beside(np.asarray(random, like.dtype), like._value))
+        return constant(stand_in) if self.symbolic else stand_in
+
+    def _harmless(self, low: float) -> list[Array]:
+        replaced = {0, *(i + 1 for i in self.with_rules)}
+        return [self._stand_in(k, low) if k in replaced else v for k, v in enumerate(self.values)]
+
+    def reach(self, used: Array) -> dict[int, Array]:
+        """For each input, the entries of its rule's result that the `used` outputs depend on."""
+        nothing = np.zeros_like(self.values[0])
+        dye = np.where(used, np.nan, nothing)
+        masks = {}
+        for i in self.with_rules:
+            masks[i] = np.isnan(self._rule(i, dye, self.values))
+            # Where a rule gives NaN unprompted, only harmless values can show the way.
+            singular = np.isnan(self._rule(i, nothing, self.values))
+            if not (self.symbolic or singular.any()):
+                continue
+            for harmless in map(self._harmless, (0.25, 2)):  # some domains start at 1
+                dyed = np.isnan(self._rule(i, dye, harmless))
+                reachable = np.isnan(self._rule(i, nothing + np.nan, harmless))
+                masks[i] = masks[i] & (dyed | ~singular | ~reachable)
+        return masks
+
+    def used_entries(self, i: int, mask: Array) -> Array:
+        """Bring a mask from `reach` to the shape of input i."""
+        return unbroadcast(mask, self.node.inputs[i].shape) != 0
+
+    def pull(self, upstream: Array, used: Array) -> dict[int, tuple[Array, Array]]:
+        """For each input, its part of the gradient and the mask of its used entries."""
+        masks = self.reach(used)
+        entries = {i: self.used_entries(i, mask) for i, mask in masks.items()}
+        values = self._without_unused({0: used} | {i + 1: mask for i, mask in entries.items()})
+        parts = {i: np.where(masks[i], self._rule(i, upstream, values), 0) for i in masks}
+        return {i: (fit_to_input(parts[i], values[i + 1]), entries[i]) for i in masks}
+
+    def _without_unused(self, used: dict[int, Array]) -> list[Array]:
+        """Replace each inf or NaN that nothing uses: a matrix product would spread it."""
+        values = list(self.values)
+        for k, mask in used.items():
+            keep = mask | np.isfinite(values[k])
+            if self.symbolic or not keep.all():
+                values[k] = sealed(np.where(keep, values[k], self._stand_in(k)))
+        return values
+
+
+@np.errstate(all="ignore")
+def careful_sweep(sweep: Sweep, seeds: Gradients) -> tuple[Gradients, list[Edge]]:
+    """The gradient of every node on the way, and each contribution in the order it was made."""
+    grads = {node: seed for node, seed in seeds.items() if node in sweep.on_path}
+    used: dict[Node, Any] = {node: seed != 0 for node, seed in grads.items()}
+    edges = []
+    for node in reversed(sweep.order):
+        if node not in grads:
+            continue
+        grads[node] = sealed(grads[node])
+        if not any(source in sweep.on_path for source in node.inputs):
+            continue
+        for i, (part, mask) in Gate(node, sweep.symbolic).pull(grads[node], used.pop(node)).items():
+            if (source := node.inputs[i]) in sweep.on_path:
+                edges.append(Edge(node, i, sealed(part)))
+                grads[source] = grads[source] + part if source in grads else part
+                used[source] = used[source] | mask if source in used else mask
+    return grads, edges

@@ -1,0 +1,205 @@
+"""Follow an inf or a NaN back, entry by entry, to the op where it arose."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..core import Array, Node
+from ..core.arrays import all_finite, beside
+from ..core.sweeps import Gradients, Sweep, in_order, seed_for
+from .careful import Edge, Gate, careful_sweep
+from .remedies import remedy
+
+Entry = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """Where an inf or a NaN arose. It prints as an explanation."""
+
+    node: Node
+    phase: Literal["forward", "backward"]
+    entry: Entry  # of the node's value
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+    __repr__ = __str__
+
+
+def diagnose(node: Node) -> Diagnosis | None:
+    """Find the origin of an inf or a NaN in a node's value or in its variables' gradients.
+
+    One that does no harm, such as a mask, is passed over. No `.grad` is read or changed.
+
+    >>> x = mg.variable([1.0, 800.0], name="x")
+    >>> finding = mg.diagnose(mg.sum(mg.log(1 + mg.exp(x))))
+    >>> finding.node.op.name, finding.phase, finding.entry
+    ('exp', 'forward', (1,))
+    """
+    order = in_order([node])
+    sweep = Sweep(order, (each for each in order if each.is_variable))
+    seeds = {node: seed_for(node, np.ones(node.shape))}
+    if finding := in_values(order, seeds):
+        return finding
+    grads = sweep.run(seeds)
+    if all(map(all_finite, grads.values())):
+        return None
+    return _in_gradients(sweep, *careful_sweep(sweep, seeds))
+
+
+def recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, str | None]:
+    """Sweep again with care, and describe any inf or NaN that is still there."""
+    plain = Sweep(sweep.order, sweep.sources) if sweep.symbolic else sweep
+    plain_seeds = {node: seed._value for node, seed in seeds.items()} if sweep.symbolic else seeds
+    grads, edges = careful_sweep(plain, plain_seeds)
+    finding = in_values(sweep.order, plain_seeds) or _in_gradients(plain, grads, edges)
+    if sweep.symbolic:
+        grads, _ = careful_sweep(sweep, seeds)
+    if not keep_all:
+        grads = {source: grads[source] for source in sweep.sources if source in grads}
+    return grads, finding.message if finding else None
+
+
+def _first(mask: Array) -> Entry | None:
+    if not mask.any():
+        return None
+    return tuple(int(i) for i in np.unravel_index(int(mask.argmax()), mask.shape))
+
+
+def _only(entry: Entry, node: Node) -> Array:
+    mask = np.zeros(node.shape, bool)
+    mask[entry] = True
+    return beside(mask, node._value)
+
+
+def _behind(node: Node, outputs: Array) -> dict[int, Array]:
+    """For each input, the entries that some entries of the output were computed from."""
+    gate = Gate(node)
+    masks = {i: gate.used_entries(i, mask) for i, mask in gate.reach(outputs).items()}
+    for i, source in enumerate(node.inputs):
+        if i in masks or (i == 0 and len(node.inputs) == 3 and gate.with_rules):
+            continue  # the condition of a `where` picks a value, and is no part of it
+        aligned = source.shape == node.shape
+        masks[i] = outputs if aligned else np.ones_like(source._value, dtype=bool)
+    if node.op and node.op.name in ("max", "min", "maximum", "minimum"):
+        for i, source in enumerate(node.inputs):  # a NaN wins these, yet gets no gradient
+            if np.isnan(node._value[outputs]).any():
+                masks[i] = masks[i] | np.isnan(source._value)
+    return dict(sorted(masks.items()))
+
+
+@np.errstate(all="ignore")
+def in_values(order: list[Node], seeds: Gradients) -> Diagnosis | None:
+    """The origin of an inf or a NaN in the outputs, among the entries whose seed is not 0."""
+    for output, seed in seeds.items():
+        if (entry := _first(~np.isfinite(output._value) & (seed != 0))) is not None:
+            return _follow_value(order, output, entry)
+    return None
+
+
+def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
+    last_nan = None
+    while node.op is not None:
+        last_nan = (node, entry) if np.isnan(node._value[entry]) else last_nan
+        behind = _behind(node, _only(entry, node))
+        causes = (
+            (node.inputs[i], _first(mask & is_bad(node.inputs[i]._value)))
+            for is_bad in (np.isnan, np.isinf)
+            for i, mask in behind.items()
+        )
+        cause = next(((source, at) for source, at in causes if at is not None), None)
+        if cause is None:
+            break
+        node, entry = cause
+    if node.op is None and last_nan and np.isinf(node._value[entry]):
+        node, entry = last_nan  # an inf that the user gave is a mask: blame what made it NaN
+    verb = "gave" if node.op else "holds"
+    what = f"{node.label} {verb} {_number(node._value[entry])}"
+    return _finding(order, node, "forward", entry, what)
+
+
+@np.errstate(all="ignore")
+def _in_gradients(sweep: Sweep, grads: Gradients, edges: list[Edge]) -> Diagnosis | None:
+    into = defaultdict(list)
+    for edge in edges:
+        into[edge.node.inputs[edge.index]].append(edge)
+    for source in sweep.sources:
+        if source in grads and (entry := _first(~np.isfinite(grads[source]))) is not None:
+            return _follow_gradient(sweep.order, grads, into, source, entry)
+    return None
+
+
+def _follow_gradient(
+    order: list[Node], grads: Gradients, into: dict[Node, list[Edge]], node: Node, entry: Entry
+) -> Diagnosis:
+    """Walk towards the output, for as long as the upstream gradient was already spoiled."""
+    while edge := next((e for e in into[node] if not np.isfinite(e.contribution[entry])), None):
+        spoiled = _user_of(edge, entry, ~np.isfinite(grads[edge.node]))
+        if spoiled is None:
+            return _blame_rule(order, edge, entry)
+        node, entry = edge.node, spoiled
+    cause = "the gradients that meet there overflow" if into[node] else "the upstream given has it"
+    what = f"the gradient of {node.label} is {_number(grads[node][entry])} ({cause})"
+    return Diagnosis(node, "backward", entry, f"in the backward pass, {what}{_at(entry)}.")
+
+
+def _user_of(edge: Edge, entry: Entry, candidates: Array) -> Entry | None:
+    """Bisect the candidate entries of a node for one that uses `entry` of the edge's input."""
+    gate = Gate(edge.node)
+
+    def uses(outputs: Array) -> bool:
+        return bool(gate.used_entries(edge.index, gate.reach(outputs)[edge.index])[entry])
+
+    if not (candidates.any() and uses(candidates)):
+        return None
+    while (count := int(candidates.sum())) > 1:
+        half = candidates & (candidates.cumsum().reshape(candidates.shape) <= count // 2)
+        candidates = half if uses(half) else candidates & ~half
+    return _first(candidates)
+
+
+def _blame_rule(order: list[Node], edge: Edge, entry: Entry) -> Diagnosis:
+    """A rule spoiled a sound upstream: either its slope is infinite, or its values already were."""
+    node = edge.node
+    if (at := _user_of(edge, entry, ~np.isfinite(node._value))) is not None:
+        return _follow_value(order, node, at)
+    at = _user_of(edge, entry, np.ones_like(node._value, dtype=bool)) or (0,) * node.ndim
+    for i, mask in _behind(node, _only(at, node)).items():
+        if (bad := _first(mask & ~np.isfinite(node.inputs[i]._value))) is not None:
+            return _follow_value(order, node.inputs[i], bad)
+    which = f" for input {edge.index}" if len(node.inputs) > 1 else ""
+    what = f"the rule of {node.label}{which} gave {_number(edge.contribution[entry])}"
+    return _finding(order, node, "backward", at, what)
+
+
+def _finding(
+    order: list[Node], node: Node, phase: Literal["forward", "backward"], entry: Entry, what: str
+) -> Diagnosis:
+    message = f"in the {phase} pass, {what}{_at(entry)}"
+    if node.op:
+        behind = list(_behind(node, _only(entry, node)).items())[:4]
+        message += ", from " + " and ".join(_input(node.inputs[i], mask) for i, mask in behind)
+    if node.group:
+        message += f" (inside {node.group.name})"
+    return Diagnosis(node, phase, entry, f"{message}. {remedy(order, node, phase)}".strip())
+
+
+def _input(source: Node, mask: Array) -> str:
+    values = source._value[mask] if mask.any() else source._value.ravel()
+    if values.size == 1:
+        return f"{source.label} = {_number(values[0])}"
+    if values.size == 0:
+        return f"{source.label}, which is empty"
+    return f"{source.label} between {_number(values.min())} and {_number(values.max())}"
+
+
+def _at(entry: Entry) -> str:
+    return f" at entry {list(entry)}" if entry else ""
+
+
+def _number(value: Array) -> str:
+    return f"{float(value):.6g}".replace("nan", "NaN")
