@@ -1,0 +1,62 @@
+"""`minigraph exercises`: the commands of the gradient-check course."""
+
+import argparse
+import math
+import sys
+from typing import Any
+
+NAME = "an exercise's number or name, such as 7 or sigmoid_neuron"
+
+
+def add_command(subparsers: Any) -> None:
+    """Add the `exercises` command and its own subcommands."""
+    parser = subparsers.add_parser(
+        "exercises",
+        help="a course in deriving and checking gradients",
+        description="A course in deriving and checking gradients. "
+        "Begin with `minigraph exercises init course`, and run the rest inside that folder.",
+    )
+    parser.set_defaults(run=run)
+    commands = parser.add_subparsers(dest="action", required=True, metavar="COMMAND")
+
+    def add(name: str, purpose: str) -> Any:
+        return commands.add_parser(name, help=purpose, description=purpose)
+
+    init = add("init", "make a course folder, or add what an existing one lacks")
+    init.add_argument("directory", metavar="DIR")
+    listing = add("list", "show the exercises and your progress")
+    check = add("check", "grade one exercise, or all of them")
+    check.add_argument("name", metavar="NAME", nargs="?", help=NAME)
+    check.add_argument("--json", action="store_true", help="print the results for a program")
+    watch = add("watch", "grade each file as you save it, and move on when it passes")
+    for grades in (listing, check, watch):
+        grades.add_argument(
+            "--timeout", type=seconds, metavar="SECONDS", help="the time that each exercise gets"
+        )
+    hint = add("hint", "show one more hint")
+    hint.add_argument("name", metavar="NAME", nargs="?", help=f"{NAME} (default: the one to do)")
+    add("solution", "print a file that passes").add_argument("name", metavar="NAME", help=NAME)
+    reset = add("reset", "start an exercise afresh, and keep your version as a backup")
+    reset.add_argument("name", metavar="NAME", help=NAME)
+
+
+def seconds(text: str) -> float:
+    """A time limit, of a day at most."""
+    limit = float(text)
+    if not (math.isfinite(limit) and 0 < limit <= 86400):
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 86400 seconds")
+    return limit
+
+
+def run(args: argparse.Namespace) -> int:
+    """Carry out a subcommand. 0: done, 1: an exercise does not pass, 2: it could not be done."""
+    from ..exercises import CourseError, commands
+    from ..exercises.result import harmless
+
+    try:
+        return commands.BY_NAME[args.action](args)
+    except BrokenPipeError:
+        raise  # `| head` has seen enough, which is not the course's error
+    except (CourseError, OSError) as error:
+        print(f"minigraph exercises: {harmless(str(error))}", file=sys.stderr)
+        return 2
