@@ -62,14 +62,21 @@ class _Recording:
             if upstream is not None:
                 seed = sweep.view(_shaped_like(output, upstream, "the upstream gradient"))
                 seeds[output] = seeds[output] + seed if output in seeds else seed
-        if compiling := compilation():
-            found = sweep.run(seeds)  # the compiled code looks for inf and NaN, on every call
-            compiling.watched += [*seeds, *found.values()]
-        else:
-            found, problem = sweep.run_checked(seeds)
-            self.report(problem)
+        found = self._sweep(sweep, seeds)
         grads = [found[x] if x in found else np.zeros_like(sweep.view(x)) for x in self.inputs]
         return grads if sweep.symbolic else [sealed(grad).copy() for grad in grads]
+
+    def _sweep(self, sweep: Sweep, seeds: Gradients) -> Gradients:
+        compiling = compilation()
+        if compiling and not compiling.checked:
+            found = sweep.run(seeds, keep_all=True)
+        else:
+            found, problem = sweep.run_checked(seeds, keep_all=compiling is not None)
+            self.report(problem)
+        if compiling:
+            compiling.watched += [*seeds, *(found[x] for x in self.inputs if x in found)]
+            compiling.gradients += found.items()
+        return found
 
     def report(self, problem: str | None) -> None:
         """Warn once, from the outermost transform, about the innermost cause."""

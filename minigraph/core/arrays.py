@@ -34,10 +34,15 @@ def sealed(value: Array) -> Array:
     return value
 
 
-def private_copy(value: Any) -> Array:
-    """Copy a user's data, so that a later change to it cannot reach the graph."""
+def refuse_mask(value: Any) -> None:
+    """Raise for a masked array, whose hidden entries would otherwise be counted."""
     if isinstance(value, np.ndarray) and hasattr(value, "mask"):
         raise TypeError("a masked array would lose its mask: use .filled() and mg.where")
+
+
+def private_copy(value: Any) -> Array:
+    """Copy a user's data, so that a later change to it cannot reach the graph."""
+    refuse_mask(value)
     return sealed(value.copy() if on_device(value) else np.array(value))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -14,6 +15,11 @@ from .node import Node, constant
 
 Rule: TypeAlias = Callable[..., Array]
 """`rule(upstream, out, *inputs, **params)` gives the part of the gradient due to one input."""
+
+# An inf may be harmless (a branch not taken), so NumPy stays quiet and backward() reports those
+# that matter. Running in a saved context does that for a tenth of the cost of `with np.errstate`.
+with np.errstate(all="ignore"):
+    _QUIET = contextvars.copy_context()
 
 
 @dataclass(eq=False, repr=False)
@@ -43,11 +49,10 @@ class Primitive:
             params = {key: self._setting(key, value) for key, value in params.items()}
         return Node(self.compute(values, params), self, inputs, params)
 
-    # An inf here may be harmless (a branch not taken), so backward() reports those that matter.
-    @np.errstate(all="ignore")
     def compute(self, values: Sequence[Array], params: dict[str, Any]) -> Array:
         """The forward function on plain values."""
-        return sealed(self.forward(*values, **params))
+        value = _QUIET.copy().run(self.forward, *values, **params)
+        return value._value if type(value) is Node else sealed(value)  # it may have used mg ops
 
     def within_rule(self, *inputs: Array, **params: Any) -> Array:
         """Act as NumPy's own functions do in a rule: arrays give an array, nodes a node."""

@@ -56,7 +56,9 @@ class Trace:
 
     inputs: set[Node]
     compiling: bool = False
-    watched: list[Node] = field(default_factory=list)  # what compiled code must test for NaN
+    checked: bool = True  # whether sweeps look for inf and NaN; compiled code does so itself
+    watched: list[Node] = field(default_factory=list)  # what compiled code must find finite
+    gradients: list[tuple[Node, Node]] = field(default_factory=list)  # (a node, its gradient)
     problems: list[str] = field(default_factory=list)  # inf and NaN that inner transforms met
 
     @contextmanager

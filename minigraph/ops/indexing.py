@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Array, Node, Primitive, as_node, as_nodes, composite, primitive
 from ..core.arrays import beside, on_device, unbroadcast
+from ..core.tracing import refuse_if_compiling
 from .discrete import argsort
 from .elementwise import where
 from .shapes import along, concatenate, moveaxis, ravel
@@ -34,6 +35,10 @@ def _split(index: Any) -> tuple[Key, list[Any]]:
         else:
             key.append(ARRAY)
             arrays.append(np.empty(0, int) if isinstance(part, list) and not part else part)
+            if isinstance(part, Node) and part.dtype == bool:
+                refuse_if_compiling(
+                    "x[mask], whose shape depends on values", "use mg.where(mask, x, 0)", part
+                )
     return tuple(key), arrays
 
 

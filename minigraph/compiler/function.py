@@ -1,0 +1,142 @@
+"""`mg.compile`: trace once for each signature, and then run the generated code."""
+
+import functools
+import gc
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core import Array, Node
+from ..core.arrays import beside, on_device
+from ..core.tracing import TRACES
+from ..transforms import plain, warn_non_finite
+from .lanes import in_lanes
+from .picks import PICKS
+from .program import rewritten, table
+from .recording import Recording, mapped, record, to_program
+from .runtime import NotFinite
+from .signature import HasNode, signature
+from .simplify import SIMPLIFY
+from .source import Code, write
+from .tuning import tuned
+
+MAX_TRACES = 32
+
+
+@dataclass
+class _Versions:
+    """The code for one signature."""
+
+    quick: Code  # counts on finite values, and raises NotFinite where it meets another
+    careful: Code | None = None  # made when `quick` first gives up over a harmless inf or NaN
+    mixed: bool = False  # whether some arguments must be moved to the others' GPU
+
+
+class Compiled:
+    """A function that runs as generated NumPy code. `source` is the code last used."""
+
+    def __init__(self, f: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, f, updated=())
+        self._f = f
+        self._cache: OrderedDict[Hashable, _Versions] = OrderedDict()
+        self._last: Code | None = None
+
+    @property
+    def source(self) -> str:
+        """The Python source of the last call."""
+        if self._last is None:
+            raise AttributeError(
+                "there is no source yet: call the function once, to fix its shapes"
+            )
+        return self._last.source
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        """Run the code for these arguments' shapes and types, tracing first if they are new."""
+        values: list[Array] = []
+        try:
+            key = signature((args, keywords) if keywords else args, values), bool(keywords)
+        except HasNode:
+            return self._f(*args, **keywords)
+        if TRACES.get():  # an outer transform needs the graph, since f may close over its nodes
+            return self._f(*args, **keywords)
+        # Taking it out and putting it back keeps the least recently used first in line.
+        versions = self._cache.pop(key, None) or self._trace(args, keywords, values)
+        self._cache[key] = versions
+        if versions.mixed:
+            values = _together(values)
+        for code in (versions.quick, versions.careful):
+            if code is not None:
+                self._last = code
+                try:
+                    return code.run(*values)
+                except NotFinite:
+                    pass
+        return self._run_eagerly(versions, args, keywords, values)
+
+    def _trace(self, args: Any, keywords: Any, values: list[Array]) -> _Versions:
+        moved = _together(values)
+        with _collector_paused():
+            code = self._generate(record(self._f, args, keywords, moved, checked=False))
+        while len(self._cache) >= MAX_TRACES:
+            self._cache.popitem(last=False)
+        return _Versions(code, mixed=any(a is not b for a, b in zip(moved, values, strict=True)))
+
+    def _run_eagerly(
+        self, versions: _Versions, args: Any, keywords: Any, values: list[Array]
+    ) -> Any:
+        """After an inf or a NaN, the graph decides: it skips untaken branches, or it warns."""
+        recording = record(self._f, args, keywords, values, checked=True)
+        if recording.trace.problems:
+            warn_non_finite(recording.trace.problems[0])
+        elif versions.careful is None:
+            versions.careful = self._generate(recording)
+        return mapped(recording.result, lambda x, _: plain(x) if isinstance(x, Node) else x)
+
+    def _generate(self, recording: Recording) -> Code:
+        with np.errstate(all="ignore"):
+            program = to_program(recording)
+            if recording.on_device:  # what is fast in NumPy says nothing about a GPU
+                program = rewritten(program, table(*SIMPLIFY))
+            else:
+                program = rewritten(program, table(*SIMPLIFY, *PICKS))
+                program = in_lanes(tuned(program, hopeful=not recording.trace.checked))
+            return write(program, getattr(self._f, "__name__", ""), recording)
+
+
+def _together(values: list[Array]) -> list[Array]:
+    """Host arrays join the other arguments on their GPU, as the operands of an op do."""
+    device = next(filter(on_device, values), None)
+    return [beside(value, device) if isinstance(value, np.ndarray) else value for value in values]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Tracing makes many objects and no cycles, so looking for cycles would only double its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def compile(f: Callable[..., Any]) -> Compiled:
+    """Make a pure function fast, by running it as generated NumPy code.
+
+    Arrays, floats and the variables that f closes over are live. Python ints, bools, strings
+    and None are static: each new value is traced anew, as is each new shape or dtype.
+
+    >>> slope = mg.compile(mg.grad(lambda x: np.sum(np.sin(x))))
+    >>> slope(np.zeros(2))
+    array([1., 1.])
+    >>> "np.cos(x)" in slope.source
+    True
+    """
+    if not callable(f):
+        raise TypeError(f"mg.compile takes a function, and got a {type(f).__name__}")
+    return Compiled(f)

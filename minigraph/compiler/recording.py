@@ -1,0 +1,172 @@
+"""Run a function on nodes, and turn the graph that it builds into a program."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..containers import sequence_like
+from ..core import Array, Node
+from ..core.arrays import on_device, private_copy, sealed
+from ..core.sweeps import in_order, tick
+from ..core.tracing import Trace
+from .program import BUILT_IN, Program, Step
+from .signature import is_static, live_value
+
+
+def _staying_live(name: str) -> Callable[..., Node]:
+    def operator(self: Node, *others: Any) -> Node:
+        result: Node = getattr(Node, name)(self, *others)
+        if all(type(other) in (int, float, LiveFloat) for other in others):
+            result.__class__ = LiveFloat
+        return result
+
+    return operator
+
+
+class LiveFloat(Node):
+    """A Python float argument. Like the float, it leaves float32 as it is; so does 2 * it."""
+
+    __slots__ = ()
+    adapts = True
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    for _method in (f"__{_name}__", f"__r{_name}__", f"__i{_name}__"):
+        if hasattr(Node, _method):
+            setattr(LiveFloat, _method, _staying_live(_method))
+for _method in ("__neg__", "__abs__"):
+    setattr(LiveFloat, _method, _staying_live(_method))
+
+
+@dataclass
+class Recording:
+    """One call of the function."""
+
+    trace: Trace
+    arguments: list[Node]
+    result: Any  # containers of nodes and static values
+    started: int
+    on_device: bool = False
+
+    def outputs(self) -> list[Node]:
+        """The nodes of the result, in order."""
+        found: list[Node] = []
+        mapped(self.result, lambda leaf, _: isinstance(leaf, Node) and found.append(leaf))
+        return found
+
+
+def mapped(tree: Any, change: Callable[[Any, str], Any], path: str = "") -> Any:
+    """A copy of some containers with each leaf changed. `change` also gets the leaf's path."""
+    if isinstance(tree, dict):
+        return {key: mapped(item, change, f"{path}_{key}") for key, item in tree.items()}
+    if isinstance(tree, tuple | list) and live_value(tree) is None:
+        keys = getattr(tree, "_fields", range(len(tree)))
+        items = [mapped(item, change, f"{path}_{k}") for k, item in zip(keys, tree, strict=True)]
+        return sequence_like(tree, items)
+    return change(tree, path)
+
+
+def record(
+    f: Callable[..., Any], args: Any, keywords: Any, values: list[Array], checked: bool
+) -> Recording:
+    """Call f with a node in place of each live argument. The nodes view `values`, uncopied."""
+    started, supply = tick(), iter(values)
+    arguments: list[Node] = []
+
+    def to_node(leaf: Any, path: str) -> Any:
+        if is_static(leaf):
+            return leaf
+        value = next(supply)
+        value = sealed(value.view() if isinstance(value, np.ndarray) else value)
+        arguments.append((LiveFloat if type(leaf) is float else Node)(value, None, (), {}))
+        return arguments[-1].named(path)
+
+    args = [mapped(arg, to_node, name) for arg, name in zip(args, _names(f), strict=False)]
+    keywords = {name: mapped(arg, to_node, name) for name, arg in keywords.items()}
+    trace = Trace(set(arguments), compiling=True, checked=checked)
+    with trace.running():
+        result = f(*args, **keywords)
+    return Recording(trace, arguments, mapped(result, _result_leaf), started)
+
+
+def _names(f: Callable[..., Any]) -> Iterator[str]:
+    """The names of f's positional parameters, and then a name for any others."""
+    code = getattr(inspect.unwrap(f), "__code__", None)
+    yield from code.co_varnames[inspect.ismethod(f) : code.co_argcount] if code else ()
+    while True:
+        yield "x"
+
+
+def _result_leaf(leaf: Any, path: str) -> Any:
+    if isinstance(leaf, Node) or is_static(leaf) or type(leaf) is float:
+        return leaf
+    if live_value(leaf) is None:
+        raise TypeError(
+            f"a compiled function cannot return a {type(leaf).__name__}: return arrays, "
+            "alone or in tuples, lists and dicts"
+        )
+    return Node(private_copy(leaf), None, (), {})
+
+
+def to_program(recording: Recording) -> Program:
+    """The steps that the outputs need, with a test after each value that must be finite."""
+    outputs, watched = recording.outputs(), set(recording.trace.watched)
+    order = in_order([*recording.arguments, *outputs, *watched])
+    step_of: dict[Node, Step] = {}
+    steps = []
+    for node in order:
+        step = step_of[node] = _step(node, tuple([step_of[x] for x in node.inputs]), recording)
+        steps.append(step)
+        if node in watched:
+            steps.append(Step("require_finite", (step,), {}, (), step.dtype))
+    recording.on_device = any(on_device(node._value) for node in order if node.op is None)
+    _name_steps(step_of, recording)
+    arguments = [step_of[node] for node in recording.arguments]
+    return Program(arguments, steps, [step_of[node] for node in outputs])
+
+
+def _step(node: Node, inputs: tuple[Step, ...], recording: Recording) -> Step:
+    value, op = node._value, node.op
+    step = Step("constant", inputs, node.params, value.shape, value.dtype)
+    if op is None:
+        if node in recording.trace.inputs:
+            step.op = "input"
+        elif node._born < recording.started:  # f closes over it, and it may be assigned later
+            step.op, step.params = "leaf", {"node": node}
+        else:
+            step.known = value
+    elif BUILT_IN.get(op.name) is op and not _indexes_by_live_mask(op.name, inputs):
+        step.op = op.name
+    else:
+        step.op, step.params = "custom", {"primitive": op, "params": node.params}
+    return step
+
+
+def _indexes_by_live_mask(name: str, inputs: tuple[Step, ...]) -> bool:
+    """Such a step is run as users' primitives are, with its shape checked on every call."""
+    return name == "getitem" and any(x.dtype == bool and x.known is None for x in inputs[1:])
+
+
+def _name_steps(step_of: dict[Node, Step], recording: Recording) -> None:
+    """Name a step as the user did, or after the composite it ends, or as a gradient."""
+    ends = {}
+    for node, step in step_of.items():
+        if node.name:
+            step.hint, step.stands_out = str(node.name), True
+        elif node.group and node.op:
+            group: Any = node.group
+            while group:
+                ends[group], group = step, group.parent
+    for group, step in reversed(ends.items()):
+        if not step.stands_out:
+            step.hint, step.stands_out = group.name, bool(step.shape) or group.parent is None
+    for node, gradient in recording.trace.gradients:
+        if gradient in step_of:
+            step = step_of[gradient]
+            origin = step_of[node.inputs[0] if node.op is BUILT_IN["argument"] else node]
+            # One array may be the gradient of several nodes: a leaf's name says the most.
+            if step.gradient_of is None or not origin.inputs:
+                step.gradient_of, step.stands_out = origin, origin.stands_out

@@ -1,0 +1,202 @@
+"""How each step is written in Python."""
+
+import keyword
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..ops.indexing import ARRAY
+from .program import BUILT_IN, Step
+from .runtime import forward_of, require_finite
+
+# How tightly an expression binds, so that it gets brackets only where it needs them.
+COMPARISON, OR, XOR, AND, SUM, PRODUCT, UNARY, POWER, ATOM = range(9)
+
+INFIX = {
+    "add": ("+", SUM), "subtract": ("-", SUM), "multiply": ("*", PRODUCT), "divide": ("/", PRODUCT),
+    "floor_divide": ("//", PRODUCT), "remainder": ("%", PRODUCT), "matmul": ("@", PRODUCT),
+    "power": ("**", POWER), "bitwise_and": ("&", AND), "bitwise_or": ("|", OR),
+    "bitwise_xor": ("^", XOR), "less": ("<", COMPARISON), "less_equal": ("<=", COMPARISON),
+    "greater": (">", COMPARISON), "greater_equal": (">=", COMPARISON), "equal": ("==", COMPARISON),
+    "not_equal": ("!=", COMPARISON),
+}  # fmt: skip
+UFUNCS = {name for name, op in BUILT_IN.items() if isinstance(op.forward, np.ufunc)}
+UFUNCS |= {"add", "subtract", "multiply", "divide", "negative", "fmax"}
+METHODS = ("sum", "max", "min", "prod", "cumsum", "argmax", "argmin", "any", "all")
+
+# What these give is a new array, which the generated code may overwrite or hand out.
+FRESH = UFUNCS | {*INFIX, *METHODS, "where", "reciprocal", "sech_squared", "astype", "dot"}
+FRESH |= {"concatenate", "stack", "scatter_add", "scatter_parts", "add_at", "gather", "add_runs"}
+
+
+NOUNS = {
+    "add": "total", "sum": "total", "dot": "total", "subtract": "difference", "multiply": "product",
+    "matmul": "product", "divide": "ratio", "max": "peak", "min": "lowest", "where": "choice",
+    "getitem": "part", "check_labels": "labels", "check_probabilities": "target", "invert": "mask",
+    "abs": "size", "astype": "converted", "reshape": "reshaped", "scatter_add": "scattered",
+} | {op: "mask" for op, (_, binds) in INFIX.items() if binds <= AND}  # fmt: skip
+
+
+def noun(step: Step) -> str:
+    """What to call a step's result."""
+    op = step.params["primitive"].name if step.op == "custom" else step.op
+    return step.hint or NOUNS.get(op, op)
+
+
+class Text(NamedTuple):
+    """An expression."""
+
+    code: str
+    binds: int = ATOM
+
+    def within(self, binds: int) -> str:
+        """The code as an operand of something that binds so tightly."""
+        return self.code if self.binds >= binds else f"({self.code})"
+
+
+class Names:
+    """Hands out identifiers, and holds the objects that the generated code refers to."""
+
+    def __init__(self) -> None:
+        self.namespace: dict[str, Any] = {"np": np, "require_finite": require_finite}
+        self._taken = {*self.namespace, *keyword.kwlist, "__debug__", "__builtins__"}
+        self._counts: Counter[str] = Counter()
+        self._objects: dict[int, str] = {}
+
+    def new(self, hint: str) -> str:
+        """An unused identifier. Nothing of a user's name but letters and digits gets into it."""
+        letters = unicodedata.normalize("NFKC", hint[:40])  # as Python reads identifiers
+        stem = re.sub("_+", "_", "".join(c if f"_{c}".isidentifier() else "_" for c in letters))
+        stem = stem.strip("_") if stem.strip("_").isidentifier() else f"v{stem}"
+        name = stem = unicodedata.normalize("NFKC", stem)
+        while name in self._taken:
+            self._counts[stem] += 1
+            name = f"{stem}_{self._counts[stem] + 1}"
+        self._taken.add(name)
+        return name
+
+    def of(self, value: Any, hint: str) -> str:
+        """The name under which the generated code finds an object."""
+        if id(value) not in self._objects:
+            self._objects[id(value)] = name = self.new(hint)
+            self.namespace[name] = value
+        return self._objects[id(value)]
+
+
+def constant(step: Step, user: Step | None, names: Names) -> Text:
+    """A constant: a bare number if another operand decides its type, as it would in NumPy."""
+    value = step.known
+    if not isinstance(value, np.generic) or value.itemsize > 8:
+        is_index = user is not None and "key" in user.params and step.dtype.kind == "i"
+        return Text(names.of(value, step.hint or ("positions" if is_index else "constant")))
+    number = str(value) if np.isfinite(value) else str(value).replace("inf", "np.inf")
+    number = number.replace("nan", "np.nan")
+    if user is not None and (user.op in INFIX or user.op in UFUNCS or user.op == "where"):
+        operands = user.inputs[user.op == "where" :]
+        if any(x.known is None and x.dtype == step.dtype for x in operands):
+            return Text(number, UNARY if number.startswith("-") else ATOM)
+    if step.dtype == bool:
+        return Text(f"np.{number}_")
+    return Text(f"np.{step.dtype.name}({number})")
+
+
+def expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
+    """The step as an expression of its operands."""
+    op = step.op
+    if op in INFIX:
+        (symbol, binds), (x, y) = INFIX[op], operands
+        left = x.within(binds + (binds in (COMPARISON, POWER)))
+        code = f"{left} {symbol} {y.within(binds + 1)}"
+        return Text(f"np.asfortranarray({code})") if step.params else Text(code, binds)
+    if op in ("negative", "invert"):
+        return Text(("-" if op == "negative" else "~") + operands[0].within(POWER), UNARY)
+    if op == "reciprocal":
+        return Text(f"1 / {operands[0].within(UNARY)}", PRODUCT)
+    if op == "where" and not step.shape and len({x.dtype for x in step.inputs[1:]}) == 1:
+        return _scalar_choice(step, operands, names)
+    code = _call(step, operands, names)
+    may_be_array = op in ("where", "reshape", "getitem", "transpose") and not step.shape
+    return Text(f"{code}[()]" if may_be_array and not _gives_scalar(step) else code)
+
+
+def _scalar_choice(step: Step, operands: Sequence[Text], names: Names) -> Text:
+    """Python's own conditional is some fifty times faster than np.where on single numbers."""
+    x, y = (
+        text if source.known is None else constant(source, None, names)
+        for source, text in zip(step.inputs[1:], operands[1:], strict=True)
+    )
+    return Text(f"({x.code} if {operands[0].code} else {y.code})")
+
+
+def _gives_scalar(step: Step) -> bool:
+    return step.op == "getitem" and ... not in step.params["key"]
+
+
+def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
+    op, params = step.op, step.params
+    first, listed = operands[0].within(ATOM), ", ".join(x.code for x in operands)
+    if op in UFUNCS or op == "where":
+        return f"np.{op}({listed})"
+    if op in METHODS:
+        return f"{first}.{op}({_reduction_keywords(step)})"
+    match op:
+        case "require_finite":
+            return f"require_finite({listed})"
+        case "reshape":
+            return f"{first}.reshape({', '.join(map(str, step.shape)) or '()'})"
+        case "transpose":
+            return (
+                f"{first}.T" if params["axes"] == (1, 0) else f"{first}.transpose({params['axes']})"
+            )
+        case "broadcast_to":
+            return f"np.broadcast_to({listed}, {step.shape})"
+        case "astype":
+            return f"{first}.astype(np.{step.dtype.type.__name__})"
+        case "dot":
+            return f"{first}.dot({operands[1].code})"
+        case "getitem":
+            return f"{first}[{index(params['key'], operands[1:])}]"
+        case "concatenate" | "stack":
+            return f"np.{op}([{listed}], axis={params['axis']})"
+        case "gather":
+            return f"{first}.take({operands[1].code}, mode='wrap')"  # 'wrap' skips a bounds test
+        case "add_runs":
+            return f"np.add.reduceat({listed})"
+        case "gathered":
+            return f"[{listed}]"
+        case "check_labels":
+            return f"{names.of(BUILT_IN[op].forward, op)}({listed}, classes={params['classes']})"
+    primitive = params["primitive"] if op == "custom" else BUILT_IN[op]
+    forward = forward_of(primitive, params["params"] if op == "custom" else params, step.shape)
+    return f"{names.of(forward, primitive.name)}({listed})"
+
+
+def _reduction_keywords(step: Step) -> str:
+    axis = step.params["axis"]
+    if isinstance(axis, tuple) and len(axis) == len(step.inputs[0].shape):
+        axis = None
+    elif isinstance(axis, tuple) and len(axis) == 1:
+        axis = axis[0]
+    keywords = [] if axis is None else [f"axis={axis}"]
+    return ", ".join(keywords + ["keepdims=True"] * bool(step.params.get("keepdims")))
+
+
+def index(key: tuple[Any, ...], arrays: Sequence[Text]) -> str:
+    """What stands between the square brackets."""
+    remaining = iter(arrays)
+
+    def part(item: Any) -> str:
+        if item is ARRAY:
+            return next(remaining).code
+        if isinstance(item, slice):
+            ends = (
+                "" if end is None else str(int(end)) for end in (item.start, item.stop, item.step)
+            )
+            return ":".join(ends).removesuffix(":")
+        return "..." if item is ... else str(item)
+
+    return ", ".join(map(part, key)) or "()"
