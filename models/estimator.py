@@ -1,0 +1,229 @@
+"""Training, for every model. It works on a draft, so a failure leaves the model as it was."""
+
+import copy
+import math
+import os
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .. import SGD, Adam, Node, compile, value_and_grad, variable
+from .errors import ConvergenceWarning, warn
+from .model import Model
+from .problem import Params, Problem
+from .progress import progress_bar
+from .samples import Array, Moments, Samples, float_type
+from .solvers import Descent, Trail, lbfgs
+from .whitening import whitening
+
+STEPS_OF_A_FIT = 10_000  # after `fit`, `partial_fit` steps as gently as after this many steps
+
+
+@dataclass(frozen=True)
+class History:
+    """What `partial_fit` needs to know of the data and the steps that came before."""
+
+    x_moments: Moments
+    y_moments: Moments | None
+    steps: int
+    optimizer: SGD | Adam | None = None
+
+
+class Estimator(Model):
+    """A model that can be trained and saved."""
+
+    loss_curve_: list[float]
+    n_iter_: int
+    _history: History
+    _compiled: tuple[str, Any] = ("", None)  # the settings, and the step compiled for them
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train from scratch, and return the model. Ctrl-C keeps the iterations that finished."""
+        draft = self._blank()
+        samples = draft._samples(X, y, sample_weight)
+        draft._check_learnable(samples)
+        problem = draft._problem(samples, exact=self.solver == "lbfgs")
+        rng = self._rng()
+        with progress_bar(type(self).__name__, self.max_iter, self.verbose) as show:
+            trail = Trail(draft._start(problem, rng), show)
+            try:
+                if self.solver == "lbfgs":
+                    shortfall = lbfgs(problem, trail, self.max_iter, self.tol)
+                else:
+                    descent = draft._descent(problem, trail.point, rng)
+                    shortfall = descent.run(trail, self.max_iter, self.tol)
+            except KeyboardInterrupt as interrupt:
+                if trail.losses:
+                    self._finish_fit(draft, problem, trail)
+                    interrupt.add_note(f"The model is usable, as of iteration {self.n_iter_}.")
+                raise
+        if shortfall:  # first, since a filter may turn the warning into a failure
+            warn(f"{type(self).__name__} did not converge: {shortfall}", ConvergenceWarning)
+        return self._finish_fit(draft, problem, trail)
+
+    def _partial_fit(self, draft: Self, samples: Samples) -> Self:
+        past = draft._history if draft.__sklearn_is_fitted__() else None
+        problem = draft._problem(samples, exact=False, past=past)
+        steps = past.steps if past else 0
+        rng = self._rng(steps)
+        point = draft._resume(problem, past) if past else draft._start(problem, rng)
+        descent = draft._descent(problem, point, rng, past.optimizer if past else None)
+        if self.lr is None:  # a stream has no plateau to wait for, so the rate fades by itself
+            descent.optimizer.lr /= math.sqrt(1 + steps / self._steps_at_full_rate)
+        with progress_bar(type(self).__name__, 1, self.verbose) as show:
+            trail = Trail(point, show)
+            descent.once(trail)
+        steps += descent.steps_per_epoch
+        draft._history = History(problem.x_moments, problem.y_moments, steps, descent.optimizer)
+        return self._adopt(draft, problem, trail)
+
+    def loss_graph(self, X: Any, y: Any, sample_weight: Any = None) -> Node:
+        """The objective as a graph, for `mg.draw` and `mg.gradcheck`.
+
+        Its variables are W and b (W1, b1, W2... in an MLP). They hold copies of the fitted
+        values, or before `fit` those that training would start from.
+        """
+        if self.__sklearn_is_fitted__():
+            return self._loss_graph(self._params(), self._samples(X, y, sample_weight))
+        draft = self._blank()
+        samples = draft._samples(X, y, sample_weight)
+        problem = draft._problem(samples, exact=False)
+        return draft._loss_graph(problem.params_at(draft._start(problem, self._rng())), samples)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to exactly this path, for `load`. An older file is replaced in one step."""
+        from .storage import save
+
+        self._require_fitted()
+        save(self, path)
+
+    # Setting the problem
+
+    def _check_learnable(self, samples: Samples) -> None:
+        """Refuse data that is fine as one chunk of many, but not as the whole."""
+
+    def _problem(self, samples: Samples, exact: bool, past: History | None = None) -> Problem:
+        """The objective in coordinates that suit L-BFGS (`exact`) or noisy steps."""
+        x, y = samples.moments(samples.X), self._target_moments(samples)
+        dtype = float_type(samples.X)
+        if past:
+            x, dtype = past.x_moments.merged(x), np.result_type(dtype, self._params()[0])
+            y = past.y_moments.merged(y) if y and past.y_moments else None
+        _refuse_overflow(x, "X", np.dtype(np.float64))
+        shapes = self._shapes(self._outputs(samples.y))
+        units = 1.0 if y is None else _units(y, dtype, alike=exact)
+        if exact and len(shapes) == 2:
+            basis = whitening(samples, x, self._curvature, float(self.l2))
+            bias_step = 1 / math.sqrt(self._curvature)
+        else:
+            basis, bias_step = (1 / self._column_scales(x)).astype(dtype), 1.0
+        return Problem(self._step(), samples, shapes, dtype, x, y, basis, bias_step, units)
+
+    def _step(self) -> Any:
+        """The compiled objective and gradient, which a stream of `partial_fit` calls shares."""
+        if self._compiled[0] != (settings := repr(self)):
+            self._compiled = settings, compile(value_and_grad(self._objective))
+        return self._compiled[1]
+
+    def _column_scales(self, moments: Moments) -> Array:
+        """What to divide each column by. The penalty curves the objective too, and sets a floor."""
+        scales = np.hypot(moments.spread, math.sqrt(self.l2 / self._curvature))
+        return np.where(moments.spread > 0, scales, np.maximum(abs(moments.mean), 1))
+
+    def _start(self, problem: Problem, rng: np.random.Generator) -> Array:
+        return np.zeros(problem.ends[-1])
+
+    def _resume(self, problem: Problem, past: History) -> Array:
+        """The point of the present weights, in coordinates that new data has just moved."""
+        W, *rest = self._params()
+        # A slope learned on a sliver of a column's range is mostly noise, so it is scaled down.
+        trust = np.minimum(1, 4 * self._column_scales(past.x_moments) * problem.basis)
+        kept = (W.T * trust).T
+        rest[0] = rest[0] + past.x_moments.mean @ (W - kept)
+        return problem.point_of([kept, *rest])
+
+    def _descent(
+        self, problem: Problem, point: Array, rng: Any, earlier: SGD | Adam | None = None
+    ) -> Descent:
+        size = min(self.batch_size or len(problem.samples), len(problem.samples))
+        kind = SGD if self.solver == "sgd" else Adam
+        if isinstance(earlier, kind) and earlier.variables[0].dtype == problem.dtype:
+            optimizer = copy.deepcopy(earlier)
+            optimizer.variables[0].value = point
+        else:
+            optimizer = kind([variable(point.astype(problem.dtype))], lr=0)
+        if isinstance(optimizer, SGD):
+            optimizer.momentum = float(self.momentum)
+            optimizer.lr = float(
+                self.lr or (1 - self.momentum) * self._sgd_rate(problem, size, rng)
+            )
+        else:
+            optimizer.lr = float(self.lr or self._adam_rate(problem))
+        return Descent(problem, optimizer, size, rng)
+
+    _steps_at_full_rate = 20
+
+    def _adam_rate(self, problem: Problem) -> float:
+        """Adam moves every weight by about this much, so more weights need smaller steps."""
+        return min(0.1, 0.3 / math.sqrt(self.n_features_in_))
+
+    def _sgd_rate(self, problem: Problem, batch_size: int, rng: Any) -> float:
+        """A rate that is stable along the most curved direction of a typical minibatch."""
+        rows = rng.permutation(len(problem.samples))[: min(batch_size, 256)]
+        scaled = problem.batch(rows)[0] * problem.basis
+        sharpest = 1 + max(np.linalg.norm(scaled, 2) ** 2, self.n_features_in_) / len(rows)
+        return float(0.5 / math.sqrt(self._curvature) / sharpest)
+
+    # Drafts
+
+    def _blank(self) -> Self:
+        """A model with the same settings, which has learned nothing."""
+        self._check_settings()
+        draft = copy.copy(self)
+        draft._forget()
+        return draft
+
+    def _continued(self) -> Self:
+        """A copy to train on, which has learned what this model has."""
+        self._check_settings()
+        draft = copy.copy(self)
+        draft._compiled = self._compiled
+        return draft
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if _is_learned(name)]:
+            delattr(self, name)
+
+    def _finish_fit(self, draft: Self, problem: Problem, trail: Trail) -> Self:
+        draft._history = History(problem.x_moments, problem.y_moments, STEPS_OF_A_FIT)
+        del draft._compiled
+        return self._adopt(draft, problem, trail)
+
+    def _adopt(self, draft: Self, problem: Problem, trail: Trail) -> Self:
+        params: Params = problem.params_at(trail.point)
+        draft._set_weights(params)
+        draft.loss_curve_ = getattr(draft, "loss_curve_", []) + trail.losses
+        draft.n_iter_ = len(draft.loss_curve_)
+        self._forget()
+        vars(self).update(vars(draft))
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+
+def _is_learned(name: str) -> bool:
+    return name.endswith("_") or name in ("_history", "_compiled")
+
+
+def _units(targets: Moments, dtype: np.dtype[Any], alike: bool) -> Array:
+    """The scale of each output of a regression, or one scale for them all."""
+    _refuse_overflow(targets, "y", dtype)
+    spread = targets.spread.max() if alike else targets.spread
+    return np.where(spread > 0, spread, 1.0)
+
+
+def _refuse_overflow(moments: Moments, what: str, dtype: np.dtype[Any]) -> None:
+    if not np.all(moments.spread < math.sqrt(np.finfo(dtype).max) / 1e3):
+        raise ValueError(f"{what} has values too large to square in {dtype}: divide them down")

@@ -1,0 +1,153 @@
+"""Turn what users pass into arrays of finite numbers, or say what is wrong with it.
+
+Some messages contain a fixed phrase because scikit-learn's estimator checks look for it.
+"""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .samples import Array, blocks
+
+
+def features(X: Any) -> Array:
+    """X as a matrix. An array of numbers is used as it is, without a copy."""
+    matrix = as_array(X, "X")
+    if matrix.shape[:1] == (0,):
+        raise ValueError("X has no rows: it needs at least one sample")
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must be 2-D, with a row for each sample, and has shape {matrix.shape}. Reshape "
+            "your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one sample, "
+            "X.reshape(len(X), -1) for images"
+        )
+    if not matrix.shape[1]:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
+        )
+    return _finite_numbers(matrix, "X", feature_names(X))
+
+
+def feature_names(X: Any) -> Array | None:
+    """The column names of a data frame, unless they are only the positions 0, 1, 2..."""
+    names = list(getattr(X, "columns", ()))
+    return None if names == list(range(len(names))) else np.array([*map(str, names)], object)
+
+
+def check_same_names(names: Array | None, fitted: Array | None) -> None:
+    """Refuse columns that differ from those at fit. Data without names goes by position."""
+    if names is None or fitted is None or list(names) == list(fitted):
+        return
+    problems = [
+        f"{kind} {_some([name for name in these if name not in those])}"
+        for kind, these, those in [("new:", names, set(fitted)), ("missing:", fitted, set(names))]
+        if not those.issuperset(these)
+    ]
+    cause = "; ".join(problems) or "their order differs: use X[model.feature_names_in_]"
+    raise ValueError(f"the feature names of X's columns are not those seen at fit ({cause})")
+
+
+def numeric_targets(y: Array) -> Array:
+    """The targets of a regression: a vector, or a matrix with a column for each output."""
+    if y.ndim > 2 or not y.size:
+        raise ValueError(f"y must be a vector or a matrix of targets, and has shape {y.shape}")
+    return _finite_numbers(y, "y")
+
+
+def per_row(data: Any, what: str, rows: int) -> Array:
+    """An array with one entry for each row of X."""
+    if data is None:
+        raise ValueError("this model requires y to be passed, but the target y is None")
+    array = as_array(data, what)
+    if array.shape[:1] != (rows,):
+        found = len(array) if array.ndim else "a single value"
+        raise ValueError(f"the lengths differ: X has {rows} rows, and {what} has {found}")
+    return array
+
+
+def sample_weights(sample_weight: Any, rows: int) -> Array | None:
+    """The weights as float64, or None if all rows count alike."""
+    if sample_weight is None:
+        return None
+    given = np.full(rows, sample_weight) if isinstance(sample_weight, Real) else sample_weight
+    weights = per_row(given, "sample_weight", rows)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be 1-D, and has shape {weights.shape}")
+    weights = _finite_numbers(weights, "sample_weight").astype(np.float64)
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative at row {weights.argmin()}: {weights.min()}")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row, which leaves no samples")
+    return weights
+
+
+def as_array(data: Any, what: str) -> Array:
+    """Lists, arrays and data frames as an array, with every entry still what it was."""
+    if issparse(data):
+        raise TypeError(f"{what} is sparse, and the models need dense data: pass {what}.toarray()")
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        raise ValueError(f"{what} has masked entries: drop or fill the missing values first")
+    types = list(data.dtypes) if hasattr(data, "columns") else []
+    if types and all(isinstance(each, np.dtype) and each.kind in "fiub" for each in types):
+        return np.asarray(data, np.result_type(*set(types)))  # else bools make it all objects
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"the rows of {what} do not all have the same length") from error
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {what} must hold real numbers")
+    if array.dtype.kind == "U" and isinstance(data, list | tuple):
+        objects = np.array(data, object)  # NumPy writes numbers out as text if they stand by text
+        return array if all(isinstance(entry, str) for entry in objects.flat) else objects
+    return array
+
+
+def is_missing(entry: Any) -> bool:
+    """Whether this is None, or unequal to itself as NaN, NaT and pandas' NA are."""
+    return entry is None or str(entry == entry) != "True"
+
+
+def _finite_numbers(array: Array, what: str, names: Array | None = None) -> Array:
+    if array.dtype.kind not in "fiub":
+        array = _from_objects(array, what, names)
+    if array.dtype.kind == "f":
+        for rows in blocks(len(array), array[0].size):
+            if not (finite := np.isfinite(array[rows])).all():
+                row, *column = np.argwhere(~finite)[0]
+                index = (rows.start + row, *column)
+                kind = "NaN (a missing value)" if np.isnan(array[index]) else array[index]
+                raise ValueError(
+                    f"{what} has {kind} at {_place(index, names)}: drop or fill such entries first"
+                )
+    return array
+
+
+def _from_objects(array: Array, what: str, names: Array | None) -> Array:
+    """Entries that are not plain numbers are looked at one by one. Text is never parsed."""
+    if all(issubclass(kind, Real | np.bool_) for kind in set(map(type, array.flat))):
+        return array.astype(np.float64)
+    numbers = np.empty(array.shape)
+    for index, entry in np.ndenumerate(array):
+        if isinstance(entry, str | bytes | np.datetime64):
+            kind = "a date" if isinstance(entry, np.datetime64) else "text"
+            raise ValueError(
+                f"{what} has {kind} at {_place(index, names)}: {str(entry)!r}. "
+                "Encode it as numbers, or drop it"
+            )
+        try:
+            numbers[index] = np.nan if is_missing(entry) else float(entry)
+        except TypeError as error:
+            raise TypeError(f"{what} has no number at {_place(index, names)}: {error}") from None
+    return numbers
+
+
+def _place(index: tuple[Any, ...], names: Array | None) -> str:
+    if len(index) == 1:
+        return f"row {index[0]}"
+    return f"row {index[0]}, column {index[1] if names is None else repr(names[index[1]])}"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if names[5:] else "")

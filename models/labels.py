@@ -1,0 +1,77 @@
+"""Labels of any type, and the class numbers 0, 1, 2... that stand for them in a graph."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .errors import DataConversionWarning, warn
+from .inputs import is_missing
+from .samples import Array
+
+
+def as_labels(y: Array, what: str = "y") -> Array:
+    """One label for each row, none of them missing."""
+    if y.ndim == 2 and y.shape[1] == 1:
+        warn(
+            "A column-vector y was passed when a 1d array was expected: pass y.ravel()",
+            DataConversionWarning,
+        )
+        y = y[:, 0]
+    if y.ndim != 1:
+        raise ValueError(
+            f"{what} must hold one label for each row, and has shape {y.shape}. "
+            "For one-hot rows, pass y.argmax(axis=1)"
+        )
+    for label in distinct(y):
+        if is_missing(label) or (_is_float(label) and math.isinf(label)):
+            raise ValueError(f"{what} has a missing label (NaN, inf or None): {label}")
+    return y
+
+
+def find_classes(y: Array) -> Array:
+    """The classes of some training labels."""
+    classes = distinct(y)
+    fractions = any(_is_float(label) and label % 1 for label in classes)
+    if fractions and len(classes) > np.clip(len(y) // 2, 2, 20):  # half-star ratings are labels
+        raise ValueError(
+            f"y looks continuous, with {len(classes)} different values, and a classifier needs "
+            "labels: use LinearRegression, or put the values in bins"
+        )
+    return classes
+
+
+def class_numbers(y: Array, classes: Array) -> Array:
+    """The position in `classes` of each label."""
+    numbers = positions(y, classes)
+    if numbers.min() < 0:
+        raise ValueError(
+            f"y has the label {y[[numbers.argmin()]].tolist()[0]!r}, which is not one of the "
+            f"model's classes {classes.tolist()}"
+        )
+    return numbers
+
+
+def positions(y: Array, classes: Array) -> Array:
+    """The position in `classes` of each label, or -1 where it is none of them."""
+    position = {label: i for i, label in enumerate(classes)}
+    return np.fromiter((position.get(label, -1) for label in y), np.intp, len(y))
+
+
+def distinct(y: Array) -> Array:
+    """Each label once, sorted."""
+    if y.dtype != object:
+        return np.unique(y)
+    try:
+        labels = sorted(set(y), key=lambda label: (type(label).__name__, repr(label)))
+    except TypeError as error:
+        raise TypeError(f"a label must be hashable, as a dict's key is: {error}") from None
+    try:
+        labels = sorted(labels)
+    except TypeError:
+        pass  # enums and mixed types have no order of their own, and keep that of their names
+    return np.fromiter(labels, object, len(labels))
+
+
+def _is_float(label: Any) -> bool:
+    return isinstance(label, float | np.floating)

@@ -1,0 +1,112 @@
+"""A model's objective as a solver sees it: a function of one flat, well-scaled vector.
+
+The graph runs on centred data, which only moves the intercept, and the first layer's weights
+are `basis @ V`. Neither changes the objective, and together they make raw data as easy as scaled.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .samples import Array, Moments, Samples, blocks
+
+Params = list[Array]
+"""Each layer's weights and then its intercept: [W, b], or [W1, b1, W2, b2...]."""
+
+
+@dataclass
+class Problem:
+    """The samples, the compiled gradient, and the map from a solver's point to parameters."""
+
+    step: Callable[..., tuple[Array, Params]]  # (params, X, y, weights) -> objective, gradients
+    samples: Samples
+    shapes: list[tuple[int, ...]]
+    dtype: np.dtype[Any]
+    x_moments: Moments
+    y_moments: Moments | None  # of a regression's targets
+    basis: Array  # a matrix, or just its diagonal
+    bias_step: float = 1.0
+    units: Array = 1.0  # how far a regression's targets spread
+
+    def __post_init__(self) -> None:
+        self.centre = self.x_moments.mean.astype(self.dtype)
+        self.y_centre = 0.0 if self.y_moments is None else self.y_moments.mean
+        self.point_shapes = [(self.basis.shape[-1], *self.shapes[0][1:]), *self.shapes[1:]]
+        self.ends = np.cumsum([math.prod(shape) for shape in self.point_shapes])
+
+    @property
+    def unit(self) -> float:
+        """The size of the objective for a model that has learned nothing, roughly."""
+        return float(np.mean(np.square(self.units)))
+
+    def batch(self, rows: Array) -> tuple[Array, Array, Array | None]:
+        """Some rows, centred, with weights whose mean over all rows is 1."""
+        X, y, weights = self.samples.X, self.samples.y[rows], self.samples.weights
+        if self.y_moments is not None:
+            y = (y - self.y_centre).astype(self.dtype)
+        mean_weight = self.x_moments.weight / self.x_moments.count
+        if weights is not None or mean_weight != 1:
+            given = np.ones(len(y)) if weights is None else weights[rows]
+            weights = (given / mean_weight).astype(self.dtype)
+        return np.subtract(X[rows], self.centre, dtype=self.dtype, order="C"), y, weights
+
+    def on_rows(self, point: Array, rows: Array) -> tuple[float, Array]:
+        """The objective on one minibatch, and its slope."""
+        value, grads = self.step(self._centred(point), *self.batch(rows))
+        return float(value), self._slope(grads)
+
+    def on_all(self, point: Array) -> tuple[float, Array]:
+        """The objective on all samples, and its slope. Blocks add up in float64."""
+        params, total = self._centred(point), 0.0
+        sums = [np.zeros(shape) for shape in self.shapes]
+        for rows in self._blocks():
+            value, grads = self.step(params, *self.batch(rows))
+            share = (rows.stop - rows.start) / len(self.samples)
+            total += share * float(value)
+            for gradient_sum, gradient in zip(sums, grads, strict=True):
+                gradient_sum += share * gradient
+        return total, self._slope(sums)
+
+    def params_at(self, point: Array) -> Params:
+        """The parameters for raw data that a point stands for."""
+        W, b, *rest = self._centred(point)
+        exact = np.asarray(b + self._shift(W))
+        rounded = exact.astype(self.dtype)
+        # Far from the origin an intercept is huge, and float32 would lose what matters of it.
+        return [W, rounded if np.all(abs(rounded - exact) <= 1e-4 * self.units) else exact, *rest]
+
+    def point_of(self, params: Params) -> Array:
+        """The inverse of `params_at`, for a diagonal basis."""
+        W, b, *rest = params
+        V = (W.T / self.basis).T / self.units
+        return _flat([V, (b - self._shift(W)) / self.units / self.bias_step, *rest])
+
+    def _shift(self, W: Array) -> Array:
+        """What centring took out of the intercept."""
+        return self.y_centre - self.centre.astype(np.float64) @ W
+
+    def _centred(self, point: Array) -> Params:
+        parts = zip(np.split(point, self.ends[:-1]), self.point_shapes, strict=True)
+        V, b, *rest = (part.reshape(shape) for part, shape in parts)
+        first = [_times(self.basis, V) * self.units, b * self.bias_step * self.units]
+        return [np.asarray(param, self.dtype, order="C") for param in first + rest]
+
+    def _slope(self, grads: Params) -> Array:
+        """The chain rule through `_centred`, for each output's objective in its own units."""
+        dW, db, *rest = grads
+        first = [_times(self.basis.T, dW) / self.units, db * self.bias_step / self.units]
+        return _flat(first + rest)
+
+    def _blocks(self) -> Iterator[slice]:
+        return blocks(len(self.samples), max(max(shape, default=1) for shape in self.shapes))
+
+
+def _times(basis: Array, V: Array) -> Array:
+    return basis @ V if basis.ndim == 2 else (basis * V.T).T
+
+
+def _flat(arrays: Params) -> Array:
+    return np.concatenate([np.ravel(array) for array in arrays])

@@ -1,0 +1,80 @@
+"""The settings that all models share, and scikit-learn's ways to read and change them."""
+
+import inspect
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Settings:
+    """Settings are stored as they are given, and checked when training starts."""
+
+    l2: float = 1e-4
+    solver: str = "lbfgs"
+    max_iter: int = 1000
+    tol: float = 1e-6
+    lr: float | None = None
+    momentum: float = 0.0
+    batch_size: int | None = 64
+    random_state: Any = None
+    verbose: bool = False
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings by name."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some settings, and return the model."""
+        known = list(self.get_params())
+        if unknown := [name for name in params if name not in known]:
+            raise ValueError(f"{type(self).__name__} has no setting {unknown[0]!r}, only {known}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = inspect.signature(type(self)).parameters
+        shown = {name: repr(value) for name, value in self.get_params().items()}
+        changed = [f"{k}={text}" for k, text in shown.items() if text != repr(defaults[k].default)]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _check_settings(self) -> None:
+        self._one_of("solver", ["lbfgs", "sgd", "adam"])
+        self._require("l2", _between(self.l2, 0, math.inf), "a number of at least 0")
+        self._require("tol", _between(self.tol, 0, math.inf), "a number of at least 0")
+        self._require("momentum", _between(self.momentum, 0, 1), "at least 0 and below 1")
+        self._require("max_iter", is_count(self.max_iter), "a whole number of at least 1")
+        rate = self.lr is None or (_between(self.lr, 0, math.inf) and self.lr > 0)
+        self._require("lr", rate, "a learning rate above 0, or None to have it chosen")
+        size = self.batch_size is None or is_count(self.batch_size)
+        self._require("batch_size", size, "a whole number of at least 1, or None for all rows")
+        seed = self.random_state
+        seeds = is_count(seed, 0) or isinstance(seed, np.random.Generator | np.random.RandomState)
+        self._require("random_state", seeds or seed is None, "a seed, a NumPy generator or None")
+
+    def _one_of(self, name: str, choices: Collection[str]) -> None:
+        self._require(name, getattr(self, name) in list(choices), f"one of {list(choices)}")
+
+    def _require(self, name: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+    def _rng(self, steps_so_far: int = 0) -> np.random.Generator:
+        """Random numbers that `random_state` fixes, and that differ for each `partial_fit`."""
+        seed = self.random_state
+        if isinstance(seed, np.random.Generator | np.random.RandomState):
+            seed = int.from_bytes(seed.bytes(16))
+        return np.random.default_rng(None if seed is None else [seed, steps_so_far])
+
+
+def is_count(value: Any, at_least: int = 1) -> bool:
+    """Whether this is a whole number that is large enough."""
+    return isinstance(value, Integral) and int(value) >= at_least
+
+
+def _between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low <= float(value) < high

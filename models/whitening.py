@@ -1,0 +1,72 @@
+"""Directions for the weights along which a linear model's objective is equally curved.
+
+Its Hessian is about curvature × Cov(X) + l2 × I. We find a basis B with BᵀHB = I, and L-BFGS
+then searches for V in W = B V. The objective and its optimum stay exactly what they were.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from .samples import Array, Moments, Samples, blocks, float_type
+
+MOST_ENTRIES = 10_000_000  # of the basis: 3,162 features, or more where there are fewer rows
+
+
+def whitening(samples: Samples, moments: Moments, curvature: float, l2: float) -> Array:
+    """The basis as a matrix, or as its diagonal alone where the matrix would be too large.
+
+    A constant column, or a mix of columns that is constant, gets no direction at all.
+    """
+    varies = np.flatnonzero(moments.variance > 0)
+    scale = np.sqrt(moments.variance[varies] + l2 / curvature)
+    if not 0 < len(varies) * min(len(varies), len(samples)) <= MOST_ENTRIES:
+        diagonal = np.zeros(len(moments.mean))
+        diagonal[varies] = 1 / (scale * np.sqrt(curvature))
+        return diagonal
+    spreads, axes = _principal_axes(samples, moments, varies, scale)
+    if 0 < len(spreads) < len(varies):
+        axes = _with_least_weight(axes, scale)
+    white = axes / spreads / scale[:, None]  # X @ white has the identity as its covariance
+    # Now H = curvature × I + l2 × whiteᵀ white. The triangle of this QR is its square root.
+    stacked = np.vstack([np.sqrt(curvature) * np.eye(len(spreads)), np.sqrt(l2) * white])
+    basis = np.zeros((len(moments.mean), len(spreads)))
+    basis[varies] = solve_triangular(np.linalg.qr(stacked, mode="r"), white.T, trans="T").T
+    return basis
+
+
+def _principal_axes(
+    samples: Samples, moments: Moments, columns: Array, scale: Array
+) -> tuple[Array, Array]:
+    """The directions in which the standardised columns vary, and the deviation along each."""
+
+    def standardised() -> Iterator[Array]:
+        for rows in blocks(len(samples), len(columns), at_least=2 * len(columns)):
+            block = samples.X[rows].take(columns, axis=1).astype(np.float64, copy=False)
+            block -= moments.mean[columns]
+            block /= scale
+            block *= np.sqrt(samples.weights_of(rows) / moments.weight)[:, None]
+            yield block
+
+    if len(samples) > len(columns):
+        covariance: Array = sum(block.T @ block for block in standardised())
+        variances, axes = np.linalg.eigh(covariance)
+        if variances[0] > 1e-10 * variances[-1]:
+            return np.sqrt(variances), axes
+    # Squaring the data halves its digits. QR is slower, but can tell a faint direction from none.
+    root = np.zeros((0, len(columns)))
+    for block in standardised():
+        root = np.linalg.qr(np.vstack([root, block]), mode="r")
+    _, spreads, rotation = np.linalg.svd(root, full_matrices=False)
+    rounding = 1e-5 if float_type(samples.X) == np.float32 else 1e-13
+    from_centring = 1e-15 * np.linalg.norm(rotation * moments.mean[columns] / scale, axis=1)
+    real = spreads > rounding * spreads[0] + from_centring
+    return spreads[real], rotation[real].T
+
+
+def _with_least_weight(axes: Array, scale: Array) -> Array:
+    """Many weights give the same predictions here: move to the smallest, which any l2 prefers."""
+    # Beyond the cap a column's weight costs next to nothing, and its rounding would be magnified.
+    size = np.minimum(scale / scale.min(), 1e4)[:, None]
+    return size * np.linalg.pinv(size * axes).T
