@@ -1,0 +1,103 @@
+"""Decide which parts of a call's arguments are checked, and call f with other values there."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from ..containers import is_container, leaves, rebuild
+from ..core import Array, Node
+from ..core.arrays import as_float, private_copy
+from .claim import Layout, on_host
+
+Wrap = Callable[[Array, str], Any]
+"""Makes an argument of an array and its name: a variable, or a copy that f is free to edit."""
+
+
+class Arguments:
+    """Floats are checked. So are integers, as floats, unless f needs them whole."""
+
+    def __init__(self, f: Callable[..., Any], args: Sequence[Any], wrap: Wrap) -> None:
+        self.f, self.args, self.wrap = f, tuple(args), wrap
+        self.leaves = leaves(self.args)
+        pairs = zip(_parameter_names(f, len(args)), args, strict=True)
+        self.names = [path for name, arg in pairs for path in _paths(arg, name)]
+        self.arrays = {i: array for i, array in enumerate(map(_numbers, self.leaves)) if array.size}
+        self.held: list[str] = []
+        whole = [i for i, array in self.arrays.items() if array.dtype.kind != "f"]
+        self.arrays = {i: as_float(array) for i, array in self.arrays.items()}
+        if whole and not self._can_move(whole, whole):
+            self.hold([i for i in whole if not self._can_move([i], whole)])
+
+    def hold(self, positions: Sequence[int]) -> None:
+        """Pass some leaves as they were given, and leave them out of the check."""
+        self.held += [self.names[i] for i in positions]
+        self.arrays = {i: array for i, array in self.arrays.items() if i not in positions}
+
+    def layout(self) -> Layout:
+        """The leaves that are checked."""
+        if not self.arrays and self.held:
+            self.filled(self.f, {})  # f's own error, if it has one, says more than ours
+            raise ValueError(f"there is nothing to check: {', '.join(self.held)} cannot be varied")
+        return Layout([self.names[i] for i in self.arrays], list(self.arrays.values()))
+
+    def wrapped(self, arrays: Sequence[Array]) -> dict[int, Any]:
+        """New arguments for the checked leaves, by position."""
+        pairs = zip(self.arrays, arrays, strict=True)
+        return {i: self.wrap(array, self.names[i]) for i, array in pairs}
+
+    def filled(self, function: Callable[..., Any], new: dict[int, Any]) -> Any:
+        """Call a function with some leaves replaced, and with copies of the other arrays."""
+        chosen = (new[i] if i in new else _spare(leaf) for i, leaf in enumerate(self.leaves))
+        return function(*rebuild(self.args, chosen))
+
+    def _can_move(self, moved: list[int], whole: list[int]) -> bool:
+        """Whether f takes fractions there. It does not for labels, indices, axes and counts."""
+        floats = {i: array for i, array in self.arrays.items() if i not in whole}
+        for nudge in (1e-6, -1e-6):
+            arrays = floats | {i: self.arrays[i] + nudge for i in moved}
+            try:
+                new = {i: self.wrap(array, self.names[i]) for i, array in arrays.items()}
+                results = leaves(self.filled(self.f, new))
+                # A NaN that comes with the fraction alone, as in (-2) ** n, also needs a whole n.
+                if not floats or not any(np.isnan(on_host(result)).any() for result in results):
+                    return True
+            except Exception:
+                continue
+        return False
+
+
+def _numbers(leaf: Any) -> Array:
+    """A leaf as an array. It is empty if the leaf has no slope: a flag, a string, a function."""
+    value = leaf._value if isinstance(leaf, Node) else leaf
+    if not (isinstance(value, Number | list) or hasattr(value, "__array__") or np.ndim(value)):
+        return np.empty(0)
+    if on_host(value).dtype.kind in "bUS":
+        return np.empty(0)
+    return private_copy(np.asarray(value) if hasattr(value, "to_numpy") else value)
+
+
+def _spare(leaf: Any) -> Any:
+    return leaf.copy() if isinstance(leaf, np.ndarray | list) else leaf
+
+
+def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(f).parameters.values())
+    except (TypeError, ValueError):  # some built-in functions have no signature
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    if count == 1 and not names:
+        return ["x"]
+    return [names[i] if i < len(names) else f"x{i}" for i in range(count)]
+
+
+def _paths(tree: Any, name: str) -> Iterator[str]:
+    """A name such as params['w'] for each leaf, in the order of `leaves`."""
+    if not is_container(tree):
+        yield name
+        return
+    for key, child in tree.items() if isinstance(tree, dict) else enumerate(tree or ()):
+        yield from _paths(child, f"{name}[{key!r}]")

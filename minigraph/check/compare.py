@@ -1,0 +1,217 @@
+"""Hold a claimed gradient against measured slopes, and reach a verdict."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..core import Array
+from .claim import Claim, value_or_nan
+from .differences import Line, Rung, measure, scales
+from .noise import hidden_noise, noise_of
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+ONE_BY_ONE = 256  # beyond this many entries, probe groups of them at once
+GROUPS = 8
+MAX_PROBES = 160  # of groups, counting the halves of those that left a doubt
+RESOLUTION = 1e-3  # a pass needs every entry known to this fraction of the largest
+NEGLIGIBLE = 1e-9  # where f is constant it has no scale, and a slope this small counts as zero
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """The claimed and the measured slope along one line: a single entry, or a mix of many."""
+
+    line: Line
+    claimed: float
+    measured: Rung
+    allowance: float
+
+    @property
+    def miss(self) -> float:
+        """The distance between the two slopes."""
+        return abs(self.claimed - self.measured.slope)
+
+    @property
+    def agrees(self) -> bool:
+        """Whether errors of measurement and of rounding can explain the miss."""
+        return self.miss <= self.allowance
+
+    @property
+    def wrong(self) -> bool:
+        """Whether the claim is surely wrong."""
+        rung = self.measured
+        if rung.gap or not math.isfinite(rung.error):
+            return False  # several kinks can add up to any slope, each by its own convention
+        # If f hardly moved, a steep slope over a short stretch could hide in its last digit.
+        blind = self.line.movement(rung.step) < 50 * rung.blur * rung.step
+        return self.miss > self.allowance + (1000 * rung.blur if blind else 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A verdict, the probe that shows it best, and the reason if it is inconclusive."""
+
+    verdict: Verdict
+    probe: Probe | None = None
+    reason: str | None = None
+
+
+class Comparison:
+    """One claim under examination. `probes` holds all that has been measured."""
+
+    def __init__(self, claim: Claim, one_by_one: int = ONE_BY_ONE) -> None:
+        self.claim, self.x, self.gradient = claim, claim.layout.x, claim.gradient
+        self.evaluations = 0
+        self.sizes = scales(self.x)
+        self.entries = np.flatnonzero(np.isfinite(self.x))  # an inf in x is a mask, with no slope
+        self.grouped = self.entries.size > one_by_one
+        self.random = np.random.default_rng(2)
+        self.probes: list[Probe] = []
+        self.value = self.f(self.x.copy())
+        self.noise = claim.last_digit
+        self.largest = np.max(np.abs(self.gradient), where=np.isfinite(self.gradient), initial=0)
+        self.outcome = self._decide()
+
+    def f(self, point: Array) -> float:
+        """The claim's function, which is NaN outside its domain."""
+        self.evaluations += 1
+        return value_or_nan(self.claim.f, point)
+
+    def probe(self, entries: Array, weights: Array = None) -> Probe:
+        """Measure one entry, or several at once with the given or with random weights."""
+        if weights is None:
+            weights = np.ones(1) if entries.size == 1 else self._random_weights(entries.size)
+        line = Line(self.f, self.x, self.value, entries, weights)
+        rung = measure(line, line.steps(self.sizes), self.noise)
+        # Under random signs, the entries' rounding errors add in quadrature.
+        rounding = np.hypot.reduce(self.claim.rounding[entries] * weights, initial=0)
+        claimed = float(self.gradient[entries] @ weights)
+        self.probes.append(Probe(line, claimed, rung, rung.error + float(rounding)))
+        return self.probes[-1]
+
+    def _random_weights(self, count: int) -> Array:
+        return self.random.choice([-1, 1], count) * self.random.uniform(0.5, 1, count)
+
+    def _decide(self) -> Outcome:
+        if math.isnan(self.value):
+            return Outcome("inconclusive", reason="non-finite")
+        if not self._repeatable():
+            return Outcome("inconclusive", reason="random")
+        self.noise = noise_of(self.f, self.x, self.value, self.sizes, self.noise)
+        outcome = self._survey()
+        for _ in range(3):
+            if not (outcome.verdict == "fail" and (probe := outcome.probe)):
+                break
+            if not self._repeatable():
+                return Outcome("inconclusive", reason="random")
+            steps = probe.line.steps(self.sizes)
+            hidden = hidden_noise(probe.line, steps, probe.measured, probe.claimed, self.noise)
+            if not hidden or not math.isfinite(probe.claimed):
+                break
+            self.noise = hidden
+            if (outcome := self._survey()).verdict != "fail":
+                return Outcome("inconclusive", probe, "rounded")
+        return outcome
+
+    def _repeatable(self) -> bool:
+        """A sum over threads may differ in its last digits. More than that is randomness."""
+        changes = (abs(self.f(self.x.copy()) - self.value) for _ in range(6))
+        return all(change <= 16 * self.claim.last_digit for change in changes)
+
+    def _survey(self) -> Outcome:
+        self.probes = []
+        finite = np.isfinite(self.gradient[self.entries])
+        spoiled = [self.probe(np.array([entry])) for entry in self.entries[~finite][:8]]
+        for probe in spoiled:
+            steep = math.isinf(probe.claimed) and probe.measured.trouble == "kink"
+            if not steep and probe.measured.trouble != "edge":
+                return Outcome("fail", probe)
+        entries = self.entries[finite]
+        doubts = self._in_groups(entries) if self.grouped else self._one_by_one(entries)
+        if wrong := [probe for probe in self.probes if probe.wrong]:
+            return Outcome("fail", self._narrowed(max(wrong, key=lambda probe: probe.miss)))
+        if not (doubts := spoiled + doubts):
+            return Outcome("pass", max(self.probes, key=lambda probe: probe.miss))
+        if self._is_stationary():
+            return Outcome("pass", max(self.probes, key=lambda probe: probe.miss), "zero")
+        doubt = max(doubts, key=lambda probe: (-probe.line.entries.size, probe.allowance))
+        return Outcome("inconclusive", doubt, self._reason(doubt))
+
+    def _settled(self, probe: Probe) -> Array:
+        """For each entry of a probe, whether the probe confirms it finely enough."""
+        fine = probe.allowance <= RESOLUTION * self.largest * np.abs(probe.line.weights)
+        return fine & probe.agrees
+
+    def _one_by_one(self, entries: Array) -> list[Probe]:
+        """Probe each entry, and return the probes that leave a doubt."""
+        probes = [self.probe(np.array([entry])) for entry in entries]
+        return [probe for probe in probes if not self._settled(probe).all()]
+
+    def _in_groups(self, entries: Array) -> list[Probe]:
+        """Probe entries of like slope together, so that no large one can drown a small one."""
+        by_slope = entries[np.argsort(np.abs(self.gradient[entries]), kind="stable")]
+        queue = deque(group for group in np.array_split(by_slope, GROUPS) if group.size)
+        doubts, promised = [], 2 * len(queue)
+        while queue:
+            probes = self._both_ways(group := queue.popleft())
+            if any(probe.wrong for probe in probes):
+                break
+            left = group[~np.any([self._settled(probe) for probe in probes], axis=0)]
+            if not left.size:
+                continue
+            if group.size == 1 or promised >= MAX_PROBES or self._is_stationary():
+                doubts.append(probes[0])
+                continue
+            # One entry on a kink, or of another scale, spoils its whole group: set it apart.
+            by_size = left[np.argsort(np.abs(self.x[left]), kind="stable")]
+            halves = [half for half in np.array_split(by_size, 2) if half.size]
+            if len(doubts):
+                queue.extend(halves)
+            else:  # go straight down to one entry, so that the report can name it
+                queue.extendleft(halves)
+            promised += 4
+        return doubts
+
+    def _both_ways(self, group: Array) -> list[Probe]:
+        """Move a group's entries by like amounts, and then each by its own size."""
+        if group.size == 1:
+            return [self.probe(group)]
+        relative = self._random_weights(group.size) * self.sizes[group] / self.sizes[group].max()
+        return [self.probe(group), self.probe(group, relative)]
+
+    def _narrowed(self, probe: Probe) -> Probe:
+        """Bisect a wrong group, for as long as one half of it is still surely wrong."""
+        while (count := probe.line.entries.size) > 1:
+            entries, weights = probe.line.entries, probe.line.weights
+            halves = (
+                self.probe(entries[half], weights[half] if half.size > 1 else None)
+                for half in np.array_split(np.arange(count), 2)
+            )
+            if (narrower := next((half for half in halves if half.wrong), None)) is None:
+                break
+            probe = narrower
+        return probe
+
+    def _is_stationary(self) -> bool:
+        """Whether claim and measurement are both zero, beside the slopes that f has close by."""
+        probes = self.probes
+        if not all(p.agrees and not p.measured.gap and p.allowance < math.inf for p in probes):
+            return False
+        worst = max(probe.allowance for probe in probes)
+        nearby = max(p.line.movement(p.measured.step) / p.measured.step for p in probes)
+        if self.largest <= np.max(self.claim.rounding[self.entries]):
+            error = max(probe.measured.error for probe in probes)
+            return worst <= RESOLUTION * nearby or max(error, self.largest / 1e4) <= NEGLIGIBLE
+        return self.largest <= worst <= RESOLUTION**2 * nearby
+
+    def _reason(self, probe: Probe) -> str:
+        rung = probe.measured
+        if not rung.gap and probe.allowance > 2 * rung.error:
+            return "unsteady"  # the claim's own rounding is the larger part
+        if rung.trouble == "noise" and math.isnan(probe.line.movement(64 * rung.step)):
+            return "edge"
+        return rung.trouble

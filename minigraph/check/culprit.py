@@ -1,0 +1,190 @@
+"""Find the op behind a graph's wrong gradient, by checking each rule on its own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..core import Array, Node, constant, variable
+from ..core.sweeps import Sweep
+from .by_graph import ByGraph, of_node
+from .claim import Unusable, joined, value_or_nan
+from .compare import Comparison, Probe
+from .differences import Line, measure
+from .patterns import Pattern, pattern_of
+from .replay import wide_params
+
+ONE_BY_ONE = 32  # a graph has many rules, so probe them in groups sooner
+MAX_STOPS = 200  # each costs a few dozen runs of the graph
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    """What is to blame: the rule of `node` for input number `input`, or no rule at all."""
+
+    text: str
+    node: Node | None = None
+    input: int | None = None  # None if the node's rules are right
+    pattern: Pattern | None = None
+
+
+def fault_in(graph: ByGraph, comparison: Comparison | None) -> Fault:
+    """A wrong rule if there is one, and otherwise whatever else explains the failure."""
+    twins = graph.replay.twins(graph.layout.inputs(graph.layout.x.copy()))
+    if fault := _wrong_rule(graph, twins):
+        return fault
+    probe = comparison.outcome.probe if comparison else None
+    if comparison is None or probe is None:
+        return Fault("No single rule shows this error when it is run on its own.")
+    if not np.isfinite(probe.claimed):
+        return Fault(f"{_ALL_RIGHT} But {graph.warning}")
+    return _stop(graph, comparison, probe) or _kink(graph, twins) or Fault(_UNEXPLAINED)
+
+
+def _rules_in_use(graph: ByGraph) -> Iterator[tuple[Node, int]]:
+    """Each rule that the backward pass runs, in the order that it does."""
+    order, reached = graph.replay.order, set(graph.outputs)
+    on_path = Sweep(order, graph.sources).on_path
+    for node in reversed(order):
+        for i, source in enumerate(node.inputs if node in reached else ()):
+            if source in on_path and node.passes_gradient_to(i):
+                reached.add(source)
+                yield node, i
+
+
+def _is_ours(function: Callable[..., Array] | None) -> bool:
+    return str(getattr(function, "__module__", None)).startswith("minigraph.ops.")
+
+
+def _wrong_rule(graph: ByGraph, twins: dict[Node, Node]) -> Fault | None:
+    """The library's own rules are the least likely, so they come last, and get a quick look first."""
+    rules = [(_is_ours(node.op and node.op.rule(i)), node, i) for node, i in _rules_in_use(graph)]
+    for ours, node, i in sorted(rules, key=lambda rule: rule[0]):
+        if ours and _looks_right(twins[node], i):
+            continue
+        try:
+            alone = _examined(twins[node], i)
+        except Unusable as error:
+            return _blame(node, i, Pattern(error.kind, error.text), "")
+        if alone and alone.outcome.verdict == "fail" and (probe := alone.outcome.probe):
+            numbers = f"it gives {probe.claimed:.6g} where the slope is {probe.measured.slope:.6g}"
+            if probe.line.entries.size == 1:
+                at = twins[node].inputs[i]._value.ravel()[probe.line.entries[0]]
+                numbers = f"at {float(at):.6g}, {numbers}"
+            return _blame(node, i, pattern_of(alone, []), f" Checked on its own {numbers}.")
+    return None
+
+
+def _blame(node: Node, i: int, pattern: Pattern | None, numbers: str) -> Fault:
+    text = f"The rule of {_where(node)} for input {i} ({node.inputs[i].label}) is wrong.{numbers}"
+    return Fault(text, node, i, pattern)
+
+
+def _where(node: Node) -> str:
+    return f"{node.label} inside {node.group.name}" if node.group else node.label
+
+
+def _examined(node: Node, i: int) -> Comparison | None:
+    """The whole check, on a graph of this one op. None if the op has no finite entry to check."""
+    finite = np.isfinite(node._value)
+    if not (node.op and finite.any() and np.isfinite(node.inputs[i]._value).any()):
+        return None
+    inputs = [constant(source._value) for source in node.inputs]
+    inputs[i] = variable(node.inputs[i]._value, f"input {i}")
+    alone = Node(node._value, node.op, tuple(inputs), node.params)
+    return of_node(alone if finite.all() else alone[finite]).examine(ONE_BY_ONE)
+
+
+def _looks_right(node: Node, i: int) -> bool:
+    """One central difference in one random direction: enough to clear most rules at once."""
+    assert node.op is not None
+    random, values = np.random.default_rng(4), [source._value for source in node.inputs]
+    x, upstream = values[i], np.zeros_like(node._value) + random.normal(size=node.shape)
+    step = 1e-6 * np.where(x == 0, 1, x) * random.normal(size=x.shape)
+    try:
+        right, left = (
+            node.op.compute([*values[:i], x + move, *values[i + 1 :]], wide_params(node))
+            for move in (step, -step)
+        )
+        parts = node.op.apply_rule(i, upstream, node._value, values, node.params) * step
+    except Exception:  # the whole check will tell the rule's error from the domain's edge
+        return False
+    miss = abs(np.sum(upstream * (right - left)) / 2 - np.sum(parts))
+    return bool(miss <= 1e-7 * np.sum(np.abs(parts)))
+
+
+def _stop(graph: ByGraph, comparison: Comparison, probe: Probe) -> Fault | None:
+    """Find a node that passes a change on, but no gradient back, and so causes the miss."""
+    replay, line = graph.replay, probe.line
+    stops = {
+        node: i
+        for node in reversed(replay.steps)
+        for i, source in enumerate(node.inputs)
+        if node.dtype.kind == source.dtype.kind == "f"
+        and source in replay.moving
+        and not node.passes_gradient_to(i)
+    }
+    values = joined(replay.results(graph.layout.inputs(line.x.copy())))
+
+    def slope_without(frozen: set[Node]) -> float:
+        def weighted(point: Array) -> float:
+            results = replay.results(graph.layout.inputs(point), frozen)
+            return float(graph.upstream @ (joined(results) - values))
+
+        replayed = Line(partial(value_or_nan, weighted), line.x, 0.0, line.entries, line.weights)
+        return measure(replayed, line.steps(comparison.sizes), comparison.noise).slope
+
+    if abs(slope_without(set()) - probe.measured.slope) > probe.miss / 2:
+        return Fault(_LEAVES_GRAPH)
+    # Softmax's own stop_gradient cancels out, so the user's come first.
+    suspects = sorted(stops, key=lambda node: node.group is not None)[:MAX_STOPS]
+    for node in suspects:
+        if abs(slope_without({node}) - probe.measured.slope) > 2 * probe.allowance:
+            return _stopped(node, stops[node])
+    return None
+
+
+def _stopped(node: Node, i: int) -> Fault:
+    source = node.inputs[i].label
+    if node.op and node.op.name != "stop_gradient":
+        text = f"{_where(node)} has no rule for input {i} ({source}), yet its value depends on it."
+        return Fault(f"The op {text}", node, i)
+    return Fault(
+        f"{_ALL_RIGHT} The cause is the {_where(node)} on {source}: f still changes through it, "
+        "but no gradient flows back. If you meant that, the gradient is not f's own, and no check "
+        "can confirm it.",
+        node,
+    )
+
+
+def _kink(graph: ByGraph, twins: dict[Node, Node]) -> Fault | None:
+    """Kinks can cancel, as in relu(x) - relu(-x), while the slopes chosen for them do not."""
+    for node, i in _rules_in_use(graph):
+        if _on_kink(twins[node], i):
+            return Fault(
+                f"{_ALL_RIGHT} But {_where(node)} sits exactly on a kink or a branch. f is smooth "
+                "there, and the slopes chosen on the way do not add up to f's. Write f so that one "
+                "branch serves this point, or check a point close by.",
+                node,
+            )
+    return None
+
+
+def _on_kink(node: Node, i: int) -> bool:
+    if node.op and node.op.name == "where":
+        sides = [source._value for source in node.inputs[0].inputs]
+        return len(sides) == 2 and sides[0].dtype.kind == "f" and bool(np.any(np.equal(*sides)))
+    alone = None if _looks_right(node, i) and node.inputs[i]._value.all() else _examined(node, i)
+    return alone is not None and alone.outcome.reason == "kink"
+
+
+_ALL_RIGHT = "Every rule is right on its own."
+_LEAVES_GRAPH = (
+    f"{_ALL_RIGHT} But f uses a number outside the graph, where no gradient can follow it: look "
+    "for a .value, an .item() or a Python `if` on a node."
+)
+_UNEXPLAINED = (
+    "No rule could be shown to be wrong on its own. A later op may magnify an error that is too "
+    "small to measure where it arises: check the ops of your own at other values."
+)

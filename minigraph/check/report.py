@@ -1,0 +1,111 @@
+"""The result of a gradient check: facts for programs, and an explanation for people."""
+
+from __future__ import annotations
+
+import html
+import textwrap
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ..core import Node
+from .compare import Verdict
+from .patterns import Pattern
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .plot import Curve
+
+_COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#b7791f"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One entry of the gradient, as claimed and as measured."""
+
+    argument: str
+    index: tuple[int, ...]
+    claimed: float
+    measured: float  # NaN if it could not be measured
+    allowance: float  # how far apart the two may be
+
+    @property
+    def label(self) -> str:
+        """The entry as it is written in code, such as W[3, 1]."""
+        return f"{self.argument}{list(self.index)}" if self.index else self.argument
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report:
+    """What `gradcheck` found. It is truthy only on a pass, and prints as an explanation."""
+
+    verdict: Verdict
+    reason: str | None = None  # why it is inconclusive
+    worst: Entry | None = None
+    pattern: Pattern | None = None
+    culprit: str | None = None  # the name of the primitive whose rule is wrong
+    culprit_input: int | None = None
+    node: Node | None = None  # where the failure arose: the culprit's node, or a stop_gradient
+    evaluations: int = 0  # of f
+    summary: str
+    details: tuple[tuple[str, str], ...] = ()  # each a heading and a paragraph
+    _output: Node | None = field(default=None)
+    _curve: Curve | None = field(default=None)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
+    def __str__(self) -> str:
+        lines = [textwrap.fill(printable(f"{self.verdict.upper()}: {self.summary}"), 88)]
+        for heading, text in self.details:
+            start = f"  {heading + ':':<13}"
+            lines.append(
+                textwrap.fill(
+                    printable(text),
+                    88,
+                    initial_indent=start,
+                    subsequent_indent=" " * len(start),
+                    break_on_hyphens=False,
+                )
+            )
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        colour, cell = _COLOURS[self.verdict], 'style="text-align:left;vertical-align:top"'
+        rows = "".join(
+            f"<tr><th {cell}>{heading}</th><td {cell}>{html.escape(printable(text))}</td></tr>"
+            for heading, text in self.details
+        )
+        # The class keeps MathJax away from a name with $ in it.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore" style="border-left:4px solid {colour};'
+            f'padding:0.3em 0.8em;max-width:52em"><b style="color:{colour}">'
+            f"{self.verdict.upper()}</b>: {html.escape(printable(self.summary))}"
+            f"<table>{rows}</table></div>"
+        )
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Plot the error against the step size, for the worst entry. It needs matplotlib."""
+        from .plot import plot
+
+        if self._curve is None:
+            raise ValueError(f"no slope was measured, so there is nothing to plot: {self.summary}")
+        return plot(self._curve, self.verdict, ax)
+
+    def draw(self) -> Any:
+        """Draw the graph around the node where the failure arose."""
+        from ..view import draw
+
+        if self.node is None or self._output is None:
+            raise ValueError("this report blames no node of a graph, so there is nothing to draw")
+        note = (
+            f"wrong rule for input {self.culprit_input}" if self.culprit else "gradient lost here"
+        )
+        return draw(self._output, focus=self.node, highlight=self.node, note=note)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
