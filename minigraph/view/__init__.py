@@ -1,0 +1,10 @@
+"""One description of a graph, shown as a picture, as a page and as text.
+
+`scene` decides what is shown, `steps` works out the chain rule on it, and `notation` and
+`numerals` put both in writing. `diagram`, `page` and `table` are the three views.
+"""
+
+from .picture import Picture, draw
+from .table import explain
+
+__all__ = ["Picture", "draw", "explain"]

@@ -1,0 +1,109 @@
+"""The views' own backward sweep. It leaves every `.grad` as it is.
+
+A leaf's `.grad` may be left from another graph, and no node keeps what a single edge added. So
+the views sweep again, from the upstream that `backward()` left on the output, or else from 1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..check.careful import careful_sweep
+from ..core import Array, Node
+from ..core.arrays import all_finite, fit_to_input, sealed
+from ..core.sweeps import Gradients, Sweep, seed_for
+from .scene import Scene
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What one edge adds to the gradient of `source`. Only scalars have a `slope`."""
+
+    source: Node
+    operand: int | None  # which input of a primitive this is
+    contribution: Array
+    slope: Array
+
+
+class Backward:
+    """The gradient of every node of a scene that depends on a variable."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, output = scene, scene.output
+        sweep = Sweep(scene.order, (node for node in scene.order if node.is_variable))
+        if output._grad is None and output.shape:
+            raise ValueError(
+                f"the chain rule starts from a scalar, and this node has shape {output.shape}: "
+                "reduce it with .sum() or .mean(), or call its backward(upstream) first"
+            )
+        self.on_path = sweep.on_path
+        self.seed = seed_for(output, output._grad)
+        self.reached = _run(sweep, {output: self.seed})
+
+    def of(self, node: Node) -> Array:
+        """A node's gradient: None for a constant, and 0 where no path leads."""
+        if node in self.reached:
+            return self.reached[node]
+        return np.zeros_like(node._value) if node in self.on_path else None
+
+    def parts(self, wire: Node) -> list[Part]:
+        """What a wire's gradient adds to those of the wires that it was computed from."""
+        if wire.op is None or wire not in self.reached:
+            return []
+        return self._through_box(wire) if self.scene.gates[wire].box else self._through_op(wire)
+
+    @np.errstate(all="ignore")
+    def _through_op(self, wire: Node) -> list[Part]:
+        values = [source._value for source in wire.inputs]
+
+        def pull(i: int, upstream: Array) -> Array:
+            assert wire.op is not None
+            part = wire.op.apply_rule(i, upstream, wire._value, values, wire.params)
+            return fit_to_input(part, values[i])
+
+        parts, upstream = [], self.reached[wire]
+        for i, source in enumerate(wire.inputs):
+            if source in self.on_path and wire.passes_gradient_to(i):
+                part = pull(i, upstream)
+                if not all_finite(part):
+                    part = self._without_unused(wire, i, part)
+                slope = None if wire.shape or source.shape else pull(i, _one(wire))
+                parts.append(Part(source, i, part, slope))
+        return parts
+
+    def _without_unused(self, wire: Node, i: int, part: Array) -> Array:
+        """In a branch not taken, 0 × inf is 0. A NaN that did reach the input stays one."""
+        leaves = tuple(map(_detached, wire.inputs))
+        alone = Node(wire._value, wire.op, leaves, wire.params)
+        careful = _run(Sweep([*leaves, alone], [leaves[i]]), {alone: self.reached[wire]})
+        return np.where(np.isfinite(self.of(wire.inputs[i])), careful[leaves[i]], part)
+
+    def _through_box(self, wire: Node) -> list[Part]:
+        """Sweep a copy of the composite alone, cut loose from the wires that enter it."""
+        sources, inside = self.scene.behind(wire)
+        copies = {source: _detached(source) for source in sources}
+        for node in inside:
+            inputs = tuple(copies[source] for source in node.inputs)
+            copies[node] = Node(node._value, node.op, inputs, node.params)
+        live = [source for source in sources if source in self.on_path]
+        sweep = Sweep(list(copies.values()), [copies[source] for source in live])
+        parts = _run(sweep, {copies[wire]: self.reached[wire]})
+        slopes = {} if wire.shape else _run(sweep, {copies[wire]: _one(wire)})
+        return [
+            Part(source, None, parts[copy], None if source.shape else slopes.get(copy))
+            for source in live
+            if (copy := copies[source]) in parts
+        ]
+
+
+def _run(sweep: Sweep, seeds: Gradients) -> Gradients:
+    found = sweep.run(seeds, keep_all=True)
+    return found if all(map(all_finite, found.values())) else careful_sweep(sweep, seeds)[0]
+
+
+def _detached(node: Node) -> Node:
+    return Node(node._value, None, (), {})
+
+
+def _one(node: Node) -> Array:
+    return sealed(np.ones_like(node._value))

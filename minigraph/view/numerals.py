@@ -1,0 +1,84 @@
+"""Numbers, tensors and users' names as short, harmless text."""
+
+import math
+import re
+
+import numpy as np
+
+from ..core import Array
+from ..core.arrays import on_device
+
+MAX_ROWS, MAX_COLUMNS, MAX_ENTRIES = 6, 4, 16  # of a tensor that shows its entries
+MAX_NAME = 200
+
+# Control characters, overrides of the writing direction, and what XML cannot hold.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object, limit: int = MAX_NAME) -> str:
+    """A user's text on one line, with nothing in it that a terminal would obey."""
+    line = _UNPRINTABLE.sub("", re.sub("[\t\n\r\u2028\u2029]", " ", str(text))).strip()
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 node" and "2,000 nodes"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def on_host(value: Array) -> Array:
+    """A NumPy array, also for a value that lives on a GPU."""
+    return np.asarray(value.get() if on_device(value) else value)
+
+
+def number(value: Array) -> str:
+    """Three significant digits. Zeros at the end mean rounding: 0.59 is exact, 0.590 is not."""
+    entry = value.item() if hasattr(value, "item") else value
+    if isinstance(entry, int):  # labels, positions and truth values are never rounded
+        return str(entry)
+    x = float(entry)
+    if not math.isfinite(x):
+        return str(x).replace("nan", "NaN")
+    if x.is_integer() and abs(x) < 100_000:
+        return str(int(x))
+    short = f"{x:.3g}"
+    return short if math.isclose(float(short), x, rel_tol=1e-7) else f"{x:#.3g}".rstrip(".")
+
+
+def as_matrix(value: Array) -> Array:
+    """A tensor in rows and columns on the host. A vector is a column, which takes least width."""
+    return on_host(value).reshape(-1, value.shape[-1] if value.ndim > 1 else 1)
+
+
+def is_small(value: Array) -> bool:
+    """Whether there is room for every entry."""
+    if not 0 < value.size <= MAX_ENTRIES:
+        return False
+    columns = value.shape[-1] if value.ndim > 1 else 1
+    return bool(columns <= MAX_COLUMNS and value.size // columns <= MAX_ROWS)
+
+
+def spread(value: Array) -> list[str]:
+    """The range of a tensor's finite entries, and a count of each other kind."""
+    entries = on_host(value)
+    finite = np.isfinite(entries)
+    sound = entries if finite.all() else entries[finite]
+    lines = []
+    if sound.size:
+        low, high = sound.min(), sound.max()
+        same = f"all {number(low)}" if sound is entries else number(low)
+        lines.append(same if low == high else f"{number(low)} … {number(high)}")
+    if sound is not entries:
+        kinds = {"NaN": np.isnan(entries), "inf": entries == np.inf, "-inf": entries == -np.inf}
+        lines += [f"{mask.sum():,} × {kind}" for kind, mask in kinds.items() if mask.any()]
+    return lines or ["empty"]
+
+
+def summary(value: Array) -> str:
+    """Any value on one line: a number, a short vector's entries, or a shape and a range."""
+    if value.ndim == 0:
+        return number(value)
+    if value.ndim <= 2 and value.size <= MAX_ROWS and is_small(value):
+        rows = [f"[{', '.join(map(number, row))}]" for row in np.atleast_2d(on_host(value))]
+        return rows[0] if value.ndim == 1 else f"[{', '.join(rows)}]"
+    return f"{value.shape} {', '.join(spread(value))}"

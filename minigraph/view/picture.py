@@ -1,0 +1,122 @@
+"""`mg.draw`, and the picture that it returns."""
+
+import os
+from pathlib import Path
+
+import graphviz
+
+from ..check.diagnosis import diagnose
+from ..core import Node
+from . import window
+from .diagram import Diagram
+from .gradients import Backward
+from .numerals import counted, printable, summary
+from .page import page
+from .render import render
+from .scene import Scene, require_node
+from .steps import Steps, narrate
+
+SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
+PNG_DPI = 192  # sharp on a slide
+MAX_NOTE = 1000
+
+
+class Picture:
+    """A graph as it was when `mg.draw` saw it. Restyle `.dot`, and `save` writes the result."""
+
+    def __init__(self, scene: Scene, shown: list[Node], note: str, remarks: list[str]) -> None:
+        diagram = Diagram(scene, shown)
+        self._title = scene.names[scene.output]
+        self._size = len(shown)
+        self._steps: Steps | Exception
+        try:
+            backward = Backward(scene)
+            self._steps = narrate(scene, shown, backward)
+        except Exception as error:  # a user's rule may raise anything, and the values still help
+            self._steps, held = error, None
+            if diagram.stale:
+                remarks = [*remarks, f"Grey values are out of date: {error}."]
+        else:
+            self._page_lines = diagram.for_the_page(backward)
+            held = None if scene.output._grad is None else backward
+        if held and scene.output.op and not (held.seed == 1).all():
+            remarks = [*remarks, f"Gradients start from the upstream {summary(held.seed)}."]
+        self.dot: graphviz.Digraph = diagram.build(held, note, remarks)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .svg, .png, .pdf or .dot file, or the step-through page as .html."""
+        target = Path(path).expanduser()
+        target.write_bytes(self._contents(suffix_of(target)))
+        return target
+
+    def _contents(self, suffix: str) -> bytes:
+        dot = self.dot.copy()
+        if suffix == ".dot":
+            return str(dot.source).encode()
+        if suffix == ".html":
+            if isinstance(self._steps, Exception):
+                raise self._steps
+            dot.body += self._page_lines  # in DOT, the later word on a node wins
+            return page(self._title, render(dot, "svg").decode(), self._steps).encode()
+        if suffix == ".png":
+            dot.graph_attr.setdefault("dpi", str(PNG_DPI))
+        return render(dot, suffix[1:])
+
+    def _repr_svg_(self) -> str:
+        return self._contents(".svg").decode()
+
+    def __repr__(self) -> str:
+        return f"<picture of {counted(self._size, 'node')}: save it as {', '.join(SUFFIXES)}>"
+
+
+def suffix_of(path: Path) -> str:
+    """The kind of file that a path asks for."""
+    if (suffix := path.suffix.lower()) not in SUFFIXES:
+        raise ValueError(f"cannot save {str(path)!r}: use one of {', '.join(SUFFIXES)}")
+    return suffix
+
+
+def draw(
+    node: Node,
+    expand: bool | int = False,
+    focus: Node | None = None,
+    *,
+    highlight: Node | None = None,
+    note: str | None = None,
+) -> Picture:
+    """Draw a graph: values in green above the wires and, after `backward()`, gradients below.
+
+    `expand` opens composites: all, none, or that many levels. A graph too big to draw whole is
+    shown around `focus`. The node `highlight` is marked, with `note` as the caption; by default
+    that is the node that `mg.diagnose` blames, if any.
+
+    >>> x = mg.variable(3.0, name="x")
+    >>> y = x * x + 1
+    >>> y.backward()
+    >>> mg.draw(y)
+    <picture of 3 nodes: save it as .svg, .png, .pdf, .dot, .html>
+    """
+    require_node("what is drawn", node)
+    for role, other in (("focus", focus), ("highlight", highlight)):
+        if other is not None:
+            require_node(role, other, node)
+    if highlight is None:
+        highlight, finding = _blame(node)
+        note = finding if note is None else note
+    scene = Scene(node, expand, highlight)
+    centre = next(each for each in (focus, highlight, node) if each is not None)
+    shown = list(scene.gates)
+    if not window.fits_a_picture(scene):
+        shown = window.near(scene, centre, window.PICTURE)
+    remark = window.left_out(scene, shown, centre)
+    return Picture(scene, shown, printable(note or "", MAX_NOTE), [remark])
+
+
+def _blame(node: Node) -> tuple[Node | None, str]:
+    try:
+        finding = diagnose(node)
+    except Exception:  # the graph is stale, or a rule is broken: `Picture` meets that too
+        return None, ""
+    if finding is None:
+        return None, ""
+    return finding.node, finding.message[0].upper() + finding.message[1:]

@@ -1,0 +1,168 @@
+"""What a view shows of a graph: gates, and the wires that carry their results.
+
+A gate is a leaf, a primitive, or a folded composite. Every node becomes a wire, except those
+inside a folded composite and the plain numbers that are written into their gates.
+"""
+
+import math
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..core import Node
+from ..core.sweeps import in_order
+from ..core.tracing import Group
+from .numerals import printable
+
+MAX_WRITTEN_IN = 3  # a gate with more inputs has no room for its plain numbers
+
+
+@dataclass(eq=False)
+class Gate:
+    """A leaf, a primitive, or the folded composite `box`. It stands in the open `frame`."""
+
+    box: Group | None
+    frame: Group | None
+    inputs: list[Node] = field(default_factory=list)
+    outputs: list[Node] = field(default_factory=list)
+    takes_gradient: set[Node] = field(default_factory=set)  # the inputs that have a rule
+
+
+def around(group: Group | None) -> Iterator[Group]:
+    """A composite's call and the calls that it happened in, innermost first."""
+    while group is not None:
+        yield group
+        group = group.parent
+
+
+def is_anonymous(node: Node) -> bool:
+    """Whether this is a constant without a name."""
+    return node.op is None and not node.is_variable and not node.name
+
+
+class Scene:
+    """The graph of `output`, with composites open to `expand` levels, and around `marked`."""
+
+    def __init__(self, output: Node, expand: bool | int, marked: Node | None = None) -> None:
+        self.output, self.marked, self.order = output, marked, in_order([output])
+        self._levels = _levels(expand)
+        self._opened = set(around(marked.group)) if marked is not None else set()
+        self._boxes: dict[Group | None, Group | None] = {}
+        self.gates: dict[Node, Gate] = {}  # for each wire, oldest first, the gate that feeds it
+        self.users: dict[Node, list[Gate]] = defaultdict(list)  # once for each edge
+        self._connect(self._wires())
+        self.ids = {wire: i for i, wire in enumerate(self.gates)}
+        self.names = self._names()
+
+    def box_of(self, node: Node) -> Group | None:
+        """The outermost folded composite around a node. Named leaves and variables stay out."""
+        if node.group is None or (node.op is None and not is_anonymous(node)):
+            return None
+        if node.group not in self._boxes:
+            calls = enumerate(reversed(list(around(node.group))))
+            folded = (c for depth, c in calls if depth >= self._levels and c not in self._opened)
+            self._boxes[node.group] = next(folded, None)
+        return self._boxes[node.group]
+
+    def _wires(self) -> set[Node]:
+        wires = {self.output} if self.marked is None else {self.output, self.marked}
+        for node in self.order:
+            box = self.box_of(node)
+            has_room = box is None and len(node.inputs) <= MAX_WRITTEN_IN
+            for source in node.inputs:
+                inside = box is not None and self.box_of(source) is box
+                if not (inside or (has_room and is_anonymous(source) and not source.shape)):
+                    wires.add(source)
+        return wires
+
+    def _connect(self, wires: set[Node]) -> None:
+        boxes: dict[Group, Gate] = {}
+        for node in self.order:
+            if node.op is None:
+                if node in wires:  # only a composite's own constants stand in its frame
+                    own = is_anonymous(node) and self.box_of(node) is None
+                    self.gates[node] = Gate(None, node.group if own else None, outputs=[node])
+                continue
+            box = self.box_of(node)
+            gate = boxes.setdefault(box, Gate(box, box.parent)) if box else Gate(None, node.group)
+            for i, source in enumerate(node.inputs):
+                if box is None or (source in wires and self.gates[source] is not gate):
+                    self._plug(source, gate, node.passes_gradient_to(i))
+            if node in wires:
+                gate.outputs.append(node)
+                self.gates[node] = gate
+
+    def _plug(self, source: Node, gate: Gate, has_rule: bool) -> None:
+        """A primitive has an edge for each operand, so x × x has two; a box has one per source."""
+        if gate.box is None or self.users[source][-1:] != [gate]:
+            gate.inputs.append(source)
+            self.users[source].append(gate)
+        if has_rule:
+            gate.takes_gradient.add(source)
+
+    def _names(self) -> dict[Node, str]:
+        """A distinct name for each wire, for the steps to refer to."""
+        given = {wire: given_name(wire) for wire in self.gates}
+        taken, counts, names = set(given.values()), Counter[str](), {}
+        for wire, name in given.items():
+            if not name and wire is self.output and wire.op and "out" not in taken:
+                name = "out"
+            stem = f"{name}#" if name else "v" if wire.op else "p" if wire.is_variable else "c"
+            counts[stem] += 1
+            if not name or counts[stem] > 1:
+                while (name := f"{stem}{counts[stem]}") in taken:
+                    counts[stem] += 1
+            names[wire] = name
+        return names
+
+    def sources(self, gate: Gate) -> list[Node]:
+        """The wires that enter a gate."""
+        return [source for source in gate.inputs if source in self.gates]
+
+    def behind(self, wire: Node) -> tuple[list[Node], list[Node]]:
+        """The wires that a box computes one of its outputs from, and the nodes in between."""
+        inside, seen, reached = [wire], {wire}, set()
+        for node in inside:  # the list grows as we go
+            for source in node.inputs:
+                if source in self.gates:
+                    reached.add(source)
+                elif source not in seen:
+                    seen.add(source)
+                    inside.append(source)
+        by_age = operator.attrgetter("_born")
+        return sorted(reached, key=by_age), sorted(inside, key=by_age)
+
+    def wire_for(self, node: Node) -> Node:
+        """A node's own wire or, if it has none, the first one that is computed from it."""
+        reached = {node}
+        for later in self.order:
+            if later is node or not reached.isdisjoint(later.inputs):
+                if later in self.gates:
+                    return later
+                reached.add(later)
+        return self.output
+
+
+def given_name(node: Node) -> str:
+    """The name that the user gave, or nothing."""
+    return "" if node.name is None else printable(node.name)
+
+
+def _levels(expand: bool | int) -> float:
+    if expand is True:
+        return math.inf
+    if not hasattr(expand, "__index__") or operator.index(expand) < 0:
+        raise ValueError(f"expand must be True, False or a number of levels, not {expand!r}")
+    return operator.index(expand)
+
+
+def require_node(role: str, node: object, output: Node | None = None) -> None:
+    """Refuse what is not a node, or not one that `output` was computed from."""
+    if not isinstance(node, Node):
+        raise TypeError(
+            f"{role} must be a node, and is of type {type(node).__name__}: compute it from an "
+            "mg.variable, and pass the node itself, not its .value or its name"
+        )
+    if output is not None and node not in output.nodes():
+        raise ValueError(f"{role} is {node.label}, which is not in the graph of {output.label}")
