@@ -1,0 +1,18 @@
+"""Numbers of both signs and many sizes, and a zero."""
+
+import minigraph as mg
+from minigraph.exercises.grading import Case, check_gradient
+
+
+def grade(multiply_backward):
+    """The grader's own diagnoses cover this gate: swapped, upstream ignored, and so on."""
+    points = [(3.0, -4.0), (-0.7, 1.9), (0.0, 2.5), (3.1e6, 1.7e-3), (-2.3e-5, -7.7e7)]
+    cases = [Case(x=x, y=y) for x, y in points]
+    check_gradient(multiply_backward, lambda x, y: x * y, cases, of=["x", "y"])
+
+
+def picture():
+    """The gate, with an upstream gradient of 2."""
+    out = (mg.variable(3.0, "x") * mg.variable(-4.0, "y")).named("out")
+    out.backward(2.0)
+    return out

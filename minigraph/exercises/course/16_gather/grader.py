@@ -1,0 +1,47 @@
+"""Indices that repeat, and rows that are never picked."""
+
+import numpy as np
+
+from minigraph.exercises.grading import Case, Mistake, check_gradient
+
+
+def last_wins(table, indices, upstream):
+    """What assignment does, and += too."""
+    dtable = np.zeros_like(table)
+    dtable[indices] = upstream
+    return dtable
+
+
+def averaged(table, indices, upstream):
+    """The mean of a row's uses."""
+    picks = np.arange(len(table))[:, None] == indices
+    return picks @ upstream / np.maximum(picks.sum(axis=1, keepdims=True), 1)
+
+
+MISTAKES = [
+    Mistake(
+        "A row was picked twice, and the second path overwrote the first. "
+        "With an array of indices even += does that. Add the rows one at a time.",
+        last_wins,
+    ),
+    Mistake("You average the uses of a repeated row. At a fork, gradients add.", averaged),
+    Mistake(
+        "That is the gradient of the picked rows. Send each back to its place in the table.",
+        lambda table, indices, upstream: upstream,
+    ),
+]
+
+
+def grade(gather_backward):
+    """Compare with the gradient of table[indices]."""
+    rng = np.random.default_rng(16)
+    picks = [(5, 3, [3, 0, 3, 1], 1), (4, 2, [2, 0, 3, 1], 1), (3, 4, [1], 1), (2, 1, [1] * 5, 1)]
+    picks.append((4, 3, [0, 2, 2, 0, 2, 3], 1e6))
+    cases = [
+        Case(table=scale * rng.normal(size=(rows, features)), indices=np.array(indices))
+        for rows, features, indices, scale in picks
+    ]
+    axes = {"indices": ["the number of indices"], "table": ["the number of rows"]}
+    check_gradient(
+        gather_backward, lambda table, i: table[i], cases, ["table"], MISTAKES, axes=axes
+    )

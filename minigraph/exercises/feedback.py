@@ -1,0 +1,115 @@
+"""Put a wrong result into the student's terms."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .answer import Case, Floats
+
+NEARLY = 1e-3  # a slip in a formula is almost never this small
+
+
+def wrong_shape(what: str, shape: tuple[int, ...], wanted: tuple[int, ...]) -> str:
+    """A result of the wrong shape."""
+    found = f"has shape {shape}" if shape else "is a single number"
+    needed = f"have shape {wanted}" if wanted else "be a single number"
+    advice = " It looks transposed." if shape[::-1] == wanted else ""
+    return f"Your {what} {found}, and should {needed}.{advice}"
+
+
+def not_finite(what: str, got: Floats) -> str:
+    """A result with an inf or a NaN."""
+    index = tuple(np.argwhere(~np.isfinite(got))[0].tolist())
+    value = "NaN" if np.isnan(got[index]) else got[index]
+    return (
+        f"Your {_entry(what, index)} is {value}, where the right answer is finite. "
+        "Look for a division by 0, the log of 0, or an exp that overflows."
+    )
+
+
+def swapped(name: str, other: str, order: Sequence[str]) -> str:
+    """One gradient in the place of another."""
+    wanted = ", ".join(f"d{each}" for each in order)
+    return f"What you return as d{name} is d{other}. Are they swapped? The order is {wanted}."
+
+
+def ignored_upstream(what: str) -> str:
+    """A gradient that does not depend on the upstream."""
+    return (
+        f"You ignored the upstream gradient: your {what} stays the same when upstream changes. "
+        "By the chain rule, it must multiply the gate's own slope."
+    )
+
+
+def differenced(step: complex) -> str:
+    """A slope that was measured."""
+    return (
+        f"You measure the slope by finite differences (with a step of {abs(step):.2g}). That is "
+        "how to check a gradient, but this exercise asks for the formula."
+    )
+
+
+def worst_entry(what: str, got: Floats, wanted: Floats) -> str:
+    """Both numbers at the entry that is furthest off, with digits enough to tell them apart."""
+    index = tuple(int(i) for i in np.unravel_index(np.argmax(np.abs(got - wanted)), got.shape))
+    yours, right = got[index] + 0.0, wanted[index] + 0.0  # adding 0 turns -0 into 0
+    digits = next((n for n in range(4, 17) if f"{yours:.{n - 1}g}" != f"{right:.{n - 1}g}"), 17)
+    return f"Your {_entry(what, index)} is {yours:.{digits}g}, and should be {right:.{digits}g}."
+
+
+def named_sizes(case: Case, axes: Mapping[str, Sequence[str]]) -> dict[int, str]:
+    """What to call each length that occurs in a case, such as {8: "the batch size"}."""
+    sizes: dict[int, str] = {}
+    for argument, names in axes.items():
+        for length, name in zip(np.shape(case[argument]), names, strict=False):
+            if name:
+                sizes.setdefault(length, name)
+    return sizes
+
+
+def from_report(report: Any, what: str, got: Floats, wanted: Floats, sizes: dict[int, str]) -> str:
+    """What `mg.gradcheck` found in a gradient that is not the exact one."""
+    numbers = worst_entry(what, got, wanted)
+    error, size = np.abs(got - wanted).max(), np.abs(wanted).max()
+    if error < NEARLY * size:
+        return (
+            f"Your {what} is right to about {round(-math.log10(error / size))} digits, where a "
+            "formula gives 15. That is the mark of finite differences, or of a small constant "
+            f"added for safety. This exercise asks for the exact formula. {numbers}"
+        )
+    pattern = _pattern(report.pattern, what, got, wanted, sizes) if report.pattern else ""
+    return f"{pattern}\n{numbers}".strip()
+
+
+def _pattern(pattern: Any, what: str, got: Floats, wanted: Floats, sizes: dict[int, str]) -> str:
+    if pattern.rows or pattern.columns:
+        axis = "rows" if pattern.rows else "columns"
+        return (
+            f"Only these {axis} of your {what} are wrong: {list(pattern.rows or pattern.columns)}."
+        )
+    if pattern.kind == "zeros" and not got.any():
+        return f"Your {what} is all zeros: no gradient flows back to it."
+    if pattern.kind == "transposed":
+        return f"Your {what} is transposed: its entry [i, j] belongs at [j, i]."
+    if pattern.factor and np.allclose(got, pattern.factor * wanted, rtol=NEARLY, atol=0):
+        return _factor(what, pattern.factor, sizes)
+    return ""
+
+
+def _factor(what: str, factor: float, sizes: dict[int, str]) -> str:
+    if factor == -1:
+        return f"Your gradient {what} has the wrong sign. Is a subtraction the wrong way round?"
+    large = abs(factor) > 1
+    times = round(abs(factor) if large else 1 / abs(factor), 6)
+    text = f"Your gradient {what} is {times:.4g} times too {'large' if large else 'small'}"
+    text += " with the wrong sign" if factor < 0 else ""
+    if times == int(times) and int(times) in sizes:
+        slip = "Is a division by it missing?" if large else "Is there a mean in place of a sum?"
+        return f"{text}, and {times:.0f} is {sizes[int(times)]}. {slip}"
+    return f"{text}."
+
+
+def _entry(what: str, index: tuple[int, ...]) -> str:
+    return f"{what}{list(index)}" if index else what

@@ -1,0 +1,119 @@
+"""A student's folder. Nothing here overwrites their work without keeping a copy."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import minigraph as mg
+
+from .catalog import CourseError, Exercise, course
+
+FORMAT = 1
+RECORD = "minigraph-course.json"
+README = Path(__file__).parent / "course" / "README.md"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """One file for each exercise, and a record of the hints seen and the files that passed."""
+
+    root: Path
+
+    @classmethod
+    def around(cls, start: Path) -> "Folder":
+        """The course folder that is `start` or holds it."""
+        for root in (start, *start.parents):
+            if (root / RECORD).exists():
+                cls(root).record()  # refuses a format that this release does not know
+                return cls(root)
+        if below := sorted(start.glob(f"*/{RECORD}")):
+            raise CourseError(f'this is not a course folder: first `cd "{below[0].parent.name}"`')
+        raise CourseError(
+            f"this is not a course folder (it has no {RECORD}): go to yours, "
+            "or make one with `minigraph exercises init DIR`"
+        )
+
+    def fill(self) -> list[str]:
+        """Add the files that are missing, and return their names."""
+        if self.root.exists() and not self.root.is_dir():
+            raise CourseError(f"{self.root} is a file, and a course needs a folder")
+        files = {exercise.file: exercise.stub for exercise in course()}
+        files["README.md"] = README.read_bytes()
+        if (self.root / RECORD).exists():
+            self.record()
+        else:
+            files[RECORD] = _encoded({"format": FORMAT, "hints": {}, "passed": {}})
+        self.root.mkdir(parents=True, exist_ok=True)
+        return [name for name, content in files.items() if _create(self.root / name, content)]
+
+    def path(self, exercise: Exercise) -> Path:
+        """Where the student's answer is."""
+        return self.root / exercise.file
+
+    def fingerprint(self, exercise: Exercise) -> str | None:
+        """Changes when the file or the release does. None if the file cannot be read."""
+        try:
+            content = self.path(exercise).read_bytes()
+        except OSError:
+            return None
+        return hashlib.sha256(mg.__version__.encode() + content).hexdigest()
+
+    def reset(self, exercise: Exercise) -> Path | None:
+        """Put the stub back. Return the backup, if there was anything to keep."""
+        path, backup = self.path(exercise), None
+        if path.exists() and (work := path.read_bytes()) != exercise.stub:
+            (self.root / "backups").mkdir(exist_ok=True)
+            names = (self.root / "backups" / f"{exercise.name}.{n}.py" for n in itertools.count(1))
+            backup = next(name for name in names if _create(name, work))
+        path.write_bytes(exercise.stub)
+        self.note("hints", {exercise.name: None})
+        return backup
+
+    def record(self) -> dict[str, Any]:
+        """What the folder remembers."""
+        path = self.root / RECORD
+        try:
+            record: dict[str, Any] = json.loads(path.read_bytes())
+            if record["format"] <= FORMAT:
+                record["hints"] = {name: int(seen) for name, seen in record["hints"].items()}
+                record["passed"] = dict(record["passed"])
+                return record
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise CourseError(
+                f"{path} is damaged ({type(error).__name__}: {error}). It holds none of your "
+                "answers: delete it, and run `minigraph exercises init .` in its folder"
+            ) from error
+        raise CourseError(
+            f"{self.root} is a course of format {record['format']}, and minigraph "
+            f"{mg.__version__} knows formats up to {FORMAT}: upgrade minigraph to open it"
+        )
+
+    def note(self, section: str, changes: dict[str, Any]) -> None:
+        """Set entries of the record. None removes one."""
+        record = self.record()  # read afresh: `watch` may be running in another terminal
+        entries = {k: v for k, v in (record[section] | changes).items() if v is not None}
+        if entries == record[section]:
+            return
+        draft = self.root / f".{RECORD}.{os.getpid()}"
+        with contextlib.suppress(OSError):  # a read-only submission can still be graded
+            draft.write_bytes(_encoded(record | {section: entries}))
+            draft.replace(self.root / RECORD)
+
+
+def _encoded(record: dict[str, Any]) -> bytes:
+    return json.dumps(record, indent=2, sort_keys=True).encode() + b"\n"
+
+
+def _create(path: Path, content: bytes) -> bool:
+    """Write a new file. If there is one already, leave it and return False."""
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        return False
+    return True

@@ -1,0 +1,181 @@
+"""What a grader is written with: `check_gradient`, `check_values`, `Case`, `Mistake`, `Wrong`."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import minigraph as mg
+
+from . import feedback
+from .answer import Answer, Case, Floats, Wrong, as_numbers, as_several
+
+__all__ = ["Case", "Mistake", "Wrong", "check_gradient", "check_values", "shaped"]
+
+# Two right formulas differ by rounding, near 1e-16. The best central difference is 1e-11 off.
+FORMULA_DIGITS = 12
+EXTREME_DIGITS = 9
+FLOAT32_DIGITS = 5
+LIKENESS = 1e-6  # how close a result must be to a known mistake's, to be taken for it
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A typical wrong answer, and what to tell a student whose result is the same as its.
+
+    `gives` takes the student's arguments. Among several gradients, it returns the one named `of`.
+    """
+
+    message: str
+    gives: Function
+    of: str | None = None
+
+
+def shaped(value: Any, what: str, shape: tuple[int, ...]) -> Floats:
+    """Part of a student's result as an array, which must have this shape and be finite."""
+    array = as_numbers(value, what)
+    if array.shape != shape:
+        raise Wrong(feedback.wrong_shape(what, array.shape, shape))
+    if not np.isfinite(array).all():
+        raise Wrong(feedback.not_finite(what, array))
+    return array
+
+
+def check_values(
+    answer: Answer,
+    reference: Function,
+    cases: Iterable[Case],
+    mistakes: Sequence[Mistake] = (),
+    *,
+    digits: int = 9,
+    advice: str = "",
+) -> None:
+    """The answer must return what `reference` does. `advice` serves when no mistake fits."""
+    for case in cases:
+        got, wanted = answer.numbers(case), as_numbers(case.apply(reference), "reference")
+        if not _agree(got, wanted, digits, case.extreme):
+            _recognise(mistakes, case, got, wanted)
+            shaped(got, "result", wanted.shape)
+            raise Wrong(f"{feedback.worst_entry('result', got, wanted)} {advice}".strip())
+
+
+def check_gradient(
+    answer: Answer,
+    forward: Function,
+    cases: Iterable[Case],
+    of: Sequence[str],
+    mistakes: Sequence[Mistake] = (),
+    *,
+    axes: Mapping[str, Sequence[str]] | None = None,
+    upstream: bool = True,
+) -> None:
+    """The answer must return the gradients of `forward` for the arguments named in `of`.
+
+    `forward` must work on arrays and on nodes. The answer gets a case's arguments and then a
+    random upstream gradient, unless `upstream` is False. `axes` names the lengths of some
+    arguments' axes, such as {"X": ["the batch size"]}, to explain a gradient off by that factor.
+    """
+    rng = np.random.default_rng(0)
+    always_nudges = True
+    for case in cases:
+        trial = _Trial(answer, forward, case, of, rng if upstream else None)
+        always_nudges = always_nudges and answer.step is not None
+        if isinstance(answer.step, complex):  # the one kind of difference that is exact
+            raise Wrong(feedback.differenced(answer.step))
+        for name in of:
+            got, wanted = trial.got[name], trial.wanted[name]
+            if _agree(
+                got, wanted, EXTREME_DIGITS if case.extreme else FORMULA_DIGITS, case.extreme
+            ):
+                continue
+            if always_nudges and answer.step:
+                raise Wrong(feedback.differenced(answer.step))
+            _recognise(
+                [each for each in mistakes if each.of in (name, None)], trial.call, got, wanted
+            )
+            raise Wrong(trial.explain(name, feedback.named_sizes(case, axes or {})))
+
+
+class _Trial:
+    """One call of a student's backward pass, beside the gradients that the library finds."""
+
+    def __init__(
+        self,
+        answer: Answer,
+        forward: Function,
+        case: Case,
+        of: Sequence[str],
+        rng: np.random.Generator | None,
+    ) -> None:
+        self.answer, self.forward, self.case, self.of = answer, forward, case, of
+        out, pullback = mg.vjp(
+            lambda *nodes: self._forward_at(dict(zip(of, nodes, strict=True))),
+            *(case[name] for name in of),
+        )
+        self.upstream = 1.0 if rng is None else _random_upstream(rng, np.shape(out))
+        self.call = case if rng is None else case.with_(upstream=self.upstream)
+        self.wanted = dict(zip(of, map(np.asarray, pullback(self.upstream)), strict=True))
+        self.got = self._gradients(answer(self.call))
+
+    def _forward_at(self, changes: dict[str, Any]) -> Any:
+        return self.forward(*(self.case.arguments | changes).values())
+
+    def _gradients(self, result: Any) -> dict[str, Floats]:
+        parts = zip(self.of, as_several(result, self.of), strict=True)
+        return {name: as_numbers(part, f"d{name}").copy() for name, part in parts}
+
+    def explain(self, name: str, sizes: dict[int, str]) -> str:
+        """Say what is wrong with one gradient, when it is no known mistake."""
+        what, got, wanted = f"d{name}", self.got[name], self.wanted[name]
+        for other in self.of:
+            if other != name and _alike(got, self.wanted[other]) and not _alike(got, wanted):
+                return feedback.swapped(name, other, self.of)
+        shaped(got, what, wanted.shape)
+        if self._ignores_upstream(name):
+            return feedback.ignored_upstream(what)
+        return feedback.from_report(self._gradcheck(name), what, got, wanted, sizes)
+
+    def _ignores_upstream(self, name: str) -> bool:
+        if self.call is self.case or not self.got[name].any():
+            return False
+        again = self.call.with_(upstream=-3 * self.upstream).apply(self.answer.function)
+        return bool(np.array_equal(self._gradients(again)[name], self.got[name]))
+
+    def _gradcheck(self, name: str) -> Any:
+        """Hold the student's gradient against the measured slopes of sum(upstream * out)."""
+
+        def loss(x: Floats) -> float:
+            return float(np.sum(self.upstream * as_numbers(self._forward_at({name: x}), "output")))
+
+        return mg.gradcheck(loss, self.case[name], grad=lambda x: self.got[name])
+
+
+def _random_upstream(rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
+    """Of either sign, and never so near 0 or 1 that leaving it out could go unseen."""
+    upstream = rng.uniform(1.25, 3, shape) * rng.choice([-1, 1], shape)
+    return upstream if shape else round(float(upstream), 2)
+
+
+def _agree(got: Floats, wanted: Floats, digits: int, extreme: bool) -> bool:
+    """Whether every entry is close. It is asked this way round so that a NaN gives False."""
+    digits = digits if got.dtype.itemsize >= 8 else min(digits, FLOAT32_DIGITS)
+    size = np.abs(wanted).max() + (1 if extreme else 0)  # extreme results may cancel to nearly 0
+    return got.shape == wanted.shape and bool(np.all(np.abs(got - wanted) <= size / 10**digits))
+
+
+def _alike(got: Floats, other: Floats) -> bool:
+    size = np.abs(other[np.isfinite(other)]).max(initial=0)
+    return got.shape == other.shape and np.allclose(got, other, 0, LIKENESS * size, equal_nan=True)
+
+
+def _recognise(mistakes: Iterable[Mistake], case: Case, got: Floats, wanted: Floats) -> None:
+    for mistake in mistakes:
+        try:
+            theirs = as_numbers(case.apply(mistake.gives), "mistake")
+        except (ValueError, IndexError):
+            continue  # at these shapes that mistake raises, so the student's is another
+        if _alike(got, theirs) and not _alike(wanted, theirs):
+            raise Wrong(mistake.message)

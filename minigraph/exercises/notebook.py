@@ -1,0 +1,87 @@
+"""The course without a folder, for notebooks. Names are as on the command line."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import minigraph as mg
+
+from .catalog import PICTURE, CourseError, Exercise, course, find
+from .isolation import grade_file
+from .judge import asked_for, judge
+from .result import Result
+
+_hints_seen: Counter[str] = Counter()
+
+
+def names() -> list[str]:
+    """The names of the exercises, in order.
+
+    >>> mg.exercises.names()[0]
+    '01_central_difference'
+    """
+    return [exercise.name for exercise in course()]
+
+
+def show(name: str | int) -> None:
+    """Print an exercise: the lesson and the code to complete, ready to paste into a cell."""
+    exercise = find(name)
+    print(exercise.stub.decode("utf-8-sig"))
+    print(f"\n# Then: mg.exercises.check({exercise.name!r}, {', '.join(asked_for(exercise))})")
+
+
+def check(name: str | int, answer: Any, *more: Any) -> Result:
+    """Grade an answer. The result shows itself in a notebook, and is true only for a pass.
+
+    The answer is the function that the exercise asks for (or each of them, if it asks for
+    several), or a module or a dict that holds them, such as `globals()`. It may also be a whole
+    file, as a `Path` or as text, which then runs in a process of its own.
+
+    >>> print(mg.exercises.check("multiply_gate", lambda x, y, upstream: (y, x)).message)
+    ... # doctest: +ELLIPSIS
+    You ignored the upstream gradient...
+    """
+    exercise = find(name)
+    if isinstance(answer, Path):
+        return grade_file(exercise, answer)
+    if isinstance(answer, str):
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch, exercise.file)
+            path.write_bytes(answer.encode())
+            return grade_file(exercise, path)
+    if isinstance(answer, ModuleType | Mapping):
+        return judge(exercise, answer if isinstance(answer, Mapping) else vars(answer))
+    given = [*answer, *more] if isinstance(answer, tuple | list) else [answer, *more]
+    return judge(exercise, _by_name(exercise, given))
+
+
+def hint(name: str | int) -> Any:
+    """Print one more hint. If it has a picture, return that for the notebook to show."""
+    exercise = find(name)
+    hints = exercise.hints
+    seen = _hints_seen[exercise.name] % len(hints)  # after the last comes the first again
+    _hints_seen[exercise.name] += 1
+    print(f"Hint {seen + 1} of {len(hints)}\n{hints[seen].replace(PICTURE, '').strip()}")
+    return mg.draw(exercise.grader.picture()) if PICTURE in hints[seen] else None
+
+
+def solution(name: str | int) -> None:
+    """Print a solution."""
+    print(find(name).solution.decode("utf-8-sig"), end="")
+
+
+def _by_name(exercise: Exercise, functions: list[Any]) -> dict[str, Any]:
+    """Match functions to those asked for: by their names if these fit, and else in order."""
+    wanted = asked_for(exercise)
+    if len(functions) != len(wanted) or not all(map(callable, functions)):
+        raise CourseError(
+            f"pass the function itself, and not its result: "
+            f"check({exercise.name!r}, {', '.join(wanted)})"
+            if len(functions) == len(wanted)
+            else f"{exercise.name} asks for {len(wanted)} function(s): {', '.join(wanted)}"
+        )
+    named = {getattr(function, "__name__", ""): function for function in functions}
+    return named if set(named) == set(wanted) else dict(zip(wanted, functions, strict=True))

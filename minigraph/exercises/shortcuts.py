@@ -1,0 +1,88 @@
+"""Notice an answer that lets minigraph differentiate, or that measures a slope by nudging.
+
+This watches the call and does not read the file. So it makes no difference how a function was
+imported, and a student's own checks elsewhere in the file are never held against them.
+"""
+
+import linecache
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+import minigraph as mg
+
+LOOKS = 200  # differences show in the first few calls, and each look costs time
+LONGEST_STEP = 0.011
+ONLY_COMPARES = ("assert ", "assert(", "print(", "np.testing.")
+
+
+@dataclass
+class Lookout:
+    """What one call of a student's function did."""
+
+    namespace: dict[str, Any]
+    arguments: list[Any]
+    autodiff_line: int | None = None
+    step: complex | None = None  # a helper of the student's was called this far from an argument
+    looks: int = 0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """See every call of a Python function for a while."""
+        before = sys.getprofile()
+        sys.setprofile(self._see)
+        try:
+            yield
+        finally:
+            sys.setprofile(before)
+
+    def _see(self, frame: FrameType, event: str, _: Any) -> None:
+        if event != "call":
+            return
+        if frame.f_code is mg.Node.backward.__code__ or _is_in(frame, mg.grad):
+            self.autodiff_line = self.autodiff_line or self._line_to_blame(frame)
+        elif frame.f_globals is self.namespace and not self.step and self.looks < LOOKS:
+            self.looks += 1
+            names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+            passed = [frame.f_locals.get(name) for name in names]
+            steps = (_step(new, old) for new in passed for old in self.arguments)
+            self.step = next(filter(None, steps), None)
+
+    def _line_to_blame(self, frame: FrameType | None) -> int | None:
+        """The student's line that asked for a gradient, unless it was only to compare."""
+        lines = []
+        while frame is not None and frame.f_globals.get("__package__") != __package__:
+            if _is_in(frame, mg.gradcheck):
+                return None
+            if frame.f_globals is self.namespace:
+                text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+                if text.lstrip().startswith(ONLY_COMPARES):
+                    return None
+                lines.append(frame.f_lineno)
+            frame = frame.f_back
+        return lines[0] if lines else 1  # with no frame of its own, the answer is mg.grad(f) itself
+
+
+def _is_in(frame: FrameType, function: Any) -> bool:
+    """Whether a frame belongs to the module that defines `function`."""
+    return bool(frame.f_globals.get("__name__") == function.__module__)
+
+
+def _step(new: Any, old: Any) -> complex | None:
+    """The step, if `new` is `old` with one small step added to some of its entries."""
+    numeric = float | complex | np.ndarray
+    if not (isinstance(new, numeric) and isinstance(old, numeric)):
+        return None
+    new, old = np.asarray(new), np.asarray(old)
+    if new.shape != old.shape or new.dtype.kind not in "fc" or old.dtype.kind != "f":
+        return None
+    steps = np.asarray(new - old)[new != old]
+    is_nudge = (
+        steps.size and abs(steps[0]) <= LONGEST_STEP and np.allclose(steps, steps[0], 0.01, 0)
+    )
+    return steps[0].item() if is_nudge else None

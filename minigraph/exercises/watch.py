@@ -1,0 +1,85 @@
+"""`minigraph exercises watch`: grade each file as it is saved, and move on when it passes."""
+
+import contextlib
+import os
+import queue
+import threading
+import time
+
+from .catalog import Exercise, course
+from .progress import Progress
+from .result import Result
+from .terminal import Screen
+
+POLL = 0.2  # seconds between looks at the files
+SETTLE = 0.1  # an editor may empty or remove a file just before it writes the new text
+KEYS = "Save to check. Or type a letter and Enter: h hint, l list, r recheck, q quit."
+FINISHED = "Every exercise passes. You have finished the course!"
+
+
+class Watch:
+    """One sitting at the course."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.folder = progress, progress.folder
+        self.exercises = course()
+        self.screen = Screen()
+        self.seen = self._fingerprints()
+        self.current: Exercise | None = None
+
+    def run(self) -> None:
+        """Go on until every exercise passes, or the student quits."""
+        keys: queue.Queue[str] = queue.Queue()
+        threading.Thread(target=_read_keys, args=(keys,), daemon=True).start()
+        self.progress.survey(self.exercises)
+        self._show(None)
+        while self.current:
+            try:
+                key = keys.get(timeout=POLL)
+            except queue.Empty:
+                self._check_saved()
+                continue
+            if key == "q":
+                return
+            self._obey(key, self.current)
+
+    def _fingerprints(self) -> dict[Exercise, str | None]:
+        return {exercise: self.folder.fingerprint(exercise) for exercise in self.exercises}
+
+    def _check_saved(self) -> None:
+        if self._fingerprints() == self.seen:
+            return
+        time.sleep(SETTLE)
+        before, self.seen = self.seen, self._fingerprints()
+        if saved := [each for each in self.exercises if self.seen[each] != before[each]]:
+            outcomes = list(zip(saved, self.progress.check(saved), strict=True))
+            self._show(next((pair for pair in outcomes if not pair[1]), outcomes[-1]))
+
+    def _obey(self, key: str, current: Exercise) -> None:
+        if key == "r":
+            self._show((current, self.progress.check([current])[0]))
+            return
+        if key == "h":
+            self.screen.next_hint(self.folder, current)
+        elif key == "l":
+            self.screen.table(self.exercises, self.progress.survey(self.exercises))
+        self.screen.say(KEYS, "dim")
+
+    def _show(self, latest: tuple[Exercise, Result] | None) -> None:
+        """Show the latest result. After a pass, or at the start, show what to do next too."""
+        upcoming = None if latest and not latest[1] else self.progress.current(self.exercises)
+        self.screen.console.clear()
+        for exercise, result in filter(None, (latest, upcoming)):
+            self.screen.result(exercise, result)
+            self.screen.say()
+            self.current = None if result else exercise
+        self.screen.progress(self.exercises, self.progress.passed(self.exercises))
+        self.screen.say(*((KEYS, "dim") if self.current else (FINISHED, "bold green")))
+
+
+def _read_keys(keys: queue.Queue[str]) -> None:
+    """Pass on the first letter of each line typed. With no keyboard, saves still count."""
+    with contextlib.suppress(OSError):
+        while typed := os.read(0, 1024):  # a thread waiting in sys.stdin would block the exit
+            for line in typed.decode(errors="replace").splitlines():
+                keys.put(line.strip().lower()[:1])
