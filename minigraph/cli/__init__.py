@@ -1,9 +1,11 @@
 """The `minigraph` command. Each subcommand has a module, whose `add_command` sets its `run`."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
 from .. import __version__
+from . import exercises, explain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -12,7 +14,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="minigraph", description="Automatic differentiation that you can see through."
     )
     parser.add_argument("--version", action="version", version=f"minigraph {__version__}")
-    parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    args = parser.parse_args(argv)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    explain.add_command(commands)
+    exercises.add_command(commands)
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["explain"]:
+        words[1:] = explain.options_first(words[1:])
+    args = parser.parse_args(words)
     code: int = args.run(args)
     return code

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 import graphviz
+from rich.cells import cell_len
 
 from ..core import Node
 from ..core.tracing import Group
-from . import labels, notation
+from . import labels, notation, textbook
 from .gradients import Backward
 from .labels import COLOURS, escaped, font
 from .numerals import counted, printable
 from .scene import Gate, Scene, around, given_name
-from .steps import edge_id
 from .window import PICTURE
 
 FONT = {"fontname": "Arial", "fontsize": "14", "fontcolor": COLOURS["ink"]}
-GRAPH = FONT | {"rankdir": "LR", "ranksep": "0.22", "nodesep": "0.2", "pad": "0.15"}
+GRAPH = FONT | {"rankdir": "LR", "ranksep": "0.25", "nodesep": "0.2", "pad": "0.15"}
 GATE = FONT | {"style": "filled", "fillcolor": COLOURS["paper"], "color": COLOURS["ink"]}
 EDGE = {"color": COLOURS["wire"], "arrowsize": "0.6"}
 BARE = {"shape": "plain", "style": ""}
@@ -25,7 +25,6 @@ FRAME = {"style": "rounded,filled", "color": COLOURS["box"], "fillcolor": COLOUR
 PORTS = {2: ("nw", "sw"), 3: ("nw", "w", "sw")}  # operands enter from top to bottom
 ANY_ORDER = ("add", "multiply", "maximum", "minimum", "equal", "not_equal")
 MAX_WITH_HEAT = 60  # wires: in a bigger picture heat maps are too small to read
-MAX_LINED_UP = 10  # leaves
 
 
 class Diagram:
@@ -47,7 +46,8 @@ class Diagram:
         self._nest_frames()
         for gate in self.gates:
             self._edges_into(gate)
-        self._line_up_leaves()
+        if len(self.shown) == len(self.scene.gates):
+            textbook.arrange(self.dot, self.scene)
         width = min(max(60, 10 * len(self.gates)), 110)
         caption = labels.paragraph(note, "mark", width)
         caption += "".join(labels.paragraph(remark, "faint", width) for remark in remarks)
@@ -63,7 +63,7 @@ class Diagram:
         return list(extra.body)
 
     def _id(self, gate: Gate) -> str:
-        return f"gate{self.scene.ids[gate.outputs[0]]}"
+        return f"gate{self.scene.gate_id(gate)}"
 
     def _style(self, gate: Gate) -> dict[str, str]:
         node = gate.outputs[0]
@@ -72,7 +72,7 @@ class Diagram:
         elif gate.box:
             style = {"shape": "box", "style": "rounded,filled", "margin": "0.12,0.06"}
             style |= {"color": COLOURS["box"], "fillcolor": COLOURS["box-tint"]}
-            style["label"] = f"<{escaped(notation.op_name(gate)) or ' '}>"
+            style["label"] = escaped(notation.op_name(gate))
         else:
             style = _round(notation.face(self.scene, gate), notation.settings(gate))
         return style | MARKED | {"penwidth": "2.5"} if node is self.scene.marked else style
@@ -97,7 +97,7 @@ class Diagram:
             heading.append(font(str(wire.shape), "faint", 11))
         return labels.wire(
             self.scene.ids[wire],
-            "<BR/>".join(heading),
+            heading,
             wire._value,
             backward.of(wire) if backward else None,
             heat=len(self.shown) <= MAX_WITH_HEAT,
@@ -123,11 +123,12 @@ class Diagram:
         if len(self.shown) < len(self.scene.gates) or len(entering) > 600:
             drawn = drawn[: PICTURE.wires]
         for (i, source), port in zip(drawn, _ports(gate, entering, len(drawn)), strict=True):
-            blocked = source not in gate.takes_gradient
+            has_gradient = (source.op or source.is_variable) and source.dtype.kind == "f"
+            blocked = has_gradient and source not in gate.takes_gradient
             self.dot.edge(
                 f"wire{self.scene.ids[source]}:line:e",
                 self._id(gate) + port,
-                id=edge_id(self.scene, source, gate, i),
+                id=self.scene.edge_id(source, gate, i),
                 style="dashed" if blocked else None,
             )
         if hidden := len(entering) - len(drawn):
@@ -148,21 +149,12 @@ class Diagram:
         for call in sorted(calls, key=lambda call: -len(list(around(call)))):
             self.frames[call.parent].subgraph(self.frames[call])
 
-    def _line_up_leaves(self) -> None:
-        """A small formula has its inputs in one column. A network has each beside its use."""
-        leaves = [wire for wire in self.shown if wire.op is None]
-        is_formula = len(self.frames) == 1 and not any(wire.shape for wire in self.shown)
-        if is_formula and len(leaves) <= MAX_LINED_UP and len(self.shown) == len(self.scene.gates):
-            with self.dot.subgraph(graph_attr={"rank": "source"}) as column:
-                for leaf in leaves:
-                    column.node(self._id(self.scene.gates[leaf]))
-
 
 def _round(face: str, settings: str) -> dict[str, str]:
-    if len(face) <= 4 and face.isascii() | (len(face) <= 3) and not settings:
+    if cell_len(face) <= 4 and not settings:
         size = {1: "18", 4: "12"}.get(len(face), "14")
         circle = {"shape": "circle", "fixedsize": "true", "width": "0.48", "fontsize": size}
-        return circle | {"label": f"<{escaped(face) or ' '}>"}
+        return circle | {"label": escaped(face)}
     second_line = f"<BR/>{font(settings, 'faint', 10)}" if settings else ""
     oval = {"shape": "ellipse", "margin": "0.01", "width": "0.48", "height": "0.48"}
     return oval | {"label": f"<{font(face, size=13)}{second_line}>"}

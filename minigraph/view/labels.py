@@ -25,7 +25,7 @@ COLOURS = {
     "mark-tint": "#ffd866",
 }
 # For the most negative entry and the most positive. Each pair differs for the colour-blind too.
-HEAT = {"value": ((118, 42, 131), (17, 107, 47)), "gradient": ((33, 102, 172), (207, 34, 46))}
+HEAT = {"value": ((118, 42, 131), (27, 120, 55)), "gradient": ((33, 102, 172), (190, 30, 45))}
 HEAT_ROWS, HEAT_COLUMNS, HEAT_CELL = 6, 10, 7
 TABLE = '<TABLE BORDER="0" CELLBORDER="0" CELLSPACING="0" CELLPADDING="0"'
 
@@ -47,18 +47,21 @@ def paragraph(text: str, colour: str, width: int) -> str:
 
 
 def wire(
-    i: int, heading: str, value: Array, gradient: Array, *, heat: bool, stale: bool = False
+    i: int, headings: list[str], value: Array, gradient: Array, *, heat: bool, stale: bool
 ) -> str:
     """The label of wire number i. Edges meet it at the port `line`; the page finds it by IDs."""
     above = _amount(value, "faint" if stale else "value", heat and not stale)
     below = font("") if gradient is None else _amount(gradient, "gradient", heat)
-    cells = [f"<TD>{heading}</TD>"] if heading else []
-    cells += [
-        f'<TD ID="value{i}" TOOLTIP="value" CELLPADDING="2">{above}</TD>',
-        f'<TD PORT="line" WIDTH="26" HEIGHT="1" BGCOLOR="{COLOURS["wire"]}"></TD>',
-        f'<TD ID="gradient{i}" TOOLTIP="gradient" CELLPADDING="2">{below}</TD>',
+    line = f'HEIGHT="1" BGCOLOR="{COLOURS["wire"]}"></TD>'
+    # Edges stop just short of a port, so the line goes on a little at both ends.
+    end, gap = f'<TD WIDTH="2" {line}', "<TD></TD>"
+    rows = [
+        *([gap, f"<TD>{heading}</TD>", gap] for heading in headings),
+        [gap, f'<TD ID="value{i}" TOOLTIP="value" CELLPADDING="2">{above}</TD>', gap],
+        [end, f'<TD PORT="line" WIDTH="24" {line}', end],
+        [gap, f'<TD ID="gradient{i}" TOOLTIP="gradient" CELLPADDING="2">{below}</TD>', gap],
     ]
-    return f"<{_table([[cell] for cell in cells])}>"
+    return f"<{_table(rows)}>"
 
 
 def _table(rows: list[list[str]], more: str = "") -> str:
@@ -72,22 +75,23 @@ def _amount(value: Array, colour: str, heat: bool) -> str:
         return _entries(as_matrix(value), colour)
     lines = spread(value)
     rows = [[f"<TD>{font(line, colour, 11)}</TD>"] for line in lines]
-    if heat and value.size and (len(lines) > 1 or "…" in lines[0]):  # else it is all one colour
+    varies = len(lines) > 1 or "…" in lines[0]
+    if heat and varies and value.dtype.kind in "fb":  # labels and positions have no size to show
         heat_map = [f'<TD CELLPADDING="1">{_heat_map(value, colour)}</TD>']
         rows.insert(0 if colour == "value" else len(rows), heat_map)
     return _table(rows)
 
 
 def _entries(matrix: Array, colour: str) -> str:
-    cell = '<TD ALIGN="RIGHT" CELLPADDING="2">{}</TD>'
-    rows = [[cell.format(font(number(x), colour, 11)) for x in row] for row in matrix]
+    cell = '<TD ALIGN="RIGHT" CELLPADDING="1">{}</TD>'
+    rows = [[cell.format(font(f" {number(x)} ", colour, 11)) for x in row] for row in matrix]
     tint = COLOURS.get(f"{colour}-tint", COLOURS["paper"])
     return _table(rows, f' BGCOLOR="{tint}"')
 
 
 def _heat_map(value: Array, colour: str) -> str:
     matrix = as_matrix(value)
-    cells = pooled(matrix.T if matrix.shape[1] == 1 else matrix)
+    cells = sampled(matrix.T if matrix.shape[1] == 1 else matrix)
     scale = np.abs(cells[np.isfinite(cells)]).max(initial=0) or 1
     cell = f'<TD FIXEDSIZE="TRUE" WIDTH="{HEAT_CELL}" HEIGHT="{HEAT_CELL}" BGCOLOR="{{}}"></TD>'
     rows = [[cell.format(_shade(x / scale, colour)) for x in row] for row in cells.tolist()]
@@ -95,15 +99,15 @@ def _heat_map(value: Array, colour: str) -> str:
     return _table(rows, f' FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{height}"')
 
 
-def pooled(matrix: Array) -> Array:
-    """Shrink a matrix. A block keeps its entry of largest size, so no outlier or NaN is lost."""
-    high = low = matrix
+def sampled(matrix: Array) -> Array:
+    """Shrink a matrix: each block gives its middle entry, or NaN if any entry is not finite."""
+    spoiled = ~np.isfinite(matrix)
     for axis, most in enumerate((HEAT_ROWS, HEAT_COLUMNS)):
         blocks = min(matrix.shape[axis], most)
-        starts = np.arange(blocks) * matrix.shape[axis] // blocks
-        high, low = np.maximum.reduceat(high, starts, axis), np.minimum.reduceat(low, starts, axis)
-    high, low = high.astype(float), low.astype(float)
-    return np.where(-low > high, low, high)
+        edges = np.arange(blocks + 1) * matrix.shape[axis] // blocks
+        spoiled = np.logical_or.reduceat(spoiled, edges[:-1], axis)
+        matrix = matrix.take((edges[:-1] + edges[1:]) // 2, axis)
+    return np.where(spoiled, np.nan, matrix.astype(float))
 
 
 def _shade(strength: float, colour: str) -> str:

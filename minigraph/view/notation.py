@@ -1,14 +1,23 @@
 """How a gate is written: on its face, as a formula, and as a rule for its gradient."""
 
+import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core import Node
-from ..ops.indexing import join
+from ..core import Node, Primitive
+from ..ops import elementwise, indexing, products, reductions, shapes
 from .numerals import number, printable
 from .scene import Gate, Scene
 
 MAX_OPERANDS = 6  # in a formula
+
+OURS = {
+    op
+    for family in (elementwise, indexing, products, reductions, shapes)
+    for op in vars(family).values()
+    if isinstance(op, Primitive)
+}
 
 # fmt: off
 INFIX = {
@@ -48,6 +57,10 @@ RULES = {
     "softmax": ("{out} × (upstream − sum(upstream × {out}))",),
     "log_softmax": ("upstream − exp({out}) × sum(upstream)",),
 }
+LOSSES = {
+    "cross_entropy": "(softmax({0}) − {1})", "binary_cross_entropy": "(sigmoid({0}) − {1})",
+    "mse": "2 × ({0} − {1})",
+}
 # fmt: on
 
 
@@ -65,7 +78,7 @@ def face(scene: Scene, gate: Gate) -> str:
     letters = iter("xyz")
     plain = [source not in scene.gates for source in gate.inputs]
     if name == "getitem" and "key" in node.params:
-        return _index(node, ["i"] * len(node.inputs))
+        return _index(node, "ijklmn".ljust(len(node.inputs), "n"))
     if not any(plain):
         return FACES.get(name) or ("xʸ" if name == "power" else INFIX.get(name, name))
     terms = [
@@ -81,10 +94,10 @@ def _infix_face(name: str, left: str, right: str) -> str:
     if name in ("add", "multiply") and right == "x":
         left, right = right, left
     if name == "power":
-        raised = {"2": "²", "3": "³", "x": "ˣ"}.get(right, f"^{right}")
-        return _enclosed(left) + raised
+        raised = {"1": "", "2": "²", "3": "³", "x": "ˣ"}.get(right, f"^{right}")
+        return enclosed(left) + raised
     if name in ("add", "subtract"):
-        right = _enclosed(right)
+        right = enclosed(right)
     if left == "x":
         return INFIX[name] + right
     return left + ("/" if name == "divide" else INFIX[name]) + right
@@ -116,17 +129,28 @@ def formula(gate: Gate, operands: Sequence[str]) -> str:
     name, node = op_name(gate), gate.outputs[0]
     if gate.box is None:
         if name in INFIX and len(operands) == 2:
-            left = _enclosed(operands[0]) if name == "power" else operands[0]
-            return f"{left} {INFIX[name]} {_enclosed(operands[1])}"
+            left = enclosed(operands[0]) if name == "power" else operands[0]
+            return f"{left} {INFIX[name]} {enclosed(operands[1])}"
         if name == "negative":
-            return f"-{_enclosed(operands[0])}"
+            return f"-{enclosed(operands[0])}"
         if name == "getitem" and "key" in node.params:
             return operands[0] + _index(node, operands[1:])
     listed = [*operands[:MAX_OPERANDS], "…" * (len(operands) > MAX_OPERANDS), settings(gate)]
-    return f"{name}({', '.join(filter(None, listed))})"
+    arguments = ", ".join(filter(None, listed))
+    # A composite's wires need not be in the order of its arguments, so do not write a call.
+    return f"{name} of {arguments}" if gate.box and len(operands) > 1 else f"{name}({arguments})"
 
 
-def _enclosed(term: str) -> str:
+def filled_in(scene: Scene, gate: Gate, operands: Sequence[Node]) -> str:
+    """The formula with numbers in place of names; for tensors, how their shapes combine."""
+    tensors = sum(bool(node.shape) for node in operands)
+    if tensors and not (tensors == 2 and op_name(gate) in INFIX):
+        return ""
+    return formula(gate, terms(scene, operands, lambda n: str(n.shape or number(n._value))))
+
+
+def enclosed(term: str) -> str:
+    """A negative term in brackets, so that it can follow a sign."""
     return f"({term})" if term.startswith("-") else term
 
 
@@ -137,29 +161,50 @@ def _index(node: Node, arrays: Sequence[str]) -> str:
             return ":".join(ends).removesuffix(":")
         return "…" if part is ... else str(part)
 
-    return f"[{', '.join(map(written, join(node.params['key'], arrays)))}]"
+    return f"[{', '.join(map(written, indexing.join(node.params['key'], arrays)))}]"
 
 
 def slope(gate: Gate, i: int, operands: Sequence[str], out: str) -> str:
     """The formula for the local slope of input i, where the textbooks have one."""
-    return _looked_up(SLOPES, gate, i, [*map(_enclosed, operands)], out)
+    text = _looked_up(SLOPES, gate, i, [*map(enclosed, operands[:3])], out)
+    if text and op_name(gate) == "power" and i == 0 and re.fullmatch(r"-?\d+(\.\d+)?", operands[1]):
+        return (
+            f"{operands[1]} × {_infix_face('power', operands[0], number(float(operands[1]) - 1))}"
+        )
+    return text
 
 
 def rule(gate: Gate, i: int, operands: Sequence[str], wire: Node, out: str) -> str:
     """How the upstream gradient on `wire` becomes the contribution to input i."""
-    name = op_name(gate)
+    name = op_name(gate) if _is_ours(gate) else ""
     if name == "matmul" and len(operands) == 2 and 1 in (node.ndim for node in gate.inputs):
         return _vector_product_rule(gate, i, operands)
-    if name in ("stack", "concatenate"):
+    if gate.box and name in LOSSES and (text := _loss_rule(gate, i, operands, wire)):
+        return text
+    if name in ("stack", "concatenate") and not gate.box:
         return "its own slice of the upstream"
     if local := slope(gate, i, operands, out):
-        text = {"1": "upstream", "-1": "-upstream"}.get(local, f"upstream × {local}")
+        text = {"1": "upstream", "-1": "-upstream"}.get(local, f"upstream × {enclosed(local)}")
     elif not (text := _looked_up(RULES, gate, i, operands, out)):
-        return f"upstream, back through {name}"
+        return f"upstream, back through {op_name(gate)}"
     stretched = gate.inputs[i].shape != wire.shape
     if stretched and (local or name in ("where", "maximum", "minimum")):
         return f"{text}, summed over the broadcast"
     return text
+
+
+def _loss_rule(gate: Gate, i: int, operands: Sequence[str], wire: Node) -> str:
+    """Prediction minus target, if the other wire is known to be the target."""
+    if len(operands) != 2:
+        return ""
+    name, own, other = op_name(gate), gate.inputs[i], gate.inputs[1 - i]
+    if name != "mse" and other in gate.takes_gradient:
+        return ""
+    target = operands[1 - i] if other.shape == own.shape else f"one_hot({operands[1 - i]})"
+    is_mean = wire.group is not gate.box and wire.group is not None and wire.group.name == "mean"
+    count = math.prod(own.shape[:-1] if name == "cross_entropy" else own.shape) if is_mean else 1
+    text = "upstream × " + LOSSES[name].format(operands[i], target)
+    return text if count == 1 else f"{text} ÷ {count}"
 
 
 def _vector_product_rule(gate: Gate, i: int, operands: Sequence[str]) -> str:
@@ -177,4 +222,9 @@ def _looked_up(
 ) -> str:
     forms = table.get(op_name(gate), ())
     fits = len(forms) == len(operands) or (op_name(gate) == "getitem" and i == 0)
-    return forms[i].format(*operands, out=out) if forms and fits else ""
+    return forms[i].format(*operands, out=out) if fits and _is_ours(gate) else ""
+
+
+def _is_ours(gate: Gate) -> bool:
+    """A user's op may share its name with one of the library's, but not its rule."""
+    return len(gate.outputs) == 1 if gate.box else gate.outputs[0].op in OURS

@@ -24,4 +24,4 @@ def render(dot: graphviz.Digraph, kind: str) -> bytes:
     done = subprocess.run(command, input=dot.source.encode(), capture_output=True, check=False)
     if done.returncode or not done.stdout:
         raise RuntimeError(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+    return bytes(done.stdout)

@@ -92,6 +92,8 @@ class Scene:
             if node in wires:
                 gate.outputs.append(node)
                 self.gates[node] = gate
+        for gate in boxes.values():  # the order of the call is not recorded, but data comes last
+            gate.inputs.sort(key=lambda source: source.op is None and not source.is_variable)
 
     def _plug(self, source: Node, gate: Gate, has_rule: bool) -> None:
         """A primitive has an edge for each operand, so x × x has two; a box has one per source."""
@@ -119,6 +121,15 @@ class Scene:
     def sources(self, gate: Gate) -> list[Node]:
         """The wires that enter a gate."""
         return [source for source in gate.inputs if source in self.gates]
+
+    def gate_id(self, gate: Gate) -> int:
+        """A gate has the number of its first wire."""
+        return self.ids[gate.outputs[0]]
+
+    def edge_id(self, source: Node, gate: Gate, operand: int | None) -> str:
+        """What the picture calls an edge. A primitive may use one source as several operands."""
+        which = f"s{self.ids[source]}" if gate.box else operand
+        return f"edge{self.gate_id(gate)}_{which}"
 
     def behind(self, wire: Node) -> tuple[list[Node], list[Node]]:
         """The wires that a box computes one of its outputs from, and the nodes in between."""

@@ -1,7 +1,6 @@
 """The two passes as a list of steps in writing, for the page and the table to show."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +16,7 @@ class ValueStep:
     """A wire gets its value. A leaf has no formula."""
 
     wire: int
+    gate: int
     name: str
     formula: str
     numbers: str  # the formula with the values filled in, or the shapes
@@ -24,45 +24,41 @@ class ValueStep:
 
 
 @dataclass(frozen=True)
-class GradientStep:
-    """A wire's gradient grows by one edge's contribution, or is settled for the reason `rule`."""
-
-    wire: int
-    name: str
-    rule: str
-    gradient: str  # the sum so far
-    complete: bool = True
-    edge: "Edge | None" = None
-
-
-@dataclass(frozen=True)
 class Edge:
     """upstream × slope = contribution, from the wire `user`. Tensors have no slope to show."""
 
     id: str
+    gate: int
     user: int
     user_name: str
+    user_shape: tuple[int, ...]
     formula: str
     upstream: str
     slope: str
     contribution: str
     before: str  # the sum of the earlier contributions, where paths meet
-    exact: str  # a scalar contribution in full, for the quiz
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # of the contribution
+    exact: str  # a scalar contribution with all its digits, for the quiz
 
 
-@dataclass
+@dataclass(frozen=True)
+class GradientStep:
+    """A wire's gradient grows by one edge's contribution, or is settled without an edge."""
+
+    wire: int
+    name: str
+    rule: str  # the formula for a slope, the rule for a tensor, or the reason if there is no edge
+    gradient: str  # the sum so far
+    complete: bool = True
+    edge: Edge | None = None
+
+
+@dataclass(frozen=True)
 class Steps:
     """Forward through the values, then backward through the gradients."""
 
-    forward: list[ValueStep] = field(default_factory=list)
-    backward: list[GradientStep] = field(default_factory=list)
-
-
-def edge_id(scene: Scene, source: Node, gate: Gate, operand: int | None) -> str:
-    """What the picture calls an edge. A primitive may use one source as several operands."""
-    which = f"s{scene.ids[source]}" if gate.box else operand
-    return f"edge{scene.ids[gate.outputs[0]]}_{which}"
+    forward: list[ValueStep]
+    backward: list[GradientStep]
 
 
 def narrate(scene: Scene, shown: list[Node], backward: Backward) -> Steps:
@@ -77,20 +73,17 @@ def _operands(scene: Scene, wire: Node) -> list[Node]:
     return scene.behind(wire)[0] if len(gate.outputs) > 1 else gate.inputs
 
 
-def _named(scene: Scene, operands: list[Node]) -> list[str]:
-    return notation.terms(scene, operands, scene.names.__getitem__)
-
-
 def _value_step(scene: Scene, wire: Node) -> ValueStep:
+    gate, value = scene.gates[wire], summary(wire._value)
     formula = numbers = ""
     if wire.op:
-        gate, operands = scene.gates[wire], _operands(scene, wire)
-        formula = notation.formula(gate, _named(scene, operands))
-        filled = notation.terms(
-            scene, operands, lambda node: str(node.shape or number(node._value))
-        )
-        numbers = notation.formula(gate, filled)
-    return ValueStep(scene.ids[wire], scene.names[wire], formula, numbers, summary(wire._value))
+        operands = _operands(scene, wire)
+        formula = notation.formula(gate, notation.terms(scene, operands, scene.names.__getitem__))
+        numbers = notation.filled_in(scene, gate, operands)
+    numbers = "" if numbers in (formula, value) else numbers
+    return ValueStep(
+        scene.ids[wire], scene.gate_id(gate), scene.names[wire], formula, numbers, value
+    )
 
 
 class _Narrator:
@@ -99,6 +92,7 @@ class _Narrator:
     def __init__(self, scene: Scene, shown: list[Node], backward: Backward) -> None:
         self.scene, self.shown, self.backward = scene, shown, backward
         self.visible = set(shown)
+        self.cut = {g for g in set(scene.gates.values()) if not self.visible.issuperset(g.outputs)}
         self.sums: dict[Node, Array] = {}
         self.told: list[GradientStep] = []
         self.last: dict[Node, int] = {}  # where in `told` a wire last got a contribution
@@ -112,59 +106,59 @@ class _Narrator:
 
     def _settle(self, wire: Node) -> None:
         """Every use of a wire has had its turn, so its gradient is final."""
-        total, gates = self.backward.of(wire), self.scene.users[wire]
-        unseen = {gate: not self.visible.issuperset(gate.outputs) for gate in gates}
+        total = summary(self.backward.of(wire))
         if wire is self.scene.output:
-            is_one = not wire.shape and total == 1
-            why = "its slope with respect to itself" if is_one else "the upstream from backward()"
+            why = "the start" if total == "1" else "the upstream given"
         elif wire not in self.backward.reached:
-            why = "no path carries a gradient here"
-        elif hidden := Counter(unseen[gate] for gate in gates)[True]:
-            why = f"with {counted(hidden, 'edge')} from the part left out"
-        elif wire in self.last:
-            step = self.told[self.last[wire]]
-            self.told[self.last[wire]] = GradientStep(**vars(step) | {"complete": True})
-            self.sums.pop(wire)
-            return
+            why = "no gradient gets here"
+        elif hidden := sum(gate in self.cut for gate in self.scene.users[wire]):
+            why = f"with {counted(hidden, 'edge')} left out here"
         else:
-            why = "from the part left out"
-        name = self.scene.names[wire]
-        self.told.append(GradientStep(self.scene.ids[wire], name, why, summary(total)))
+            self.told[self.last[wire]] = replace(self.told[self.last[wire]], complete=True)
+            return
+        self.told.append(GradientStep(self.scene.ids[wire], self.scene.names[wire], why, total))
 
     def _pass_back(self, wire: Node) -> None:
-        parts = [part for part in self.backward.parts(wire) if part.source in self.visible]
-        operands = _operands(self.scene, wire) if parts else []
-        named = _named(self.scene, operands)
+        scene, gate = self.scene, self.scene.gates[wire]
+        if not (parts := [p for p in self.backward.parts(wire) if p.source in self.visible]):
+            return
+        operands = _operands(scene, wire)
+        named = notation.terms(scene, operands, scene.names.__getitem__)
         places = {operand: i for i, operand in enumerate(operands)}
+        formula, upstream = notation.formula(gate, named), summary(self.backward.of(wire))
         for part in parts:
             i = places[part.source] if part.operand is None else part.operand
-            self._add(wire, part, self._rule(wire, part, i, named), named)
+            self._add(wire, part, self._rule(gate, wire, part, i, named), formula, upstream)
 
-    def _rule(self, wire: Node, part: Part, i: int, named: list[str]) -> str:
-        gate, out = self.scene.gates[wire], self.scene.names[wire]
-        if len(gate.outputs) > 1:
-            return f"upstream, back through {notation.op_name(gate)}"
+    def _rule(self, gate: Gate, wire: Node, part: Part, i: int, named: list[str]) -> str:
+        out = self.scene.names[wire]
+        if part.slope is not None:
+            return notation.slope(gate, i, named, out) or f"slope of {notation.op_name(gate)}"
         return notation.rule(gate, i, named, wire, out)
 
     @np.errstate(all="ignore")
-    def _add(self, wire: Node, part: Part, rule: str, named: list[str]) -> None:
-        scene, source, gate = self.scene, part.source, self.scene.gates[wire]
-        before = self.sums.get(source)
-        self.sums[source] = part.contribution if before is None else before + part.contribution
+    def _add(self, wire: Node, part: Part, rule: str, formula: str, upstream: str) -> None:
+        scene, source = self.scene, part.source
+        contribution = total = summary(part.contribution)
+        if source in self.last:
+            self.sums[source] = self.sums[source] + part.contribution
+            total = summary(self.sums[source])
+        else:
+            self.sums[source] = part.contribution
         edge = Edge(
-            id=edge_id(scene, source, gate, part.operand),
+            id=scene.edge_id(source, scene.gates[wire], part.operand),
+            gate=scene.gate_id(scene.gates[wire]),
             user=scene.ids[wire],
             user_name=scene.names[wire],
-            formula=notation.formula(gate, named),
-            upstream=summary(self.backward.of(wire)),
+            user_shape=wire.shape,
+            formula=formula,
+            upstream=upstream,
             slope="" if part.slope is None else number(part.slope),
-            contribution=summary(part.contribution),
-            before="" if before is None else summary(before),
-            exact="" if source.shape else repr(float(part.contribution.item())),
+            contribution=contribution,
+            before=self.told[self.last[source]].gradient if source in self.last else "",
             shape=source.shape,
+            exact="" if source.shape else repr(float(part.contribution.item())),
         )
         self.last[source] = len(self.told)
-        so_far = summary(self.sums[source])
-        self.told.append(
-            GradientStep(scene.ids[source], scene.names[source], rule, so_far, False, edge)
-        )
+        step = GradientStep(scene.ids[source], scene.names[source], rule, total, False, edge)
+        self.told.append(step)

@@ -7,11 +7,12 @@ from rich.cells import cell_len
 from ..core import Node
 from . import window
 from .gradients import Backward
+from .notation import enclosed
 from .scene import Scene, require_node
 from .steps import GradientStep, ValueStep, narrate
 
 ROOM = window.Room(wires=10_000, distance=10_000, branches=10_000)
-MAX_PADDED = 48  # one wider cell does not push the whole column apart
+MAX_PADDED = 72  # one wider cell does not push the whole column apart
 
 
 class Explanation(str):
@@ -53,22 +54,26 @@ def _backward(steps: list[GradientStep]) -> str:
     if not steps:
         return ""
     has_slopes = any(step.edge and step.edge.slope for step in steps)
-    header = ["edge", "rule", "upstream", "× local slope" * has_slopes, "= contribution"]
-    return "Backward\n" + _aligned([[*header, "gradient"], *map(_gradient_row, steps)])
+    product = ["× local slope", "= contribution"] if has_slopes else ["", "→ contribution"]
+    header = ["edge", "rule", "upstream", *product, "gradient"]
+    return "Backward\n" + _aligned([header, *map(_gradient_row, steps)])
 
 
 def _gradient_row(step: GradientStep) -> list[str]:
-    edge = step.edge
-    addition = f"{edge.before} + {edge.contribution} = " if edge and edge.before else ""
-    total = f"{step.name}.grad = {addition if edge and not edge.shape else ''}{step.gradient}"
-    total += "" if step.complete else " so far"
+    edge, total = step.edge, step.gradient
     if edge is None:
-        return [step.name, step.rule, "", "", "", total]
-    product = [
-        edge.upstream,
-        _after("×", edge.slope),
-        _after("=" if edge.slope else "→", edge.contribution),
-    ]
+        return [step.name, step.rule, "", "", "", f"{step.name}.grad = {total}"]
+    if edge.before and not edge.shape:
+        total = f"{edge.before} + {enclosed(edge.contribution)} = {total}"
+    total = f"{step.name}.grad = {total}{'' if step.complete else ' so far'}"
+    if edge.slope:
+        product = [edge.upstream, f"× {edge.slope}", f"= {edge.contribution}"]
+    else:  # a tensor's entries stand once, in the last column of the row that made them
+        product = [
+            str(edge.user_shape or edge.upstream),
+            "",
+            f"→ {edge.shape or edge.contribution}",
+        ]
     return [f"{step.name} ← {edge.user_name}", step.rule, *product, total]
 
 

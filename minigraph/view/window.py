@@ -21,7 +21,7 @@ class Room:
     branches: int
 
 
-PICTURE = Room(wires=50, distance=10, branches=6)
+PICTURE = Room(wires=50, distance=12, branches=6)
 
 
 def fits_a_picture(scene: Scene) -> bool:

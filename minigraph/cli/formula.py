@@ -1,0 +1,174 @@
+"""A typed formula as a graph. It is parsed, never run: only the forms listed here count."""
+
+import ast
+import difflib
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import composites, ops
+from ..core import Node, as_node
+from .spelling import FormulaError, as_typed, parse
+
+MAX_DEPTH = 200  # operations, one inside the other
+MAX_AXES, MAX_ENTRIES = 2, 10_000
+
+# fmt: off
+OPERATORS: dict[type, Callable[..., Node]] = {
+    ast.Add: ops.add, ast.Sub: ops.subtract, ast.Mult: ops.multiply, ast.Div: ops.divide,
+    ast.Pow: ops.power, ast.MatMult: ops.matmul, ast.Mod: ops.remainder, ast.USub: ops.negative,
+    ast.UAdd: as_node, ast.Lt: ops.less, ast.LtE: ops.less_equal, ast.Gt: ops.greater,
+    ast.GtE: ops.greater_equal,
+}
+# The functions, by their number of arguments.
+FUNCTIONS: dict[int, dict[str, Callable[..., Node]]] = {
+    1: {
+        "exp": ops.exp, "expm1": ops.expm1, "log": ops.log, "ln": ops.log, "log1p": ops.log1p,
+        "log2": ops.log2, "log10": ops.log10, "sqrt": ops.sqrt, "square": ops.square,
+        "abs": ops.abs, "sign": ops.sign, "sin": ops.sin, "cos": ops.cos, "tan": ops.tan,
+        "arcsin": ops.arcsin, "asin": ops.arcsin, "arccos": ops.arccos, "acos": ops.arccos,
+        "arctan": ops.arctan, "atan": ops.arctan, "sinh": ops.sinh, "cosh": ops.cosh,
+        "tanh": ops.tanh, "sigmoid": composites.sigmoid, "σ": composites.sigmoid,
+        "log_sigmoid": composites.log_sigmoid, "softplus": composites.softplus,
+        "relu": composites.relu, "softmax": composites.softmax,
+        "log_softmax": composites.log_softmax, "logsumexp": composites.logsumexp,
+        "sum": ops.sum, "mean": ops.mean, "prod": ops.prod, "max": ops.max, "min": ops.min,
+        "var": ops.var, "std": ops.std, "norm": ops.linalg.norm, "stop_gradient": ops.stop_gradient,
+    },
+    2: {
+        "max": ops.maximum, "maximum": ops.maximum, "min": ops.minimum, "minimum": ops.minimum,
+        "pow": ops.power, "power": ops.power, "dot": ops.dot, "mse": composites.mse,
+        "cross_entropy": composites.cross_entropy,
+        "binary_cross_entropy": composites.binary_cross_entropy,
+    },
+    3: {"where": ops.where, "clip": ops.clip},
+}
+# fmt: on
+FUNCTION_NAMES = sorted({name for table in FUNCTIONS.values() for name in table})
+CONSTANTS = {"e": math.e, "pi": math.pi, "π": math.pi, "inf": math.inf, "nan": math.nan}
+MODULES = ("np", "numpy", "math", "mg", "torch", "np.linalg", "numpy.linalg")
+
+
+def read(text: str, variables: Mapping[str, Node]) -> Any:
+    """The node that a formula gives or, if it has no variable in it, the plain value."""
+    tree, source = parse(text)
+    return _Reader(source, variables).value(tree, depth=0)
+
+
+class _Reader:
+    def __init__(self, source: str, variables: Mapping[str, Node]) -> None:
+        self.source, self.variables = source, variables
+
+    def value(self, tree: ast.expr, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            raise FormulaError(f"the formula is more than {MAX_DEPTH} operations deep")
+        match tree:
+            case ast.Constant(int() | float() as number):
+                return float(str(number))  # never an int, whose powers grow without end
+            case ast.Name(name):
+                return self._named(as_typed(name))
+            case ast.Attribute(module, name) if self._is_module(module) and name in CONSTANTS:
+                return CONSTANTS[name]
+        function, operands = self._operation(tree)
+        values = [self.value(operand, depth + 1) for operand in operands]
+        return _applied(function, values, self._quoted(tree))
+
+    def _quoted(self, tree: ast.expr) -> str:
+        part = self.source.encode()[tree.col_offset : tree.end_col_offset].decode()
+        text = as_typed(part).replace("**", "^")
+        return text if len(text) <= 40 else text[:39] + "…"
+
+    def _operation(self, tree: ast.expr) -> tuple[Callable[..., Node], list[ast.expr]]:
+        match tree:
+            case ast.BinOp(ast.Name("e"), ast.Pow(), exponent) if "e" not in self.variables:
+                return ops.exp, [exponent]
+            case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if type(op) in OPERATORS:
+                return OPERATORS[type(op)], [a, b]
+            case ast.UnaryOp(sign, operand) if type(sign) in OPERATORS:
+                return OPERATORS[type(sign)], [operand]
+            case ast.List(entries) | ast.Tuple(entries):
+                return lambda *values: ops.stack(values), entries
+            case ast.Attribute(matrix, "T"):
+                return ops.transpose, [matrix]
+            case ast.Subscript(array, index):
+                key = _index(index)
+                return lambda x: ops.getitem(x, key), [array]
+            case ast.Call():
+                return self._call(tree)
+        raise FormulaError(f"{self._quoted(tree)} is not something that a formula can hold")
+
+    def _named(self, name: str) -> Any:
+        if name in self.variables:
+            return self.variables[name]
+        if name in CONSTANTS:
+            return CONSTANTS[name]
+        if name in FUNCTION_NAMES:
+            raise FormulaError(f"{name} has no value: add {name}=1, say, or call it as {name}(x)")
+        raise FormulaError(f"{name} has no value: add one after the formula, as in {name}=1")
+
+    def _is_module(self, tree: ast.expr) -> bool:
+        match tree:
+            case ast.Name(name):
+                return name in MODULES and name not in self.variables
+            case ast.Attribute(ast.Name(name), part):
+                return f"{name}.{part}" in MODULES
+        return False
+
+    def _call(self, call: ast.Call) -> tuple[Callable[..., Node], list[ast.expr]]:
+        match call.func:
+            case ast.Name(name):
+                arguments = call.args
+            case ast.Attribute(owner, name):  # np.sum(z), or z.sum()
+                arguments = call.args if self._is_module(owner) else [owner, *call.args]
+            case _:
+                raise FormulaError("a * is missing before a bracket: write (a)*(b), not (a)(b)")
+        function = self._function(as_typed(name), len(arguments))
+        if unknown := [word.arg for word in call.keywords if word.arg != "axis"]:
+            raise FormulaError(f"{name} takes no keyword {unknown[0]} here")
+        axis = {"axis": _index(call.keywords[0].value)} if call.keywords else {}
+        return lambda *values: function(*values, **axis), arguments
+
+    def _function(self, name: str, count: int) -> Callable[..., Node]:
+        key = name.lower()
+        if key in FUNCTIONS.get(count, {}):
+            return FUNCTIONS[count][key]
+        if counts := [str(n) for n, table in FUNCTIONS.items() if key in table]:
+            raise FormulaError(f"{name} takes {' or '.join(counts)} argument(s), and got {count}")
+        if name in self.variables:
+            raise FormulaError(f"{name} is not a function: for a product write {name}*(...)")
+        close = difflib.get_close_matches(key, FUNCTION_NAMES, n=1)
+        hint = f"did you mean {close[0]}?" if close else "--help lists the functions"
+        raise FormulaError(f"unknown function {name}: {hint}")
+
+
+def _applied(function: Callable[..., Node], operands: list[Any], quoted: str) -> Any:
+    """Run one op. Arithmetic on plain numbers is done at once, so x^(1/2) is a single gate."""
+    try:
+        result = function(*operands)
+    except (ValueError, TypeError, IndexError) as error:
+        raise FormulaError(f"cannot compute {quoted}: {error}") from error
+    if result.ndim > MAX_AXES or result.size > MAX_ENTRIES:
+        limit = f"{MAX_AXES} axes and {MAX_ENTRIES:,} entries"
+        raise FormulaError(f"{quoted} has shape {result.shape}, and the limit is {limit}")
+    if any(isinstance(operand, Node) for operand in operands):
+        return result
+    if not np.isfinite(result.value).all() and all(np.isfinite(x).all() for x in operands):
+        raise FormulaError(f"{quoted} is {result.value}, not a finite number")
+    return result.value
+
+
+def _index(tree: ast.expr | None) -> Any:
+    match tree:
+        case None:
+            return None
+        case ast.Constant(int(position)):
+            return position
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(position))):
+            return -position
+        case ast.Slice(start, stop, step):
+            return slice(_index(start), _index(stop), _index(step))
+        case ast.Tuple(parts):
+            return tuple(map(_index, parts))
+    raise FormulaError("an index or an axis must be a whole number or a slice, as in z[0] or z[1:]")

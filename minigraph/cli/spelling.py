@@ -1,0 +1,71 @@
+"""From mathematics as people type it, or paste it from a slide, to Python's syntax."""
+
+import ast
+import keyword
+import re
+import unicodedata
+import warnings
+
+MAX_LENGTH = 1000  # characters, of the formula and of each value
+
+SIGNS = str.maketrans(
+    dict.fromkeys("×·⋅∙∗", "*")
+    | dict.fromkeys("−–—‐‑", "-")
+    | dict.fromkeys("÷∕⁄", "/")
+    | dict.fromkeys("\u200b\u2060\u2061\ufeff", "")  # invisible, and carried along by pasting
+    | {"^": "**", "≤": "<=", "≥": ">=", "{": "(", "}": ")"}
+)
+NAME = r"[^\W\d]\w*"
+NUMBER = r"(?<![\w.])(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d++)?+"
+# Python's keywords are fine names in mathematics (lambda), so they get a mark that none has.
+KEYWORD, MARK = re.compile(rf"\b(?:{'|'.join(keyword.kwlist)})\b"), "ǂ"
+
+
+class FormulaError(ValueError):
+    """What was typed cannot be read or computed. The message is for the person who typed it."""
+
+
+def plain(text: str) -> str:
+    """One spelling for each sign: x² and x^2 become x**2, and x₀ becomes x0."""
+    text = re.sub(r"√\s*([\w.]+)", r"√(\1)", text).replace("√", " sqrt")
+    text = re.sub("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: f"^({power[0]})", text.replace("ᵀ", ".T "))
+    text = unicodedata.normalize("NFKC", text).translate(SIGNS)
+    return " ".join(re.sub(r"\|([^|]+)\|", r" abs(\1)", text).split())
+
+
+def as_typed(text: str) -> str:
+    """Undo the marking of keywords."""
+    return text.replace(MARK, "")
+
+
+def parse(typed: str) -> tuple[ast.expr, str]:
+    """The syntax tree of a formula, and the text that its positions refer to."""
+    if len(typed) > MAX_LENGTH:
+        raise FormulaError(f"{len(typed):,} characters are more than the limit of {MAX_LENGTH:,}")
+    text = KEYWORD.sub(rf"\g<0>{MARK}", plain(typed))
+    _refuse_known_slips(text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text, mode="eval").body, text
+    except (RecursionError, MemoryError) as error:  # the parser's own limits
+        raise FormulaError("the formula is nested too deeply") from error
+    except SyntaxError as error:
+        rest = as_typed(text[(error.offset or len(text) + 1) - 1 :])[:20]
+        place = f"at {rest!r}" if rest else "at its end"
+        cause = error.msg.split(". ")[0]
+        raise FormulaError(f"cannot read the formula {place}: {cause}") from error
+
+
+def _refuse_known_slips(text: str) -> None:
+    if not text:
+        raise FormulaError("there is nothing to read")
+    if stray := re.search(r"[^\w\s.,:+\-*/%@<>=()\[\]]", text):
+        raise FormulaError(f"the character {stray[0]!r} has no meaning in a formula")
+    if pair := re.search(rf"({NUMBER})\s*({NAME}|\()|(\))\s*({NAME}|\d+|\()", text):
+        left, right = (as_typed(part) for part in pair.groups() if part)
+        raise FormulaError(f"a * is missing: write {left}*{right}, not {left}{right}")
+    if pair := re.search(rf"({NAME}) ([\w.]+)", text):
+        left, right = map(as_typed, pair.groups())
+        raise FormulaError(
+            f"{left} {right} needs a sign or brackets: {left}*{right}, {left}({right})"
+        )
