@@ -72,11 +72,19 @@ class Exercise:
         return module
 
     def is_untouched(self, source: bytes) -> bool:
-        """Whether a file is still the stub, whatever an editor did to its spacing."""
+        """Whether a file is still the stub, whatever became of its spacing and its prose."""
         try:
-            return ast.dump(ast.parse(source)) == ast.dump(ast.parse(self.stub))
+            return _code_of(source) == _code_of(self.stub)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return False
+
+
+def _code_of(source: bytes) -> str:
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = ""  # a docstring
+    return ast.dump(tree)
 
 
 def blank_module(name: str, path: Path) -> ModuleType:
@@ -103,6 +111,13 @@ def course() -> list[Exercise]:
         if missing := [part for part in PARTS if not (folder / part).is_file()]:
             raise CourseError(f"the exercise in {folder} lacks {' and '.join(missing)}")
     return [Exercise(folders[name]) for name in sorted(folders)]
+
+
+def starting_at(exercise: Exercise | None) -> list[Exercise]:
+    """The course from one exercise on, and then those before it, which may have been skipped."""
+    exercises = course()
+    start = exercises.index(exercise) if exercise else 0
+    return exercises[start:] + exercises[:start]
 
 
 def find(typed: str | int) -> Exercise:

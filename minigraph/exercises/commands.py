@@ -5,10 +5,10 @@ import json
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-from .catalog import Exercise, course, find
+from .catalog import Exercise, course, find, starting_at
 from .folder import Folder
 from .isolation import TIMEOUT
 from .progress import Progress
@@ -60,11 +60,10 @@ def check(args: Namespace) -> int:
             if result.status == "fail":
                 screen.say()
                 screen.result(exercise, result)
-        passed = [exercise for exercise, result in outcomes if result]
     else:
         screen.result(*outcomes[0])
-        passed = progress.passed(course())
-    _summary(screen, passed, stuck_on=None if args.name is None or results[0] else exercises[0])
+    passed = {*progress.passed(course()), *(each for each, result in outcomes if result)}
+    _summary(screen, passed, None if args.name is None else exercises[0])
     return 0 if all(results) else 1
 
 
@@ -107,13 +106,12 @@ def _progress(args: Namespace) -> Progress:
     return Progress(Folder.around(Path.cwd()), args.timeout or TIMEOUT)
 
 
-def _summary(screen: Screen, passed: list[Exercise], stuck_on: Exercise | None = None) -> None:
-    exercises = course()
+def _summary(screen: Screen, passed: Collection[Exercise], checked: Exercise | None = None) -> None:
     screen.say()
-    screen.progress(exercises, passed)
-    left = [exercise for exercise in exercises if exercise not in passed]
-    if stuck_on:
-        screen.say(f"For a hint: minigraph exercises hint {stuck_on.name}", "dim")
+    screen.progress(course(), passed)
+    left = [exercise for exercise in starting_at(checked) if exercise not in passed]
+    if checked in left:
+        screen.say(f"For a hint: minigraph exercises hint {left[0].name}", "dim")
     else:
         screen.say(f"Next: {left[0].file}" if left else FINISHED)
 

@@ -29,6 +29,11 @@ def asked_for(exercise: Exercise) -> list[str]:
 
 def judge_file(exercise: Exercise, path: Path) -> Result:
     """Run a student's file, except for its `__main__` block, and grade its functions."""
+    try:
+        asked_for(exercise)
+    except Exception:
+        message = f"This exercise's grader is broken, not your file.\n{traceback.format_exc(-1)}"
+        return Result(exercise.name, "fail", message)
     module = blank_module("student", path)
     try:
         run_in(module, path.read_bytes())
@@ -71,7 +76,7 @@ def judge(
 def _explained(error: BaseException, namespace: dict[str, Any] | None, path: str = "") -> str:
     kind = type(error).__name__
     if path and "null bytes" in str(error):
-        return "Python cannot read this file, which looks like UTF-16. Save it as UTF-8."
+        return "Python cannot read this file: it has NUL bytes, as UTF-16 does. Save it as UTF-8."
     if isinstance(error, SyntaxError) and error.filename == path:
         return f"{kind}{_quoted(error.lineno or 1, error.text or '')}\n{error.msg}"
     lines = [kind + _where(error, namespace), str(error)[:LONGEST], ADVICE.get(type(error))]
@@ -81,6 +86,8 @@ def _explained(error: BaseException, namespace: dict[str, Any] | None, path: str
 def _where(error: BaseException, namespace: dict[str, Any] | None) -> str:
     """The student's own line that was running, however deep in NumPy the error arose."""
     frames = list(traceback.walk_tb(error.__traceback__))
+    if isinstance(error, RecursionError):
+        del frames[len(frames) // 2 :]  # the recursive call, not wherever the stack ran out
     for frame, line in reversed(frames):
         if frame.f_globals is namespace:
             return _quoted(line, linecache.getline(frame.f_code.co_filename, line))

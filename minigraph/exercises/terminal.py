@@ -1,7 +1,7 @@
 """How the course looks in a terminal."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rich.console import Console
 from rich.text import Text
@@ -53,7 +53,7 @@ class Screen:
         for exercise, result in zip(exercises, results, strict=True):
             self.status(result, f"{exercise.name:{width}}  {exercise.title}")
 
-    def progress(self, exercises: Sequence[Exercise], passed: Sequence[Exercise]) -> None:
+    def progress(self, exercises: Sequence[Exercise], passed: Collection[Exercise]) -> None:
         """Print a bar with a cell for each exercise."""
         cells = [("#", "green") if each in passed else ("-", "dim") for each in exercises]
         self.console.print(Text.assemble("[", *cells, f"] {len(passed)}/{len(exercises)} done"))

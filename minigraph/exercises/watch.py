@@ -6,7 +6,7 @@ import queue
 import threading
 import time
 
-from .catalog import Exercise, course
+from .catalog import Exercise, course, starting_at
 from .progress import Progress
 from .result import Result
 from .terminal import Screen
@@ -52,6 +52,7 @@ class Watch:
         time.sleep(SETTLE)
         before, self.seen = self.seen, self._fingerprints()
         if saved := [each for each in self.exercises if self.seen[each] != before[each]]:
+            self.screen.say("Checking...", "dim")
             outcomes = list(zip(saved, self.progress.check(saved), strict=True))
             self._show(next((pair for pair in outcomes if not pair[1]), outcomes[-1]))
 
@@ -67,7 +68,9 @@ class Watch:
 
     def _show(self, latest: tuple[Exercise, Result] | None) -> None:
         """Show the latest result. After a pass, or at the start, show what to do next too."""
-        upcoming = None if latest and not latest[1] else self.progress.current(self.exercises)
+        upcoming = None
+        if latest is None or latest[1]:
+            upcoming = self.progress.current(starting_at(latest[0] if latest else None))
         self.screen.console.clear()
         for exercise, result in filter(None, (latest, upcoming)):
             self.screen.result(exercise, result)

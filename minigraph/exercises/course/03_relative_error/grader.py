@@ -26,12 +26,12 @@ MISTAKES = [
         lambda a, b: abs(a - b).max() / np.maximum(abs(a), abs(b)).max(),
     ),
     Mistake(
-        "You divide by |a| + |b|. That is in use too, but here divide by the larger of the two.",
-        lambda a, b: np.max(abs(a - b) / (abs(a) + abs(b))),
-    ),
-    Mistake(
         "Where a and b are both 0 you compute 0 / 0, which is NaN. They agree there.",
         lambda a, b: np.max(abs(a - b) / np.maximum(abs(a), abs(b))),
+    ),
+    Mistake(
+        "You divide by |a| + |b|. That is in use too, but here divide by the larger of the two.",
+        lambda a, b: np.max(abs(a - b) / (abs(a) + abs(b))),
     ),
 ]
 FLOOR = (

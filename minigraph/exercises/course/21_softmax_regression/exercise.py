@@ -7,6 +7,7 @@ loss is the mean cross-entropy, plus a penalty that keeps the weights small:
 
 So W forks: it reaches the loss through the logits, and through the penalty. The bias is not
 penalised. A large penalty can drown a bug in the other path, so check with l2 = 0 as well.
+The logits may be large, so get the probabilities from `log_softmax`.
 
 Write `gradients`. When it passes, run this file with `python` to check it and train it.
 """

@@ -50,4 +50,4 @@ if __name__ == "__main__":
     W2 = mg.variable(rng.normal(size=(4, 2)), name="W2")
     X, labels = rng.normal(size=(5, 3)), np.array([0, 1, 1, 0, 1])
     print(mg.gradcheck(network(W1, W2, X, labels)))
-    print("\nOn large inputs:", mg.diagnose(network(W1, W2, 1000 * X, labels)) or "all is finite")
+    print("\nOn large inputs:", mg.diagnose(network(W1, W2, 1e4 * X, labels)) or "all is finite")

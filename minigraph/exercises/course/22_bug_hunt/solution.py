@@ -1,7 +1,7 @@
 """Hunt down a wrong rule, and a NaN: a solution.
 
 The rule of `bend` had 1 - out**2 for the slope of tanh. That holds in a tanh gate, whose output
-is tanh(x), but here the output is x * tanh(x). The NaN was inf / inf, after exp overflowed.
+is tanh(x), but here the output is x * tanh(x). The NaN was 0 / 0 or inf / inf, after exp.
 
 A gate made of minigraph's own ops needs no rule, so `x * mg.tanh(x)` would have been right from
 the start. When you do write a rule, give it a test: mg.assert_gradients(bend, x).

@@ -1,0 +1,246 @@
+import json
+import os
+import queue
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+import minigraph as mg
+from minigraph.cli import main
+from minigraph.exercises.catalog import course, find
+
+ROOT = Path(mg.__file__).parents[1]
+COUNT = len(course())
+FIRST, SECOND = course()[:2]
+
+
+@pytest.fixture
+def run(capfd):
+    def command(*words):
+        code = main(["exercises", *words])
+        return (code, *capfd.readouterr())
+
+    return command
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, run):
+    root = tmp_path / "my [bold]course"
+    assert run("init", str(root))[0] == 0
+    monkeypatch.chdir(root)
+    return root
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def statuses(run, *words):
+    return {row["name"]: row["status"] for row in json.loads(run("check", "--json", *words)[1])}
+
+
+def test_a_new_course_is_all_to_do(folder, run):
+    code, out, _ = run("check", "--json")
+    rows = json.loads(out)
+    assert code == 1
+    assert [list(row) for row in rows] == [["name", "file", "status", "message"]] * COUNT
+    assert all(row["status"] == "todo" and (folder / row["file"]).is_file() for row in rows)
+    assert f"0/{COUNT} done" in run("list")[1]
+
+
+def test_the_printed_solutions_finish_the_course(folder, run, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "20")
+    for exercise in course():
+        (folder / exercise.file).write_bytes(run("solution", exercise.name)[1].encode())
+        assert (folder / exercise.file).read_bytes() == exercise.solution
+    code, out, _ = run("check")
+    assert code == 0
+    assert f"{COUNT}/{COUNT} done" in out
+    assert "finished" in run("hint")[1]
+    assert "finished" in run("watch")[1]
+
+
+def test_json_is_all_that_reaches_stdout_and_nothing_is_written(folder, run):
+    noise = b"\nimport os\nprint('[')\nos.write(1, b'{')\nos.write(2, b'{')\n"
+    (folder / FIRST.file).write_bytes(FIRST.solution + noise)
+    (folder / SECOND.file).write_bytes(noise + b"os._exit(0)")
+    (folder / find(3).file).unlink()
+    (folder / find(4).file).unlink()
+    (folder / find(4).file).mkdir()
+    before = contents(folder)
+    code, out, err = run("check", "--json")
+    assert [row["status"] for row in json.loads(out)[:5]] == [
+        "pass",
+        "fail",
+        "todo",
+        "fail",
+        "todo",
+    ]
+    assert (code, err, contents(folder)) == (1, "", before)
+
+
+def test_one_exercise_is_checked_from_a_subfolder(folder, run, monkeypatch):
+    (folder / FIRST.file).write_bytes(FIRST.solution)
+    (folder / "notes").mkdir()
+    monkeypatch.chdir(folder / "notes")
+    code, out, _ = run("check", "central-difference")
+    assert code == 0
+    assert f"1/{COUNT} done" in out
+    assert f"Next: {SECOND.file}" in out
+
+
+def test_after_skipping_ahead_the_next_exercise_is_the_one_after(folder, run):
+    (folder / find(5).file).write_bytes(find(5).solution)
+    assert f"Next: {find(6).file}" in run("check", "5")[1]
+    assert f"Next: {FIRST.file}" in run("list")[1]
+
+
+def test_a_pass_is_forgotten_when_the_file_changes(folder, run):
+    (folder / FIRST.file).write_bytes(FIRST.solution)
+    assert run("list")[1].startswith("pass")
+    (folder / FIRST.file).write_text("def slope(f, x, h): return 0")
+    assert run("list")[1].startswith("fail")
+
+
+def test_a_students_text_stays_text(folder, run):
+    (folder / FIRST.file).write_text(r"print('\x1b[2J[red]'); raise ValueError('[/b]\x1b]0;:cat:')")
+    out = run("check", "1")[1]
+    assert "\x1b" not in out
+    assert "    \\x1b[2J[red]\n" in out
+    assert "\n[/b]\\x1b]0;:cat:\n" in out
+
+
+def test_init_again_only_adds_what_is_missing(folder, run):
+    (folder / FIRST.file).write_text("my work")
+    (folder / "README.md").write_text("my notes")
+    run("hint", "1")
+    before = contents(folder)
+    (folder / SECOND.file).unlink()
+    assert f"Added {SECOND.file}." in run("init", ".")[1]
+    assert contents(folder) == before
+
+
+def test_reset_keeps_every_version(folder, run):
+    for work in (b"first\r\n", b"\xffsecond"):
+        (folder / FIRST.file).write_bytes(work)
+        assert run("reset", "1")[0] == 0
+    run("reset", "1")
+    assert (folder / FIRST.file).read_bytes() == FIRST.stub
+    assert sorted(contents(folder / "backups").values()) == [b"first\r\n", b"\xffsecond"]
+
+
+def test_reset_leaves_the_work_if_it_cannot_keep_a_backup(folder, run):
+    (folder / FIRST.file).write_text("my work")
+    (folder / "backups").write_text("a file in the way")
+    assert run("reset", "1")[0] == 2
+    assert (folder / FIRST.file).read_text() == "my work"
+
+
+def test_hints_come_in_steps_and_one_draws(folder, run):
+    outs = [run("hint", "fan_out")[1] for _ in range(4)]
+    assert [out.count("Hint ") for out in outs] == [1, 2, 3, 3]
+    assert "exercises solution 08_fan_out" in outs[2]
+    assert "wave" in outs[1]
+    assert "<svg" in (folder / "pictures" / "08_fan_out.svg").read_text(encoding="utf-8")
+    assert FIRST.name in run("hint")[1]
+
+
+def test_outside_a_course_the_way_in_is_named(folder, run, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    assert run("check", "--json")[:2] == (2, "")
+    assert f'cd "{folder.name}"' in run("list")[2]
+    shutil.rmtree(folder)
+    assert "minigraph exercises init" in run("list")[2]
+
+
+def test_init_refuses_a_file(folder, run):
+    code, _, err = run("init", "README.md")
+    assert code == 2
+    assert "is a file" in err
+
+
+@pytest.mark.parametrize("words", [["list"], ["check"], ["hint"], ["reset", "1"], ["init", "."]])
+@pytest.mark.parametrize(
+    ("record", "expected"),
+    [('{"format": 2}', "upgrade minigraph"), ('{"format": 1', "damaged"), ("[]", "damaged")],
+)
+def test_a_newer_or_damaged_folder_is_refused_untouched(folder, run, words, record, expected):
+    (folder / "minigraph-course.json").write_text(record)
+    (folder / FIRST.file).write_text("my work")
+    (folder / SECOND.file).unlink()
+    before = contents(folder)
+    code, _, err = run(*words)
+    assert (code, contents(folder)) == (2, before)
+    assert expected in err
+
+
+def test_a_folder_of_format_1_opens_whole(tmp_path, monkeypatch, run):
+    """Never edit that folder: it stands for the ones that students already have."""
+    root = shutil.copytree(ROOT / "tests" / "exercises" / "folder_format_1", tmp_path / "old")
+    monkeypatch.chdir(root)
+    work = {path: text for path, text in contents(root).items() if path.suffix == ".py"}
+    assert run("init", ".")[0] == 0
+    found = statuses(run)
+    assert [found[name] for name in ("01_central_difference", "05_multiply_gate")] == [
+        "pass",
+        "fail",
+    ]
+    assert found["06_division"] == "todo"
+    assert "Hint 2 of" in run("hint", "multiply_gate")[1]
+    run("reset", "multiply_gate")
+    assert set(work.values()) <= set(contents(root).values())
+
+
+def test_the_teachers_page_adds_a_working_exercise(folder, run, tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "writing-exercises.md").read_text(encoding="utf-8")
+    new = tmp_path / "extra" / "30_tanh"
+    new.mkdir(parents=True)
+    monkeypatch.setenv("MINIGRAPH_EXERCISES", str(new.parent))
+    assert "lacks exercise.py" in run("list")[2]
+    for name, text in re.findall(r"(?s)### `(\S+)`\n.*?```\w+\n(.*?)```", page):
+        (new / name).write_text(text, encoding="utf-8")
+    run("init", ".")
+    assert statuses(run, "tanh") == {"30_tanh": "todo"}
+    solution = run("solution", "tanh")[1]
+    (folder / "30_tanh.py").write_text(solution)
+    assert statuses(run, "tanh") == {"30_tanh": "pass"}
+    (folder / "30_tanh.py").write_text(solution.replace("np.tanh(x) ** 2", "x**2"))
+    assert "not its input" in run("check", "tanh")[1]
+    (new / "grader.py").write_text("def grade(")
+    assert "grader is broken" in run("check", "tanh")[1]
+
+
+def test_watch_rechecks_on_save_and_moves_on(folder):
+    command = [sys.executable, "-m", "minigraph", "exercises", "watch"]
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, env=env, **pipes) as watch:
+        lines = queue.Queue()
+        reader = threading.Thread(target=lambda: [*map(lines.put, watch.stdout)])
+        reader.start()
+
+        def screen():
+            shown = ""
+            while "q quit" not in shown:
+                shown += lines.get(timeout=120)
+            return shown
+
+        try:
+            assert f"todo  {FIRST.file}" in screen()
+            (folder / FIRST.file).write_text("def slope(f, x, h): return (f(x + h) - f(x)) / h")
+            assert "one side only" in screen()
+            (folder / FIRST.file).write_bytes(FIRST.solution)
+            assert re.search(f"(?s)pass  {FIRST.file}.*todo  {SECOND.file}.* 1/{COUNT}", screen())
+            print("h", file=watch.stdin, flush=True)
+            assert f"Hint 1 of 3 for {SECOND.name}" in screen()
+            print("q", file=watch.stdin, flush=True)
+            assert watch.wait(120) == 0
+        finally:
+            watch.kill()
+            reader.join()

@@ -1,0 +1,82 @@
+import sys
+from types import ModuleType
+
+import pytest
+
+import minigraph as mg
+from minigraph.exercises import CourseError
+from minigraph.exercises.catalog import find
+
+
+def right(x, y, upstream):
+    return y * upstream, x * upstream
+
+
+def test_what_show_prints_can_be_pasted_into_a_cell(capsys):
+    mg.exercises.show("multiply_gate")
+    cell = {}
+    exec(capsys.readouterr().out, cell)
+    assert "chain rule" in cell["__doc__"]
+    assert mg.exercises.check(5, cell["multiply_backward"]).status == "todo"
+
+
+def test_an_answer_may_be_a_function_a_dict_a_module_or_a_file(tmp_path):
+    module = ModuleType("mine")
+    module.multiply_backward = right
+    (tmp_path / "mine.py").write_bytes(find(5).solution)
+    for answer in (right, vars(module), module, tmp_path / "mine.py", find(5).solution.decode()):
+        assert mg.exercises.check(5, answer)
+
+
+def test_several_functions_are_matched_by_name(capsys):
+    mg.exercises.solution("cross_entropy")
+    cell = {}
+    exec(capsys.readouterr().out, cell)
+    assert mg.exercises.check(19, cell["cross_entropy_backward"], cell["cross_entropy"])
+    with pytest.raises(CourseError, match="cross_entropy, cross_entropy_backward"):
+        mg.exercises.check(19, cell["cross_entropy"])
+
+
+def test_a_result_in_place_of_a_function_is_refused():
+    with pytest.raises(CourseError, match="function itself"):
+        mg.exercises.check(5, 3.0)
+
+
+def test_an_exit_does_not_end_the_notebook_and_its_text_stays_text():
+    result = mg.exercises.check(5, lambda x, y, upstream: sys.exit("\x1b[2J"))
+    assert "SystemExit, on line" in repr(result)
+    assert "\\x1b[2J" in repr(result)
+    assert sys.getprofile() is None
+
+
+def test_hints_come_one_at_a_time_and_one_is_a_picture(capsys):
+    pictures = [mg.exercises.hint("fan_out") for _ in range(3)]
+    out = capsys.readouterr().out
+    assert all(f"Hint {n} of 3" in out for n in (1, 2, 3))
+    assert ["wave" in picture.dot.source for picture in pictures if picture is not None] == [True]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *(7, "7", "07", "007", "sigmoid_neuron", "sigmoid-neuron", "Sigmoid Neuron", "neuron"),
+        *("07_sigmoid_neuron.py", "7-sigmoid-neuron", "sigmoid_neuron.py"),
+        *("../07_sigmoid_neuron.py", ".\\07_sigmoid_neuron.py"),
+    ],
+)
+def test_names_as_people_type_them(typed):
+    assert find(typed).name == "07_sigmoid_neuron"
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("softmax", "17_softmax_backward or 21_softmax_regression"),
+        ("sigmiod_neuron", "did you mean 07_sigmoid_neuron"),
+        ("0", "no exercise"),
+        ("", "no exercise"),
+    ],
+)
+def test_a_name_that_fits_none_or_several_is_refused(typed, expected):
+    with pytest.raises(CourseError, match=expected):
+        find(typed)
