@@ -1,6 +1,7 @@
 """Call a student's function on a case, and read what it returns."""
 
 import copy
+import inspect
 import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -55,6 +56,7 @@ class Answer:
         """Run it. To change an argument, or to let minigraph differentiate, is wrong."""
         shown = ", ".join(f"{name}={_brief(value)}" for name, value in case.arguments.items())
         self.calls.append(f"{self.name}({shown})" + (f"  # {case.note}" if case.note else ""))
+        self._check_parameters(list(case.arguments))
         given = copy.deepcopy(case.arguments)
         lookout = Lookout(self.namespace, list(case.arguments.values()))
         with lookout.watching():
@@ -79,6 +81,14 @@ class Answer:
     def numbers(self, case: Case) -> Floats:
         """Run it, for a result that should be a number or an array."""
         return as_numbers(self(case), "result")
+
+    def _check_parameters(self, names: list[str]) -> None:
+        """Python's own error for this would point at no line of the student's."""
+        if inspect.isfunction(self.function):
+            try:
+                inspect.signature(self.function, follow_wrapped=False).bind(*names)
+            except TypeError:
+                raise Wrong(f"{self.name} must take ({', '.join(names)}), in that order.") from None
 
 
 def as_numbers(value: Any, what: str) -> Floats:

@@ -1,14 +1,22 @@
 """Numbers of both signs and many sizes, and a zero."""
 
 import minigraph as mg
-from minigraph.exercises.grading import Case, check_gradient
+from minigraph.exercises.grading import Case, Mistake, check_gradient
+
+MISTAKES = [
+    Mistake(
+        "You add the upstream gradient to the slope. The chain rule multiplies them.",
+        lambda x, y, upstream: y + upstream,
+        of="x",
+    ),
+]
 
 
 def grade(multiply_backward):
-    """The grader's own diagnoses cover this gate: swapped, upstream ignored, and so on."""
+    """Swapped results and an ignored upstream are diagnosed without being listed."""
     points = [(3.0, -4.0), (-0.7, 1.9), (0.0, 2.5), (3.1e6, 1.7e-3), (-2.3e-5, -7.7e7)]
     cases = [Case(x=x, y=y) for x, y in points]
-    check_gradient(multiply_backward, lambda x, y: x * y, cases, of=["x", "y"])
+    check_gradient(multiply_backward, lambda x, y: x * y, cases, ["x", "y"], MISTAKES)
 
 
 def picture():

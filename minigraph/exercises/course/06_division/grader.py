@@ -23,6 +23,11 @@ MISTAKES = [
         lambda x, y, upstream: upstream * y,
         of="x",
     ),
+    Mistake(
+        "Your dy is the multiply gate's. Here y is the divisor: find the slope of x * y**-1.",
+        lambda x, y, upstream: upstream * x,
+        of="y",
+    ),
 ]
 
 

@@ -25,6 +25,10 @@ MISTAKES = [
     Mistake(ONE_PATH.format("c"), lambda x, upstream: 2 * x * da(x, upstream, 0, 1)),
     Mistake(TWICE.format("b"), lambda x, upstream: 2 * x * da(x, upstream, 2, 1)),
     Mistake(TWICE.format("c"), lambda x, upstream: 2 * x * da(x, upstream, 1, 2)),
+    Mistake(
+        "You treat f = b * c as a sum. In a product, db has a factor c, and dc a factor b.",
+        lambda x, upstream: 2 * x * upstream * (np.cos(x**2) + np.exp(x**2)),
+    ),
     Mistake("That is da. There is one more gate between a and x.", da),
 ]
 
