@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import Node, argmax, cross_entropy, exp, log_softmax
+import minigraph as mg
+
 from . import inputs, labels
 from .estimator import Estimator
 from .samples import Array, Samples
@@ -17,10 +18,10 @@ class Classifier(Estimator):
 
     _curvature = 0.05  # p (1 - p) is 0.25 at most, and far less once most samples are fitted
 
-    def _losses(self, scores: Node, y: Node) -> Node:
-        return cross_entropy(scores, y, reduction="none")
+    def _losses(self, scores: mg.Node, y: mg.Node) -> mg.Node:
+        return mg.cross_entropy(scores, y, reduction="none")
 
-    def _class_scores(self, scores: Node) -> Node:
+    def _class_scores(self, scores: mg.Node) -> mg.Node:
         return scores
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -43,16 +44,16 @@ class Classifier(Estimator):
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each row."""
-        best = self._predicted(X, lambda scores: argmax(self._class_scores(scores), axis=1))
+        best = self._predicted(X, lambda scores: mg.argmax(self._class_scores(scores), axis=1))
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
         """For each row, the probability of each of `classes_`."""
-        return self._predicted(X, lambda scores: exp(log_softmax(self._class_scores(scores))))
+        return self._predicted(X, lambda scores: mg.exp(mg.log_softmax(self._class_scores(scores))))
 
     def predict_log_proba(self, X: Any) -> Array:
         """The log of `predict_proba`, which stays finite where that rounds to 0."""
-        return self._predicted(X, lambda scores: log_softmax(self._class_scores(scores)))
+        return self._predicted(X, lambda scores: mg.log_softmax(self._class_scores(scores)))
 
     def decision_function(self, X: Any) -> Array:
         """The score of each class; with two classes, just the log-odds of the second."""

@@ -8,13 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import SGD, Adam, Node, compile, value_and_grad, variable
+import minigraph as mg
+
 from .errors import ConvergenceWarning, warn
 from .model import Model
-from .problem import Params, Problem
+from .problem import Problem
 from .progress import progress_bar
 from .samples import Array, Moments, Samples, float_type
-from .solvers import Descent, Trail, lbfgs
+from .solvers import Descent, Lbfgs, Trail
 from .whitening import whitening
 
 STEPS_OF_A_FIT = 10_000  # after `fit`, `partial_fit` steps as gently as after this many steps
@@ -27,7 +28,7 @@ class History:
     x_moments: Moments
     y_moments: Moments | None
     steps: int
-    optimizer: SGD | Adam | None = None
+    optimizer: mg.SGD | mg.Adam | None = None
 
 
 class Estimator(Model):
@@ -36,6 +37,7 @@ class Estimator(Model):
     loss_curve_: list[float]
     n_iter_: int
     _history: History
+    _steps_at_full_rate = 20  # about how long `partial_fit` keeps its first learning rate
     _compiled: tuple[str, Any] = ("", None)  # the settings, and the step compiled for them
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -43,16 +45,15 @@ class Estimator(Model):
         draft = self._blank()
         samples = draft._samples(X, y, sample_weight)
         draft._check_learnable(samples)
-        problem = draft._problem(samples, exact=self.solver == "lbfgs")
+        exact = self.solver == "lbfgs"
+        problem = draft._problem(samples, exact)
         rng = self._rng()
+        start = draft._start(problem, rng)
+        solver = draft._lbfgs(problem) if exact else draft._descent(problem, start, rng)
         with progress_bar(type(self).__name__, self.max_iter, self.verbose) as show:
-            trail = Trail(draft._start(problem, rng), show)
+            trail = Trail(start, show)
             try:
-                if self.solver == "lbfgs":
-                    shortfall = lbfgs(problem, trail, self.max_iter, self.tol)
-                else:
-                    descent = draft._descent(problem, trail.point, rng)
-                    shortfall = descent.run(trail, self.max_iter, self.tol)
+                shortfall = solver.run(trail, self.max_iter, self.tol)
             except KeyboardInterrupt as interrupt:
                 if trail.losses:
                     self._finish_fit(draft, problem, trail)
@@ -78,7 +79,7 @@ class Estimator(Model):
         draft._history = History(problem.x_moments, problem.y_moments, steps, descent.optimizer)
         return self._adopt(draft, problem, trail)
 
-    def loss_graph(self, X: Any, y: Any, sample_weight: Any = None) -> Node:
+    def loss_graph(self, X: Any, y: Any, sample_weight: Any = None) -> mg.Node:
         """The objective as a graph, for `mg.draw` and `mg.gradcheck`.
 
         Its variables are W and b (W1, b1, W2... in an MLP). They hold copies of the fitted
@@ -92,7 +93,7 @@ class Estimator(Model):
         return draft._loss_graph(problem.params_at(draft._start(problem, self._rng())), samples)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to exactly this path, for `load`. An older file is replaced in one step."""
+        """Write the model to exactly this path, for `load`, replacing any older file at once."""
         from .storage import save
 
         self._require_fitted()
@@ -114,21 +115,25 @@ class Estimator(Model):
         shapes = self._shapes(self._outputs(samples.y))
         units = 1.0 if y is None else _units(y, dtype, alike=exact)
         if exact and len(shapes) == 2:
-            basis = whitening(samples, x, self._curvature, float(self.l2))
-            bias_step = 1 / math.sqrt(self._curvature)
+            basis = whitening(samples, x, self._faint)
         else:
-            basis, bias_step = (1 / self._column_scales(x)).astype(dtype), 1.0
-        return Problem(self._step(), samples, shapes, dtype, x, y, basis, bias_step, units)
+            basis = (1 / self._column_scales(x)).astype(dtype)
+        return Problem(self._step(), samples, shapes, dtype, x, y, basis, units)
 
     def _step(self) -> Any:
         """The compiled objective and gradient, which a stream of `partial_fit` calls shares."""
         if self._compiled[0] != (settings := repr(self)):
-            self._compiled = settings, compile(value_and_grad(self._objective))
+            self._compiled = settings, mg.compile(mg.value_and_grad(self._objective))
         return self._compiled[1]
 
+    @property
+    def _faint(self) -> float:
+        """The spread of a column whose weight the penalty holds as firmly as the data does."""
+        return math.sqrt(self.l2 / self._curvature)
+
     def _column_scales(self, moments: Moments) -> Array:
-        """What to divide each column by. The penalty curves the objective too, and sets a floor."""
-        scales = np.hypot(moments.spread, math.sqrt(self.l2 / self._curvature))
+        """What to divide each column by. For a constant one, that is a guess."""
+        scales = np.hypot(moments.spread, self._faint)
         return np.where(moments.spread > 0, scales, np.maximum(abs(moments.mean), 1))
 
     def _start(self, problem: Problem, rng: np.random.Generator) -> Array:
@@ -143,17 +148,23 @@ class Estimator(Model):
         rest[0] = rest[0] + past.x_moments.mean @ (W - kept)
         return problem.point_of([kept, *rest])
 
+    # Choosing the solver
+
+    def _lbfgs(self, problem: Problem) -> Lbfgs:
+        linear_classifier = problem.y_moments is None and len(problem.shapes) == 2
+        return Lbfgs(problem, float(self.l2), self._curvature, flattens=linear_classifier)
+
     def _descent(
-        self, problem: Problem, point: Array, rng: Any, earlier: SGD | Adam | None = None
+        self, problem: Problem, point: Array, rng: Any, earlier: mg.SGD | mg.Adam | None = None
     ) -> Descent:
         size = min(self.batch_size or len(problem.samples), len(problem.samples))
-        kind = SGD if self.solver == "sgd" else Adam
+        kind = mg.SGD if self.solver == "sgd" else mg.Adam
         if isinstance(earlier, kind) and earlier.variables[0].dtype == problem.dtype:
             optimizer = copy.deepcopy(earlier)
             optimizer.variables[0].value = point
         else:
-            optimizer = kind([variable(point.astype(problem.dtype))], lr=0)
-        if isinstance(optimizer, SGD):
+            optimizer = kind([mg.variable(point.astype(problem.dtype))], lr=0)
+        if isinstance(optimizer, mg.SGD):
             optimizer.momentum = float(self.momentum)
             optimizer.lr = float(
                 self.lr or (1 - self.momentum) * self._sgd_rate(problem, size, rng)
@@ -161,8 +172,6 @@ class Estimator(Model):
         else:
             optimizer.lr = float(self.lr or self._adam_rate(problem))
         return Descent(problem, optimizer, size, rng)
-
-    _steps_at_full_rate = 20
 
     def _adam_rate(self, problem: Problem) -> float:
         """Adam moves every weight by about this much, so more weights need smaller steps."""
@@ -175,7 +184,7 @@ class Estimator(Model):
         sharpest = 1 + max(np.linalg.norm(scaled, 2) ** 2, self.n_features_in_) / len(rows)
         return float(0.5 / math.sqrt(self._curvature) / sharpest)
 
-    # Drafts
+    # Drafts, and their adoption once training has succeeded
 
     def _blank(self) -> Self:
         """A model with the same settings, which has learned nothing."""
@@ -201,8 +210,7 @@ class Estimator(Model):
         return self._adopt(draft, problem, trail)
 
     def _adopt(self, draft: Self, problem: Problem, trail: Trail) -> Self:
-        params: Params = problem.params_at(trail.point)
-        draft._set_weights(params)
+        draft._set_weights(problem.params_at(trail.point))
         draft.loss_curve_ = getattr(draft, "loss_curve_", []) + trail.losses
         draft.n_iter_ = len(draft.loss_curve_)
         self._forget()

@@ -31,9 +31,8 @@ def features(X: Any) -> Array:
 
 
 def feature_names(X: Any) -> Array | None:
-    """The column names of a data frame, unless they are only the positions 0, 1, 2..."""
-    names = list(getattr(X, "columns", ()))
-    return None if names == list(range(len(names))) else np.array([*map(str, names)], object)
+    """The column names of a data frame, as text."""
+    return np.array([*map(str, X.columns)], object) if hasattr(X, "columns") else None
 
 
 def check_same_names(names: Array | None, fitted: Array | None) -> None:
@@ -110,6 +109,8 @@ def is_missing(entry: Any) -> bool:
 
 
 def _finite_numbers(array: Array, what: str, names: Array | None = None) -> Array:
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{what} holds dates or durations: encode them as numbers")
     if array.dtype.kind not in "fiub":
         array = _from_objects(array, what, names)
     if array.dtype.kind == "f":
@@ -130,10 +131,9 @@ def _from_objects(array: Array, what: str, names: Array | None) -> Array:
         return array.astype(np.float64)
     numbers = np.empty(array.shape)
     for index, entry in np.ndenumerate(array):
-        if isinstance(entry, str | bytes | np.datetime64):
-            kind = "a date" if isinstance(entry, np.datetime64) else "text"
+        if isinstance(entry, str | bytes):
             raise ValueError(
-                f"{what} has {kind} at {_place(index, names)}: {str(entry)!r}. "
+                f"{what} has text at {_place(index, names)}: {str(entry)!r}. "
                 "Encode it as numbers, or drop it"
             )
         try:

@@ -1,6 +1,7 @@
 """Labels of any type, and the class numbers 0, 1, 2... that stand for them in a graph."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,9 @@ def class_numbers(y: Array, classes: Array) -> Array:
 def positions(y: Array, classes: Array) -> Array:
     """The position in `classes` of each label, or -1 where it is none of them."""
     position = {label: i for i, label in enumerate(classes)}
-    return np.fromiter((position.get(label, -1) for label in y), np.intp, len(y))
+    # Look each distinct label up only once, where NumPy can tell which are the same.
+    labels, spread = (y, ...) if y.dtype == object else np.unique(y, return_inverse=True)
+    return np.array([position.get(label, -1) for label in labels], np.intp)[spread]
 
 
 def distinct(y: Array) -> Array:
@@ -66,10 +69,8 @@ def distinct(y: Array) -> Array:
         labels = sorted(set(y), key=lambda label: (type(label).__name__, repr(label)))
     except TypeError as error:
         raise TypeError(f"a label must be hashable, as a dict's key is: {error}") from None
-    try:
+    with suppress(TypeError):  # enums and mixed types have no order, and keep that of their names
         labels = sorted(labels)
-    except TypeError:
-        pass  # enums and mixed types have no order of their own, and keep that of their names
     return np.fromiter(labels, object, len(labels))
 
 

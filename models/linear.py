@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import Node, binary_cross_entropy, mse, one_hot, softmax, stack, zeros_like
+import minigraph as mg
+
 from . import inputs
 from .classifier import Classifier
 from .estimator import Estimator
@@ -27,8 +28,8 @@ class LinearRegression(Estimator):
 
     _curvature = 1.0
 
-    def _losses(self, scores: Node, y: Node) -> Node:
-        squares = mse(scores, y, reduction="none")
+    def _losses(self, scores: mg.Node, y: mg.Node) -> mg.Node:
+        squares = mg.mse(scores, y, reduction="none")
         return (squares if y.ndim == 1 else squares.sum(axis=1)) / 2
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -77,11 +78,11 @@ class LinearRegression(Estimator):
 class LogisticRegression(Classifier):
     """Two classes. The second of `classes_` has the probability sigmoid(X @ W + b)."""
 
-    def _losses(self, scores: Node, y: Node) -> Node:
-        return binary_cross_entropy(scores, y, reduction="none")
+    def _losses(self, scores: mg.Node, y: mg.Node) -> mg.Node:
+        return mg.binary_cross_entropy(scores, y, reduction="none")
 
-    def _class_scores(self, scores: Node) -> Node:
-        return stack([zeros_like(scores), scores], axis=1)  # softmax([0, z])[1] is sigmoid(z)
+    def _class_scores(self, scores: mg.Node) -> mg.Node:
+        return mg.stack([mg.zeros_like(scores), scores], axis=1)  # softmax([0, z])[1] is sigmoid(z)
 
     def _set_classes(self, classes: Array) -> None:
         if len(classes) > 2:
@@ -115,10 +116,10 @@ class SoftmaxRegression(Classifier):
 
     loss: str = "cross_entropy"
 
-    def _losses(self, scores: Node, y: Node) -> Node:
+    def _losses(self, scores: mg.Node, y: mg.Node) -> mg.Node:
         if self.loss == "mse":
-            targets = one_hot(y, len(self.classes_), scores.dtype)
-            return mse(softmax(scores), targets, reduction="none").sum(axis=1)
+            targets = mg.one_hot(y, len(self.classes_), scores.dtype)
+            return mg.mse(mg.softmax(scores), targets, reduction="none").sum(axis=1)
         return super()._losses(scores, y)
 
     def _check_settings(self) -> None:

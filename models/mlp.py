@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from .. import Node, relu, sigmoid, tanh
+import minigraph as mg
+
 from .classifier import Classifier
 from .problem import Params, Problem
 from .samples import Array
 from .settings import is_count
 
-ACTIVATIONS: dict[str, Callable[[Node], Node]] = {
-    "relu": relu,
-    "tanh": tanh,
-    "sigmoid": sigmoid,
-    "logistic": sigmoid,  # scikit-learn's name for it
+ACTIVATIONS: dict[str, Callable[[mg.Node], mg.Node]] = {
+    "relu": mg.relu,
+    "tanh": mg.tanh,
+    "sigmoid": mg.sigmoid,
+    "logistic": mg.sigmoid,  # scikit-learn's name for it
     "identity": lambda x: x,
 }
 
@@ -39,7 +40,7 @@ class MLPClassifier(Classifier):
     _curvature = 1.0
     _steps_at_full_rate = 1000
 
-    def _scores(self, params: list[Node], X: Node) -> Node:
+    def _scores(self, params: list[mg.Node], X: mg.Node) -> mg.Node:
         *hidden, (W_out, b_out) = zip(params[::2], params[1::2], strict=True)
         for W, b in hidden:
             X = ACTIVATIONS[self.activation_](X @ W + b)
@@ -65,11 +66,13 @@ class MLPClassifier(Classifier):
             rng.normal(0, math.sqrt(2 / sum(shape)), shape) if shape[1:] else np.full(shape, 0.01)
             for shape in problem.shapes
         ]
+        if ACTIVATIONS[self.activation_] is mg.sigmoid:
+            params[:-2:2] = [4 * W for W in params[:-2:2]]  # its slope is only a quarter
         params[0][problem.x_moments.spread == 0] = 0  # no gradient would ever correct these
         return np.concatenate([param.ravel() for param in params])
 
     def _adam_rate(self, problem: Problem) -> float:
-        return min(0.01, 0.03 / math.sqrt(max(W[0] for W in problem.shapes[::2])))
+        return min(0.03, 0.5 / math.sqrt(problem.ends[-1]))
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import Node, constant, mean, square, variable
+import minigraph as mg
+
 from . import inputs
 from .errors import NotFittedError, for_sklearn
 from .problem import Params
@@ -23,34 +24,38 @@ class Model(Settings, ABC):
 
     _curvature: ClassVar[float]  # the loss's usual second derivative in the scores
 
-    def _scores(self, params: list[Node], X: Node) -> Node:
+    def _scores(self, params: list[mg.Node], X: mg.Node) -> mg.Node:
         W, b = params
         return X @ W + b
 
     @abstractmethod
-    def _losses(self, scores: Node, y: Node) -> Node:
+    def _losses(self, scores: mg.Node, y: mg.Node) -> mg.Node:
         """The loss of each sample."""
 
-    def _objective(self, params: list[Node], X: Node, y: Node, weights: Node | None) -> Node:
+    def _objective(
+        self, params: list[mg.Node], X: mg.Node, y: mg.Node, weights: mg.Node | None
+    ) -> mg.Node:
         """The graph that `loss_graph` shows and that training differentiates."""
         losses = self._losses(self._scores(params, X).named("scores"), y)
-        loss = mean(losses if weights is None else weights * losses).named("loss")
+        loss = mg.mean(losses if weights is None else weights * losses).named("loss")
         if not self.l2:
             return loss
-        first, *rest = (square(W).sum() for W in params[::2])
+        first, *rest = (mg.square(W).sum() for W in params[::2])
         penalty = (float(self.l2) / 2 * sum(rest, first)).named("penalty")
         return (loss + penalty).named("objective")
 
-    def _loss_graph(self, params: Params, samples: Samples) -> Node:
+    def _loss_graph(self, params: Params, samples: Samples) -> mg.Node:
         dtype = np.result_type(float_type(samples.X), *params)
         layers = [""] if len(params) == 2 else range(1, len(params) // 2 + 1)
         names = [f"{letter}{layer}" for layer in layers for letter in "Wb"]
-        variables = [variable(np.asarray(p, dtype), n) for p, n in zip(params, names, strict=True)]
-        X = constant(np.asarray(samples.X, dtype), "X")
-        y = constant(samples.y.astype(dtype) if samples.y.dtype.kind == "f" else samples.y, "y")
+        variables = [
+            mg.variable(np.asarray(p, dtype), n) for p, n in zip(params, names, strict=True)
+        ]
+        X = mg.constant(np.asarray(samples.X, dtype), "X")
+        y = mg.constant(samples.y.astype(dtype) if samples.y.dtype.kind == "f" else samples.y, "y")
         if (given := samples.weights) is None:
             return self._objective(variables, X, y, None)
-        weights = constant((given / given.mean()).astype(dtype), "sample_weight")
+        weights = mg.constant((given / given.mean()).astype(dtype), "sample_weight")
         return self._objective(variables, X, y, weights)
 
     # Parameters, which live in scikit-learn's attributes and shapes
@@ -115,9 +120,9 @@ class Model(Settings, ABC):
         """
         matrix, params = self._features(X), self._params()
         dtype = np.result_type(float_type(matrix), *params)
-        constants = [constant(np.asarray(param, np.float64)) for param in params]
+        constants = [mg.constant(np.asarray(param, np.float64)) for param in params]
         width = max(max(param.shape, default=1) for param in params)
-        parts = (constant(matrix[rows]) for rows in blocks(len(matrix), width))
+        parts = (mg.constant(matrix[rows]) for rows in blocks(len(matrix), width))
         results = (link(self._scores(constants, part)).value for part in parts)
         return np.concatenate([r.astype(dtype) if r.dtype.kind == "f" else r for r in results])
 

@@ -28,7 +28,6 @@ class Problem:
     x_moments: Moments
     y_moments: Moments | None  # of a regression's targets
     basis: Array  # a matrix, or just its diagonal
-    bias_step: float = 1.0
     units: Array = 1.0  # how far a regression's targets spread
 
     def __post_init__(self) -> None:
@@ -41,6 +40,15 @@ class Problem:
     def unit(self) -> float:
         """The size of the objective for a model that has learned nothing, roughly."""
         return float(np.mean(np.square(self.units)))
+
+    def penalty_curvature(self, l2: float) -> Array:
+        """The penalty's second derivative along each entry of a point."""
+        squares = np.square(self.basis, dtype=np.float64)
+        first = _times(
+            squares.sum(0) if squares.ndim == 2 else squares, np.ones(self.point_shapes[0])
+        )
+        rest = [np.full(shape, i % 2) for i, shape in enumerate(self.shapes[1:])]  # no intercepts
+        return l2 * _flat([first, *rest])
 
     def batch(self, rows: Array) -> tuple[Array, Array, Array | None]:
         """Some rows, centred, with weights whose mean over all rows is 1."""
@@ -82,7 +90,7 @@ class Problem:
         """The inverse of `params_at`, for a diagonal basis."""
         W, b, *rest = params
         V = (W.T / self.basis).T / self.units
-        return _flat([V, (b - self._shift(W)) / self.units / self.bias_step, *rest])
+        return _flat([V, (b - self._shift(W)) / self.units, *rest])
 
     def _shift(self, W: Array) -> Array:
         """What centring took out of the intercept."""
@@ -91,13 +99,13 @@ class Problem:
     def _centred(self, point: Array) -> Params:
         parts = zip(np.split(point, self.ends[:-1]), self.point_shapes, strict=True)
         V, b, *rest = (part.reshape(shape) for part, shape in parts)
-        first = [_times(self.basis, V) * self.units, b * self.bias_step * self.units]
+        first = [_times(self.basis, V) * self.units, b * self.units]
         return [np.asarray(param, self.dtype, order="C") for param in first + rest]
 
     def _slope(self, grads: Params) -> Array:
         """The chain rule through `_centred`, for each output's objective in its own units."""
         dW, db, *rest = grads
-        first = [_times(self.basis.T, dW) / self.units, db * self.bias_step / self.units]
+        first = [_times(self.basis.T, dW) / self.units, db / self.units]
         return _flat(first + rest)
 
     def _blocks(self) -> Iterator[slice]:

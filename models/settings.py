@@ -14,13 +14,13 @@ import numpy as np
 class Settings:
     """Settings are stored as they are given, and checked when training starts."""
 
-    l2: float = 1e-4
-    solver: str = "lbfgs"
-    max_iter: int = 1000
+    l2: float = 1e-4  # the objective is the mean loss + l2 / 2 × the sum of squared weights
+    solver: str = "lbfgs"  # or "sgd" or "adam"
+    max_iter: int = 1000  # iterations of L-BFGS, or epochs
     tol: float = 1e-6
-    lr: float | None = None
-    momentum: float = 0.0
-    batch_size: int | None = 64
+    lr: float | None = None  # on standardised columns; None chooses it from the data
+    momentum: float = 0.0  # of SGD
+    batch_size: int | None = 64  # None for all rows
     random_state: Any = None
     verbose: bool = False
 

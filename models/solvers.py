@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from .. import SGD, Adam
+import minigraph as mg
+
 from .problem import Problem
 from .samples import Array
 
@@ -29,43 +30,74 @@ class Trail:
         self.show(loss)
 
 
-def lbfgs(problem: Problem, trail: Trail, max_iter: int, tol: float) -> str | None:
-    """Run SciPy's L-BFGS. Return why it stopped short, or None if it converged."""
-    steepness = math.inf
+@dataclass
+class Lbfgs:
+    """SciPy's L-BFGS, with steps sized so that the objective curves alike in every direction."""
 
-    def evaluate(point: Array) -> tuple[float, Array]:
-        nonlocal steepness
-        loss, slope = problem.on_all(point)
-        steepness = float(np.linalg.norm(slope))
-        return loss / problem.unit, slope
+    problem: Problem
+    l2: float
+    curvature: float  # the loss's second derivative in the scores, as far as we can tell
+    flattens: bool  # whether that falls with the loss, as it does while classes are pulled apart
 
-    def converged() -> bool:
-        recent = trail.losses[-10:]
-        return steepness <= tol or (len(recent) == 10 and recent[0] - recent[-1] < tol * recent[-1])
+    def run(self, trail: Trail, max_iter: int, tol: float) -> str | None:
+        """Return why it stopped short, or None if it converged."""
+        while True:
+            steepness = self._minimize(trail, max_iter - len(trail.losses), tol)
+            if _converged(trail.losses, steepness, tol):
+                return None
+            if len(trail.losses) == max_iter:
+                return (
+                    f"it was still improving after max_iter={max_iter} iterations; raise max_iter"
+                )
+            if not self._has_flattened(trail):
+                break
+            self.curvature = trail.losses[-1] / 20
+        # No step lowered the objective. On all but level ground, that is just its rounding.
+        if steepness < 10 * math.sqrt(np.finfo(self.problem.dtype).eps):
+            return None
+        return (
+            "no step lowered the objective, although it is not level. That happens at the kinks "
+            "of relu (try solver='adam' or activation='tanh'), and where float32 is too coarse"
+        )
 
-    def after_iteration(intermediate_result: Any) -> None:
-        trail.reach(intermediate_result.x.copy(), float(intermediate_result.fun) * problem.unit)
-        if converged():
-            raise StopIteration
+    def _minimize(self, trail: Trail, max_iter: int, tol: float) -> float:
+        """Go on from the trail's point. Return the length of the slope where this ends."""
+        problem, start, steepness = self.problem, trail.point, math.inf
+        steps = 1 / np.sqrt(self.curvature + problem.penalty_curvature(self.l2))
 
-    options = {"maxiter": max_iter, "maxfun": 25 * max_iter, "maxcor": 30, "ftol": 0, "gtol": 0}
-    start = trail.point
-    result = minimize(
-        evaluate, start, jac=True, method="L-BFGS-B", callback=after_iteration, options=options
-    )
-    if not trail.losses:  # it began at the optimum
-        trail.reach(start, float(result.fun) * problem.unit)
-    if converged():
-        return None
-    if len(trail.losses) == max_iter:
-        return f"it was still improving after max_iter={max_iter} iterations; raise max_iter"
-    # No step lowered the objective. On all but level ground, that is just its rounding.
-    if np.linalg.norm(result.jac) < 10 * math.sqrt(np.finfo(problem.dtype).eps):
-        return None
-    return (
-        "no step lowered the objective, although it is not level. That happens at the kinks of "
-        "relu (try solver='adam' or activation='tanh'), and where float32 has too few digits"
-    )
+        def evaluate(moved: Array) -> tuple[float, Array]:
+            nonlocal steepness
+            loss, slope = problem.on_all(start + steps * moved)
+            steepness = float(np.linalg.norm(steps * slope))
+            return loss / problem.unit, steps * slope
+
+        def after_iteration(intermediate_result: Any) -> None:
+            moved, loss = intermediate_result.x, float(intermediate_result.fun)
+            trail.reach(start + steps * moved, loss * problem.unit)
+            if _converged(trail.losses, steepness, tol) or self._has_flattened(trail):
+                raise StopIteration
+
+        limits = {"maxiter": max_iter, "maxfun": 25 * max_iter, "ftol": 0, "gtol": 0}
+        result = minimize(
+            evaluate,
+            np.zeros(len(start)),
+            jac=True,
+            method="L-BFGS-B",
+            callback=after_iteration,
+            options={"maxcor": 30, **limits},
+        )
+        if not trail.losses:  # it began at the optimum
+            trail.reach(start, float(result.fun) * problem.unit)
+        return float(np.linalg.norm(result.jac))
+
+    def _has_flattened(self, trail: Trail) -> bool:
+        """Whether the penalty now outweighs the loss so much more that the steps need resizing."""
+        return self.flattens and self.l2 > 0 and 0 < trail.losses[-1] < self.curvature / 4
+
+
+def _converged(losses: list[float], steepness: float, tol: float) -> bool:
+    """Whether the ground is level, or ten iterations together gained next to nothing."""
+    return steepness <= tol or (len(losses) > 10 and losses[-11] - losses[-1] < tol * losses[-1])
 
 
 @dataclass
@@ -73,33 +105,40 @@ class Descent:
     """Minibatch steps. The optimiser's one variable is the solver's whole point."""
 
     problem: Problem
-    optimizer: SGD | Adam
+    optimizer: mg.SGD | mg.Adam
     batch_size: int
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
         (self.variable,) = self.optimizer.variables
+        self.rate = self.optimizer.lr
         self.steps_per_epoch = math.ceil(len(self.problem.samples) / self.batch_size)
 
     def run(self, trail: Trail, max_iter: int, tol: float) -> str | None:
-        """Go through the data until the loss levels off, cut the rate, and repeat a few times."""
-        first = self.problem.on_all(self.variable.value)[0]
-        patience = max(2, math.ceil(30 / self.steps_per_epoch))  # epochs are noisy, steps more so
+        """Each time the loss levels off, cut the rate to a third. The fourth time, stop."""
+        first = self._loss_on_all()
+        patience = max(3, math.ceil(30 / self.steps_per_epoch))
+        warm_up = 300 / self.steps_per_epoch  # a network may sit on a saddle before it learns
         best, waited, cuts = first, 0, 0
-        while cuts < 4 and len(trail.losses) < max_iter:
+        while cuts < 4 and (done := len(trail.losses)) < max_iter:
+            # Towards max_iter the rate is cut anyway, so that the last steps add little noise.
+            landing = (done >= 0.6 * max_iter) + (done >= 0.85 * max_iter)
+            self.optimizer.lr = self.rate / 3 ** max(cuts, landing)
             loss = self.epoch()
             self._refuse_divergence(first, loss, limit=100 * max(first, self.problem.unit))
             trail.reach(self.variable.value, loss)
             # Noisy steps reach half the digits that exact ones do, hence the square root.
             if loss < best - math.sqrt(tol * first * best):
                 best, waited = loss, 0
-            elif (waited := waited + 1) == patience:
-                self.optimizer.lr /= 3
+            elif (waited := waited + 1) >= patience and done >= warm_up:
                 waited, cuts = 0, cuts + 1
-        self._refuse_divergence(first, self._loss_on_all(), limit=1.5 * first + self.problem.unit)
-        if cuts < 4:
-            return f"it had not settled after max_iter={max_iter} epochs; raise max_iter"
-        return None
+        last = self._loss_on_all()
+        self._refuse_divergence(first, last, limit=1.5 * first + self.problem.unit)
+        if last > 1.05 * first:
+            return f"the objective rose from {first:.3g} to {last:.3g}; pass a smaller lr"
+        if cuts or waited >= patience:
+            return None
+        return f"it was still improving after max_iter={max_iter} epochs; raise max_iter"
 
     def once(self, trail: Trail) -> None:
         """Go through the data one time, as `partial_fit` does."""
@@ -132,7 +171,7 @@ class Descent:
         if not after <= limit:  # NaN too
             raise ValueError(
                 f"training diverged: the objective went from {before:.3g} to {after:.3g} at a "
-                f"learning rate of {self.optimizer.lr:.3g}. Pass a smaller lr"
+                f"learning rate of {self.rate:.3g}. Pass a smaller lr"
             )
 
 

@@ -13,7 +13,7 @@ from .linear import LinearRegression, LogisticRegression, SoftmaxRegression
 from .mlp import MLPClassifier
 from .samples import Array, Moments
 
-MODELS = {
+MODELS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (LinearRegression, LogisticRegression, SoftmaxRegression, MLPClassifier)
 }

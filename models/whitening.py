@@ -1,39 +1,39 @@
-"""Directions for the weights along which a linear model's objective is equally curved.
+"""Directions for the weights along which a linear model's objective curves independently.
 
-Its Hessian is about curvature × Cov(X) + l2 × I. We find a basis B with BᵀHB = I, and L-BFGS
-then searches for V in W = B V. The objective and its optimum stay exactly what they were.
+Its Hessian is about curvature × Cov(X) + l2 × I. We find a basis B that makes both terms
+diagonal, and L-BFGS searches for V in W = B V. The objective stays exactly what it was.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from .samples import Array, Moments, Samples, blocks, float_type
 
-MOST_ENTRIES = 10_000_000  # of the basis: 3,162 features, or more where there are fewer rows
+MOST_ENTRIES = 2048**2  # of the basis: 2,048 features, or more where there are fewer rows
 
 
-def whitening(samples: Samples, moments: Moments, curvature: float, l2: float) -> Array:
-    """The basis as a matrix, or as its diagonal alone where the matrix would be too large.
+def whitening(samples: Samples, moments: Moments, faint: float) -> Array:
+    """A basis of orthogonal columns for which X @ basis has the identity as its covariance.
 
-    A constant column, or a mix of columns that is constant, gets no direction at all.
+    A constant column, or a mix of columns that is constant, gets no direction at all. Where the
+    matrix would be too large, this is only a diagonal, which scales each column by itself.
+    Columns that spread less than `faint` matter little, because the penalty outweighs them.
     """
     varies = np.flatnonzero(moments.variance > 0)
-    scale = np.sqrt(moments.variance[varies] + l2 / curvature)
+    deviation = np.sqrt(moments.variance[varies])
     if not 0 < len(varies) * min(len(varies), len(samples)) <= MOST_ENTRIES:
         diagonal = np.zeros(len(moments.mean))
-        diagonal[varies] = 1 / (scale * np.sqrt(curvature))
+        diagonal[varies] = 1 / deviation
         return diagonal
+    scale = np.hypot(deviation, faint)
     spreads, axes = _principal_axes(samples, moments, varies, scale)
     if 0 < len(spreads) < len(varies):
         axes = _with_least_weight(axes, scale)
-    white = axes / spreads / scale[:, None]  # X @ white has the identity as its covariance
-    # Now H = curvature × I + l2 × whiteᵀ white. The triangle of this QR is its square root.
-    stacked = np.vstack([np.sqrt(curvature) * np.eye(len(spreads)), np.sqrt(l2) * white])
     basis = np.zeros((len(moments.mean), len(spreads)))
-    basis[varies] = solve_triangular(np.linalg.qr(stacked, mode="r"), white.T, trans="T").T
-    return basis
+    basis[varies] = axes / spreads / scale[:, None]
+    # A rotation keeps the data white, and this one also takes the cross terms out of the penalty.
+    return basis @ np.linalg.svd(basis, full_matrices=False).Vh.T if faint else basis
 
 
 def _principal_axes(
