@@ -10,7 +10,7 @@ import numpy as np
 from ..containers import is_container, leaves, rebuild
 from ..core import Array, Node
 from ..core.arrays import as_float, private_copy
-from .claim import Layout, on_host
+from .claim import Layout, joined, on_host
 
 Wrap = Callable[[Array, str], Any]
 """Makes an argument of an array and its name: a variable, or a copy that f is free to edit."""
@@ -27,9 +27,10 @@ class Arguments:
         self.arrays = {i: array for i, array in enumerate(map(_numbers, self.leaves)) if array.size}
         self.held: list[str] = []
         whole = [i for i, array in self.arrays.items() if array.dtype.kind != "f"]
+        self.floats = [i for i in self.arrays if i not in whole]
         self.arrays = {i: as_float(array) for i, array in self.arrays.items()}
-        if whole and not self._can_move(whole, whole):
-            self.hold([i for i in whole if not self._can_move([i], whole)])
+        if whole and not self._takes_fractions(whole):
+            self.hold([i for i in whole if not self._takes_fractions([i])])
 
     def hold(self, positions: Sequence[int]) -> None:
         """Pass some leaves as they were given, and leave them out of the check."""
@@ -53,20 +54,29 @@ class Arguments:
         chosen = (new[i] if i in new else _spare(leaf) for i, leaf in enumerate(self.leaves))
         return function(*rebuild(self.args, chosen))
 
-    def _can_move(self, moved: list[int], whole: list[int]) -> bool:
-        """Whether f takes fractions there. It does not for labels, indices, axes and counts."""
-        floats = {i: array for i, array in self.arrays.items() if i not in whole}
-        for nudge in (1e-6, -1e-6):
-            arrays = floats | {i: self.arrays[i] + nudge for i in moved}
-            try:
-                new = {i: self.wrap(array, self.names[i]) for i, array in arrays.items()}
-                results = leaves(self.filled(self.f, new))
-                # A NaN that comes with the fraction alone, as in (-2) ** n, also needs a whole n.
-                if not floats or not any(np.isnan(on_host(result)).any() for result in results):
-                    return True
-            except Exception:
-                continue
-        return False
+    def _takes_fractions(self, moved: list[int]) -> bool:
+        """Whether f lets these integers vary. It does not for labels, indices, axes and counts."""
+        at = self._nudged(moved, 0)
+        sides = [(self._nudged(moved, by), self._nudged(moved, 2 * by)) for by in (1e-6, -1e-6)]
+        sides = [(near, far) for near, far in sides if near is not None and far is not None]
+        if not (self.floats and sides) or at is None or not np.isfinite(at).all():
+            return bool(sides)
+        # Some such uses raise no error: (-2) ** n turns to NaN, and labels == 3 jumps.
+        spoiled = all(np.isnan(near).any() for near, _ in sides)
+        jumps = any(
+            np.max(np.abs(near - at) - 100 * np.abs(far - near)) > 1e-4 * np.max(np.abs(at))
+            for near, far in sides
+        )
+        return not (spoiled or jumps)
+
+    def _nudged(self, moved: list[int], by: float) -> Array:
+        """f's results with some integers moved, or None if it raises."""
+        arrays = {i: self.arrays[i] for i in self.floats} | {i: self.arrays[i] + by for i in moved}
+        try:
+            new = {i: self.wrap(array, self.names[i]) for i, array in arrays.items()}
+            return joined(leaves(self.filled(self.f, new)))
+        except Exception:
+            return None
 
 
 def _numbers(leaf: Any) -> Array:
@@ -74,7 +84,7 @@ def _numbers(leaf: Any) -> Array:
     value = leaf._value if isinstance(leaf, Node) else leaf
     if not (isinstance(value, Number | list) or hasattr(value, "__array__") or np.ndim(value)):
         return np.empty(0)
-    if on_host(value).dtype.kind in "bUS":
+    if on_host(value).dtype.kind in "bUSO":
         return np.empty(0)
     return private_copy(np.asarray(value) if hasattr(value, "to_numpy") else value)
 

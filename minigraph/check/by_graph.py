@@ -27,6 +27,7 @@ class ByGraph:
         self.narrow = precision(list(self.replay.moving)) > EPS
         self.as_given = (outputs, sources) if self.narrow else None  # if not in float64
         self.size = sum(output.size for output in outputs)
+        self.upstream = np.ones(self.size)  # the one that the verdict rests on
         self.warning: str | None = None  # where an inf or a NaN arose
         self.notes: dict[str, str] = {}
         if not self.size:
@@ -77,8 +78,9 @@ class ByGraph:
         # A rule that forgets its upstream is right whenever that is 1, so try another.
         rescaled = self._gradient(x, -2 * upstream) / -2
         if (np.abs(rescaled - gradient) > rounding + 1e-300).any():
-            self.notes["linear"] = _NOT_LINEAR
+            claim = replace(claim, linear=False)
             if Comparison(claim).outcome.verdict != "fail":
+                self.notes["rescaled"] = _RESCALED
                 return replace(claim, gradient=rescaled)
         return replace(claim, gradient=self._with_overflows(claim, upstream))
 
@@ -108,7 +110,7 @@ class ByGraph:
         return np.where(np.isfinite(narrow), wide, narrow)
 
 
-_NOT_LINEAR = "Scaling the upstream gradient does not scale the result: some rule mishandles its g."
+_RESCALED = "The claim is the result for an upstream gradient of -2, divided by -2."
 _LOSES_DIGITS = (
     "The rules were checked in float64. In the graph's own type, rounding moves the gradient by "
     "more than 1% of its largest entry."

@@ -1,6 +1,8 @@
 """The claim of a gradient that was derived by hand: `f` and `grad` are plain NumPy."""
 
+import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from ..containers import is_container, leaves, matching_leaves
 from ..core import Array
 from .arguments import Arguments
 from .claim import EPS, Claim, Unusable, difference, joined, on_host, precision, rounding_of
+from .compare import RESOLUTION, Comparison
 
 
 class ByHand:
@@ -26,7 +29,19 @@ class ByHand:
         self.first = [_real(parts[i]).copy() for i in arguments.arrays]  # grad may reuse a buffer
         self.layout = arguments.layout()
 
-    def claim(self) -> Claim:
+    def examine(self) -> Comparison:
+        """Check the gradient. If its float32 digits are too few to tell, try it in float64."""
+        comparison = Comparison(claim := self._claim())
+        if comparison.outcome.reason == "unsteady" and precision(self.layout.arrays) > EPS:
+            with contextlib.suppress(Exception):  # grad need not take float64
+                wide = self._gradient_in_float64(self.layout.x)
+                if np.all(np.abs(wide - claim.gradient) <= RESOLUTION * comparison.largest):
+                    rounding = rounding_of(self._gradient_in_float64, self.layout.x, wide, EPS)
+                    second = Comparison(replace(claim, gradient=wide, rounding=rounding))
+                    return second if second.outcome.verdict == "pass" else comparison
+        return comparison
+
+    def _claim(self) -> Claim:
         """The gradient is taken in the arguments' own type, and f in float64."""
         x, gradient = self.layout.x, self._vector(self.first)
         eps = precision([*self.first, *self.layout.arrays])
@@ -69,14 +84,15 @@ class ByHand:
         if len(args) == 1:
             bare = is_container(args[0]) or not (isinstance(result, tuple) and len(result) == 1)
             result = (result,) if bare else result
-        elif len(arguments.arrays) == 1 and not isinstance(result, tuple | list | dict):
-            return [result] * len(arguments.leaves)  # the others are labels and the like
+        elif len(arguments.floats) == 1 and not isinstance(result, tuple | list | dict):
+            # The other arguments are labels and the like.
+            return [result if i in arguments.floats else None for i in range(len(arguments.leaves))]
         elif not isinstance(result, tuple | list) or len(result) != len(args):
             raise ValueError(
                 f"f has {len(args)} arguments, so grad must return a tuple of {len(args)} "
                 "gradients, with None for any argument that is not to be checked"
             )
-        parts = []
+        parts: list[Any] = []
         for arg, part in zip(args, result, strict=True):
             what = "the gradient of a container"
             parts += [None] * len(leaves(arg)) if part is None else matching_leaves(arg, part, what)

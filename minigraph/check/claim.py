@@ -38,8 +38,8 @@ class Layout:
         self.names, self.arrays = list(names), list(arrays)
         self.starts = np.cumsum([0, *(array.size for array in arrays)]).tolist()
         self.x = joined(arrays) if arrays else np.empty(0)
-        if not np.isfinite(self.x).any():
-            raise ValueError("there is nothing to check: no input holds a finite number")
+        if not self.x.size:
+            raise ValueError("there is nothing to check: no input holds a number")
 
     def span(self, k: int) -> slice:
         """Where array number k lies in the vector."""
@@ -70,6 +70,7 @@ class Claim:
     last_digit: float  # of f's value: the least that its noise can be
     gradient: Array
     rounding: Array  # how far rounding alone could have moved each entry of the gradient
+    linear: bool = True  # whether a graph's gradient is in proportion to its upstream
 
 
 class Unusable(Exception):

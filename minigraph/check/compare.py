@@ -10,7 +10,7 @@ import numpy as np
 from ..core import Array
 from .claim import Claim, value_or_nan
 from .differences import Line, Rung, measure, scales
-from .noise import hidden_noise, noise_of
+from .noise import hidden_noise, noise_of, with_own_noise
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -90,6 +90,8 @@ class Comparison:
         # Under random signs, the entries' rounding errors add in quadrature.
         rounding = np.hypot.reduce(self.claim.rounding[entries] * weights, initial=0)
         claimed = float(self.gradient[entries] @ weights)
+        if abs(claimed - rung.slope) > rung.error + rounding:
+            rung = with_own_noise(line, rung)
         self.probes.append(Probe(line, claimed, rung, rung.error + float(rounding)))
         return self.probes[-1]
 
@@ -97,25 +99,24 @@ class Comparison:
         return self.random.choice([-1, 1], count) * self.random.uniform(0.5, 1, count)
 
     def _decide(self) -> Outcome:
-        if math.isnan(self.value):
+        if math.isnan(self.value) or not self.entries.size:
             return Outcome("inconclusive", reason="non-finite")
         if not self._repeatable():
             return Outcome("inconclusive", reason="random")
         self.noise = noise_of(self.f, self.x, self.value, self.sizes, self.noise)
-        outcome = self._survey()
+        outcome = first = self._survey()
         for _ in range(3):
-            if not (outcome.verdict == "fail" and (probe := outcome.probe)):
+            if outcome.verdict != "fail" or not (probe := outcome.probe):
                 break
-            if not self._repeatable():
+            if not self._repeatable():  # a small random mask can come out the same many times
                 return Outcome("inconclusive", reason="random")
             steps = probe.line.steps(self.sizes)
-            hidden = hidden_noise(probe.line, steps, probe.measured, probe.claimed, self.noise)
-            if not hidden or not math.isfinite(probe.claimed):
-                break
-            self.noise = hidden
-            if (outcome := self._survey()).verdict != "fail":
-                return Outcome("inconclusive", probe, "rounded")
-        return outcome
+            if hidden := hidden_noise(probe.line, steps, probe.measured, probe.claimed, self.noise):
+                self.noise = hidden  # a part of f is rounded: does the miss outlast that noise?
+                outcome = self._survey()
+            elif outcome is first or not probe.miss < 10 * probe.allowance:
+                return Outcome("fail", self._narrowed(probe))
+        return first if outcome is first else Outcome("inconclusive", first.probe, "rounded")
 
     def _repeatable(self) -> bool:
         """A sum over threads may differ in its last digits. More than that is randomness."""
@@ -133,7 +134,7 @@ class Comparison:
         entries = self.entries[finite]
         doubts = self._in_groups(entries) if self.grouped else self._one_by_one(entries)
         if wrong := [probe for probe in self.probes if probe.wrong]:
-            return Outcome("fail", self._narrowed(max(wrong, key=lambda probe: probe.miss)))
+            return Outcome("fail", max(wrong, key=lambda probe: probe.miss))
         if not (doubts := spoiled + doubts):
             return Outcome("pass", max(self.probes, key=lambda probe: probe.miss))
         if self._is_stationary():
@@ -169,7 +170,7 @@ class Comparison:
             # One entry on a kink, or of another scale, spoils its whole group: set it apart.
             by_size = left[np.argsort(np.abs(self.x[left]), kind="stable")]
             halves = [half for half in np.array_split(by_size, 2) if half.size]
-            if len(doubts):
+            if doubts:
                 queue.extend(halves)
             else:  # go straight down to one entry, so that the report can name it
                 queue.extendleft(halves)
@@ -199,18 +200,19 @@ class Comparison:
     def _is_stationary(self) -> bool:
         """Whether claim and measurement are both zero, beside the slopes that f has close by."""
         probes = self.probes
-        if not all(p.agrees and not p.measured.gap and p.allowance < math.inf for p in probes):
+        if not all(p.agrees and p.allowance < math.inf for p in probes):
             return False
         worst = max(probe.allowance for probe in probes)
         nearby = max(p.line.movement(p.measured.step) / p.measured.step for p in probes)
-        if self.largest <= np.max(self.claim.rounding[self.entries]):
-            error = max(probe.measured.error for probe in probes)
-            return worst <= RESOLUTION * nearby or max(error, self.largest / 1e4) <= NEGLIGIBLE
+        if self.largest <= np.max(self.claim.rounding[self.entries]) or not self.claim.last_digit:
+            constant = max(probe.measured.error for probe in probes) <= NEGLIGIBLE
+            return self.largest <= worst and (constant or worst <= RESOLUTION * nearby)
+        # The claim may be small, yet not zero: only a far finer measurement settles that.
         return self.largest <= worst <= RESOLUTION**2 * nearby
 
     def _reason(self, probe: Probe) -> str:
         rung = probe.measured
-        if not rung.gap and probe.allowance > 2 * rung.error:
+        if not rung.gap and 2 * rung.error < probe.allowance < math.inf:
             return "unsteady"  # the claim's own rounding is the larger part
         if rung.trouble == "noise" and math.isnan(probe.line.movement(64 * rung.step)):
             return "edge"

@@ -12,7 +12,7 @@ from .by_graph import ByGraph, of_node
 from .claim import Unusable, joined, value_or_nan
 from .compare import Comparison, Probe
 from .differences import Line, measure
-from .patterns import Pattern, pattern_of
+from .patterns import Data, Pattern, pattern_of
 from .replay import wide_params
 
 ONE_BY_ONE = 32  # a graph has many rules, so probe them in groups sooner
@@ -38,7 +38,8 @@ def fault_in(graph: ByGraph, comparison: Comparison | None) -> Fault:
     if comparison is None or probe is None:
         return Fault("No single rule shows this error when it is run on its own.")
     if not np.isfinite(probe.claimed):
-        return Fault(f"{_ALL_RIGHT} But {graph.warning}")
+        right = "In float64 every rule is right on its own." if graph.as_given else _ALL_RIGHT
+        return Fault(f"{right} But {graph.warning}")
     return _stop(graph, comparison, probe) or _kink(graph, twins) or Fault(_UNEXPLAINED)
 
 
@@ -58,22 +59,38 @@ def _is_ours(function: Callable[..., Array] | None) -> bool:
 
 
 def _wrong_rule(graph: ByGraph, twins: dict[Node, Node]) -> Fault | None:
-    """The library's own rules are the least likely, so they come last, and get a quick look first."""
+    """The library's own rules are the least likely: they come last, and get a quick look first."""
     rules = [(_is_ours(node.op and node.op.rule(i)), node, i) for node, i in _rules_in_use(graph)]
     for ours, node, i in sorted(rules, key=lambda rule: rule[0]):
-        if ours and _looks_right(twins[node], i):
+        if (ours and _looks_right(twins[node], i)) or not (alone := _alone(twins[node], i)):
             continue
         try:
-            alone = _examined(twins[node], i)
+            comparison = alone.examine(ONE_BY_ONE)
         except Unusable as error:
             return _blame(node, i, Pattern(error.kind, error.text), "")
-        if alone and alone.outcome.verdict == "fail" and (probe := alone.outcome.probe):
-            numbers = f"it gives {probe.claimed:.6g} where the slope is {probe.measured.slope:.6g}"
-            if probe.line.entries.size == 1:
-                at = twins[node].inputs[i]._value.ravel()[probe.line.entries[0]]
-                numbers = f"at {float(at):.6g}, {numbers}"
-            return _blame(node, i, pattern_of(alone, []), f" Checked on its own {numbers}.")
+        if comparison.outcome.verdict == "fail" and (probe := comparison.outcome.probe):
+            return _blame(node, i, pattern_of(comparison, counts_at(node)), _numbers(alone, probe))
     return None
+
+
+def counts_at(node: Node) -> Data:
+    """The arrays at a node. Only an op that sums or spreads has a count that it can get wrong."""
+    nodes = [*node.inputs, node]
+    mixed = len({each.shape for each in nodes}) > 1
+    return [(each.label, each.shape) for each in nodes if mixed]
+
+
+def _numbers(alone: ByGraph, probe: Probe) -> str:
+    """What the rule gives, and should. If the entry feeds just one output, its upstream is 1."""
+    line, upstream, where = probe.line, 1.0, "With a random upstream"
+    if line.entries.size == 1:
+        moved = line.x.copy()
+        moved[line.entries] += probe.measured.step
+        felt = joined(alone.results(moved)) != joined(alone.outputs)
+        if felt.sum() == 1:
+            upstream, where = alone.upstream[felt].item(), f"At {line.x[line.entries[0]]:.6g}"
+    claimed, measured = probe.claimed / upstream + 0, probe.measured.slope / upstream + 0
+    return f" {where}, it gives {claimed:.6g} where the slope is {measured:.6g}."
 
 
 def _blame(node: Node, i: int, pattern: Pattern | None, numbers: str) -> Fault:
@@ -85,15 +102,15 @@ def _where(node: Node) -> str:
     return f"{node.label} inside {node.group.name}" if node.group else node.label
 
 
-def _examined(node: Node, i: int) -> Comparison | None:
-    """The whole check, on a graph of this one op. None if the op has no finite entry to check."""
+def _alone(node: Node, i: int) -> ByGraph | None:
+    """A graph of this one op, with input i as its variable. None if it has no finite entry."""
     finite = np.isfinite(node._value)
     if not (node.op and finite.any() and np.isfinite(node.inputs[i]._value).any()):
         return None
     inputs = [constant(source._value) for source in node.inputs]
     inputs[i] = variable(node.inputs[i]._value, f"input {i}")
     alone = Node(node._value, node.op, tuple(inputs), node.params)
-    return of_node(alone if finite.all() else alone[finite]).examine(ONE_BY_ONE)
+    return of_node(alone if finite.all() else alone[finite])
 
 
 def _looks_right(node: Node, i: int) -> bool:
@@ -175,8 +192,8 @@ def _on_kink(node: Node, i: int) -> bool:
     if node.op and node.op.name == "where":
         sides = [source._value for source in node.inputs[0].inputs]
         return len(sides) == 2 and sides[0].dtype.kind == "f" and bool(np.any(np.equal(*sides)))
-    alone = None if _looks_right(node, i) and node.inputs[i]._value.all() else _examined(node, i)
-    return alone is not None and alone.outcome.reason == "kink"
+    alone = None if _looks_right(node, i) and node.inputs[i]._value.all() else _alone(node, i)
+    return alone is not None and alone.examine(ONE_BY_ONE).outcome.reason == "kink"
 
 
 _ALL_RIGHT = "Every rule is right on its own."

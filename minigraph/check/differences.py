@@ -112,14 +112,16 @@ def rungs(line: Line, steps: list[float], noise: float) -> Iterator[Rung]:
 
 def measure(line: Line, steps: list[float], noise: float) -> Rung:
     """The best rung that agrees with all those below it."""
-    while len(steps) > 6 and line.movement(steps[3]) <= 16 * noise:
-        steps = steps[3:]  # f does not feel steps this short
+    while len(steps) > 6 and line.movement(steps[5]) <= 16 * noise:
+        steps = steps[3:]  # f does not feel steps this short, nor the next three
     best, low, high = NOWHERE, -math.inf, math.inf
     for rung in rungs(line, steps, noise):
         low, high = max(low, rung.slope - rung.error), min(high, rung.slope + rung.error)
         # Past this point a long step may look precise again, by stepping over what matters.
         if low > high or rung.error > 8 * best.error:
             break
+        if abs(best.gap) > 8 * best.blur and abs(rung.gap - best.gap) > abs(best.gap) / 10:
+            break  # x is on a kink, which others further off might cancel
         best = rung if rung.error < best.error else best
         if best.error <= ENOUGH * abs(best.slope):
             break

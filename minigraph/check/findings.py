@@ -11,7 +11,7 @@ import numpy as np
 from ..core import Node
 from .compare import Comparison, Probe
 from .patterns import Data
-from .report import Entry
+from .report import Entry, printable
 
 REASONS = {
     "kink": (
@@ -41,7 +41,7 @@ REASONS = {
         "Draw the random numbers once, outside f, or seed the generator inside f.",
     ),
     "non-finite": (
-        "f is inf or NaN at this point, so it has no slope.",
+        "f or its argument is inf or NaN at this point, so there is no slope.",
         "Check at a point where f is finite.",
     ),
 }
@@ -63,7 +63,9 @@ def entry_of(comparison: Comparison, probe: Probe) -> Entry | None:
 def label_of(comparison: Comparison, probe: Probe) -> str:
     """What to call a probe."""
     entry = entry_of(comparison, probe)
-    return entry.label if entry else f"a random mix of {probe.line.entries.size:,} entries"
+    return (
+        printable(entry.label) if entry else f"a random mix of {probe.line.entries.size:,} entries"
+    )
 
 
 def numbers_of(comparison: Comparison, probe: Probe) -> str:

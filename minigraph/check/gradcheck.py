@@ -20,7 +20,7 @@ from .by_graph import ByFunction, ByGraph, of_node
 from .by_hand import ByHand
 from .claim import Unusable
 from .compare import Comparison
-from .culprit import Fault, fault_in
+from .culprit import Fault, counts_at, fault_in
 from .patterns import Data, Pattern, pattern_of
 from .plot import curve_of
 from .report import Report
@@ -89,7 +89,7 @@ def _leaving_no_trace() -> Iterator[None]:
 
 def _check_by_hand(problem: ByHand) -> Report:
     try:
-        comparison = Comparison(problem.claim())
+        comparison = problem.examine()
     except Unusable as error:
         return _unusable(error)
     arguments = problem.arguments
@@ -103,22 +103,18 @@ def _check_graph(graph: ByGraph) -> Report:
         comparison = graph.examine()
     except Unusable as error:
         return _with_fault(_unusable(error), graph, fault_in(graph, None))
-    report = _report(comparison, _data_in(graph))
-    if report.verdict == "fail":
-        report = _with_fault(report, graph, fault_in(graph, comparison))
+    fault = fault_in(graph, comparison) if comparison.outcome.verdict == "fail" else None
+    report = _report(
+        comparison, [] if fault is None or fault.node is None else counts_at(fault.node)
+    )
+    if fault:
+        report = _with_fault(report, graph, fault)
     elif report.verdict == "inconclusive" and graph.warning:
         report = _with(report, "Cause", graph.warning[0].upper() + graph.warning[1:])
     notes = list(graph.notes.values())
-    if graph.size > 1 and report.verdict == "fail":
+    if graph.size > 1 and report.worst and not report:
         notes.append("f has several outputs, so these are slopes of a randomly weighted sum.")
     return _with(report, "Note", " ".join(notes))
-
-
-def _data_in(graph: ByGraph) -> Data:
-    """The shapes of a graph's leaves; constants first, since a batch is usually one."""
-    leaves = [node for node in graph.replay.order if node.op is None and node.ndim]
-    leaves.sort(key=lambda node: node.is_variable)
-    return [(node.name or "an array in the graph", node.shape) for node in leaves]
 
 
 def _report(comparison: Comparison, data: Data) -> Report:

@@ -5,11 +5,12 @@ does not fit either. Bisection tells the two apart: rounding moves in jumps, and
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ..core import Array
-from .differences import Function, Line, Rung, rungs
+from .differences import Function, Line, Rung
 
 # Uneven, since even spacing could keep time with the rounding. None is 0: a kink may sit there.
 _POINTS = np.sqrt([2, 7, 19, 37, 59, 89, 131, 173, 223, 281, 347, 419]) / math.sqrt(419)
@@ -24,22 +25,32 @@ def _roughness(line: Line, span: float) -> float:
     return float(np.max(np.abs(values - _CUBICS @ (_CUBICS.T @ values))))
 
 
+def with_own_noise(line: Line, rung: Rung) -> Rung:
+    """Add the noise at a rung's own step. Where f starts from 0, that exceeds the noise at x."""
+    if rung.gap or not math.isfinite(rung.error):
+        return rung
+    blur = np.fmax(8 * _roughness(line, rung.step) / rung.step, 0)
+    return replace(rung, error=rung.error + float(blur), blur=rung.blur + float(blur))
+
+
 def _jump(line: Line, span: float, slope: float, noise: float) -> float:
     """The height of a jump within the span, or 0. A jump is what survives bisection."""
 
     def rise(ends: tuple[float, float]) -> float:
         return abs(line(ends[1]) - line(ends[0]) - slope * (ends[1] - ends[0]))
 
-    ends, heights = (0.0, span), list[float]()
-    for _ in range(60):
+    ends, heights = (0.0, span), [math.inf] * 3
+    size = np.median(np.abs(line.x[line.entries] / line.weights))
+    least = max(4 * noise, 1e-11 * abs(line(span) - line(0)))  # rounding grows as f does
+    for _ in range(64):
         middle = (ends[0] + ends[1]) / 2
         ends = max((ends[0], middle), (middle, ends[1]), key=rise)
         heights.append(rise(ends))
-        if not heights[-1] > 4 * noise:
-            break
-        if len(heights) > 10 and heights[-11] / 2 < heights[-1] < 2 * heights[-11]:
-            return heights[-1]
-    return 0.0
+        if not heights[-1] > least:
+            return 0.0
+        if abs(ends[1] - ends[0]) < 4e-15 * (size + abs(middle)):
+            break  # any closer, and x itself would move in jumps
+    return heights[-1] if heights[-1] > heights[-4] / 2 else 0.0
 
 
 def noise_of(f: Function, x: Array, value: float, sizes: Array, floor: float) -> float:
@@ -73,14 +84,20 @@ def hidden_noise(
 ) -> float:
     """The noise of a part of f that is rounded too coarsely for short steps to feel, or 0.
 
-    Such a part is a staircase, with jumps on both sides of x. Look for them close by, and at any
-    longer step that takes the side of the claim.
+    Such a part is a staircase, with jumps on both sides of x. Look for them close by, and also
+    further off if some longer step takes the side of the claim.
     """
-    doubt = abs(found.slope - claimed) / 2
-    longer = rungs(line, [step for step in steps if step > found.step], noise)
-    siding = [rung.step for rung in longer if max(rung.error, abs(rung.slope - claimed)) < doubt]
-    for span in [1e-6 * line.unit, 1e-4 * line.unit, 1e-2 * line.unit, *siding[:1]]:
-        right = _jump(line, span, found.slope, noise)
-        if right and (left := _jump(line, -span, found.slope, noise)):
-            return 4 * max(right, left, _roughness(line, span))
-    return 0.0
+    if not math.isfinite(claimed):
+        return 0.0
+    spans = [1e-6 * line.unit, 1e-4 * line.unit]
+    longer = [step for step in steps if step > found.step]
+    if any(abs(line.central(step) - claimed) < abs(found.slope - claimed) / 2 for step in longer):
+        spans += [step for step in longer if step > 1e-3 * line.unit]
+    heights = []
+    for side in (1, -1):
+        jumps = ((_jump(line, side * span, found.slope, noise), span) for span in spans)
+        height, span = next((jump for jump in jumps if jump[0]), (0.0, 0.0))
+        if not height:
+            return 0.0
+        heights += [height, _roughness(line, side * span)]
+    return 4 * float(np.nanmax(heights))

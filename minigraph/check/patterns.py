@@ -1,12 +1,13 @@
 """Recognise the usual slips in a wrong gradient, and say where it is wrong."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core import Array
+from .claim import Layout
 from .compare import Comparison, Probe
 
 SAMPLE = 10  # entries that are measured one by one in an array too large to measure whole
@@ -17,9 +18,9 @@ Data = Sequence[tuple[str, tuple[int, ...]]]  # the name and shape of each array
 class Pattern:
     """What the wrong entries have in common.
 
-    `kind` is "shape", "error" (a rule raised), "nan", "zeros", "sign", "factor", "transposed" or
-    "penalty" (a term in proportion to x). If none fits, it says only where the errors are:
-    "entry", "rows", "columns" or "argument".
+    `kind` is "shape", "error" (a rule raised), "nan", "upstream" (a rule mishandles its g),
+    "zeros", "transposed", "sign", "factor" or "penalty" (a term in proportion to x). If none
+    fits, it says only where the errors are: "entry", "rows", "columns" or "argument".
     """
 
     kind: str
@@ -47,13 +48,10 @@ def pattern_of(comparison: Comparison, data: Data) -> Pattern | None:
     seen = {entry: probe for entry, probe in probes.items() if inside[entry]}
     slip = _slip(comparison, seen, inside, numbers, data)
     if slip and place and slip.kind != "transposed":
-        slip = replace(place, kind=slip.kind, text=f"{place.text} {slip.text}", **_sizes(slip))
+        text = f"{place.text} {slip.text}"
+        slip = replace(slip, text=text, rows=place.rows, columns=place.columns)
     found = slip or place
     return found and replace(found, arguments=tuple(layout.names[k] for k in numbers))
-
-
-def _sizes(slip: Pattern) -> dict[str, Array]:
-    return {"factor": slip.factor, "batch_size": slip.batch_size}
 
 
 def _single_entries(comparison: Comparison) -> dict[int, Probe]:
@@ -75,35 +73,37 @@ def _place(
     comparison: Comparison, probes: dict[int, Probe], wrong: list[int], numbers: list[int]
 ) -> tuple[Pattern | None, Array]:
     """The narrowest description of where the errors are, and a mask of the entries it covers."""
-    layout = comparison.claim.layout
-    places: list[tuple[Pattern, Array]] = []
-
-    def mask(*parts: Array) -> Array:
-        inside = np.zeros(layout.x.size, bool)
-        for part in parts:
-            inside[part] = True
-        return inside
-
-    name, like = layout.names[numbers[0]], layout.arrays[numbers[0]]
-    if len(numbers) == 1 and len(wrong) == 1 and like.size > 1:
-        text = f"Only {name}{list(layout.locate(wrong[0])[1])} is wrong."
-        places.append((Pattern("entry", text), mask(wrong)))
-    if len(numbers) == 1 and like.ndim >= 2:
-        grid = layout.split(np.arange(layout.x.size))[numbers[0]]
-        for kind, axis in (("rows", 0), ("columns", -1)):
-            lines = tuple(sorted({layout.locate(entry)[1][axis] for entry in wrong}))
-            if len(lines) < like.shape[axis] and len(lines) <= 12:
-                text = f"Only {_listed(kind, lines)} of {name} {_are(lines)} wrong."
-                where = {kind: lines}
-                places.append((Pattern(kind, text, **where), mask(grid.take(lines, axis))))  # type: ignore[arg-type]
-    if len(numbers) < len(layout.names):
-        names = [layout.names[k] for k in numbers]
-        text = f"Only {_listed('arguments', names)} {_are(names)} wrong."
-        places.append((Pattern("argument", text), mask(*map(layout.span, numbers))))
-    for place, inside in sorted(places, key=lambda place: place[1].sum()):
-        if _right_outside(comparison, probes, inside):
+    everything = np.arange(comparison.x.size)
+    places = _places(comparison.claim.layout, wrong, numbers)
+    for place, entries in sorted(places, key=lambda place: place[1].size):
+        if _right_outside(comparison, probes, inside := np.isin(everything, entries)):
             return place, inside
-    return None, mask(slice(None))
+    return None, everything >= 0
+
+
+def _places(
+    layout: Layout, wrong: list[int], numbers: list[int]
+) -> Iterator[tuple[Pattern, Array]]:
+    """Each way to describe a part that holds the wrong entries, with all the entries in it."""
+    grids = layout.split(np.arange(layout.x.size))
+    names, grid = [layout.names[k] for k in numbers], grids[numbers[0]]
+    if len(numbers) < len(grids):
+        entries = np.concatenate([grids[k].ravel() for k in numbers])
+        yield (
+            Pattern("argument", f"Only {_listed('arguments', names)} {_are(names)} wrong."),
+            entries,
+        )
+    if len(numbers) > 1:
+        return
+    indices = [layout.locate(entry)[1] for entry in wrong]
+    if len(wrong) == 1 < grid.size:
+        yield Pattern("entry", f"Only {names[0]}{list(indices[0])} is wrong."), np.array(wrong)
+    for kind, axis in (("rows", 0), ("columns", -1)) if grid.ndim > 1 else ():
+        lines = tuple(sorted({index[axis] for index in indices}))
+        if len(lines) < grid.shape[axis]:
+            text = f"Only {_listed(kind, lines)} of {names[0]} {_are(lines)} wrong."
+            rows, columns = ((), lines) if axis else (lines, ())
+            yield Pattern(kind, text, rows=rows, columns=columns), grid.take(lines, axis)
 
 
 def _right_outside(comparison: Comparison, probes: dict[int, Probe], inside: Array) -> bool:
@@ -134,8 +134,12 @@ def _slip(
         what = "NaN" if np.isnan(gradient).any() else "inf"
         text = f"The gradient has {what} in {spoiled} of {inside.size} entries, though f is finite."
         return Pattern("nan", f"{text} Look for 0/0, 0 × inf or an overflow.")
+    if not comparison.claim.linear:
+        text = "The result is not in proportion to the upstream gradient"
+        return Pattern("upstream", f"{text}: does a rule forget to multiply by g?")
     if not gradient.any():
-        return Pattern("zeros", "The claimed gradient is all zeros: nothing flowed back.")
+        text = "The claimed gradient is all zeros" if gradient.size > 1 else "The claim is zero"
+        return Pattern("zeros", f"{text}: nothing flowed back.")
     seen = {entry: probe for entry, probe in seen.items() if probe.measured.error < math.inf}
     entries = np.array(list(seen))
     claimed, measured, slack = np.transpose(
@@ -190,13 +194,17 @@ def _factor(factor: float, data: Data) -> Pattern:
     if factor == -1:
         return Pattern("sign", "The sign is flipped: is a subtraction the wrong way round?", -1.0)
     if not count or count == 1:
-        return Pattern("factor", f"The claim is off by a constant factor of {factor:.6g}.", factor)
+        text = f"The claim is off by a constant factor of {factor:.6g}."
+        n = _whole(np.reciprocal(1 - min(size, 1 / size)))
+        if n > 1 and any(shape[:1] == (n,) for _, shape in data):
+            text += f" That is the ratio of {n} to {n - 1}: is a count off by one?"
+        return Pattern("factor", text, factor)
     direction = "large" if size > 1 else "small"
     text = f"The claim is off by a constant factor: {count} times too {direction}"
     text += ", with its sign flipped." if factor < 0 else "."
     slip = "a division by it is missing" if size > 1 else "there is one division by it too many"
-    if count == 2:
-        text += " Did the 2 of a square get lost, or counted twice?"
+    if count == 2:  # too common a slip to blame on some array that happens to have two rows
+        return Pattern("factor", f"{text} Was the 2 of a square lost, or counted twice?", factor)
     if batch := next((name for name, shape in data if shape[:1] == (count,)), None):
         text += f" That is the batch size ({batch} has length {count}): {slip}."
         return Pattern("factor", text, factor, count)

@@ -21,18 +21,18 @@ class Curve:
     label: str
     steps: Array
     errors: Array
-    gaps: Array  # between the slopes to the right and to the left
     chosen: float  # the step that the verdict rests on
     allowance: float
 
 
-def curve_of(probe: Probe, sizes: Array, label: str) -> Curve:
+def curve_of(probe: Probe, sizes: Array, label: str) -> Curve | None:
     """Measure the whole ladder now, so that a report need not keep f."""
     line = probe.line
     steps = line.steps(sizes)[-30:]
     errors = np.abs([line.central(step) - probe.claimed for step in steps])
-    gaps = np.abs([line.gap(step) for step in steps])
-    return Curve(label, np.array(steps), errors, gaps, probe.measured.step, probe.allowance)
+    if not np.isfinite(errors).any():
+        return None
+    return Curve(label, np.array(steps), errors, probe.measured.step, probe.allowance)
 
 
 def plot(curve: Curve, verdict: str, ax: Axes | None) -> Axes:
@@ -43,13 +43,13 @@ def plot(curve: Curve, verdict: str, ax: Axes | None) -> Axes:
         raise ImportError("plot() needs matplotlib: pip install 'minigraph[plot]'") from error
     if ax is None:
         ax = plt.subplots(figsize=(6.4, 4.2), layout="constrained")[1]
-    heights = np.concatenate([curve.errors, curve.gaps, [curve.allowance]])
+    heights = np.append(curve.errors, curve.allowance)
     heights = heights[np.isfinite(heights) & (heights > 0)]
     floor = heights.min() / 10 if heights.size else 1e-17  # a log axis has no 0
-    errors, gaps = np.maximum(curve.errors, floor), np.maximum(curve.gaps, floor)
-    ax.set(xscale="log", yscale="log", xlabel="step size", ylabel="error")
-    ax.plot(curve.steps, errors, "o-", markersize=4, label="|central difference − claimed slope|")
-    ax.plot(curve.steps, gaps, color="0.7", zorder=1, label="|right slope − left slope|")
+    errors = np.maximum(curve.errors, floor)
+    ax.set(xscale="log", yscale="log", xlabel="step size")
+    ax.set_ylabel("|central difference − claimed slope|")
+    ax.plot(curve.steps, errors, "o-", markersize=4, label="error")
     if (exact := curve.errors == 0).any():
         ax.plot(curve.steps[exact], errors[exact], "v", color="C0", label="exactly 0")
     if np.isfinite(curve.allowance):
@@ -57,5 +57,5 @@ def plot(curve: Curve, verdict: str, ax: Axes | None) -> Axes:
         ax.axvline(curve.chosen, color="0.4", linestyle=":", label="step used")
     ax.set_title(f"{verdict}: {curve.label}", parse_math=False)
     ax.grid(alpha=0.25)
-    ax.legend(fontsize="small")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=4, frameon=False)
     return ax
