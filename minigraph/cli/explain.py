@@ -129,4 +129,4 @@ def _value(text: str) -> Any:
         text = re.sub(r"(?<=[\d.\]])\s+(?=[-−+]?[\d.]|\[)", ",", text)
     if "," in text and not re.search(r"[(\[]", text):
         raise FormulaError("a comma is unclear: write 1.5 for a fraction, or [1,5] for a vector")
-    return formula.read(text, {})
+    return formula.read(text)

@@ -51,15 +51,15 @@ CONSTANTS = {"e": math.e, "pi": math.pi, "π": math.pi, "inf": math.inf, "nan": 
 MODULES = ("np", "numpy", "math", "mg", "torch", "np.linalg", "numpy.linalg")
 
 
-def read(text: str, variables: Mapping[str, Node]) -> Any:
+def read(text: str, variables: Mapping[str, Node] | None = None) -> Any:
     """The node that a formula gives or, if it has no variable in it, the plain value."""
     tree, source = parse(text)
     return _Reader(source, variables).value(tree, depth=0)
 
 
 class _Reader:
-    def __init__(self, source: str, variables: Mapping[str, Node]) -> None:
-        self.source, self.variables = source, variables
+    def __init__(self, source: str, variables: Mapping[str, Node] | None) -> None:
+        self.source, self.variables, self.numbers_only = source, variables or {}, variables is None
 
     def value(self, tree: ast.expr, depth: int) -> Any:
         if depth > MAX_DEPTH:
@@ -104,6 +104,8 @@ class _Reader:
             return self.variables[name]
         if name in CONSTANTS:
             return CONSTANTS[name]
+        if self.numbers_only:
+            raise FormulaError(f"{name} is not a number")
         if name in FUNCTION_NAMES:
             raise FormulaError(f"{name} has no value: add {name}=1, say, or call it as {name}(x)")
         raise FormulaError(f"{name} has no value: add one after the formula, as in {name}=1")
@@ -147,7 +149,7 @@ def _applied(function: Callable[..., Node], operands: list[Any], quoted: str) ->
     """Run one op. Arithmetic on plain numbers is done at once, so x^(1/2) is a single gate."""
     try:
         result = function(*operands)
-    except (ValueError, TypeError, IndexError) as error:
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
         raise FormulaError(f"cannot compute {quoted}: {error}") from error
     if result.ndim > MAX_AXES or result.size > MAX_ENTRIES:
         limit = f"{MAX_AXES} axes and {MAX_ENTRIES:,} entries"

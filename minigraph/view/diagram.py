@@ -1,7 +1,5 @@
 """A scene as DOT. A wire is a node of its own there, which is how it gets text on both sides."""
 
-from collections.abc import Iterator
-
 import graphviz
 from rich.cells import cell_len
 
@@ -12,27 +10,30 @@ from .gradients import Backward
 from .labels import COLOURS, escaped, font
 from .numerals import counted, printable
 from .scene import Gate, Scene, around, given_name
-from .window import PICTURE
+from .window import Window, span
 
 FONT = {"fontname": "Arial", "fontsize": "14", "fontcolor": COLOURS["ink"]}
-GRAPH = FONT | {"rankdir": "LR", "ranksep": "0.25", "nodesep": "0.2", "pad": "0.15"}
+GRAPH = FONT | {"rankdir": "LR", "ranksep": "0.25", "nodesep": "0.2", "pad": "0.15", "margin": "0"}
 GATE = FONT | {"style": "filled", "fillcolor": COLOURS["paper"], "color": COLOURS["ink"]}
 EDGE = {"color": COLOURS["wire"], "arrowsize": "0.6"}
 BARE = {"shape": "plain", "style": ""}
+TEXT = {"shape": "box", "style": "", "penwidth": "0", "margin": "0.04", "width": "0", "height": "0"}
 MARKED = {"style": "filled", "fillcolor": COLOURS["mark-tint"], "color": COLOURS["mark"]}
 FRAME = {"style": "rounded,filled", "color": COLOURS["box"], "fillcolor": COLOURS["frame-tint"]}
 
 PORTS = {2: ("nw", "sw"), 3: ("nw", "w", "sw")}  # operands enter from top to bottom
 ANY_ORDER = ("add", "multiply", "maximum", "minimum", "equal", "not_equal")
+MAX_ENTERING = 12  # edges of one gate, in a graph that is shown in part
 MAX_WITH_HEAT = 60  # wires: in a bigger picture heat maps are too small to read
 
 
 class Diagram:
-    """Writes the `shown` wires of a scene, and their gates, into a Digraph."""
+    """Writes the wires in a window, and their gates, into a Digraph."""
 
-    def __init__(self, scene: Scene, shown: list[Node]) -> None:
-        self.scene, self.shown, self.visible = scene, shown, set(shown)
-        self.gates = list(dict.fromkeys(scene.gates[wire] for wire in shown))
+    def __init__(self, scene: Scene, window: Window) -> None:
+        self.scene, self.whole = scene, window.whole
+        self.shown, self.visible = window.wires, set(window.wires)
+        self.gates = list(dict.fromkeys(scene.gates[wire] for wire in self.shown))
         self.stale = _stale(scene)
         self.dot = graphviz.Digraph("minigraph", graph_attr=GRAPH, node_attr=GATE, edge_attr=EDGE)
         self.frames: dict[Group | None, graphviz.Digraph] = {None: self.dot}
@@ -40,14 +41,18 @@ class Diagram:
     def build(self, backward: Backward | None, note: str, remarks: list[str]) -> graphviz.Digraph:
         """The whole picture, with a note on the marked node and any remarks as its caption."""
         for gate in self.gates:
-            self._frame(gate.frame).node(self._id(gate), id=self._id(gate), **self._style(gate))
+            name = self._id(gate)  # Graphviz keeps a `group` in line, and does not cross it
+            self._frame(gate.frame).node(name, id=name, group=name, **self._style(gate))
         for wire in self.shown:
             self._wire(wire, backward)
         self._nest_frames()
         for gate in self.gates:
             self._edges_into(gate)
-        if len(self.shown) == len(self.scene.gates):
+        if self.whole:
+            self.dot.graph_attr.update(_shortcuts(span(self.scene)))
             textbook.arrange(self.dot, self.scene)
+        if any(len(self.scene.users[wire]) > 1 for wire in self.shown):
+            self.dot.graph_attr["ranksep"] = "0.36"  # room for wires to branch
         width = min(max(60, 10 * len(self.gates)), 110)
         caption = labels.paragraph(note, "mark", width)
         caption += "".join(labels.paragraph(remark, "faint", width) for remark in remarks)
@@ -84,8 +89,7 @@ class Diagram:
             label = f"<B>{text}</B>" if leaf.is_variable else text
         else:
             label = font(name, "faint")
-        size = {"margin": "0.04", "width": "0", "height": "0"}
-        return {"label": f"<{label}>", "shape": "box", "style": "", "penwidth": "0"} | size
+        return TEXT | {"label": f"<{label}>"}
 
     def _label(self, wire: Node, backward: Backward | None, all_named: bool = False) -> str:
         heading = []
@@ -107,31 +111,36 @@ class Diagram:
     def _wire(self, wire: Node, backward: Backward | None) -> None:
         gate, i = self.scene.gates[wire], self.scene.ids[wire]
         frame = self._frame(gate.frame)
-        frame.node(f"wire{i}", self._label(wire, backward), id=f"wire{i}", **BARE)
-        frame.edge(self._id(gate), f"wire{i}:line:w", id=f"stem{i}", arrowhead="none", weight="50")
+        frame.node(
+            f"wire{i}", self._label(wire, backward), id=f"wire{i}", group=self._id(gate), **BARE
+        )
+        frame.edge(self._id(gate), f"wire{i}:line:w", id=f"stem{i}", arrowhead="none")
         hidden = sum(self.visible.isdisjoint(user.outputs) for user in self.scene.users[wire])
         if hidden:
             self._stub(f"after{i}", counted(hidden, "more use"))
             self.dot.edge(f"wire{i}:line:e", f"after{i}", style="dotted")
 
     def _stub(self, name: str, text: str) -> None:
-        self.dot.node(name, f"<{font(f' {text} ', 'faint', 11)}>", **BARE)
+        self.dot.node(name, f"<{font(text, 'faint', 11)}>", **TEXT)
 
     def _edges_into(self, gate: Gate) -> None:
         entering = [(i, s) for i, s in enumerate(gate.inputs) if s in self.scene.gates]
         drawn = [(i, source) for i, source in entering if source in self.visible]
-        if len(self.shown) < len(self.scene.gates) or len(entering) > 600:
-            drawn = drawn[: PICTURE.wires]
-        for (i, source), port in zip(drawn, _ports(gate, entering, len(drawn)), strict=True):
+        if not self.whole:
+            drawn = drawn[:MAX_ENTERING]
+        hidden = len(entering) - len(drawn)
+        ports = [""] * len(drawn) if hidden else _ports(gate, [source for _, source in drawn])
+        for (i, source), port in zip(drawn, ports, strict=True):
             has_gradient = (source.op or source.is_variable) and source.dtype.kind == "f"
-            blocked = has_gradient and source not in gate.takes_gradient
+            on_main_line = len(self.scene.users[source]) == 1 and (source.op or len(drawn) == 1)
             self.dot.edge(
                 f"wire{self.scene.ids[source]}:line:e",
                 self._id(gate) + port,
                 id=self.scene.edge_id(source, gate, i),
-                style="dashed" if blocked else None,
+                style="dashed" if has_gradient and source not in gate.takes_gradient else None,
+                weight="4" if on_main_line else None,  # a heavier edge is drawn straighter
             )
-        if hidden := len(entering) - len(drawn):
+        if hidden:
             self._stub(f"before{self._id(gate)}", counted(hidden, "more input"))
             self.dot.edge(f"before{self._id(gate)}", self._id(gate), style="dotted")
 
@@ -139,7 +148,7 @@ class Diagram:
         for call in around(group):
             if call not in self.frames:
                 title = f"<{font(printable(call.name), 'box', 13)}>"
-                style = FRAME | {"label": title, "labeljust": "l", "labelloc": "t"}
+                style = FRAME | {"label": title, "labeljust": "l", "labelloc": "t", "margin": "14"}
                 self.frames[call] = graphviz.Digraph(f"cluster{len(self.frames)}", graph_attr=style)
         return self.frames[group]
 
@@ -148,6 +157,12 @@ class Diagram:
         calls = [call for call in self.frames if call is not None]
         for call in sorted(calls, key=lambda call: -len(list(around(call)))):
             self.frames[call.parent].subgraph(self.frames[call])
+
+
+def _shortcuts(span: int) -> dict[str, str]:
+    """Long edges make layout slow, so settle for fewer rounds and, at last, for straight lines."""
+    fewer_rounds = {"nslimit": "1", "mclimit": "0.2"} if span > 400 else {}
+    return fewer_rounds | ({"splines": "line"} if span > 1500 else {})
 
 
 def _round(face: str, settings: str) -> dict[str, str]:
@@ -160,13 +175,12 @@ def _round(face: str, settings: str) -> dict[str, str]:
     return oval | {"label": f"<{font(face, size=13)}{second_line}>"}
 
 
-def _ports(gate: Gate, entering: list[tuple[int, Node]], count: int) -> Iterator[str]:
+def _ports(gate: Gate, sources: list[Node]) -> list[str]:
     """Where the order of operands matters, or one wire is two of them, each has its own place."""
-    distinct = len({source for _, source in entering}) == len(entering)
-    free = gate.box or (distinct and notation.op_name(gate) in ANY_ORDER)
-    if free or count != len(entering) or count not in PORTS:
-        return iter([""] * count)
-    return (f":{port}" for port in PORTS[count])
+    distinct = len(set(sources)) == len(sources)
+    if gate.box or len(sources) not in PORTS or (distinct and notation.op_name(gate) in ANY_ORDER):
+        return [""] * len(sources)
+    return [f":{port}" for port in PORTS[len(sources)]]
 
 
 def _stale(scene: Scene) -> set[Node]:

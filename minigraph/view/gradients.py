@@ -98,7 +98,10 @@ class Backward:
 
 def _run(sweep: Sweep, seeds: Gradients) -> Gradients:
     found = sweep.run(seeds, keep_all=True)
-    return found if all(map(all_finite, found.values())) else careful_sweep(sweep, seeds)[0]
+    # A branch not taken gets a 0, which an inf can turn into NaN. With no 0, every NaN is real.
+    if all(map(all_finite, found.values())) or all(each.all() for each in found.values()):
+        return found
+    return careful_sweep(sweep, seeds)[0]
 
 
 def _detached(node: Node) -> Node:

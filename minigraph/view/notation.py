@@ -221,7 +221,7 @@ def _looked_up(
     table: dict[str, tuple[str, ...]], gate: Gate, i: int, operands: Sequence[str], out: str
 ) -> str:
     forms = table.get(op_name(gate), ())
-    fits = len(forms) == len(operands) or (op_name(gate) == "getitem" and i == 0)
+    fits = len(forms) == len(operands) or (forms and op_name(gate) == "getitem")
     return forms[i].format(*operands, out=out) if fits and _is_ours(gate) else ""
 
 

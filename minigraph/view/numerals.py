@@ -75,10 +75,9 @@ def spread(value: Array) -> list[str]:
 
 
 def summary(value: Array) -> str:
-    """Any value on one line: a number, a short vector's entries, or a shape and a range."""
+    """Any value on one line: a number, a small tensor's entries, or a shape and a range."""
     if value.ndim == 0:
         return number(value)
-    if value.ndim <= 2 and value.size <= MAX_ROWS and is_small(value):
-        rows = [f"[{', '.join(map(number, row))}]" for row in np.atleast_2d(on_host(value))]
-        return rows[0] if value.ndim == 1 else f"[{', '.join(rows)}]"
+    if 0 < value.size <= MAX_ENTRIES:
+        return f"[{', '.join(map(summary, on_host(value)))}]"
     return f"{value.shape} {', '.join(spread(value))}"

@@ -56,7 +56,14 @@ function paint() {
 function litIds(step) {
   if (!step) return [];
   const own = [`wire${step.wire}`, `stem${step.wire}`];
-  if (step.edge) return [...own, step.edge.id, `gate${step.edge.gate}`, `stem${step.edge.user}`, `wire${step.edge.user}`];
+  if (step.edge)
+    return [
+      ...own,
+      step.edge.id,
+      `gate${step.edge.gate}`,
+      `stem${step.edge.user}`,
+      `wire${step.edge.user}`,
+    ];
   return step.formula ? [...own, `gate${step.gate}`] : own;
 }
 
@@ -70,7 +77,8 @@ function element(tag, className, ...children) {
 }
 
 const bold = (text) => element("b", "", text);
-const term = (text, caption = "", kind = "") => element("span", kind, text, element("small", "", caption));
+const term = (text, caption = "", kind = "") =>
+  element("span", kind, text, element("small", "", caption));
 const enclosed = (text) => (text.startsWith("-") ? `(${text})` : text);
 const shapeText = (shape) => `(${shape.join(", ")}${shape.length === 1 ? "," : ""})`;
 
@@ -96,14 +104,22 @@ function describeEdge(step, asking) {
   const { edge } = step;
   const secret = (text) => (asking ? "?" : text);
   const brief = (shape, text) => (shape.length ? shapeText(shape) : text); // entries are on the wire
-  const upstream = term(brief(edge.user_shape, edge.upstream), `upstream: ${edge.user_name}.grad`, "gradient");
+  const upstream = term(
+    brief(edge.user_shape, edge.upstream),
+    `upstream: ${edge.user_name}.grad`,
+    "gradient",
+  );
   const added = secret(brief(edge.shape, edge.contribution));
   const contribution = term(added, `contribution to ${step.name}.grad`, "gradient");
   const slope = `local slope${asking || step.rule === edge.slope ? "" : `: ${step.rule}`}`;
   const terms = edge.slope
     ? [upstream, term("×"), term(secret(edge.slope), slope), term("="), contribution]
     : [upstream, term("→"), term(secret(step.rule), "rule"), term("→"), contribution];
-  const heading = [bold("Backward"), ` through ${edge.user_name} = ${edge.formula}, to `, bold(step.name)];
+  const heading = [
+    bold("Backward"),
+    ` through ${edge.user_name} = ${edge.formula}, to `,
+    bold(step.name),
+  ];
   return { heading, terms, remark: asking ? "" : runningSum(step) };
 }
 
@@ -186,7 +202,10 @@ function check(event) {
   const score = [...state.verdicts.values()].filter((verdict) => verdict.right).length + right;
   const answer = edge.exact ? edge.contribution : shapeText(edge.shape);
   const text = right ? "Right." : `Not quite: you said ${typed}, and it is ${answer}.`;
-  state.verdicts.set(state.at, { right, text: `${text} Score: ${score} of ${state.verdicts.size + 1}.` });
+  state.verdicts.set(state.at, {
+    right,
+    text: `${text} Score: ${score} of ${state.verdicts.size + 1}.`,
+  });
   show();
 }
 
@@ -197,8 +216,8 @@ function go(target) {
   let at = Math.min(wanted, state.at);
   while (at < wanted && !isQuestion(at)) at += 1; // no way past an open question
   state.at = at;
-  history.replaceState(null, "", `#step=${at}${state.quiz ? "&quiz" : ""}`);
   show();
+  history.replaceState(null, "", `#step=${at}${state.quiz ? "&quiz" : ""}`);
 }
 
 function followFragment() {
@@ -217,9 +236,10 @@ function toggleQuiz() {
 
 const { width: fullWidth, height: fullHeight } = svg.viewBox.baseVal;
 const view = { x: fullWidth / 2, y: fullHeight / 2, scale: 1 };
-const READABLE = 0.75;
+const READABLE = 0.75; // a wider graph starts at this scale, and the view follows the steps
 const frame = () => byId("canvas").getBoundingClientRect();
-const fitting = () => Math.min((frame().width - 24) / fullWidth, (frame().height - 24) / fullHeight, 2);
+const fitting = () =>
+  Math.min((frame().width - 24) / fullWidth, (frame().height - 24) / fullHeight, 2);
 
 function pan(right, down) {
   view.x -= right / view.scale;
@@ -232,7 +252,9 @@ function pan(right, down) {
 function zoom(factor, pointer) {
   const box = frame();
   const scale = Math.max(fitting() / 4, Math.min(10, view.scale * factor));
-  const away = pointer ? [pointer.clientX - box.x - box.width / 2, pointer.clientY - box.y - box.height / 2] : [0, 0];
+  const away = pointer
+    ? [pointer.clientX - box.x - box.width / 2, pointer.clientY - box.y - box.height / 2]
+    : [0, 0];
   const growth = scale / view.scale - 1;
   view.scale = scale;
   pan(-away[0] * growth, -away[1] * growth);
@@ -246,7 +268,9 @@ function fit(least = 0.001) {
 function bringIntoView(target) {
   const [box, it] = [frame(), target.getBoundingClientRect()];
   const shift = (start, end, size) =>
-    it[start] >= box[start] && it[end] <= box[end] ? 0 : box[start] + box[size] / 2 - it[start] - it[size] / 2;
+    it[start] >= box[start] && it[end] <= box[end]
+      ? 0
+      : box[start] + box[size] / 2 - it[start] - it[size] / 2;
   pan(shift("left", "right", "width"), shift("top", "bottom", "height"));
 }
 
@@ -258,7 +282,8 @@ function drag(event) {
   pointers.set(event.pointerId, event);
   const other = [...pointers.values()].find((each) => each !== event);
   if (!other) return pan(event.clientX - before.clientX, event.clientY - before.clientY);
-  const gap = (finger) => Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
+  const gap = (finger) =>
+    Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
   zoom(gap(event) / gap(before), other);
 }
 
@@ -313,10 +338,14 @@ byId("canvas").addEventListener("wheel", (event) => {
   zoom(Math.exp(-event.deltaY / (event.deltaMode ? 15 : 500)), event); // in lines, or in pixels
 });
 addEventListener("pointermove", drag);
-for (const end of ["pointerup", "pointercancel"]) addEventListener(end, (event) => pointers.delete(event.pointerId));
+for (const end of ["pointerup", "pointercancel"])
+  addEventListener(end, (event) => pointers.delete(event.pointerId));
 addEventListener("keydown", press);
 addEventListener("hashchange", followFragment);
-addEventListener("resize", () => fit(READABLE));
+addEventListener("resize", () => {
+  fit(READABLE);
+  paint();
+});
 prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
 
 setTheme(prefersDark.matches);

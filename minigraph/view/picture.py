@@ -7,7 +7,6 @@ import graphviz
 
 from ..check.diagnosis import diagnose
 from ..core import Node
-from . import window
 from .diagram import Diagram
 from .gradients import Backward
 from .numerals import counted, printable, summary
@@ -15,6 +14,7 @@ from .page import page
 from .render import render
 from .scene import Scene, require_node
 from .steps import Steps, narrate
+from .window import Window, for_a_picture
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
 PNG_DPI = 192  # sharp on a slide
@@ -24,24 +24,24 @@ MAX_NOTE = 1000
 class Picture:
     """A graph as it was when `mg.draw` saw it. Restyle `.dot`, and `save` writes the result."""
 
-    def __init__(self, scene: Scene, shown: list[Node], note: str, remarks: list[str]) -> None:
-        diagram = Diagram(scene, shown)
-        self._title = scene.names[scene.output]
-        self._size = len(shown)
+    def __init__(self, scene: Scene, window: Window, note: str) -> None:
+        diagram, remarks, drawn = Diagram(scene, window), [window.remark], None
+        self._title, self._size = scene.names[scene.output], len(window.wires)
         self._steps: Steps | Exception
         try:
             backward = Backward(scene)
-            self._steps = narrate(scene, shown, backward)
         except Exception as error:  # a user's rule may raise anything, and the values still help
-            self._steps, held = error, None
+            self._steps = error
             if diagram.stale:
-                remarks = [*remarks, f"Grey values are out of date: {error}."]
+                remarks.append(f"Grey values are out of date: {error}.")
         else:
+            self._steps = narrate(scene, window.wires, backward)
             self._page_lines = diagram.for_the_page(backward)
-            held = None if scene.output._grad is None else backward
-        if held and scene.output.op and not (held.seed == 1).all():
-            remarks = [*remarks, f"Gradients start from the upstream {summary(held.seed)}."]
-        self.dot: graphviz.Digraph = diagram.build(held, note, remarks)
+            if scene.output._grad is not None:  # a picture shows only what was computed
+                drawn = backward
+                if scene.output.op and (backward.seed != 1).any():
+                    remarks.append(f"Gradients start from the upstream {summary(backward.seed)}.")
+        self.dot: graphviz.Digraph = diagram.build(drawn, note, remarks)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .svg, .png, .pdf or .dot file, or the step-through page as .html."""
@@ -105,11 +105,7 @@ def draw(
         note = finding if note is None else note
     scene = Scene(node, expand, highlight)
     centre = next(each for each in (focus, highlight, node) if each is not None)
-    shown = list(scene.gates)
-    if not window.fits_a_picture(scene):
-        shown = window.near(scene, centre, window.PICTURE)
-    remark = window.left_out(scene, shown, centre)
-    return Picture(scene, shown, printable(note or "", MAX_NOTE), [remark])
+    return Picture(scene, for_a_picture(scene, centre), printable(note or "", MAX_NOTE))
 
 
 def _blame(node: Node) -> tuple[Node | None, str]:

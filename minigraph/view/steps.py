@@ -107,11 +107,14 @@ class _Narrator:
     def _settle(self, wire: Node) -> None:
         """Every use of a wire has had its turn, so its gradient is final."""
         total = summary(self.backward.of(wire))
+        users, own = self.scene.users[wire], self.scene.gates[wire]
+        if wire is not own.outputs[-1]:  # a box may compute its later outputs from this one
+            users = [*users, own]
         if wire is self.scene.output:
             why = "the start" if total == "1" else "the upstream given"
         elif wire not in self.backward.reached:
             why = "no gradient gets here"
-        elif hidden := sum(gate in self.cut for gate in self.scene.users[wire]):
+        elif hidden := sum(gate in self.cut for gate in users):
             why = f"with {counted(hidden, 'edge')} left out here"
         else:
             self.told[self.last[wire]] = replace(self.told[self.last[wire]], complete=True)

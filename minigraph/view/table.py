@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from ..core import Node
-from . import window
 from .gradients import Backward
 from .notation import enclosed
 from .scene import Scene, require_node
 from .steps import GradientStep, ValueStep, narrate
+from .window import for_a_table
 
-ROOM = window.Room(wires=10_000, distance=10_000, branches=10_000)
 MAX_PADDED = 72  # one wider cell does not push the whole column apart
 
 
@@ -25,19 +24,29 @@ def explain(node: Node, expand: bool | int = False, focus: Node | None = None) -
     """The chain rule as text: a line for each value, then a line for each edge.
 
     It needs no `backward()`, and changes no `.grad`. `expand` and `focus` are as in `mg.draw`.
+
+    >>> x = mg.variable(3.0, name="x")
+    >>> mg.explain((x * x).named("y"))
+    Forward
+      x                    = 3
+      y  = x × x  = 3 × 3  = 9
+    <BLANKLINE>
+    Backward
+      edge   rule       upstream  × local slope  = contribution  gradient
+      y      the start                                           y.grad = 1
+      x ← y  x          1         × 3            = 3             x.grad = 3 so far
+      x ← y  x          1         × 3            = 3             x.grad = 3 + 3 = 6
     """
     require_node("what is explained", node)
     if focus is not None:
         require_node("focus", focus, node)
-    scene, centre = Scene(node, expand), node if focus is None else focus
-    shown = list(scene.gates)
-    if len(shown) > ROOM.wires:
-        shown = window.near(scene, centre, ROOM)
-    steps = narrate(scene, shown, Backward(scene))
+    scene = Scene(node, expand)
+    window = for_a_table(scene, node if focus is None else focus)
+    steps = narrate(scene, window.wires, Backward(scene))
     sections = [
         _forward(steps.forward),
         _backward(steps.backward) or "No gradient flows: the result depends on no variable.",
-        window.left_out(scene, shown, centre),
+        window.remark,
     ]
     return Explanation("\n\n".join(filter(None, sections)))
 

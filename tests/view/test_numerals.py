@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from minigraph.view.labels import sampled
+from minigraph.view.numerals import number, printable, summary
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (0.7310586, "0.731"),
+        (1.3678794, "1.37"),
+        (-0.5898358, "-0.590"),
+        (0.5, "0.5"),
+        (np.float32(0.1), "0.1"),
+        (0.99996, "1.00"),
+        (100.4, "100"),
+        (3e-5, "3e-05"),
+        (1000.0, "1000"),
+        (1234.5, "1.23e+03"),
+        (1e300, "1e+300"),
+        (-0.0, "0"),
+        (np.nan, "NaN"),
+        (-np.inf, "-inf"),
+        (np.int64(1234567), "1234567"),
+        (np.True_, "True"),
+    ],
+)
+def test_three_significant_digits(value, text):
+    assert number(value) == text
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ([1.0, 2.5], "[1, 2.5]"),
+        ([[1.0], [2.0]], "[[1], [2]]"),
+        (np.arange(20.0), "(20,) 0 … 19"),
+        (np.ones((5, 5)), "(5, 5) all 1"),
+        (np.zeros((0, 3)), "(0, 3) empty"),
+        ([np.nan, np.inf, *range(18)], "(20,) 0 … 17, 1 × NaN, 1 × inf"),
+        (np.full(20, np.nan), "(20,) 20 × NaN"),
+    ],
+)
+def test_tensors_on_one_line(value, text):
+    assert summary(np.array(value)) == text
+
+
+def test_control_characters_are_dropped():
+    assert printable("a\x1b[31m\x00b\nc\u202e\ud800") == "a[31mb c"
+
+
+def test_a_heat_map_keeps_a_single_nan():
+    matrix = np.zeros((600, 1000))
+    matrix[599, 0] = np.nan
+    assert np.argwhere(np.isnan(sampled(matrix))).tolist() == [[5, 0]]
