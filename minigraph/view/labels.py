@@ -57,11 +57,16 @@ def wire(
     end, gap = f'<TD WIDTH="2" {line}', "<TD></TD>"
     rows = [
         *([gap, f"<TD>{heading}</TD>", gap] for heading in headings),
-        [gap, f'<TD ID="value{i}" TOOLTIP="value" CELLPADDING="2">{above}</TD>', gap],
+        [gap, _findable("value", i, above), gap],
         [end, f'<TD PORT="line" WIDTH="24" {line}', end],
-        [gap, f'<TD ID="gradient{i}" TOOLTIP="gradient" CELLPADDING="2">{below}</TD>', gap],
+        [gap, _findable("gradient", i, below), gap],
     ]
     return f"<{_table(rows)}>"
+
+
+def _findable(kind: str, i: int, contents: str) -> str:
+    """Graphviz keeps a cell's ID only on an anchor. A TARGET makes one that links nowhere."""
+    return f'<TD ID="{kind}{i}" TARGET="_self" TOOLTIP="{kind}" CELLPADDING="2">{contents}</TD>'
 
 
 def _table(rows: list[list[str]], more: str = "") -> str:
