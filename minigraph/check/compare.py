@@ -53,11 +53,11 @@ class Probe:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """A verdict, the probe that shows it best, and the reason if it is inconclusive."""
+    """A verdict, and the probe that shows it best."""
 
     verdict: Verdict
     probe: Probe | None = None
-    reason: str | None = None
+    reason: str | None = None  # why it is inconclusive, or "zero" for a pass at a flat point
 
 
 class Comparison:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..core import Array, Node, constant, variable
+from ..core.arrays import beside
 from ..core.sweeps import Sweep
 from .by_graph import ByGraph, of_node
 from .claim import Unusable, joined, value_or_nan
@@ -117,8 +118,8 @@ def _looks_right(node: Node, i: int) -> bool:
     """One central difference in one random direction: enough to clear most rules at once."""
     assert node.op is not None
     random, values = np.random.default_rng(4), [source._value for source in node.inputs]
-    x, upstream = values[i], np.zeros_like(node._value) + random.normal(size=node.shape)
-    step = 1e-6 * np.where(x == 0, 1, x) * random.normal(size=x.shape)
+    x, upstream = values[i], beside(random.normal(size=node.shape), node._value)
+    step = 1e-6 * np.where(x == 0, 1, x) * beside(random.normal(size=x.shape), x)
     try:
         right, left = (
             node.op.compute([*values[:i], x + move, *values[i + 1 :]], wide_params(node))

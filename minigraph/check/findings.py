@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -102,7 +103,7 @@ def summary_of(comparison: Comparison) -> str:
 
 def data_of(f: Any) -> Data:
     """The arrays that a function refers to. One of them may explain a factor as a batch size."""
-    found = [(name, value) for name, value in _referred_to(f, depth=3)]
+    found = _referred_to(f, depth=3)
     return [(name, value.shape) for name, value in found if isinstance(value, np.ndarray | Node)]
 
 
@@ -119,6 +120,10 @@ def _referred_to(thing: Any, depth: int) -> Iterator[tuple[str, Any]]:
         named |= {name: thing.__globals__.get(name) for name in code.co_names}
         for name, cell in zip(code.co_freevars, thing.__closure__ or (), strict=True):
             named[name] = _contents(cell)
+    elif isinstance(thing, dict):
+        named = {str(key): value for key, value in itertools.islice(thing.items(), 20)}
+    elif isinstance(thing, tuple):  # such as a batch (X, y)
+        named = {f"item {i} of a tuple": value for i, value in enumerate(thing[:20])}
     elif not (inspect.ismodule(thing) or inspect.isclass(thing)):
         named = dict(getattr(thing, "__dict__", {}))
     yield from named.items()

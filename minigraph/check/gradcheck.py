@@ -104,9 +104,8 @@ def _check_graph(graph: ByGraph) -> Report:
     except Unusable as error:
         return _with_fault(_unusable(error), graph, fault_in(graph, None))
     fault = fault_in(graph, comparison) if comparison.outcome.verdict == "fail" else None
-    report = _report(
-        comparison, [] if fault is None or fault.node is None else counts_at(fault.node)
-    )
+    data = counts_at(fault.node) if fault and fault.node is not None else []
+    report = _report(comparison, data)
     if fault:
         report = _with_fault(report, graph, fault)
     elif report.verdict == "inconclusive" and graph.warning:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
+from strict_device import to_device
 
 X = np.random.default_rng(0).normal(size=(6, 4))
 LABELS = np.array([0, 3, 1, 1, 2, 0])
@@ -111,6 +112,15 @@ def test_second_derivatives_can_be_checked():
 def test_dropout_is_random():
     masks = np.random.default_rng(0)
     assert mg.gradcheck(lambda x: x * (masks.random(3) < 0.5), [1, 2, 3]).reason == "random"
+
+
+def test_arrays_on_a_gpu_are_checked_there():
+    x, labels = to_device(X[:2].astype(np.float32)), to_device(LABELS[:2])
+    assert mg.gradcheck(mg.cross_entropy, x, labels)
+    assert mg.gradcheck(square_sum, x, grad=lambda x: 2 * x)
+    assert mg.gradcheck(mg.softmax(half_sine(mg.variable(x)))).culprit == "half_sine"
+    assert "stop_gradient" in str(mg.gradcheck(lambda x: x * mg.stop_gradient(x), x))
+    assert "kink" in str(mg.gradcheck(lambda x: mg.relu(x) - mg.relu(-x), 0 * x))
 
 
 def test_a_check_changes_nothing():
