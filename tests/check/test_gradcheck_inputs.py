@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 import pytest
+from strict_device import to_device
 
 import minigraph as mg
-from strict_device import to_device
 
 X = np.random.default_rng(0).normal(size=(6, 4))
 LABELS = np.array([0, 3, 1, 1, 2, 0])
