@@ -59,7 +59,7 @@ def relu(x: Any) -> Node:
 
 def _peak(x: Node, axis: Any) -> Node:
     """What to subtract so that exp cannot overflow. It cancels out, so it needs no gradient."""
-    peak = ops.stop_gradient(ops.max(x, axis, keepdims=True))
+    peak = ops.max(ops.stop_gradient(x), axis, keepdims=True)
     return where(ops.isfinite(peak), peak, 0)
 
 
@@ -120,11 +120,12 @@ def cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> No
             f"logits of shape {z.shape} need labels of shape {z.shape[:-1]} or probabilities "
             f"of shape {z.shape}, and the target has shape {t.shape}"
         )
-    log_p = log_softmax(z)
     if t.shape == z.shape:
-        return _reduced(-ops.sum(_weighted(_probabilities(t, z), log_p), axis=-1), reduction)
-    samples = np.indices(t.shape, sparse=True)
-    return _reduced(-log_p[(*samples, check_labels(t, classes=z.shape[-1]))], reduction)
+        return _reduced(ops.sum(_weighted(_probabilities(t, z), -log_softmax(z)), -1), reduction)
+    # Only the label's entry of log_softmax is wanted, so pick before subtracting.
+    shifted = z - _peak(z, -1)
+    picked = shifted[(*_samples(t.shape), check_labels(t, classes=z.shape[-1]))]
+    return _reduced(log(ops.sum(exp(shifted), -1)) - picked, reduction)
 
 
 @composite
@@ -143,6 +144,11 @@ def mse(prediction: Any, target: Any, reduction: Reduction = "mean") -> Node:
     """The squared error."""
     p, t = _same_shape(prediction, target)
     return _reduced(ops.square(p - _like(t, p)), reduction)
+
+
+def _samples(shape: tuple[int, ...]) -> Any:
+    """The index that goes through every sample."""
+    return (np.arange(shape[0]),) if len(shape) == 1 else np.indices(shape, sparse=True)
 
 
 def _operands(prediction: Any, target: Any) -> tuple[Node, Node]:

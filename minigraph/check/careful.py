@@ -60,6 +60,9 @@ class Gate:
 
     def reach(self, used: Array) -> dict[int, Array]:
         """For each input, the entries of its rule's result that the `used` outputs depend on."""
+        if not self.symbolic and used.all():  # then any NaN is in the right place
+            dye = self.values[0] * np.nan
+            return {i: np.isnan(self._rule(i, dye, self.values)) for i in self.with_rules}
         nothing = np.zeros_like(self.values[0])
         dye = np.where(used, np.nan, nothing)
         masks = {}
@@ -82,10 +85,15 @@ class Gate:
     def pull(self, upstream: Array, used: Array) -> dict[int, tuple[Array, Array]]:
         """For each input, its part of the gradient and the mask of its used entries."""
         masks = self.reach(used)
+        if not self.symbolic and used.all() and all(mask.all() for mask in masks.values()):
+            return {i: (self._whole(i, upstream), self.used_entries(i, masks[i])) for i in masks}
         entries = {i: self.used_entries(i, mask) for i, mask in masks.items()}
         values = self._without_unused({0: used} | {i + 1: mask for i, mask in entries.items()})
         parts = {i: np.where(masks[i], self._rule(i, upstream, values), 0) for i in masks}
         return {i: (fit_to_input(parts[i], values[i + 1]), entries[i]) for i in masks}
+
+    def _whole(self, i: int, upstream: Array) -> Array:
+        return fit_to_input(self._rule(i, upstream, self.values), self.values[i + 1])
 
     def _without_unused(self, used: dict[int, Array]) -> list[Array]:
         """Replace each inf or NaN that nothing uses: a matrix product would spread it."""

@@ -79,6 +79,8 @@ def _only(entry: Entry, node: Node) -> Array:
 def _behind(node: Node, outputs: Array) -> dict[int, Array]:
     """For each input, the entries that some entries of the output were computed from."""
     gate = Gate(node)
+    if gate.op.has_all_rules and not any(value.ndim for value in gate.values):
+        return dict.fromkeys(range(len(node.inputs)), outputs)
     masks = {i: gate.used_entries(i, mask) for i, mask in gate.reach(outputs).items()}
     for i, source in enumerate(node.inputs):
         if i in masks or (i == 0 and len(node.inputs) == 3 and gate.with_rules):

@@ -1,7 +1,7 @@
 """Graph -> NumPy source.
 
-`recording` runs the function once and gives a `program`. `simplify`, `picks`, `tuning` and
-`lanes` rewrite it, `source` and `spelling` write it out, and `function` calls the result.
+`recording` runs the function once and gives a `program`. `simplify`, `tuning` and `lanes`
+rewrite it, `source` and `spelling` write it out, and `function` calls the result.
 """
 
 from .function import Compiled, compile

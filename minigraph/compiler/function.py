@@ -2,7 +2,7 @@
 
 import functools
 import gc
-from collections import OrderedDict
+import operator
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Node
-from ..core.arrays import beside, on_device
+from ..core.arrays import QUIET, beside, on_device
+from ..core.sweeps import tick
 from ..core.tracing import TRACES
 from ..transforms import plain, warn_non_finite
 from .lanes import in_lanes
-from .picks import PICKS
-from .program import rewritten, table
+from .program import rewritten
 from .recording import Recording, mapped, record, to_program
 from .runtime import NotFinite
-from .signature import HasNode, signature
+from .signature import HasNode, describe
 from .simplify import SIMPLIFY
 from .source import Code, write
 from .tuning import tuned
@@ -34,6 +34,7 @@ class _Versions:
     quick: Code  # counts on finite values, and raises NotFinite where it meets another
     careful: Code | None = None  # made when `quick` first gives up over a harmless inf or NaN
     mixed: bool = False  # whether some arguments must be moved to the others' GPU
+    used: int = 0  # when it was last called
 
 
 class Compiled:
@@ -42,7 +43,7 @@ class Compiled:
     def __init__(self, f: Callable[..., Any]) -> None:
         functools.update_wrapper(self, f, updated=())
         self._f = f
-        self._cache: OrderedDict[Hashable, _Versions] = OrderedDict()
+        self._cache: dict[Hashable, _Versions] = {}
         self._last: Code | None = None
 
     @property
@@ -56,34 +57,36 @@ class Compiled:
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """Run the code for these arguments' shapes and types, tracing first if they are new."""
+        signature: list[Hashable] = [len(args)]
         values: list[Array] = []
         try:
-            key = signature((args, keywords) if keywords else args, values), bool(keywords)
+            describe((*args, keywords) if keywords else args, signature, values)
         except HasNode:
             return self._f(*args, **keywords)
         if TRACES.get():  # an outer transform needs the graph, since f may close over its nodes
             return self._f(*args, **keywords)
-        # Taking it out and putting it back keeps the least recently used first in line.
-        versions = self._cache.pop(key, None) or self._trace(args, keywords, values)
-        self._cache[key] = versions
+        key = tuple(signature)
+        versions = self._cache.get(key) or self._trace(key, args, keywords, values)
+        versions.used = tick()
         if versions.mixed:
             values = _together(values)
         for code in (versions.quick, versions.careful):
             if code is not None:
                 self._last = code
                 try:
-                    return code.run(*values)
+                    return QUIET.copy().run(code.run, *values)
                 except NotFinite:
                     pass
         return self._run_eagerly(versions, args, keywords, values)
 
-    def _trace(self, args: Any, keywords: Any, values: list[Array]) -> _Versions:
+    def _trace(self, key: Hashable, args: Any, keywords: Any, values: list[Array]) -> _Versions:
         moved = _together(values)
         with _collector_paused():
             code = self._generate(record(self._f, args, keywords, moved, checked=False))
-        while len(self._cache) >= MAX_TRACES:
-            self._cache.popitem(last=False)
-        return _Versions(code, mixed=any(a is not b for a, b in zip(moved, values, strict=True)))
+        by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
+        versions = _Versions(code, mixed=any(map(operator.is_not, moved, values)))
+        self._cache = dict([*by_use[1 - MAX_TRACES :], (key, versions)])
+        return versions
 
     def _run_eagerly(
         self, versions: _Versions, args: Any, keywords: Any, values: list[Array]
@@ -98,11 +101,8 @@ class Compiled:
 
     def _generate(self, recording: Recording) -> Code:
         with np.errstate(all="ignore"):
-            program = to_program(recording)
-            if recording.on_device:  # what is fast in NumPy says nothing about a GPU
-                program = rewritten(program, table(*SIMPLIFY))
-            else:
-                program = rewritten(program, table(*SIMPLIFY, *PICKS))
+            program = rewritten(to_program(recording), SIMPLIFY)
+            if not recording.on_device:  # what is fast in NumPy says nothing about a GPU
                 program = in_lanes(tuned(program, hopeful=not recording.trace.checked))
             return write(program, getattr(self._f, "__name__", ""), recording)
 
@@ -115,7 +115,7 @@ def _together(values: list[Array]) -> list[Array]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Tracing makes many objects and no cycles, so looking for cycles would only double its time."""
+    """Tracing makes many objects and no cycles: looking for some would double its time."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -91,7 +91,7 @@ class _Plan:
                 terms.append(y)
                 links.append(step)
                 chains[step] = terms, links
-        sums, absorbed = {}, set()
+        sums, absorbed = {}, set[Step]()
         for step, (terms, links) in chains.items():
             if len(terms) > 2:
                 products = {x for x in terms if x.op == "multiply" and uses[x] == 1}
@@ -163,7 +163,9 @@ class _Tapes:
         outputs = [self._in_python(step) for step in old.outputs]
         return Program(old.arguments, [*self.tapes.values(), *self.steps], outputs)
 
-    def _add(self, op: str, inputs: Sequence[Step], shape: Any, dtype: Any, **params: Any) -> Step:
+    def _add(
+        self, op: str, inputs: Sequence[Step], shape: Any, dtype: Any, /, **params: Any
+    ) -> Step:
         self.steps.append(Step(op, tuple(inputs), params, shape, dtype))
         return self.steps[-1]
 

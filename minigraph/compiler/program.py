@@ -9,20 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core import Array, Primitive
+from ..core import Array
 from ..core.arrays import sealed
-from ..ops import discrete, einstein, elementwise, guards, indexing, linalg, products
-from ..ops import reductions, shapes
+from ..ops import BUILT_IN
 
-
-def _primitives_in(*modules: Any) -> dict[str, Primitive]:
-    found = (value for module in modules for value in vars(module).values())
-    return {value.name: value for value in found if isinstance(value, Primitive)}
-
-
-BUILT_IN = _primitives_in(
-    discrete, einstein, elementwise, guards, indexing, linalg, products, reductions, shapes
-)
 ELEMENTWISE = frozenset(
     {name for name, op in BUILT_IN.items() if isinstance(op.forward, np.ufunc)}
     | {"add", "subtract", "multiply", "divide", "negative", "power", "reciprocal"}
@@ -136,7 +126,8 @@ def _frozen(value: Any) -> Hashable:
 
 def rewritten(program: Program, rewrites: Rewrites) -> Program:
     """Send every step through a builder, then drop what is no longer needed."""
-    builder, new = Builder(rewrites), {}
+    builder = Builder(rewrites)
+    new: dict[Step, Step] = {}
     for step in program.steps:
         step.inputs = tuple([new[source] for source in step.inputs])
         new[step] = better = builder.add(step)

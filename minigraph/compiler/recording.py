@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..containers import sequence_like
+from ..containers import leaves, sequence_like
 from ..core import Array, Node
 from ..core.arrays import on_device, private_copy, sealed
 from ..core.sweeps import in_order, tick
 from ..core.tracing import Trace
-from .program import BUILT_IN, Program, Step
+from ..ops import BUILT_IN
+from .program import Program, Step
 from .signature import is_static, live_value
 
 
@@ -53,9 +54,7 @@ class Recording:
 
     def outputs(self) -> list[Node]:
         """The nodes of the result, in order."""
-        found: list[Node] = []
-        mapped(self.result, lambda leaf, _: isinstance(leaf, Node) and found.append(leaf))
-        return found
+        return [leaf for leaf in leaves(self.result) if isinstance(leaf, Node)]
 
 
 def mapped(tree: Any, change: Callable[[Any, str], Any], path: str = "") -> Any:

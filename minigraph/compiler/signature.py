@@ -1,7 +1,7 @@
 """Sort a call's arguments into live values, and the signature that picks a trace."""
 
 import types
-from collections.abc import Hashable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ def is_static(value: Any) -> bool:
 def live_value(value: Any) -> Array | None:
     """A number, an array or a list of numbers, as NumPy sees it; None for anything else."""
     if isinstance(value, float | complex | np.generic):
-        return np.asarray(value)[()]
+        return np.float64(value) if type(value) is float else np.asarray(value)[()]
     if on_device(value):
         return value
     if hasattr(value, "__array__") or (isinstance(value, list) and not is_container(value)):
@@ -34,24 +34,31 @@ def live_value(value: Any) -> Array | None:
     return None
 
 
-def signature(tree: Any, values: list[Array]) -> Hashable:
-    """Describe containers, shapes, types and static values. Live ones are added to `values`."""
-    kind = type(tree)
-    if kind is np.ndarray:
-        values.append(tree)
-        return tree.shape, tree.dtype
-    if isinstance(tree, tuple) or (isinstance(tree, list) and is_container(tree)):
-        return kind, *[signature(item, values) for item in tree]
-    if isinstance(tree, dict):
-        return dict, *[(type(key), key, signature(item, values)) for key, item in tree.items()]
-    if is_static(tree):
-        return kind, tree
-    if isinstance(tree, Node):
-        raise HasNode
-    if (value := live_value(tree)) is None:
-        raise TypeError(
-            f"a compiled function cannot take a {kind.__name__}: pass arrays, numbers and "
-            "strings, alone or in tuples, lists and dicts"
-        )
-    values.append(value)
-    return kind, value.shape, value.dtype
+def describe(items: Iterable[Any], signature: list[Any], values: list[Array]) -> None:
+    """Add containers, shapes, types and static values to `signature`, and live ones to `values`.
+
+    This runs on every call, so the commonest cases come first.
+    """
+    for item in items:
+        kind = type(item)
+        if kind is np.ndarray:
+            values.append(item)
+            signature += item.shape, item.dtype
+        elif isinstance(item, tuple) or (isinstance(item, list) and is_container(item)):
+            signature += kind, len(item)
+            describe(item, signature, values)
+        elif isinstance(item, dict):
+            signature += dict, tuple(item)
+            describe(item.values(), signature, values)
+        elif is_static(item):
+            signature += kind, item
+        elif isinstance(item, Node):
+            raise HasNode
+        elif (value := live_value(item)) is not None:
+            values.append(value)
+            signature += kind, (value.shape, value.dtype)
+        else:
+            raise TypeError(
+                f"a compiled function cannot take a {kind.__name__}: pass arrays, numbers and "
+                "strings, alone or in tuples, lists and dicts"
+            )

@@ -6,7 +6,8 @@ So x * 0 and x - x stay, since x may be inf, and so does x + 0, since x may be -
 import numpy as np
 
 from ..core.arrays import all_finite
-from .program import BUILT_IN, ELEMENTWISE, Builder, Step
+from ..ops import BUILT_IN
+from .program import ELEMENTWISE, Builder, Step, table
 
 # Constants
 
@@ -156,7 +157,7 @@ def decided_conjunction(build: Builder, step: Step) -> Step | None:
     return None
 
 
-SIMPLIFY = [
+SIMPLIFY = table(
     (unchanged, ["argument", "stop_gradient", "astype", "reshape", "broadcast_to"]),
     (broadcast_last, ELEMENTWISE),
     (fold_constants, {*BUILT_IN, "custom"} - {"broadcast_to"}),
@@ -173,4 +174,4 @@ SIMPLIFY = [
     (added_negative, ["add", "subtract"]),
     (decided_choice, ["where"]),
     (decided_conjunction, ["bitwise_and"]),
-]
+)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Node
+from ..ops import BUILT_IN
 from ..ops.indexing import ARRAY
 from . import spelling
-from .program import BUILT_IN, EFFECTS, LARGE, Program, Step
+from .program import EFFECTS, LARGE, Program, Step
 from .recording import Recording
 from .spelling import ATOM, FRESH, INFIX, UFUNCS, Names, Text
 
@@ -44,7 +45,7 @@ def write(program: Program, name: str, recording: Recording) -> Code:
     namespace = writer.names.namespace
     exec(builtins.compile(source, f"<mg.compile {name}>", "exec"), namespace)
     # Popping it breaks the cycle, so that an evicted trace is freed at once.
-    return Code(source, np.errstate(all="ignore")(namespace.pop(name)))
+    return Code(source, namespace.pop(name))
 
 
 def _is_fresh(step: Step) -> bool:
@@ -69,7 +70,7 @@ class _Writer:
                 continue
             count, reads = 1, []
             for source in step.inputs:
-                inner_count, inner_reads = nested.pop(source, None) or (0, [source])
+                inner_count, inner_reads = nested.pop(source, (0, [source]))
                 count += inner_count
                 reads += inner_reads
             alone = step.stands_out or step.op in STATEMENTS or step in outputs

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..ops import BUILT_IN
 from ..ops.indexing import ARRAY
-from .program import BUILT_IN, Step
+from .program import Step
 from .runtime import forward_of, require_finite
 
 # How tightly an expression binds, so that it gets brackets only where it needs them.

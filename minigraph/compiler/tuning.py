@@ -15,6 +15,7 @@ def tuned(program: Program, hopeful: bool) -> Program:
     rewrites = table(
         (where_as_ufunc, ["where"]),
         *([(finite_peak, ["where"]), (where_as_product, ["where"])] if hopeful else []),
+        (sparse_addition, ["add"]),
         (sum_as_product, ["sum"]),
         (tall_product, ["matmul"]),
         (by_columns(columns), ["matmul", "scatter_add"]),
@@ -75,7 +76,20 @@ def where_as_product(build: Builder, step: Step) -> Step | None:
     )
 
 
-# Reductions and products
+# Sums and products
+
+
+def sparse_addition(build: Builder, step: Step) -> Step | None:
+    """Add a few scattered values straight into the other array, with no zeros in between."""
+    for dense, sparse in (step.inputs, step.inputs[::-1]):
+        alike = dense.shape == sparse.shape and dense.dtype == sparse.dtype
+        if (
+            alike
+            and sparse.op == "scatter_add"
+            and step.size >= max(LARGE, 8 * sparse.inputs[0].size)
+        ):
+            return build.make("add_at", dense, *sparse.inputs, like=step, key=sparse.params["key"])
+    return None
 
 
 def sum_as_product(build: Builder, step: Step) -> Step | None:

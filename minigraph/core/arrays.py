@@ -1,17 +1,27 @@
 """The values that nodes hold: real, read-only, and on the host or on a GPU."""
 
+import contextvars
 import math
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .operators import Operators
+
 Array: TypeAlias = Any
 """A NumPy array or scalar, or a CuPy array. Inside a derivative rule it may also be a node."""
+
+# An inf may be harmless (a branch not taken), so NumPy stays quiet and backward() reports those
+# that matter. Running in a saved context does that for a tenth of the cost of `with np.errstate`.
+with np.errstate(all="ignore"):
+    QUIET = contextvars.copy_context()
+
+_OUR_OWN = (np.ndarray, np.generic, Operators)
 
 
 def on_device(value: object) -> bool:
     """Whether this is an array of another library that answers NumPy's calls, as CuPy's do."""
-    return not isinstance(value, np.ndarray) and hasattr(value, "__array_function__")
+    return not isinstance(value, _OUR_OWN) and hasattr(value, "__array_function__")
 
 
 def beside(value: Array, other: Array) -> Array:
@@ -21,17 +31,14 @@ def beside(value: Array, other: Array) -> Array:
 
 def sealed(value: Array) -> Array:
     """Make a value fit for a node, without copying it: read-only, and a scalar for shape ()."""
-    if type(value) is np.float64:
+    if type(value) is np.ndarray and value.ndim and value.dtype.kind in "fiub":
+        value.setflags(write=False)
         return value
     if not hasattr(value, "dtype"):
         value = np.asarray(value)
     if value.dtype.kind not in "fiub":
         raise TypeError(f"minigraph computes with real numbers, and got {value.dtype.name} data")
-    if isinstance(value, np.ndarray):
-        if value.ndim == 0:
-            return value[()]
-        value.setflags(write=False)
-    return value
+    return sealed(np.asarray(value)[()]) if isinstance(value, np.ndarray) else value
 
 
 def refuse_mask(value: Any) -> None:
@@ -60,7 +67,8 @@ def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
     """Undo broadcasting: an entry that was used many times gets the sum of their gradients."""
     if added := gradient.ndim - len(shape):
         gradient = gradient.sum(axis=tuple(range(added)))
-    if stretched := tuple(i for i, size in enumerate(shape) if size != gradient.shape[i]):
+    if gradient.shape != shape:
+        stretched = tuple(i for i, size in enumerate(shape) if size != gradient.shape[i])
         gradient = gradient.sum(axis=stretched, keepdims=True)
     return gradient
 

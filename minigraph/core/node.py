@@ -41,17 +41,25 @@ class Node(Operators):
     """
 
     __slots__ = (
-        *("op", "inputs", "params", "name", "is_variable", "group"),
+        *("op", "params", "name", "is_variable", "group", "_first", "_second", "_inputs"),
         *("_value", "_grad", "_born", "_changed", "_swept", "__weakref__"),
     )
     adapts: ClassVar[bool] = False  # True if it takes its partner's float type, as 0.5 does
+    _first: Node
+    _second: Node
     _swept: int  # when backward() last set a variable's gradient
 
     def __init__(
         self, value: Array, op: Primitive | None, inputs: tuple[Node, ...], params: dict[str, Any]
     ) -> None:
         self.op = op
-        self.inputs = inputs
+        # Most nodes have two inputs. Holding those without a tuple halves the number of objects
+        # that Python's garbage collector must walk, which is a third of a scalar graph's time.
+        self._inputs: tuple[Node, ...] | None = None
+        if len(inputs) == 2:
+            self._first, self._second = inputs
+        else:
+            self._inputs = inputs
         self.params = params
         self.name: str | None = None
         self.is_variable = False
@@ -59,6 +67,11 @@ class Node(Operators):
         self._value = value
         self._grad: Array = None
         self._born = self._changed = tick()
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        """The nodes that this one was computed from."""
+        return (self._first, self._second) if self._inputs is None else self._inputs
 
     @property
     def value(self) -> Array:
@@ -100,8 +113,9 @@ class Node(Operators):
         >>> print(x.grad)
         6.0
         """
-        refuse_if_compiling("backward()", "compile mg.grad(f) or mg.value_and_grad(f)")
-        refuse_to_cut(self, "backward()")
+        if TRACES.get():
+            refuse_if_compiling("backward()", "compile mg.grad(f) or mg.value_and_grad(f)")
+            refuse_to_cut(self, "backward()")
         sweeps.backward(self, upstream)
 
     def forward(self) -> Node:
@@ -125,7 +139,7 @@ class Node(Operators):
 
     def passes_gradient_to(self, i: int) -> bool:
         """Whether input `i` has a rule. A whole number or a truth value has no slope."""
-        return self.op is not None and self.op.rule(i) is not None and self.dtype.kind == "f"
+        return self.op is not None and self.op.rules[i] is not None and self.dtype.kind == "f"
 
     @property
     def label(self) -> str:

@@ -44,7 +44,7 @@ class Operators:
     """The part of a node that makes it look like a NumPy array."""
 
     __slots__ = ()
-    __pandas_priority__ = 5000  # above a DataFrame's, so that `frame @ node` comes here
+    __pandas_priority__ = 5000  # above a DataFrame's, so that `frame * node` comes here
 
     __add__, __radd__ = _left("add"), _right("add")
     __sub__, __rsub__ = _left("subtract"), _right("subtract")
@@ -91,12 +91,10 @@ class Operators:
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         op = _counterpart(name)
-        if "out" in keywords:
-            raise TypeError(
-                f"{name} cannot write a node into an array (out=): write a = a + node, "
-                "not a += node"
-            )
-        return op(*inputs, **keywords)
+        if keywords:
+            advice = ": write a = a + node, not a += node" if "out" in keywords else ""
+            raise TypeError(f"{name} on a node cannot take {next(iter(keywords))}={advice}")
+        return op(*inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")

@@ -2,42 +2,59 @@
 
 from __future__ import annotations
 
-import contextvars
+import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import float64
 
-from .arrays import Array, beside, on_device, private_copy, sealed
+from .arrays import QUIET, Array, beside, on_device, private_copy, sealed
 from .errors import GraphError
 from .node import Node, constant
 
 Rule: TypeAlias = Callable[..., Array]
 """`rule(upstream, out, *inputs, **params)` gives the part of the gradient due to one input."""
 
-# An inf may be harmless (a branch not taken), so NumPy stays quiet and backward() reports those
-# that matter. Running in a saved context does that for a tenth of the cost of `with np.errstate`.
-with np.errstate(all="ignore"):
-    _QUIET = contextvars.copy_context()
+
+NO_PARAMS: dict[str, Any] = {}  # shared, since most nodes have none
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True)
+class Variadic:
+    """One `rule(i, upstream, out, *inputs)` for any number of inputs, indexed like a tuple."""
+
+    rule: Rule | None
+    only_first: bool = False  # whether the other inputs are indices, which have no gradient
+
+    def __getitem__(self, i: int) -> Rule | None:
+        if self.rule is None or (i and self.only_first):
+            return None
+        return functools.partial(self.rule, i)
+
+
 class Primitive:
     """An op with rules of its own. Calling it computes a value and records a node."""
 
-    name: str
-    forward: Callable[..., Array]
-    rules: tuple[Rule | None, ...]
-    variadic: bool = False
-    # Optional: `pooled_rule(input, [(upstream, params), ...])` serves many uses of one input
-    # at once. Indexing has one, since x[0], x[1]... would each fill an array as large as x.
-    pooled_rule: Rule | None = field(default=None, kw_only=True)
+    def __init__(
+        self,
+        name: str,
+        forward: Callable[..., Array],
+        rules: tuple[Rule | None, ...] | Variadic,
+        pooled_rule: Rule | None = None,
+    ) -> None:
+        self.name, self.forward, self.rules = name, forward, rules
+        self.arity = len(rules) if isinstance(rules, tuple) else None
+        self.has_all_rules = all(rules[i] for i in range(self.arity or 2))
+        # `pooled_rule(input, [(upstream, params), ...])` serves many uses of one input at once.
+        # Indexing has one, since x[0], x[1]... would each fill an array as large as x.
+        self.pooled_rule = pooled_rule
 
     def __call__(self, *inputs: Any, **params: Any) -> Node:
         """Apply the op to nodes, or to anything that can become a constant."""
-        if len(inputs) != len(self.rules) and not self.variadic:
-            raise TypeError(f"{self.name} takes {len(self.rules)} input(s), got {len(inputs)}")
+        if len(inputs) != self.arity and self.arity is not None:
+            raise TypeError(f"{self.name} takes {self.arity} input(s), got {len(inputs)}")
         values = []
         for source in inputs:
             if type(source) is not Node:
@@ -45,37 +62,38 @@ class Primitive:
                 values = [node._value for node in inputs]
                 break
             values.append(source._value)
-        if params:
-            params = {key: self._setting(key, value) for key, value in params.items()}
+        params = self._settled(params) if params else NO_PARAMS
         return Node(self.compute(values, params), self, inputs, params)
 
     def compute(self, values: Sequence[Array], params: dict[str, Any]) -> Array:
         """The forward function on plain values."""
-        value = _QUIET.copy().run(self.forward, *values, **params)
+        value = QUIET.copy().run(self.forward, *values, **params)
+        if type(value) is float64:
+            return value
         return value._value if type(value) is Node else sealed(value)  # it may have used mg ops
 
     def within_rule(self, *inputs: Array, **params: Any) -> Array:
         """Act as NumPy's own functions do in a rule: arrays give an array, nodes a node."""
-        if any(isinstance(source, Node) for source in inputs):
+        if Node in map(type, inputs):
             return self(*inputs, **params)
         return self.forward(*inputs, **params)
 
     def rule(self, i: int) -> Rule | None:
         """The rule that serves input `i`."""
-        return self.rules[0 if self.variadic else i]
+        return self.rules[i]
 
     def apply_rule(
         self, i: int, upstream: Array, out: Array, inputs: Sequence[Array], params: dict[str, Any]
     ) -> Array:
-        """Run input `i`'s rule. What it gives has that input's shape, or the output's."""
-        rule: Any = self.rules[0 if self.variadic else i]
-        if self.variadic:
-            part = rule(i, upstream, out, *inputs, **params)
-        else:
-            part = rule(upstream, out, *inputs, **params)
-        if type(part) is not type(upstream):
-            part = self._same_kind(part, upstream)
-        shape = inputs[i].shape
+        """Run input `i`'s rule, and check what it gives."""
+        rule: Any = self.rules[i]
+        return self.checked(rule(upstream, out, *inputs, **params), i, out, inputs[i])
+
+    def checked(self, part: Any, i: int, out: Array, source: Array) -> Array:
+        """A rule's result, which must have its input's shape or, if that was broadcast, `out`'s."""
+        if type(part) is not type(source):
+            part = self._same_kind(part, source)
+        shape = source.shape
         if part.shape != shape and not (part.shape == out.shape and _stretches(shape, out.shape)):
             raise GraphError(
                 f"the rule of {self.name!r} for input {i} returned shape {part.shape}, "
@@ -83,20 +101,24 @@ class Primitive:
             )
         return part
 
-    def _same_kind(self, part: Any, upstream: Array) -> Array:
+    def _same_kind(self, part: Any, source: Array) -> Array:
         """A rule may answer arrays with a node (mg.exp for np.exp), or nodes with an array."""
         if part is None:
             raise GraphError(f"a rule of {self.name!r} returned None: is a `return` missing?")
-        if isinstance(upstream, Node):
-            return part if isinstance(part, Node) else constant(part)
+        if isinstance(source, Node):
+            return as_node(part)
         return part._value if isinstance(part, Node) else sealed(part)
 
-    def _setting(self, key: str, value: Any) -> Any:
-        if isinstance(self.forward, np.ufunc):
-            raise TypeError(f"{self.name} has no keyword {key!r} in minigraph")
-        if isinstance(value, Node):
-            raise TypeError(f"{self.name} got a node as its keyword {key!r}: pass it by position")
-        return private_copy(value) if isinstance(value, np.ndarray) else value
+    def _settled(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Keywords are recorded as they are, so none may be a node or change later."""
+        for key, value in params.items():
+            if type(self.forward) is np.ufunc:
+                raise TypeError(f"{self.name} has no keyword {key!r} in minigraph")
+            if type(value) is Node:
+                raise TypeError(f"{self.name} got a node as keyword {key!r}: pass it by position")
+            if type(value) is np.ndarray:
+                params[key] = private_copy(value)
+        return params
 
     def __repr__(self) -> str:
         return f"Primitive({self.name!r})"
@@ -120,13 +142,15 @@ def primitive(
         raise TypeError(f"primitive {name!r} needs {wanted}")
     if not callable(forward) or not all(rule is None or callable(rule) for rule in rules):
         raise TypeError(f"the forward function and the rules of {name!r} must be functions")
-    return Primitive(name, forward, rules, variadic)
+    return Primitive(name, forward, Variadic(rules[0]) if variadic else rules)
 
 
 def _stretches(shape: tuple[int, ...], wider: tuple[int, ...]) -> bool:
     """Whether broadcasting can take `shape` to `wider`."""
-    pairs = zip(reversed(shape), reversed(wider), strict=False)
-    return len(shape) <= len(wider) and all(size in (1, other) for size, other in pairs)
+    last = wider[len(wider) - len(shape) :]
+    return len(shape) <= len(wider) and (
+        shape == last or all(size in (1, other) for size, other in zip(shape, last, strict=True))
+    )
 
 
 def as_node(operand: Any) -> Node:
@@ -140,28 +164,31 @@ def as_nodes(*operands: Any) -> tuple[Node, ...]:
     Python numbers take the type of the rest, so float32 stays float32, and host arrays join
     the rest on their GPU.
     """
-    nodes: list[Any] = list(operands)
-    types: list[Any] = []
-    numbers, device = [], None
+    nodes, types, numbers, device = list(operands), [], [], None
     for i, operand in enumerate(operands):
-        if type(operand) in (int, float) or (isinstance(operand, Node) and operand.adapts):
+        kind = type(operand)
+        if kind is float or kind is int or (kind is not Node and getattr(kind, "adapts", False)):
             numbers.append(i)
-            types.append(0 if type(operand) is int else 0.0)
+            types.append(0 if kind is int else 0.0)
         else:
-            nodes[i] = node = as_node(operand)
+            nodes[i] = node = operand if kind is Node else constant(operand)
             types.append(node._value.dtype)
             device = node._value if on_device(node._value) else device
     if device is not None:
         for operand, node in zip(operands, nodes, strict=True):
             if node is not operand and node.ndim:
                 node._value = beside(node._value, device)
-    dtype: Any = np.result_type(*types) if numbers else None
-    for i in numbers:
-        nodes[i] = _number(operands[i], dtype)
+    if numbers:
+        dtype = _common_type(*types)
+        for i in numbers:
+            nodes[i] = _number(operands[i], dtype)
     return tuple(nodes)
+
+
+_common_type = functools.lru_cache(typed=True)(np.result_type)
 
 
 def _number(number: Any, dtype: np.dtype[Any]) -> Node:
     if isinstance(number, Node):
         return number if number.dtype == dtype else number.astype(dtype)
-    return Node(dtype.type(number), None, (), {})
+    return Node(QUIET.copy().run(dtype.type, number), None, (), NO_PARAMS)

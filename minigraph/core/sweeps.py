@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy import float64
 
 from .arrays import Array, all_finite, as_float, beside, fit_to_input, private_copy, sealed
 from .errors import GraphError, NonFiniteWarning
@@ -74,44 +75,46 @@ class Sweep:
         refuse_stale(order)
         self.order, self.sources, self.symbolic = order, list(sources), symbolic
         self.view: Callable[[Node], Array] = (lambda n: n) if symbolic else attrgetter("_value")
-        self.on_path = set(self.sources)  # the nodes whose gradient can reach a source
+        self.on_path = on_path = set(self.sources)  # the nodes whose gradient can reach a source
         for node in order:
-            for i, source in enumerate(node.inputs):
-                if source in self.on_path and node.passes_gradient_to(i):
-                    self.on_path.add(node)
-                    break
+            if node.op is None or on_path.isdisjoint(node.inputs) or node._value.dtype.kind != "f":
+                continue
+            if node.op.has_all_rules or any(
+                source in on_path and node.op.rules[i] for i, source in enumerate(node.inputs)
+            ):
+                on_path.add(node)
 
     @np.errstate(all="ignore")
     def run(self, seeds: Gradients, keep_all: bool = False) -> Gradients:
         """From the outputs' gradients, find those of the sources, or of every node on the way."""
         on_path, view, sources = self.on_path, self.view, set(self.sources)
         pending = {node: seed for node, seed in seeds.items() if node in on_path}
-        pools: dict[Node, dict[Any, list[Any]]] = {}
+        pools: dict[Node, list[tuple[Array, Node]]] = {}
         found = {}
         for node in reversed(self.order):  # every use of a node comes before the node itself
             upstream = pending.pop(node, None)
             if node in pools:
-                for pooled_rule, uses in pools.pop(node).items():
-                    part = pooled_rule(view(node), uses)
-                    upstream = part if upstream is None else upstream + part
+                upstream = _with_pooled(upstream, view(node), pools.pop(node))
             if upstream is None:
                 continue
-            upstream = sealed(upstream)  # so that no rule can edit what another will read
+            if type(upstream) is not float64:
+                upstream = sealed(upstream)  # so that no rule can edit what another will read
             if keep_all or node in sources:
                 found[node] = upstream
             if (op := node.op) is None:
                 continue
-            out, inputs = view(node), [*map(view, node.inputs)]
-            for i, source in enumerate(node.inputs):
-                if source not in on_path or op.rule(i) is None:
-                    continue
-                if op.pooled_rule and len(inputs) == 1:
-                    pool = pools.setdefault(source, {}).setdefault(op.pooled_rule, [])
-                    pool.append((upstream, node.params))
-                    continue
-                part = fit_to_input(op.apply_rule(i, upstream, out, inputs, node.params), inputs[i])
-                # Where paths meet, their gradients add.
-                pending[source] = pending[source] + part if source in pending else part
+            inputs = node.inputs
+            if op.pooled_rule and len(inputs) == 1:
+                pools.setdefault(inputs[0], []).append((upstream, node))
+                continue
+            args = (upstream, view(node), *map(view, inputs))
+            for i, source in enumerate(inputs):
+                if source in on_path and (rule := op.rules[i]):
+                    part, x = rule(*args, **node.params), args[i + 2]
+                    if not type(part) is type(x) is float64:  # two plain numbers always fit
+                        part = fit_to_input(op.checked(part, i, args[1], x), x)
+                    # Where paths meet, their gradients add.
+                    pending[source] = pending[source] + part if source in pending else part
         return found
 
     def run_checked(self, seeds: Gradients, keep_all: bool = False) -> tuple[Gradients, str | None]:
@@ -124,6 +127,12 @@ class Sweep:
         return Sweep.recover(self, seeds, keep_all)
 
 
+def _with_pooled(upstream: Array, value: Array, uses: list[tuple[Array, Any]]) -> Array:
+    """Add what x[0], x[1]... send back to x, all in one array."""
+    part = uses[0][1].op.pooled_rule(value, [(g, use.params) for g, use in uses])
+    return part if upstream is None else upstream + part
+
+
 def seed_for(output: Node, upstream: Any) -> Array:
     """The gradient that a sweep starts from: the given one, or 1 for a scalar."""
     if upstream is None and output.shape:
@@ -131,6 +140,8 @@ def seed_for(output: Node, upstream: Any) -> Array:
             f"backward() needs a scalar, and this node has shape {output.shape}: "
             "reduce it with .sum() or .mean(), or pass an upstream gradient of that shape"
         )
+    if upstream is None and isinstance(output._value, np.floating):
+        return output.dtype.type(1)
     seed = beside(private_copy(1.0 if upstream is None else upstream), output._value)
     if seed.shape != output.shape:
         raise ValueError(f"the upstream has shape {seed.shape}, and its node has {output.shape}")

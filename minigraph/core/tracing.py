@@ -22,8 +22,13 @@ R = TypeVar("R")
 class Group:
     """One call of a composite. Each node made during the call points to it."""
 
-    name: str
+    function: Callable[..., object]
     parent: Group | None
+
+    @property
+    def name(self) -> str:
+        """The composite's name."""
+        return getattr(self.function, "__name__", "composite")
 
 
 GROUP: ContextVar[Group | None] = ContextVar("group", default=None)
@@ -41,7 +46,7 @@ def composite(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def grouped(*args: P.args, **keywords: P.kwargs) -> R:
-        token = GROUP.set(Group(function.__name__, GROUP.get()))
+        token = GROUP.set(Group(function, GROUP.get()))
         try:
             return function(*args, **keywords)
         finally:

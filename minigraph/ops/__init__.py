@@ -2,9 +2,10 @@
 
 # fmt: off
 # isort: off
-from ..core import as_node
+from ..core import Primitive, as_node
 from ..core.operators import OPS
-from . import linalg
+from . import discrete, einstein, elementwise, guards, indexing, linalg, products, reductions
+from . import shapes
 from .discrete import (
     all, any, argmax, argmin, argsort, bitwise_and, bitwise_or, bitwise_xor, ceil, equal, floor,
     floor_divide, greater, greater_equal, invert, isfinite, isinf, isnan, less, less_equal,
@@ -149,8 +150,16 @@ __all__ = [
 # isort: on
 # fmt: on
 
+_FAMILIES = discrete, einstein, elementwise, guards, indexing, linalg, products, reductions, shapes
+BUILT_IN = {
+    op.name: op for family in _FAMILIES for op in vars(family).values() if isinstance(op, Primitive)
+}
+"""The library's own primitives. A user's may have the same name as one, but is not in here."""
+
 OPS.update({name: globals()[name] for name in __all__ if name != "linalg"})
 OPS.update({f"linalg.{name}": getattr(linalg, name) for name in linalg.__all__})
+# Python calls a bound method faster than it calls an object, which scalar graphs notice.
+OPS.update({name: op.__call__ for name, op in OPS.items() if isinstance(op, Primitive)})
 OPS.update(absolute=abs, fabs=abs, amax=max, amin=min, around=round)
 OPS.update(copy=as_node, positive=as_node)  # a node never changes, so it is its own copy
 OPS.update(shape=lambda a: a.shape, ndim=lambda a: a.ndim)

@@ -92,12 +92,20 @@ tanh = primitive("tanh", np.tanh, lambda g, out, x: g * _sech_squared.within_rul
 
 # Choices. Their rules select, where a product with a mask would turn an inf into NaN.
 
+
+def _choose(condition: Array, x: Array, y: Array) -> Array:
+    """`np.where`, which is slow on single numbers."""
+    if type(condition) is np.bool_ and {type(x), type(y)} <= {np.float64, float}:
+        return np.float64(x if condition else y)
+    return np.where(condition, x, y)
+
+
 where = primitive(
     "where",
-    lambda condition, x, y: np.where(condition, x, y),
+    _choose,
     None,
-    lambda g, out, condition, x, y: np.where(condition, g, 0),
-    lambda g, out, condition, x, y: np.where(condition, 0, g),
+    lambda g, out, condition, x, y: _choose(condition, g, 0.0),
+    lambda g, out, condition, x, y: _choose(condition, 0.0, g),
 )
 
 

@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Array, Node, Primitive, as_node, as_nodes, composite, primitive
 from ..core.arrays import beside, on_device, unbroadcast
+from ..core.primitive import Variadic
 from ..core.tracing import refuse_if_compiling
 from .discrete import argsort
 from .elementwise import where
@@ -45,7 +46,7 @@ def _split(index: Any) -> tuple[Key, list[Any]]:
 def join(key: Key, arrays: Sequence[Any]) -> Key:
     """Put the arrays back into a key."""
     remaining = iter(arrays)
-    return tuple(next(remaining) if part is ARRAY else part for part in key)
+    return tuple([next(remaining) if part is ARRAY else part for part in key])
 
 
 def _in_range(x: Array, key: Key, arrays: Sequence[Array]) -> Key:
@@ -63,50 +64,52 @@ def _stand_in(array: Array, extreme: Any) -> Array:
     return [extreme(array).item()] if array.size else []
 
 
+def _zeros(shape: tuple[int, ...], like: Array) -> Array:
+    return np.zeros_like(like, shape=shape) if on_device(like) else np.zeros(shape, like.dtype)
+
+
 def _scatter(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
-    values = beside(values, next(filter(on_device, arrays), None))
-    total = np.zeros_like(values, shape=shape, order="C")
-    if arrays:
-        np.add.at(total, _in_range(total, key, arrays), values)  # `+=` counts a repeat only once
-    else:
+    for array in arrays:
+        values = beside(values, array)
+    total = _zeros(shape, values)
+    if not arrays:
         total[key] = values
+    elif on_device(total):  # CuPy's add.at takes one index array only, so number the entries
+        numbered = np.arange(total.size, like=total).reshape(shape)
+        np.add.at(total.ravel(), numbered[_in_range(total, key, arrays)], values)
+    else:
+        np.add.at(total, join(key, arrays), values)  # `+=` would count a repeat only once
     return total
 
 
 def _scatter_each(*values: Array, keys: tuple[Key, ...], shape: tuple[int, ...]) -> Array:
-    total = np.zeros_like(values[0], shape=shape, order="C")
+    total = _zeros(shape, values[0])
     for key, value in zip(keys, values, strict=True):
         total[key] += value
     return total
 
 
-class _Indexed(Primitive):
-    """A variadic primitive whose first input is the data, and whose others are indices."""
-
-    def rule(self, i: int) -> Any:
-        return self.rules[0] if i == 0 else None
+def _getitem_rule(i: int, g: Array, out: Array, x: Array, *arrays: Array, key: Key) -> Array:
+    return _scatter_add.within_rule(g, *arrays, key=key, shape=x.shape)
 
 
-_getitem: Primitive = _Indexed(
+def _getitem_pooled_rule(x: Array, uses: list[tuple[Array, dict[str, Key]]]) -> Array:
+    keys = tuple(params["key"] for _, params in uses)
+    return _scatter_parts.within_rule(*(g for g, _ in uses), keys=keys, shape=x.shape)
+
+
+def _scatter_rule(i: int, g: Array, out: Array, x: Array, *arrays: Array, **params: Any) -> Array:
+    return unbroadcast(g[join(params["key"], arrays)], x.shape)
+
+
+_getitem = Primitive(
     "getitem",
     lambda x, *arrays, key: x[_in_range(x, key, arrays)],
-    (
-        lambda i, g, out, x, *arrays, key: _scatter_add.within_rule(
-            g, *arrays, key=key, shape=x.shape
-        ),
-    ),
-    variadic=True,
-    pooled_rule=lambda x, uses: _scatter_parts.within_rule(
-        *(g for g, _ in uses), keys=tuple(params["key"] for _, params in uses), shape=x.shape
-    ),
+    Variadic(_getitem_rule, only_first=True),
+    _getitem_pooled_rule,
 )
-_scatter_add: Primitive = _Indexed(
-    "scatter_add",
-    _scatter,
-    (lambda i, g, out, x, *arrays, key, shape: unbroadcast(g[join(key, arrays)], x.shape),),
-    variadic=True,
-)
-_scatter_parts: Primitive = primitive(
+_scatter_add = Primitive("scatter_add", _scatter, Variadic(_scatter_rule, only_first=True))
+_scatter_parts = primitive(
     "scatter_parts", _scatter_each, lambda i, g, out, *xs, keys, shape: g[keys[i]], variadic=True
 )
 

@@ -12,12 +12,15 @@ from .elementwise import astype, floats, sqrt, square
 from .shapes import along, broadcast_to, ravel
 
 Axes = tuple[int, ...]
+SMALL = 4096  # up to here, filling an array is quicker than setting up a broadcast view
 
 
 def axes_of(x: Node, axis: Any) -> Axes:
     """Any way to name axes, as a sorted tuple of non-negative numbers."""
     if axis is None:
         return tuple(range(x.ndim))
+    if isinstance(axis, int):
+        return (normalize_axis_index(axis, x.ndim),)
     return tuple(sorted(normalize_axis_tuple(axis, x.ndim)))
 
 
@@ -25,11 +28,16 @@ def _with_axes_kept(reduced: Array, x: Array, axis: Axes) -> Array:
     """Give a reduced array its lost axes back, with length 1, so that it lines up with x."""
     if reduced.ndim in (0, x.ndim):
         return reduced
-    return reduced.reshape(tuple(1 if i in axis else size for i, size in enumerate(x.shape)))
+    return reduced.reshape([1 if i in axis else size for i, size in enumerate(x.shape)])
 
 
 def _sum_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
-    return np.broadcast_to(_with_axes_kept(g, x, axis), x.shape)
+    g = _with_axes_kept(g, x, axis)
+    if type(x) is not np.ndarray or x.size > SMALL:
+        return np.broadcast_to(g, x.shape)
+    spread = np.empty_like(x, g.dtype)
+    spread[...] = g
+    return spread
 
 
 def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
@@ -70,15 +78,21 @@ def _cumsum_rule(g: Array, out: Array, x: Array, axis: int) -> Array:
     return g[backwards].cumsum(axis=axis)[backwards]
 
 
+def _by_columns(x: Array) -> Array:
+    """NumPy searches many short rows several times faster if they are stored by columns."""
+    is_tall = type(x) is np.ndarray and x.ndim == 2 and x.shape[1] <= 16 < x.shape[0] <= SMALL
+    return np.asfortranarray(x) if is_tall else x
+
+
 _sum = primitive("sum", lambda x, **how: x.sum(**how), _sum_rule)
-_max = primitive("max", lambda x, **how: x.max(**how), _extreme_rule)
-_min = primitive("min", lambda x, **how: x.min(**how), _extreme_rule)
+_max = primitive("max", lambda x, **how: _by_columns(x).max(**how), _extreme_rule)
+_min = primitive("min", lambda x, **how: _by_columns(x).min(**how), _extreme_rule)
 _prod = primitive("prod", lambda x, **how: x.prod(**how), _prod_rule)
 _cumsum = primitive("cumsum", np.cumsum, _cumsum_rule)
 
 
 def _count(x: Array, axes: Axes) -> int:
-    return math.prod(x.shape[i] for i in axes)
+    return math.prod([x.shape[i] for i in axes])
 
 
 def _typed(a: Any, dtype: Any) -> Node:

@@ -5,19 +5,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core import Node, Primitive
-from ..ops import elementwise, indexing, products, reductions, shapes
+from ..core import Node
+from ..ops import BUILT_IN
 from .numerals import number, printable
 from .scene import Gate, Scene
 
 MAX_OPERANDS = 6  # in a formula
-
-OURS = {
-    op
-    for family in (elementwise, indexing, products, reductions, shapes)
-    for op in vars(family).values()
-    if isinstance(op, Primitive)
-}
 
 # fmt: off
 INFIX = {
@@ -227,4 +220,7 @@ def _looked_up(
 
 def _is_ours(gate: Gate) -> bool:
     """A user's op may share its name with one of the library's, but not its rule."""
-    return len(gate.outputs) == 1 if gate.box else gate.outputs[0].op in OURS
+    if gate.box:
+        module = getattr(gate.box.function, "__module__", None) or ""
+        return len(gate.outputs) == 1 and module.startswith("minigraph.")
+    return gate.outputs[0].op is BUILT_IN.get(op_name(gate))

@@ -1,0 +1,77 @@
+"""An entry that was not selected adds exactly zero, and nothing warns."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import minigraph as mg
+
+X = np.array([-1.0, 0.0, 4.0])
+HOLES = np.array([[1.0, 2.0], [np.nan, np.inf], [3.0, 4.0]])
+KEPT = np.array([True, False, True])
+own_root = mg.primitive("own_root", np.sqrt, lambda g, out, x: g * 0.5 / np.sqrt(x))
+
+CASES = {
+    "sqrt": (lambda x: mg.where(x > 0, mg.sqrt(x), 0), X, [0, 0, 0.25]),
+    "elu": (lambda x: mg.where(x > 0, x, mg.exp(x) - 1), [800.0, 0.0], [1, 1]),
+    "entropy": (lambda p: mg.where(p > 0, p * mg.log(p), 0), [0.0, 1.0], [0, 1]),
+    "sinc": (lambda x: mg.where(x == 0, 1, mg.sin(x) / x), [0.0, np.pi], [0, -1 / np.pi]),
+    "arccosh": (lambda x: mg.where(x > 1, mg.arccosh(x), 0), [0.0, 1.25], [0, 4 / 3]),
+    "a user's primitive": (lambda x: mg.where(x > 0, own_root(x), 0), X, [0, 0, 0.25]),
+    "index": (lambda x: mg.log(x)[2], X, [0, 0, 0.25]),
+    "mask": (lambda x: mg.log(x)[X > 0], X, [0, 0, 0.25]),
+    "maximum": (lambda x: mg.maximum(mg.log(x), -9), [0.0, 2.0], [0, 0.5]),
+    "moved about": (lambda x: mg.stack([x, mg.sqrt(x)]).T.reshape(-1)[[0, 5]], X, [1, 0, 0.25]),
+    "running sum": (lambda x: mg.cumsum(mg.sqrt(x[::-1]))[0], X, [0, 0, 0.25]),
+    "broadcast": (lambda s: mg.where(X > 0, s * mg.log(X), 0), 2.0, np.log(4)),
+    "shared": (lambda x: (r := mg.sqrt(x))[2] + mg.where(x > 0, r, x), X, [1, 1, 0.75 + 0.25]),
+    "rows of a product": (lambda w: mg.where(KEPT, (HOLES @ w) ** 2, 0), [1.0, 0.0], [20, 28]),
+    "rows of an einsum": (lambda w: mg.einsum("ij,j", HOLES, w)[KEPT], [1.0, 0.0], [4, 6]),
+    "a masked row": (
+        lambda z: mg.logsumexp(z + np.array([[0.0], [-np.inf]]), 1)[0],
+        [0.0, 0.0],
+        [0.5, 0.5],
+    ),
+}
+
+
+@pytest.mark.parametrize(("f", "x", "want"), CASES.values(), ids=CASES)
+def test_the_branch_not_taken(f, x, want):
+    def loss(x):
+        return mg.sum(f(x))
+
+    variable, compiled = mg.variable(x), mg.compile(mg.grad(loss))
+    loss(variable).backward()
+    as_graph = mg.grad(loss)(variable).value
+    for got in (variable.grad, mg.grad(loss)(x), as_graph, compiled(x), compiled(x)):
+        assert_allclose(got, want, rtol=1e-14)
+    assert mg.diagnose(loss(variable)) is None
+
+
+def test_higher_orders_and_jacobians_skip_it_too():
+    def root(x):
+        return mg.where(x > 0, mg.sqrt(x), 0)
+
+    assert_array_equal(mg.jacobian(root)(X), np.diag([0, 0, 0.25]))
+    assert_array_equal(mg.jvp(root, (X,), (np.ones(3),))[1], [0, 0, 0.25])
+    assert_array_equal(mg.hessian(lambda x: root(x).sum())(X), np.diag([0, 0, -1 / 32]))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: mg.sqrt(x) ** 2,
+        lambda x: 0 * mg.sqrt(x),
+        lambda x: mg.where(x >= 0, mg.sqrt(x) ** 2, 0),
+    ],
+)
+def test_a_zero_that_only_happens_to_be_zero_is_not_silent(f):
+    with pytest.warns(mg.NonFiniteWarning, match="sqrt"):
+        assert np.isnan(mg.grad(f)(0.0))
+
+
+def test_finite_graphs_run_each_rule_once():
+    calls = []
+    counted = mg.primitive("counted", np.exp, lambda g, out, x: calls.append(1) or g * out)
+    mg.grad(lambda x: mg.where(x > 0, counted(x), 0).sum())(X)
+    assert len(calls) == 1

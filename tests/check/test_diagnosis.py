@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+
+import minigraph as mg
+
+
+def naive_bce(z):
+    p = 1 / (1 + mg.exp(-z))
+    return -(0 * mg.log(p) + mg.log(1 - p))
+
+
+CASES = {
+    "softplus": (
+        lambda x: mg.log(1 + mg.exp(x)),
+        [1, 800],
+        "exp",
+        "forward",
+        (1,),
+        r"x' = 800.*mg\.softplus",
+    ),
+    "sigmoid": (lambda x: 1 / (1 + mg.exp(-x)), [-800, 1], "exp", "forward", (0,), r"mg\.sigmoid"),
+    "softmax": (
+        lambda z: mg.exp(z)[1] / mg.exp(z).sum(),
+        [0, 999],
+        "exp",
+        "forward",
+        (1,),
+        r"mg\.log_softmax",
+    ),
+    "log of softmax": (
+        lambda z: mg.log(mg.softmax(z))[1],
+        [800, 0],
+        "log",
+        "forward",
+        (1,),
+        r"mg\.log_softmax",
+    ),
+    "log loss": (naive_bce, [0, 50], "log", "forward", (1,), r"mg\.binary_cross_entropy"),
+    "norm": (lambda x: mg.sqrt((x * x).sum()), [0, 0], "sqrt", "backward", (), "sum = 0"),
+    "moved": (lambda x: mg.sqrt(x[::-1] * 2), [0, 1, 1], "sqrt", "backward", (2,), r"entry \[2\]"),
+    "beside a mask": (
+        lambda x: mg.logsumexp(mg.log(x) + np.array([-np.inf, 0, 0])),
+        [1, 1, -2],
+        "log",
+        "forward",
+        (2,),
+        "-2",
+    ),
+    "beside an untaken NaN": (
+        lambda x: mg.where(x > 0, mg.sqrt(x), 1 / x),
+        [-1, 0],
+        "divide",
+        "forward",
+        (1,),
+        "inf",
+    ),
+    "through a maximum": (
+        lambda x: mg.maximum(mg.log(x), 0).max(),
+        [1, -1],
+        "log",
+        "forward",
+        (1,),
+        "NaN",
+    ),
+    "a mask times zero": (
+        lambda x: (x + np.array([0, -np.inf])) * 0,
+        [1, 1],
+        "multiply",
+        "forward",
+        (1,),
+        "-inf",
+    ),
+    "singular": (
+        lambda a: mg.linalg.slogdet(a)[1],
+        [[1, 1], [1, 1]],
+        "logabsdet",
+        "forward",
+        (),
+        "-inf",
+    ),
+}
+
+
+@pytest.mark.parametrize(("f", "x", "op", "phase", "entry", "text"), CASES.values(), ids=CASES)
+def test_the_origin_is_blamed_once(f, x, op, phase, entry, text):
+    variable = mg.variable(x, name="x")
+    loss = f(variable).sum()
+    finding = mg.diagnose(loss)
+    assert (finding.node.op.name, finding.phase, finding.entry) == (op, phase, entry)
+    assert variable.grad is None
+    with pytest.warns(mg.NonFiniteWarning, match=text) as caught:
+        loss.backward()
+    assert [(str(w.message), w.filename) for w in caught] == [(str(finding), __file__)]
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        mg.grad,
+        mg.hessian,
+        mg.jacobian,
+        lambda f: mg.compile(mg.grad(f)),
+        lambda f: lambda x: mg.jvp(f, (x,), (x,)),
+        lambda f: lambda x: mg.hvp(f)(x, x),
+    ],
+)
+def test_each_transform_warns_once_at_the_callers_line(transform):
+    with pytest.warns(mg.NonFiniteWarning, match="exp gave inf") as caught:
+        transform(lambda x: mg.log(1 + mg.exp(x)).sum())(np.array([800.0, 900.0]))
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_nan_in_the_data_is_blamed_on_the_data():
+    data = mg.constant([[1.0, 2.0], [3.0, np.nan]], name="X")
+    finding = mg.diagnose(mg.mse(data @ mg.variable([1.0, 1.0]), [0.0, 0.0]))
+    assert finding.node is data and finding.entry == (1, 1)
+
+
+def test_a_harmless_mask_is_no_finding():
+    z = mg.variable([1.0, 2.0, 3.0])
+    assert mg.diagnose(mg.cross_entropy(z + np.array([0, -np.inf, 0]), 0)) is None
+
+
+def test_gradients_that_overflow_where_they_meet():
+    x = mg.variable(0.0)
+    finding = mg.diagnose(x * 1e308 + x * 1e308)
+    assert finding.node is x and finding.phase == "backward"
+
+
+def test_a_name_cannot_send_escape_codes_to_the_terminal():
+    assert "\x1b" not in str(mg.diagnose(mg.log(mg.variable(0.0, name="\x1b[2J"))))

@@ -1,0 +1,133 @@
+"""An array type with CuPy's restrictions, for testing the GPU path on a machine without one.
+
+Like CuPy it refuses to become a host array, refuses host arrays as operands (0-d ones too),
+gives 0-d arrays where NumPy gives scalars, has no read-only flag, and wraps an index array
+that is out of range. Set MINIGRAPH_TEST_CUPY=1 to run the same tests on CuPy itself.
+"""
+
+import os
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+METHODS = [
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "astype",
+    "copy",
+    "cumsum",
+    "dot",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "ravel",
+    "reshape",
+    "sum",
+    "swapaxes",
+    "take",
+    "transpose",
+    "view",
+]
+
+
+def _unwrapped(value):
+    if isinstance(value, np.ndarray):
+        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+    if isinstance(value, tuple | list):
+        return type(value)(map(_unwrapped, value))
+    return value._data if isinstance(value, DeviceArray) else value
+
+
+def _wrapped(value):
+    if isinstance(value, tuple):
+        return tuple(map(_wrapped, value))
+    return DeviceArray(value) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _call(function, args, keywords):
+    with np.errstate(all="ignore"):
+        keywords = {key: _unwrapped(value) for key, value in keywords.items()}
+        return _wrapped(function(*_unwrapped(args), **keywords))
+
+
+class DeviceArray(NDArrayOperatorsMixin):
+    def __init__(self, data):
+        self._data = np.asarray(data)
+
+    shape = property(lambda self: self._data.shape)
+    dtype = property(lambda self: self._data.dtype)
+    ndim = property(lambda self: self._data.ndim)
+    size = property(lambda self: self._data.size)
+    T = property(lambda self: self.transpose())
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed")
+
+    def __array_ufunc__(self, ufunc, method, *args, **keywords):
+        if not all(
+            isinstance(arg, DeviceArray | np.ndarray | np.generic | int | float) for arg in args
+        ):
+            return NotImplemented  # this includes the tuple index of np.add.at
+        return _call(getattr(ufunc, method), args, keywords)
+
+    def __array_function__(self, function, types, args, keywords):
+        if function is np.asarray:
+            return DeviceArray(np.array(*args))
+        if any(kind.__name__ == "Node" for kind in types):
+            return NotImplemented
+        if function in (np.stack, np.concatenate):
+            assert all(isinstance(part, DeviceArray) for part in args[0]), "only arrays join"
+        return _call(function, args, keywords)
+
+    def __getitem__(self, key):
+        key = list(_unwrapped(key if isinstance(key, tuple) else (key,)))
+        if key and isinstance(key[0], np.ndarray) and key[0].dtype.kind == "i":
+            key[0] = key[0] % len(self._data)
+        return DeviceArray(self._data[tuple(key)])
+
+    def __setitem__(self, key, value):
+        self._data[_unwrapped(key)] = _unwrapped(value)
+
+    def __bool__(self):
+        return bool(self._data)
+
+    def __float__(self):
+        return float(self._data)
+
+    def __int__(self):
+        return int(self._data)
+
+    def __len__(self):
+        return len(self._data)
+
+    def __str__(self):
+        return str(self._data)
+
+    def item(self):
+        return self._data.item()
+
+    def tolist(self):
+        return self._data.tolist()
+
+    def get(self):
+        return self._data.copy()
+
+
+def _method(name):
+    return lambda self, *args, **keywords: _call(getattr(self._data, name), args, keywords)
+
+
+for _name in METHODS:
+    setattr(DeviceArray, _name, _method(_name))
+
+if os.environ.get("MINIGRAPH_TEST_CUPY"):
+    from cupy import array as to_device
+    from cupy import ndarray as Device
+else:
+    Device = DeviceArray
+
+    def to_device(value):
+        return DeviceArray(np.array(value))

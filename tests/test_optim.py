@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import minigraph as mg
+
+
+def test_momentum_on_a_constant_slope_is_a_geometric_series():
+    w = mg.variable(np.float32(0))
+    optimiser = mg.SGD([w, w], lr=np.float64(0.1), momentum=0.5)
+    for _ in range(3):
+        (2 * w).backward()
+        optimiser.step()
+    assert w.dtype == np.float32
+    assert_allclose(w.value, -0.1 * 2 * (1 + 1.5 + 1.75), rtol=1e-6)
+
+
+def test_adam_moves_by_lr_on_a_constant_slope_of_any_size():
+    w = mg.variable([0.0, 0.0])
+    optimiser = mg.Adam([w], lr=0.1)
+    for _ in range(5):
+        (w @ [1000.0, -0.1]).backward()
+        optimiser.step()
+    assert_allclose(w.value, [-0.5, 0.5], rtol=1e-6)
+
+
+def test_adams_second_step_follows_its_formula():
+    w = mg.variable(0.0)
+    optimiser = mg.Adam([w], lr=1.0, eps=0)
+    for slope in (1.0, 3.0):
+        (slope * w).backward()
+        optimiser.step()
+    assert_allclose(w.value, -1 - ((0.9 + 3) / 1.9) / np.sqrt((0.999 + 9) / 1.999))
+
+
+@pytest.mark.parametrize("kind", [mg.SGD, mg.Adam])
+def test_gradients_are_used_once_and_come_from_one_sweep(kind):
+    a, b = mg.variable(1.0, name="a"), mg.variable(1.0)
+    optimiser = kind([a, b], 0.1)
+    (a * 2).backward()
+    optimiser.step()
+    assert b.value == 1
+    with pytest.raises(mg.GraphError, match="backward"):
+        optimiser.step()
+    (a * 2).backward()
+    (b * 2).backward()
+    with pytest.raises(mg.GraphError, match="'a'"):
+        optimiser.step()
+    assert b.value == 1
+
+
+def test_bad_settings():
+    w = mg.variable(1.0)
+    with pytest.raises(TypeError, match="multiply"):
+        mg.SGD([w * 0.1], 0.1)
+    for make in (lambda: mg.SGD([], 1), lambda: mg.SGD([w], -1), lambda: mg.SGD([w], 1, 1)):
+        with pytest.raises(ValueError, match=r"variable|lr|momentum"):
+            make()
