@@ -11,6 +11,7 @@ os.environ.update(
 if hasattr(os, "sched_setaffinity"):  # JAX sizes its own thread pool by the cores it may use
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
+import compileall
 import gc
 import subprocess
 import sys
@@ -156,7 +157,8 @@ def scaling():
 
 
 def imports():
-    """The time to import, in a new process."""
+    """The time to import, in a new process, with bytecode cached as pip leaves it."""
+    compileall.compile_dir(mg.__path__[0], quiet=1)
 
     def importing(name):
         code = (

@@ -10,8 +10,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import ops
-from .check.diagnosis import Diagnosis, diagnose
+from . import check, ops  # noqa: F401  (importing them connects them to the engine)
 from .composites import (
     binary_cross_entropy,
     cross_entropy,
@@ -36,23 +35,29 @@ from .core import (
     variable,
 )
 from .ops import *  # noqa: F403
-from .optim import SGD, Adam
-from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 
 __version__ = "0.1.0"
 
 # These load on first use, so that `import minigraph` costs little more than NumPy.
 _LAZY = {
-    "assert_gradients": ".check.gradcheck",
-    "gradcheck": ".check.gradcheck",
-    "compile": ".compiler",
-    "draw": ".view",
-    "explain": ".view",
+    name: module
+    for module, names in {
+        ".check.diagnosis": "Diagnosis diagnose",
+        ".check.gradcheck": "assert_gradients gradcheck",
+        ".compiler": "compile",
+        ".optim": "SGD Adam",
+        ".transforms": "grad hessian hvp jacobian jvp value_and_grad vjp",
+        ".view": "draw explain",
+    }.items()
+    for name in names.split()
 }
 
 if TYPE_CHECKING:
+    from .check.diagnosis import Diagnosis, diagnose
     from .check.gradcheck import assert_gradients, gradcheck
     from .compiler import compile
+    from .optim import SGD, Adam
+    from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
     from .view import draw, explain
 else:
 

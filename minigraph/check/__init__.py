@@ -1,6 +1,12 @@
 """The gradient checker, and the diagnosis of inf and NaN."""
 
-from ..core.sweeps import Sweep
-from .diagnosis import recover
+from ..core.sweeps import Gradients, Sweep
 
-Sweep.recover = recover
+
+def _recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, str | None]:
+    from .diagnosis import recover  # loaded at the first inf or NaN, not with the library
+
+    return recover(sweep, seeds, keep_all)
+
+
+Sweep.recover = _recover

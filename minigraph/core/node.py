@@ -139,7 +139,9 @@ class Node(Operators):
 
     def passes_gradient_to(self, i: int) -> bool:
         """Whether input `i` has a rule. A whole number or a truth value has no slope."""
-        return self.op is not None and self.op.rules[i] is not None and self.dtype.kind == "f"
+        return (
+            self.op is not None and self.op.rules[i] is not None and self._value.dtype.kind == "f"
+        )
 
     @property
     def label(self) -> str:

@@ -65,6 +65,19 @@ class Primitive:
         params = self._settled(params) if params else NO_PARAMS
         return Node(self.compute(values, params), self, inputs, params)
 
+    def between(self, x: Any, y: Any) -> Node:
+        """`self(x, y)` for an operator, with a short cut for graphs of single numbers."""
+        if type(y) is not Node:
+            if type(y) not in (float, int) or type(x) is not Node or type(x._value) is not float64:
+                return self(x, y)
+            y = Node(float64(y), None, (), NO_PARAMS)
+        elif type(x) is not Node:
+            if type(x) not in (float, int) or type(y._value) is not float64:
+                return self(x, y)
+            x = Node(float64(x), None, (), NO_PARAMS)
+        value = QUIET.copy().run(self.forward, x._value, y._value)
+        return Node(value if type(value) is float64 else sealed(value), self, (x, y), NO_PARAMS)
+
     def compute(self, values: Sequence[Array], params: dict[str, Any]) -> Array:
         """The forward function on plain values."""
         value = QUIET.copy().run(self.forward, *values, **params)

@@ -28,7 +28,7 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
     nodes = list(dict.fromkeys(outputs))
     seen = set(nodes)
     for node in nodes:  # the list grows as we go
-        for source in node.inputs:
+        for source in node.inputs if node.op else ():
             if source not in seen:
                 seen.add(source)
                 nodes.append(source)
@@ -51,7 +51,10 @@ def forward(output: Node) -> None:
 
 def refuse_stale(order: list[Node]) -> None:
     """Raise if a leaf was assigned after a node was computed from it."""
+    latest = max([node._changed for node in order if node._changed != node._born], default=0)
     for node in order:
+        if node._born > latest:  # the rest was built after the last change
+            break
         for source in node.inputs:
             if source._changed > node._changed:
                 leaves = (leaf for leaf in in_order([source]) if leaf.op is None)
@@ -77,45 +80,48 @@ class Sweep:
         self.view: Callable[[Node], Array] = (lambda n: n) if symbolic else attrgetter("_value")
         self.on_path = on_path = set(self.sources)  # the nodes whose gradient can reach a source
         for node in order:
-            if node.op is None or on_path.isdisjoint(node.inputs) or node._value.dtype.kind != "f":
+            if node.op is None or on_path.isdisjoint(node.inputs):
                 continue
-            if node.op.has_all_rules or any(
-                source in on_path and node.op.rules[i] for i, source in enumerate(node.inputs)
-            ):
+            if node.op.has_all_rules and type(node._value) is float64:
                 on_path.add(node)
+                continue
+            for i, source in enumerate(node.inputs):
+                if source in on_path and node.passes_gradient_to(i):
+                    on_path.add(node)
+                    break
 
     @np.errstate(all="ignore")
     def run(self, seeds: Gradients, keep_all: bool = False) -> Gradients:
         """From the outputs' gradients, find those of the sources, or of every node on the way."""
-        on_path, view, sources = self.on_path, self.view, set(self.sources)
-        pending = {node: seed for node, seed in seeds.items() if node in on_path}
+        on_path, symbolic, sources = self.on_path, self.symbolic, set(self.sources)
+        grads = {node: seed for node, seed in seeds.items() if node in on_path}
         pools: dict[Node, list[tuple[Array, Node]]] = {}
-        found = {}
         for node in reversed(self.order):  # every use of a node comes before the node itself
-            upstream = pending.pop(node, None)
-            if node in pools:
-                upstream = _with_pooled(upstream, view(node), pools.pop(node))
-            if upstream is None:
+            if pools and node in pools:
+                grads[node] = _with_pooled(grads.get(node), self.view(node), pools.pop(node))
+            if (upstream := grads.get(node)) is None:
                 continue
-            if type(upstream) is not float64:
-                upstream = sealed(upstream)  # so that no rule can edit what another will read
-            if keep_all or node in sources:
-                found[node] = upstream
+            if type(upstream) is not float64:  # read-only, so no rule edits what another will read
+                upstream = grads[node] = sealed(upstream)
+            if not keep_all and node not in sources:
+                del grads[node]
             if (op := node.op) is None:
                 continue
-            inputs = node.inputs
+            inputs, params = node.inputs, node.params
             if op.pooled_rule and len(inputs) == 1:
                 pools.setdefault(inputs[0], []).append((upstream, node))
                 continue
-            args = (upstream, view(node), *map(view, inputs))
+            args = [upstream, node if symbolic else node._value]
+            for source in inputs:
+                args.append(source if symbolic else source._value)
             for i, source in enumerate(inputs):
                 if source in on_path and (rule := op.rules[i]):
-                    part, x = rule(*args, **node.params), args[i + 2]
+                    part, x = rule(*args, **params) if params else rule(*args), args[i + 2]
                     if not type(part) is type(x) is float64:  # two plain numbers always fit
                         part = fit_to_input(op.checked(part, i, args[1], x), x)
                     # Where paths meet, their gradients add.
-                    pending[source] = pending[source] + part if source in pending else part
-        return found
+                    grads[source] = grads[source] + part if source in grads else part
+        return grads
 
     def run_checked(self, seeds: Gradients, keep_all: bool = False) -> tuple[Gradients, str | None]:
         """As `run`, and also say where an inf or a NaN in the outputs or the gradients arose."""
@@ -151,7 +157,7 @@ def seed_for(output: Node, upstream: Any) -> Array:
 def backward(output: Node, upstream: Any) -> None:
     """Sweep back from `output`, and leave each gradient on its node."""
     order = in_order([output])
-    sweep = Sweep(order, (node for node in order if node.is_variable))
+    sweep = Sweep(order, [node for node in order if node.is_variable])
     found, problem = sweep.run_checked({output: seed_for(output, upstream)}, keep_all=True)
     for node in sweep.on_path:
         node._grad = found[node] if node in found else sealed(np.zeros_like(node._value))

@@ -158,8 +158,9 @@ BUILT_IN = {
 
 OPS.update({name: globals()[name] for name in __all__ if name != "linalg"})
 OPS.update({f"linalg.{name}": getattr(linalg, name) for name in linalg.__all__})
-# Python calls a bound method faster than it calls an object, which scalar graphs notice.
-OPS.update({name: op.__call__ for name, op in OPS.items() if isinstance(op, Primitive)})
+OPS.update(
+    {name: op.between for name, op in BUILT_IN.items() if OPS.get(name) is op and op.arity == 2}
+)
 OPS.update(absolute=abs, fabs=abs, amax=max, amin=min, around=round)
 OPS.update(copy=as_node, positive=as_node)  # a node never changes, so it is its own copy
 OPS.update(shape=lambda a: a.shape, ndim=lambda a: a.ndim)

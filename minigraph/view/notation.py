@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core import Node
-from ..ops import BUILT_IN
+from ..ops import BUILT_IN, indexing
 from .numerals import number, printable
 from .scene import Gate, Scene
 
