@@ -18,14 +18,14 @@ class DataConversionWarning(UserWarning):
     """Data came in another shape than the model works with, and was reshaped."""
 
 
-def for_sklearn(ours: type[Exception]) -> Any:
+def for_sklearn(ours: type) -> Any:
     """The class to raise. Only a program that has imported scikit-learn can catch its classes."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
     return ours if theirs is None else _joined(ours, theirs)
 
 
 @functools.cache
-def _joined(ours: type[Exception], theirs: type[Exception]) -> type:
+def _joined(ours: type, theirs: type) -> type:
     members = {"__module__": __name__, "__reduce__": lambda error: (ours, error.args)}
     return type(ours.__name__, (ours, theirs), members)
 

@@ -12,6 +12,7 @@ import minigraph as mg
 
 from .errors import ConvergenceWarning, warn
 from .model import Model
+from .outliers import run_past_outliers
 from .problem import Problem
 from .progress import progress_bar
 from .samples import Array, Moments, Samples, float_type
@@ -45,15 +46,12 @@ class Estimator(Model):
         draft = self._blank()
         samples = draft._samples(X, y, sample_weight)
         draft._check_learnable(samples)
-        exact = self.solver == "lbfgs"
-        problem = draft._problem(samples, exact)
+        problem = draft._problem(samples, exact=self.solver == "lbfgs")
         rng = self._rng()
-        start = draft._start(problem, rng)
-        solver = draft._lbfgs(problem) if exact else draft._descent(problem, start, rng)
         with progress_bar(type(self).__name__, self.max_iter, self.verbose) as show:
-            trail = Trail(start, show)
+            trail = Trail(problem, draft._start(problem, rng), show)
             try:
-                shortfall = solver.run(trail, self.max_iter, self.tol)
+                shortfall = draft._solve(trail, rng)
             except KeyboardInterrupt as interrupt:
                 if trail.losses:
                     self._finish_fit(draft, problem, trail)
@@ -73,11 +71,11 @@ class Estimator(Model):
         if self.lr is None:  # a stream has no plateau to wait for, so the rate fades by itself
             descent.optimizer.lr /= math.sqrt(1 + steps / self._steps_at_full_rate)
         with progress_bar(type(self).__name__, 1, self.verbose) as show:
-            trail = Trail(point, show)
+            trail = Trail(problem, point, show)
             descent.once(trail)
         steps += descent.steps_per_epoch
         draft._history = History(problem.x_moments, problem.y_moments, steps, descent.optimizer)
-        return self._adopt(draft, problem, trail)
+        return self._adopt(draft, trail)
 
     def loss_graph(self, X: Any, y: Any, sample_weight: Any = None) -> mg.Node:
         """The objective as a graph, for `mg.draw` and `mg.gradcheck`.
@@ -150,9 +148,16 @@ class Estimator(Model):
 
     # Choosing the solver
 
-    def _lbfgs(self, problem: Problem) -> Lbfgs:
+    def _solve(self, trail: Trail, rng: np.random.Generator) -> str | None:
+        """Run the solver to its end. Return why it stopped short, or None if it converged."""
+        problem, limits = trail.problem, (self.max_iter, self.tol)
+        if self.solver != "lbfgs":
+            return self._descent(problem, trail.point, rng).run(trail, *limits)
         linear_classifier = problem.y_moments is None and len(problem.shapes) == 2
-        return Lbfgs(problem, float(self.l2), self._curvature, flattens=linear_classifier)
+        solver = Lbfgs(float(self.l2), self._curvature, flattens=linear_classifier)
+        if linear_classifier:
+            return run_past_outliers(solver, self._faint, trail, *limits)
+        return solver.run(trail, *limits)
 
     def _descent(
         self, problem: Problem, point: Array, rng: Any, earlier: mg.SGD | mg.Adam | None = None
@@ -166,9 +171,7 @@ class Estimator(Model):
             optimizer = kind([mg.variable(point.astype(problem.dtype))], lr=0)
         if isinstance(optimizer, mg.SGD):
             optimizer.momentum = float(self.momentum)
-            optimizer.lr = float(
-                self.lr or (1 - self.momentum) * self._sgd_rate(problem, size, rng)
-            )
+            optimizer.lr = float(self.lr or self._sgd_rate(problem, size, rng))
         else:
             optimizer.lr = float(self.lr or self._adam_rate(problem))
         return Descent(problem, optimizer, size, rng)
@@ -182,7 +185,8 @@ class Estimator(Model):
         rows = rng.permutation(len(problem.samples))[: min(batch_size, 256)]
         scaled = problem.batch(rows)[0] * problem.basis
         sharpest = 1 + max(np.linalg.norm(scaled, 2) ** 2, self.n_features_in_) / len(rows)
-        return float(0.5 / math.sqrt(self._curvature) / sharpest)
+        curvature = math.sqrt(self._curvature) * sharpest + problem.penalty_curvature(self.l2).max()
+        return float((1 - self.momentum) / (2 * curvature))
 
     # Drafts, and their adoption once training has succeeded
 
@@ -207,10 +211,10 @@ class Estimator(Model):
     def _finish_fit(self, draft: Self, problem: Problem, trail: Trail) -> Self:
         draft._history = History(problem.x_moments, problem.y_moments, STEPS_OF_A_FIT)
         del draft._compiled
-        return self._adopt(draft, problem, trail)
+        return self._adopt(draft, trail)
 
-    def _adopt(self, draft: Self, problem: Problem, trail: Trail) -> Self:
-        draft._set_weights(problem.params_at(trail.point))
+    def _adopt(self, draft: Self, trail: Trail) -> Self:
+        draft._set_weights(trail.problem.params_at(trail.point))
         draft.loss_curve_ = getattr(draft, "loss_curve_", []) + trail.losses
         draft.n_iter_ = len(draft.loss_curve_)
         self._forget()

@@ -29,6 +29,7 @@ class Problem:
     y_moments: Moments | None  # of a regression's targets
     basis: Array  # a matrix, or just its diagonal
     units: Array = 1.0  # how far a regression's targets spread
+    origin: Params | None = None  # what the point 0 stands for, if not zeros
 
     def __post_init__(self) -> None:
         self.centre = self.x_moments.mean.astype(self.dtype)
@@ -44,9 +45,8 @@ class Problem:
     def penalty_curvature(self, l2: float) -> Array:
         """The penalty's second derivative along each entry of a point."""
         squares = np.square(self.basis, dtype=np.float64)
-        first = _times(
-            squares.sum(0) if squares.ndim == 2 else squares, np.ones(self.point_shapes[0])
-        )
+        lengths = squares.sum(axis=0) if squares.ndim == 2 else squares
+        first = _times(lengths, np.ones(self.point_shapes[0]))
         rest = [np.full(shape, i % 2) for i, shape in enumerate(self.shapes[1:])]  # no intercepts
         return l2 * _flat([first, *rest])
 
@@ -100,6 +100,9 @@ class Problem:
         parts = zip(np.split(point, self.ends[:-1]), self.point_shapes, strict=True)
         V, b, *rest = (part.reshape(shape) for part, shape in parts)
         first = [_times(self.basis, V) * self.units, b * self.units]
+        if self.origin:
+            W, b = self.origin
+            first = [first[0] + W, first[1] + (b - self._shift(W))]
         return [np.asarray(param, self.dtype, order="C") for param in first + rest]
 
     def _slope(self, grads: Params) -> Array:
@@ -109,7 +112,9 @@ class Problem:
         return _flat(first + rest)
 
     def _blocks(self) -> Iterator[slice]:
-        return blocks(len(self.samples), max(max(shape, default=1) for shape in self.shapes))
+        """Enough rows to spread the cost of a call, and few enough to stay in the cache."""
+        width = max(max(shape, default=1) for shape in self.shapes)
+        return blocks(len(self.samples), width, at_least=min(1024, 64 + 2**20 // width))
 
 
 def _times(basis: Array, V: Array) -> Array:

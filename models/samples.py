@@ -11,12 +11,12 @@ import numpy as np
 
 Array: TypeAlias = Any
 
-BLOCK_ENTRIES = 2**17  # a block stays in the cache between the forward and the backward product
+BLOCK_ENTRIES = 2**17  # 1 MB in float64
 
 
-def blocks(rows: int, width: int, at_least: int = 256) -> Iterator[slice]:
+def blocks(rows: int, width: int, at_least: int = 64) -> Iterator[slice]:
     """Slices that cover the rows of an array with `width` entries in a row."""
-    size = max(BLOCK_ENTRIES // max(width, 1), at_least)
+    size = max(BLOCK_ENTRIES // width, at_least)
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 

@@ -14,11 +14,14 @@ import minigraph as mg
 from .problem import Problem
 from .samples import Array
 
+OUT_OF_TIME = "it was still improving when it reached max_iter={}; raise max_iter"
+
 
 @dataclass
 class Trail:
     """How far a solver has got. It is what remains after Ctrl-C."""
 
+    problem: Problem
     point: Array
     show: Callable[[float], None]
     losses: list[float] = field(default_factory=list)
@@ -29,12 +32,15 @@ class Trail:
         self.losses.append(loss)
         self.show(loss)
 
+    def move_to(self, problem: Problem) -> None:
+        """Go on from the origin of another problem."""
+        self.problem, self.point = problem, np.zeros(problem.ends[-1])
+
 
 @dataclass
 class Lbfgs:
     """SciPy's L-BFGS, with steps sized so that the objective curves alike in every direction."""
 
-    problem: Problem
     l2: float
     curvature: float  # the loss's second derivative in the scores, as far as we can tell
     flattens: bool  # whether that falls with the loss, as it does while classes are pulled apart
@@ -46,14 +52,12 @@ class Lbfgs:
             if _converged(trail.losses, steepness, tol):
                 return None
             if len(trail.losses) == max_iter:
-                return (
-                    f"it was still improving after max_iter={max_iter} iterations; raise max_iter"
-                )
+                return OUT_OF_TIME.format(max_iter)
             if not self._has_flattened(trail):
                 break
             self.curvature = trail.losses[-1] / 20
         # No step lowered the objective. On all but level ground, that is just its rounding.
-        if steepness < 10 * math.sqrt(np.finfo(self.problem.dtype).eps):
+        if steepness < 10 * math.sqrt(np.finfo(trail.problem.dtype).eps):
             return None
         return (
             "no step lowered the objective, although it is not level. That happens at the kinks "
@@ -62,7 +66,7 @@ class Lbfgs:
 
     def _minimize(self, trail: Trail, max_iter: int, tol: float) -> float:
         """Go on from the trail's point. Return the length of the slope where this ends."""
-        problem, start, steepness = self.problem, trail.point, math.inf
+        problem, start, steepness = trail.problem, trail.point, math.inf
         steps = 1 / np.sqrt(self.curvature + problem.penalty_curvature(self.l2))
 
         def evaluate(moved: Array) -> tuple[float, Array]:
@@ -97,7 +101,7 @@ class Lbfgs:
 
 def _converged(losses: list[float], steepness: float, tol: float) -> bool:
     """Whether the ground is level, or ten iterations together gained next to nothing."""
-    return steepness <= tol or (len(losses) > 10 and losses[-11] - losses[-1] < tol * losses[-1])
+    return steepness <= tol or (len(losses) > 10 and np.ptp(losses[-11:]) < tol * losses[-1])
 
 
 @dataclass
@@ -138,7 +142,7 @@ class Descent:
             return f"the objective rose from {first:.3g} to {last:.3g}; pass a smaller lr"
         if cuts or waited >= patience:
             return None
-        return f"it was still improving after max_iter={max_iter} epochs; raise max_iter"
+        return OUT_OF_TIME.format(max_iter)
 
     def once(self, trail: Trail) -> None:
         """Go through the data one time, as `partial_fit` does."""

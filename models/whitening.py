@@ -55,7 +55,7 @@ def _principal_axes(
         if variances[0] > 1e-10 * variances[-1]:
             return np.sqrt(variances), axes
     # Squaring the data halves its digits. QR is slower, but can tell a faint direction from none.
-    root = np.zeros((0, len(columns)))
+    root: Array = np.zeros((0, len(columns)))
     for block in standardised():
         root = np.linalg.qr(np.vstack([root, block]), mode="r")
     _, spreads, rotation = np.linalg.svd(root, full_matrices=False)

@@ -1,0 +1,178 @@
+"""At default settings on raw data, L-BFGS ends where an independent solver does."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from sklearn import datasets, linear_model
+from sklearn.metrics import r2_score
+
+from minigraph.models import (
+    ConvergenceWarning,
+    LinearRegression,
+    LogisticRegression,
+    SoftmaxRegression,
+    whitening,
+)
+
+rng = np.random.default_rng(0)
+A = rng.normal(size=(200, 4))
+TARGET = A @ [1, 2, 3, 4] + rng.normal(size=200)
+
+
+def newton(X, y, l2):
+    settings = {"C": 1 / (l2 * len(X)), "solver": "newton-cholesky", "tol": 1e-11}
+    return linear_model.LogisticRegression(**settings).fit(X, y)
+
+
+@pytest.mark.parametrize("name", ["breast_cancer", "wine", "digits"])
+def test_a_default_fit_is_within_a_hundredth_of_a_percent(name, objective):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    best = objective(newton(X, y, 1e-4), X, y, 1e-4)
+    for dtype in (np.float64, np.float32):
+        model = (LogisticRegression if y.max() == 1 else SoftmaxRegression)()
+        assert objective(model.fit(X.astype(dtype), y), X, y, 1e-4) == pytest.approx(best, rel=1e-4)
+        assert model.loss_curve_[-1] == pytest.approx(best, rel=1e-4)
+        assert len(model.loss_curve_) == model.n_iter_ < 300
+
+
+def test_spector_matches_statsmodels():
+    spector = sm.datasets.spector.load_pandas()
+    model = LogisticRegression(l2=0).fit(spector.exog, spector.endog)
+    expected = sm.Logit(spector.endog, sm.add_constant(spector.exog)).fit(disp=False).params
+    assert_allclose(np.append(model.intercept_, model.coef_), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-8), (np.float32, 1e-3)])
+def test_longley_matches_statsmodels(dtype, rtol):
+    longley = sm.datasets.longley.load_pandas()
+    model = LinearRegression().fit(longley.exog.astype(dtype), longley.endog)
+    expected = sm.OLS(longley.endog, sm.add_constant(longley.exog)).fit().params
+    assert_allclose(np.append(model.intercept_, model.coef_), expected, rtol=rtol)
+
+
+DEGENERATE = {
+    "constant and duplicate": np.column_stack([A, np.full(200, 0.1), A[:, 0], 2 * A[:, 1]]),
+    "one-hot with every level": np.column_stack([A, np.eye(4)[np.arange(200) % 4]]),
+    "a sum rounded to float32": np.column_stack([A, A[:, 0] + A[:, 1]]).astype(np.float32),
+    "more columns than rows": rng.normal(size=(30, 200)) * rng.uniform(1, 9, 200) + 1000,
+    "only constants": np.ones((200, 2)),
+    "one row": A[:1],
+}
+
+
+@pytest.mark.parametrize("X", DEGENERATE.values(), ids=DEGENERATE)
+def test_of_many_best_fits_the_smallest_weights_win(X):
+    y = TARGET[: len(X)]
+    centred = X - X.mean(axis=0, dtype=float)
+    expected = np.linalg.pinv(centred, 1e-6) @ (y - y.mean())
+    assert_allclose(LinearRegression().fit(X, y).coef_, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("X", DEGENERATE.values(), ids=DEGENERATE)
+def test_ridge(X):
+    y = TARGET[: len(X)]
+    expected = linear_model.Ridge(0.3 * len(X)).fit(X.astype(float), y)
+    model = LinearRegression(l2=0.3).fit(X, y)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-5)
+    assert_allclose(model.predict(X), expected.predict(X), atol=1e-4)
+
+
+def test_redundant_columns_do_not_change_unpenalised_probabilities(data):
+    X, y = data
+    padded = np.column_stack([X, X[:, 1], np.full(len(X), 7.7)])
+    expected = sm.Logit(y, sm.add_constant(X)).fit(disp=False).predict()
+    for kind in (LogisticRegression, SoftmaxRegression):
+        assert_allclose(kind(l2=0).fit(padded, y).predict_proba(padded)[:, 1], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_the_units_of_the_columns_do_not_matter(dtype):
+    units = np.array([1e-25, 1, 1e25, 1e8])
+    model = LinearRegression().fit((A * units).astype(dtype), TARGET)
+    assert_allclose(model.coef_ * units, sm.OLS(TARGET, sm.add_constant(A)).fit().params[1:], 1e-5)
+
+
+def test_nearly_dependent_columns_are_all_used():
+    x = np.linspace(0, 1, 200)
+    y, powers = np.cos(30 * x), x[:, None] ** np.arange(1, 15)
+    expected = np.polynomial.Legendre.fit(x, y, 14)(x)
+    assert_allclose(LinearRegression().fit(powers, y).predict(powers), expected, atol=1e-4)
+
+
+def test_float32_far_from_the_origin(objective):
+    X, y = (A + 1e6).astype(np.float32), (TARGET > 0).astype(int)
+    near = X.astype(float) - 1e6
+    best, model = newton(near, y, 1e-4), LogisticRegression().fit(X, y)
+    assert objective(model, X, y, 1e-4) == pytest.approx(objective(best, near, y, 1e-4), rel=1e-5)
+    assert_allclose(model.predict_proba(X), best.predict_proba(near), atol=1e-3)
+
+    fitted = LinearRegression().fit(X, TARGET + 1e9).predict(X) - 1e9
+    assert_allclose(fitted, sm.OLS(TARGET, sm.add_constant(near)).fit().predict(), atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_one_wild_value_does_not_hide_its_column(dtype, classes, objective):
+    y = np.digitize(TARGET, [0, 4][: classes - 1])
+    X, row = A.copy(), TARGET.argmax()
+    X[row, 3] = 999_999_999
+    model = (LogisticRegression if classes == 2 else SoftmaxRegression)().fit(X.astype(dtype), y)
+    # The wild row lies far on its own class's side, so at the optimum it costs nothing.
+    best = newton(np.delete(X, row, 0), np.delete(y, row), 1e-4 * 200 / 199)
+    assert objective(model, X, y, 1e-4) == pytest.approx(objective(best, X, y, 1e-4), rel=1e-4)
+
+
+def test_several_outputs_of_unlike_size():
+    Y = np.column_stack([1e8 * TARGET, 1e-8 * TARGET**2, A[:, 0]])
+    model, expected = LinearRegression().fit(A, Y), linear_model.LinearRegression().fit(A, Y)
+    assert_allclose(model.predict(A), expected.predict(A), rtol=1e-6, strict=True)
+    assert (model.coef_.shape, model.intercept_.shape) == ((3, 4), (3,))
+    weights = np.arange(200)
+    assert model.score(A, Y, weights) == pytest.approx(
+        r2_score(Y, expected.predict(A), sample_weight=weights)
+    )
+
+
+def test_a_constant_target():
+    assert_allclose(LinearRegression().fit(A, np.full(200, 0.3)).predict(A + 1), 0.3, rtol=0)
+
+
+@pytest.mark.parametrize("kind", [LogisticRegression, SoftmaxRegression])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_separable_classes_without_a_penalty_get_finite_weights(kind, dtype):
+    X, y = A.astype(dtype), A[:, 0] > 0
+    model = kind(l2=0).fit(X, y)
+    assert model.score(X, y) == 1
+    assert model.loss_curve_[-1] < 1e-5
+    assert np.isfinite(model.predict_log_proba(X)).all()
+
+
+def test_column_scaling_reaches_the_same_optimum(monkeypatch, data, objective):
+    monkeypatch.setattr(whitening, "MOST_ENTRIES", 0)
+    X, y = np.column_stack([data[0], np.ones(120)]), data[1]
+    best = objective(newton(X[:, :3], y, 1e-4), X[:, :3], y, 1e-4)
+    assert objective(LogisticRegression().fit(X, y), X, y, 1e-4) == pytest.approx(best, rel=1e-6)
+
+
+def test_many_blocks_with_weights():
+    local = np.random.default_rng(1)
+    X, weights = local.normal(3, 2, (5000, 90)), local.exponential(size=5000)
+    y = X[:, 0] + local.normal(size=5000)
+    expected = sm.WLS(y, sm.add_constant(X), weights).fit()
+    assert_allclose(LinearRegression().fit(X, y, weights).predict(X), expected.predict(), atol=1e-8)
+
+
+def test_rows_of_weight_zero_have_no_say(model, data):
+    X, y = data
+    wild = np.vstack([X, np.full((2, 3), 1e200)]), np.append(y, [0, 1]), [1] * len(X) + [0, 0]
+    expected = model.fit(X, y).loss_curve_
+    assert_allclose(model.fit(*wild).loss_curve_, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "sgd", "adam"])
+def test_stopping_short_warns_at_the_callers_line(solver, data):
+    with pytest.warns(ConvergenceWarning, match="max_iter=2") as caught:
+        model = LogisticRegression(solver=solver, max_iter=2).fit(*data)
+    assert caught[0].filename == __file__
+    assert model.n_iter_ == 2
