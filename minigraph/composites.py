@@ -11,7 +11,7 @@ import numpy as np
 from . import ops
 from .core import Node, as_node, as_nodes, composite
 from .ops import exp, log, log1p, where
-from .ops.elementwise import floats
+from .ops.elementwise import argument, floats
 from .ops.guards import check_labels, check_probabilities
 
 Reduction = Literal["mean", "sum", "none"]
@@ -172,8 +172,20 @@ def _like(target: Node, prediction: Node) -> Node:
 
 def _probabilities(target: Node, logits: Node) -> Node:
     """Check a target that is data. One that is learned or differentiated may roam."""
-    is_data = (target.op is None and not target.is_variable) or target.dtype.kind != "f"
-    return check_probabilities(_like(target, logits)) if is_data else _like(target, logits)
+    target = _like(target, logits)
+    return target if _gets_gradient(target) else check_probabilities(target)
+
+
+def _gets_gradient(node: Node) -> bool:
+    seen, stack = {node}, [node]
+    while stack:
+        node = stack.pop()
+        if node.is_variable or node.op is argument:
+            return True
+        new = {x for i, x in enumerate(node.inputs) if node.passes_gradient_to(i)} - seen
+        seen |= new
+        stack += new
+    return False
 
 
 def _weighted(weight: Node, cost: Node) -> Node:

@@ -84,7 +84,8 @@ class Adam(Optimizer):
 
     def direction(self, node: Node) -> Array:
         """The two running means, corrected for having started at 0."""
-        (beta1, beta2), g = self.betas, node.grad
+        beta1, beta2 = self.betas
+        g = node.grad * np.float32(1) if node.dtype == np.float16 else node.grad  # eps would be 0
         steps, mean, mean_square = self._state.get(node, (0, 0, 0))
         steps += 1
         mean = beta1 * mean + (1 - beta1) * g

@@ -16,7 +16,7 @@ from . import ops
 from .containers import leaves, matching_leaves, rebuild
 from .core import Array, Node, NonFiniteWarning, as_node, as_nodes
 from .core.arrays import all_finite, beside, fit_to_input, sealed
-from .core.sweeps import Gradients, Sweep, in_order
+from .core.sweeps import Gradients, Sweep, in_order, refuse_stale, tick
 from .core.tracing import TRACES, Trace, compilation
 from .ops.elementwise import argument, floats
 
@@ -28,7 +28,7 @@ class _Recording:
     """One call of f, with the graph from the chosen arguments to its results."""
 
     def __init__(self, f: Function, argnums: Argnums, args: Sequence[Any], keywords: Any) -> None:
-        positions = _positions(argnums, len(args))
+        started, positions = tick(), _positions(argnums, len(args))
         chosen = tuple(args[i] for i in positions)
         self.arguments = chosen if np.iterable(argnums) else chosen[0]
         # Fresh nodes keep this derivative apart from any other use of the same values.
@@ -40,10 +40,14 @@ class _Recording:
         if self.result is None:
             raise TypeError("the function returned None: is a `return` missing?")
         self.outputs = [floats(leaf) for leaf in leaves(self.result)]
-        self.order = in_order(self.outputs)
-        given = {leaf for leaf in leaves((args, keywords)) if isinstance(leaf, Node)}
         # Plain results would cut any graph that goes on outside this call.
-        self.symbolic = bool(TRACES.get()) or any(n.is_variable or n in given for n in self.order)
+        given = {leaf for leaf in leaves((args, keywords)) if isinstance(leaf, Node)}
+        for since in (started, 0):  # what is older than the call matters only if that is in doubt
+            self.order = in_order(self.outputs, since)
+            outside = (node.is_variable or node in given for node in self.order)
+            self.symbolic = bool(TRACES.get()) or any(outside)
+            if self.symbolic:
+                break
         self.sweep = Sweep(self.order, self.inputs, self.symbolic)
         self.reported = False
 
@@ -71,29 +75,41 @@ class _Recording:
         if compiling and not compiling.checked:
             found = sweep.run(seeds, keep_all=True)
         else:
-            found, problem = sweep.run_checked(seeds, keep_all=compiling is not None)
-            self.report(problem)
+            start = tick()
+            found, finding = sweep.run_checked(seeds, keep_all=compiling is not None)
+            if finding:
+                self._report(self._explained(finding), range(start, tick()))
         if compiling:
             compiling.watched += [*seeds, *(found[x] for x in self.inputs if x in found)]
             compiling.gradients += found.items()
         return found
 
-    def report(self, problem: str | None) -> None:
-        """Warn once, from the outermost transform, about the innermost cause."""
-        if problem and not self.reported:
-            self.reported = True
-            warn_non_finite([*self.trace.problems, problem][0])
+    def _explained(self, finding: Any) -> Any:
+        """If the blamed node is a step of an inner sweep, that sweep's own account is clearer."""
+        inner = (cause for cause, time in self.trace.problems if finding.node._born in time)
+        return next(inner, finding)
+
+    def _report(self, finding: object, time: range) -> None:
+        """Pass a finding on to the enclosing transform. The outermost one warns, once."""
+        if traces := TRACES.get():
+            traces[-1].problems += [*self.trace.problems, (finding, time)]
+            self.trace.problems.clear()
+        elif not self.reported:
+            warn_non_finite(finding)
+        self.reported = True
+
+    def report_inner(self) -> None:
+        """Report what an inner transform met, even if it did not show in this one's result."""
+        if self.trace.problems and not self.reported:
+            self._report(*self.trace.problems[0])
 
 
-def warn_non_finite(problem: str) -> None:
-    """Pass an inf or a NaN on to the enclosing transform, or warn at the user's own line."""
-    if traces := TRACES.get():
-        traces[-1].problems.append(problem)
-        return
+def warn_non_finite(finding: object) -> None:
+    """Warn at the user's own line."""
     level = 1
     while sys._getframe(level).f_globals.get("__name__", "").startswith("minigraph."):
         level += 1
-    warnings.warn(problem, NonFiniteWarning, stacklevel=level + 1)
+    warnings.warn(str(finding), NonFiniteWarning, stacklevel=level + 1)
 
 
 def plain(node: Node) -> Array:
@@ -161,6 +177,7 @@ def vjp(f: Function, *args: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]
     call = _Recording(f, range(len(args)), args, {})
 
     def pullback(upstream: Any) -> tuple[Any, ...]:
+        refuse_stale(call.order)
         call.reported = False
         upstreams = matching_leaves(call.result, upstream, "the upstream gradient")
         return tuple(rebuild(args, call.pull(upstreams)))
@@ -187,8 +204,8 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[A
         call.symbolic = True
     else:
         slopes = [plain(as_node(slope)) for slope in slopes]
-    if transposed.trace.problems and not all(all_finite(out._value) for out in call.outputs):
-        transposed.report(transposed.trace.problems[0])
+    if not all(all_finite(output._value) for output in call.outputs):
+        transposed.report_inner()
     return call.value(), rebuild(call.result, slopes)
 
 
@@ -204,11 +221,14 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
 
     @functools.wraps(f, updated=())
     def slopes(*args: Any, **keywords: Any) -> Any:
-        call = _Recording(f, argnums, args, keywords)
-        blocks = (_jacobian_of(call, k) for k in range(len(call.outputs)))
-        return rebuild(call.result, (rebuild(call.arguments, block) for block in blocks))
+        return _jacobians(_Recording(f, argnums, args, keywords))
 
     return slopes
+
+
+def _jacobians(call: _Recording) -> Any:
+    blocks = (_jacobian_of(call, k) for k in range(len(call.outputs)))
+    return rebuild(call.result, (rebuild(call.arguments, block) for block in blocks))
 
 
 def _jacobian_of(call: _Recording, k: int) -> list[Array]:
@@ -234,7 +254,15 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
     array([[6., 2.],
            [2., 0.]])
     """
-    return jacobian(jacobian(f, argnums), argnums)
+
+    @functools.wraps(f, updated=())
+    def curvatures(*args: Any, **keywords: Any) -> Any:
+        call = _Recording(jacobian(f, argnums), argnums, args, keywords)
+        result = _jacobians(call)
+        call.report_inner()
+        return result
+
+    return curvatures
 
 
 def hvp(f: Function) -> Function:
@@ -246,6 +274,8 @@ def hvp(f: Function) -> Function:
 
     def product(x: Any, v: Any, *args: Any, **keywords: Any) -> Any:
         call = _Recording(grad(f), 0, (x, *args), keywords)  # the Hessian is symmetric: Hv = vᵀH
-        return rebuild(x, call.pull(matching_leaves(x, v, "v")))
+        result = rebuild(x, call.pull(matching_leaves(x, v, "v")))
+        call.report_inner()
+        return result
 
     return product

@@ -57,7 +57,7 @@ def _scatter_add(values, index, shape):
     if isinstance(values, mg.Node):
         return mg.scatter_add(values, index, shape)
     total = np.zeros(shape, values.dtype)
-    np.add.at(total, index, values)
+    np.add.at(total, index, np.broadcast_to(values, total[index].shape))
     return total
 
 
@@ -205,7 +205,14 @@ TABLE = [
         *["lib.reshape(a, (4, -1))", "a.reshape(4, 6, order='F')", "lib.ravel(a)", "a.flatten()"],
         *["lib.transpose(a)", "a.transpose(-1, 0, 1)", "a.T", "lib.swapaxes(a, 0, -1)"],
         *["lib.moveaxis(a, [0, 1], [-1, 0])", "lib.expand_dims(a, (0, -1))", "lib.flip(a, 1)"],
-        *["lib.flip(a)", "lib.roll(a, 2, -1)", "lib.roll(a, -5)", "lib.sort(a)", "lib.sort(a, 0)"],
+        *[
+            "lib.flip(a)",
+            "lib.roll(a, 2, -1)",
+            "lib.roll(a, -5)",
+            "lib.roll(a, (1, 2), (0, 2))",
+            "lib.sort(a)",
+            "lib.sort(a, 0)",
+        ],
         *[
             "lib.sort(a, None)",
             "lib.diff(a)",
@@ -232,5 +239,6 @@ TABLE = [
         *["a[0] * a[0] + a[1][::-1]", "getitem(a, (0, 1))", "sum(x * x for x in a)"],
     ),
     *_on([(3,)], "scatter_add(a, [2, 0, 2], 4)", "scatter_add(a, slice(1, None), 4)"),
+    *_on([(2,)], "scatter_add(a, np.array([[0, 1], [1, 2]]), 3)"),
     *_on([()], "scatter_add(a, ([0, 0], [1, 1]), (2, 2))"),
 ]

@@ -56,3 +56,10 @@ def test_bad_settings():
     for make in (lambda: mg.SGD([], 1), lambda: mg.SGD([w], -1), lambda: mg.SGD([w], 1, 1)):
         with pytest.raises(ValueError, match=r"variable|lr|momentum"):
             make()
+
+
+def test_adam_on_float16():
+    w = mg.variable(np.zeros(2, np.float16))
+    (w[0] * 1e-3).backward()
+    mg.Adam([w], lr=0.5).step()
+    assert_allclose(w.value, [-0.5, 0], rtol=1e-3)

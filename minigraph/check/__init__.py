@@ -3,7 +3,7 @@
 from ..core.sweeps import Gradients, Sweep
 
 
-def _recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, str | None]:
+def _recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, object]:
     from .diagnosis import recover  # loaded at the first inf or NaN, not with the library
 
     return recover(sweep, seeds, keep_all)

@@ -19,6 +19,8 @@ from ..core import Array, Node, Primitive, constant
 from ..core.arrays import beside, fit_to_input, sealed, unbroadcast
 from ..core.sweeps import Gradients, Sweep
 
+STAND_INS = (0.25, 2.0)  # where stand-in values start: some ops need |x| < 1, and some x > 1
+
 
 @dataclass(frozen=True, eq=False)
 class Edge:
@@ -47,7 +49,7 @@ class Gate:
     def _rule(self, i: int, upstream: Array, values: Sequence[Array]) -> Array:
         return self.op.apply_rule(i, sealed(upstream), values[0], values[1:], self.node.params)
 
-    def _stand_in(self, k: int, low: float = 0.25) -> Array:
+    def _stand_in(self, k: int, low: float = STAND_INS[0]) -> Array:
         """A replacement for `values[k]`, at which a rule is unlikely to be singular."""
         like = self.node.inputs[k - 1] if k else self.node
         random = np.random.default_rng(k).uniform(low, low + 0.5, like.shape)
@@ -72,8 +74,9 @@ class Gate:
             singular = np.isnan(self._rule(i, nothing, self.values))
             if not (self.symbolic or singular.any()):
                 continue
-            for harmless in map(self._harmless, (0.25, 2)):  # some domains start at 1
+            for harmless in map(self._harmless, STAND_INS):
                 dyed = np.isnan(self._rule(i, dye, harmless))
+                # A rule that selects by value may pass nothing here, which proves nothing.
                 reachable = np.isnan(self._rule(i, nothing + np.nan, harmless))
                 masks[i] = masks[i] & (dyed | ~singular | ~reachable)
         return masks

@@ -9,10 +9,12 @@ import numpy as np
 from ..core import Array, Node
 from ..core.arrays import all_finite, beside
 from ..core.sweeps import Gradients, Sweep, in_order, seed_for
+from ..ops import BUILT_IN
 from .careful import Edge, Gate, careful_sweep
 from .remedies import remedy
 
 Entry = tuple[int, ...]
+EXTREMES = [BUILT_IN[name] for name in ("max", "min", "maximum", "minimum")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def diagnose(node: Node) -> Diagnosis | None:
     return _in_gradients(sweep, *careful_sweep(sweep, seeds))
 
 
-def recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, str | None]:
+def recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, Diagnosis | None]:
     """Sweep again with care, and describe any inf or NaN that is still there."""
     plain = Sweep(sweep.order, sweep.sources) if sweep.symbolic else sweep
     plain_seeds = {node: seed._value for node, seed in seeds.items()} if sweep.symbolic else seeds
@@ -61,7 +63,7 @@ def recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, 
         grads, _ = careful_sweep(sweep, seeds)
     if not keep_all:
         grads = {source: grads[source] for source in sweep.sources if source in grads}
-    return grads, finding.message if finding else None
+    return grads, finding
 
 
 def _first(mask: Array) -> Entry | None:
@@ -81,16 +83,14 @@ def _behind(node: Node, outputs: Array) -> dict[int, Array]:
     gate = Gate(node)
     if gate.op.has_all_rules and not any(value.ndim for value in gate.values):
         return dict.fromkeys(range(len(node.inputs)), outputs)
+    if gate.op in EXTREMES and np.isnan(node._value[outputs]).any():
+        # A NaN wins these, yet gets no gradient. If all tie, the rule shows every rival.
+        gate.values = [np.zeros_like(value) for value in gate.values]
     masks = {i: gate.used_entries(i, mask) for i, mask in gate.reach(outputs).items()}
     for i, source in enumerate(node.inputs):
-        if i in masks or (i == 0 and len(node.inputs) == 3 and gate.with_rules):
-            continue  # the condition of a `where` picks a value, and is no part of it
-        aligned = source.shape == node.shape
-        masks[i] = outputs if aligned else np.ones_like(source._value, dtype=bool)
-    if node.op and node.op.name in ("max", "min", "maximum", "minimum"):
-        for i, source in enumerate(node.inputs):  # a NaN wins these, yet gets no gradient
-            if np.isnan(node._value[outputs]).any():
-                masks[i] = masks[i] | np.isnan(source._value)
+        if i not in masks and gate.op is not BUILT_IN["where"]:  # a condition only picks a value
+            aligned = source.shape == node.shape
+            masks[i] = outputs if aligned else np.ones_like(source._value, dtype=bool)
     return dict(sorted(masks.items()))
 
 

@@ -64,5 +64,6 @@ def pull(
     seeds: dict[Node, Array] = {}
     for output, upstream in zip(outputs, upstreams, strict=True):
         seeds[output] = seeds.get(output, 0) + seed_for(output, upstream)
-    found, warning = Sweep(in_order(outputs), sources).run_checked(seeds)
+    found, finding = Sweep(in_order(outputs), sources).run_checked(seeds)
+    warning = str(finding) if finding else None
     return [found[x] if x in found else np.zeros(x.shape) for x in sources], warning

@@ -25,14 +25,16 @@ from .source import Code, write
 from .tuning import tuned
 
 MAX_TRACES = 32
+MAX_VERSIONS = 8
 
 
 @dataclass
 class _Versions:
     """The code for one signature."""
 
-    quick: Code  # counts on finite values, and raises NotFinite where it meets another
-    careful: Code | None = None  # made when `quick` first gives up over a harmless inf or NaN
+    # The first counts on finite values, and raises NotFinite at any other. Each further one was
+    # traced at a harmless inf or NaN that those before it gave up on.
+    codes: list[Code]
     mixed: bool = False  # whether some arguments must be moved to the others' GPU
     used: int = 0  # when it was last called
 
@@ -70,13 +72,12 @@ class Compiled:
         versions.used = tick()
         if versions.mixed:
             values = _together(values)
-        for code in (versions.quick, versions.careful):
-            if code is not None:
-                self._last = code
-                try:
-                    return QUIET.copy().run(code.run, *values)
-                except NotFinite:
-                    pass
+        for code in versions.codes:
+            self._last = code
+            try:
+                return QUIET.copy().run(code.run, *values)
+            except NotFinite:
+                continue
         return self._run_eagerly(versions, args, keywords, values)
 
     def _trace(self, key: Hashable, args: Any, keywords: Any, values: list[Array]) -> _Versions:
@@ -84,7 +85,7 @@ class Compiled:
         with _collector_paused():
             code = self._generate(record(self._f, args, keywords, moved, checked=False))
         by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
-        versions = _Versions(code, mixed=any(map(operator.is_not, moved, values)))
+        versions = _Versions([code], mixed=any(map(operator.is_not, moved, values)))
         self._cache = dict([*by_use[1 - MAX_TRACES :], (key, versions)])
         return versions
 
@@ -94,9 +95,9 @@ class Compiled:
         """After an inf or a NaN, the graph decides: it skips untaken branches, or it warns."""
         recording = record(self._f, args, keywords, values, checked=True)
         if recording.trace.problems:
-            warn_non_finite(recording.trace.problems[0])
-        elif versions.careful is None:
-            versions.careful = self._generate(recording)
+            warn_non_finite(recording.trace.problems[0][0])
+        elif len(versions.codes) < MAX_VERSIONS:
+            versions.codes.append(self._generate(recording))
         return mapped(recording.result, lambda x, _: plain(x) if isinstance(x, Node) else x)
 
     def _generate(self, recording: Recording) -> Code:

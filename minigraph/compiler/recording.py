@@ -13,33 +13,9 @@ from ..core.arrays import on_device, private_copy, sealed
 from ..core.sweeps import in_order, tick
 from ..core.tracing import Trace
 from ..ops import BUILT_IN
+from .numbers import LiveFloat
 from .program import Program, Step
 from .signature import is_static, live_value
-
-
-def _staying_live(name: str) -> Callable[..., Node]:
-    def operator(self: Node, *others: Any) -> Node:
-        result: Node = getattr(Node, name)(self, *others)
-        if all(type(other) in (int, float, LiveFloat) for other in others):
-            result.__class__ = LiveFloat
-        return result
-
-    return operator
-
-
-class LiveFloat(Node):
-    """A Python float argument. Like the float, it leaves float32 as it is; so does 2 * it."""
-
-    __slots__ = ()
-    adapts = True
-
-
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
-    for _method in (f"__{_name}__", f"__r{_name}__", f"__i{_name}__"):
-        if hasattr(Node, _method):
-            setattr(LiveFloat, _method, _staying_live(_method))
-for _method in ("__neg__", "__abs__"):
-    setattr(LiveFloat, _method, _staying_live(_method))
 
 
 @dataclass

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..containers import is_container
-from ..core import Array, Node, Primitive
+from ..core import Array, Node
 from ..core.arrays import on_device, refuse_mask
 
-_STATIC = (int, str, types.NoneType, types.FunctionType, Primitive, type, np.dtype)
+_STATIC = (int, str, types.NoneType, np.dtype)
 
 
 class HasNode(Exception):
@@ -19,7 +19,7 @@ class HasNode(Exception):
 
 def is_static(value: Any) -> bool:
     """Whether a value is part of the trace, so that another value needs another trace."""
-    return isinstance(value, _STATIC)
+    return isinstance(value, _STATIC) or callable(value)
 
 
 def live_value(value: Any) -> Array | None:
@@ -30,7 +30,7 @@ def live_value(value: Any) -> Array | None:
         return value
     if hasattr(value, "__array__") or (isinstance(value, list) and not is_container(value)):
         refuse_mask(value)
-        return np.asarray(value)
+        return np.asarray(value)[()]
     return None
 
 
@@ -41,7 +41,7 @@ def describe(items: Iterable[Any], signature: list[Any], values: list[Array]) ->
     """
     for item in items:
         kind = type(item)
-        if kind is np.ndarray:
+        if kind is np.ndarray and item.ndim:
             values.append(item)
             signature += item.shape, item.dtype
         elif isinstance(item, tuple) or (isinstance(item, list) and is_container(item)):

@@ -92,14 +92,6 @@ def is_plain_position(step: Step) -> bool:
     return all(type(part) is int for part in step.params["key"])
 
 
-def negated_terms(build: Builder, step: Step) -> Step | None:
-    """Negate a sum, not each of its terms."""
-    (x,) = step.inputs
-    if x.op != "negative" or x.dtype.kind != "f":
-        return None
-    return build.make("negative", build.make("sum", *x.inputs, like=step, **step.params), like=step)
-
-
 # Algebra
 
 
@@ -158,7 +150,7 @@ def decided_conjunction(build: Builder, step: Step) -> Step | None:
 
 
 SIMPLIFY = table(
-    (unchanged, ["argument", "stop_gradient", "astype", "reshape", "broadcast_to"]),
+    (unchanged, ["argument", "copy", "stop_gradient", "astype", "reshape", "broadcast_to"]),
     (broadcast_last, ELEMENTWISE),
     (fold_constants, {*BUILT_IN, "custom"} - {"broadcast_to"}),
     (uniform_constant, ["constant"]),
@@ -167,7 +159,6 @@ SIMPLIFY = table(
     (stretched_constant, ["broadcast_to"]),
     (merged_transposes, ["transpose"]),
     (merged_indices, ["getitem"]),
-    (negated_terms, ["sum"]),
     (neutral_operand, ["multiply", "divide", "power"]),
     (squaring, ["power"]),
     (double_negative, ["negative"]),

@@ -57,7 +57,7 @@ class _Writer:
         self.program, self.on_device, self.names = program, on_device, Names()
         self.name = {step: self.names.new(step.hint) for step in program.arguments}
         self.lines = self._split_into_lines()
-        self.owners = self._owners()
+        self.owner = self._owners()
         self.last_read = self._last_reads()
 
     def _split_into_lines(self) -> list[_Line]:
@@ -81,30 +81,27 @@ class _Writer:
                 lines.append(_Line(step, reads))
         return lines
 
-    def _owners(self) -> dict[Step, set[Step]]:
-        """For each array, the steps whose memory it may be a view of."""
-        owners: dict[Step, set[Step]] = {}
+    def _owners(self) -> dict[Step, Step]:
+        """For each step, the one whose memory it views: itself, unless it is a view."""
+        owner: dict[Step, Step] = {}
         for step in self.program.steps:
-            if _is_fresh(step) or not step.inputs or not step.shape:
-                owners[step] = {step}
-            else:
-                viewed = step.inputs if step.op == "custom" else step.inputs[:1]
-                owners[step] = set().union(*(owners[source] for source in viewed))
-        return owners
+            is_view = step.inputs and step.shape and not _is_fresh(step) and step.op != "custom"
+            owner[step] = owner[step.inputs[0]] if is_view else step
+        return owner
 
     def _last_reads(self) -> dict[Step, int]:
-        """The last line to read each step's memory. Large arrays are let go after their own."""
-        last, last_by_name = {}, {}
-        for number, reads in enumerate(
-            [*(line.reads for line in self.lines), self.program.outputs]
-        ):
+        """The last line to read each array's memory. Large arrays are let go after their own."""
+        last, last_by_name, end = {}, {}, len(self.lines)
+        for number, reads in enumerate([*(x.reads for x in self.lines), self.program.outputs]):
             for step in reads:
                 if step.shape:
-                    last_by_name[step] = number
-                    last.update(dict.fromkeys(self.owners[step], number))
+                    last_by_name[step] = last[self.owner[step]] = number
+        for step in self.program.steps:
+            if step.op == "custom":  # its result may be a view of any input, so all must last
+                last.update((self.owner[source], end) for source in step.inputs)
         for line in self.lines:
-            number = last_by_name.get(line.step, len(self.lines))
-            if number < len(self.lines) and any(x.size >= LARGE for x in self.owners[line.step]):
+            number = last_by_name.get(line.step, end)
+            if number < end and self.owner[line.step].size >= LARGE:
                 self.lines[number].frees.append(line.step)
         return last
 
@@ -203,9 +200,8 @@ class _Writer:
 
     def _scatter(self, step: Step, inputs: tuple[Step, ...], into_zeros: bool = False) -> str:
         values, *arrays = inputs
-        values = (
-            values.inputs[0] if values.op == "broadcast_to" and values not in self.name else values
-        )
+        if values.op == "broadcast_to" and not values.inputs[0].shape and values not in self.name:
+            values = values.inputs[0]  # only a number: np.add.at misreads a smaller array
         key, value = step.params["key"], self._text(values).code
         where = spelling.index(key, [self._text(array) for array in arrays])
         if into_zeros and _never_repeats(arrays):
@@ -216,15 +212,13 @@ class _Writer:
         """Each output in memory of its own: never an argument's, a constant's or another's."""
         codes, given = [], set[Step]()
         for step in self.program.outputs:
-            owners, text = self.owners[step], self._text(step)
-            is_own = _is_whole(step) and given.isdisjoint(owners)
-            given |= owners
+            owner, text = self.owner[step], self._text(step)
+            is_own = _is_whole(step) and owner not in given
+            given.add(owner)
             if step.shape or self.on_device:
                 codes.append(text.code if is_own else f"{text.within(ATOM)}.copy()")
             else:
-                codes.append(
-                    f"{text.code}[()]" if step.op in ("input", "scatter_add") else text.code
-                )
+                codes.append(f"{text.code}[()]" if step.op == "scatter_add" else text.code)
         return codes
 
     def _result(self, tree: Any, outputs: Any) -> str:

@@ -98,7 +98,8 @@ class Operators:
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-        return _counterpart(name)(*args, **keywords)
+        given = {key: value for key, value in keywords.items() if key != "out" or value is not None}
+        return _counterpart(name)(*args, **given)
 
     # A plain number or array has no history, so each of these would cut the graph in silence.
 
@@ -113,7 +114,7 @@ class Operators:
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError(
             "turning a node into an array would cut it from its graph: use mg.stack to join "
-            "nodes, mg.stop_gradient to hold one fixed, or .value for the plain array"
+            "nodes, mg.constant(array)[node] to index by one, or .value for the plain array"
         )
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:

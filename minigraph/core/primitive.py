@@ -13,6 +13,7 @@ from numpy import float64
 from .arrays import QUIET, Array, beside, on_device, private_copy, sealed
 from .errors import GraphError
 from .node import Node, constant
+from .tracing import TRACES
 
 Rule: TypeAlias = Callable[..., Array]
 """`rule(upstream, out, *inputs, **params)` gives the part of the gradient due to one input."""
@@ -80,10 +81,16 @@ class Primitive:
 
     def compute(self, values: Sequence[Array], params: dict[str, Any]) -> Array:
         """The forward function on plain values."""
-        value = QUIET.copy().run(self.forward, *values, **params)
-        if type(value) is float64:
-            return value
-        return value._value if type(value) is Node else sealed(value)  # it may have used mg ops
+        context = QUIET.copy()
+        if traces := TRACES.get():  # so that .value is guarded in there too
+            context.run(TRACES.set, traces)
+        value = context.run(self.forward, *values, **params)
+        if not isinstance(value, Node):
+            return sealed(value)
+        # It used mg ops, which is fine so long as they hide no dependence from the rules.
+        if value.variables() or any(trace.reaches(value) for trace in traces):
+            raise GraphError(f"{self.name!r} uses a node that is not one of its inputs: pass it in")
+        return value._value
 
     def within_rule(self, *inputs: Array, **params: Any) -> Array:
         """Act as NumPy's own functions do in a rule: arrays give an array, nodes a node."""
@@ -127,7 +134,7 @@ class Primitive:
         for key, value in params.items():
             if type(self.forward) is np.ufunc:
                 raise TypeError(f"{self.name} has no keyword {key!r} in minigraph")
-            if type(value) is Node:
+            if isinstance(value, Node):
                 raise TypeError(f"{self.name} got a node as keyword {key!r}: pass it by position")
             if type(value) is np.ndarray:
                 params[key] = private_copy(value)
@@ -184,7 +191,7 @@ def as_nodes(*operands: Any) -> tuple[Node, ...]:
             numbers.append(i)
             types.append(0 if kind is int else 0.0)
         else:
-            nodes[i] = node = operand if kind is Node else constant(operand)
+            nodes[i] = node = as_node(operand)
             types.append(node._value.dtype)
             device = node._value if on_device(node._value) else device
     if device is not None:
@@ -204,4 +211,6 @@ _common_type = functools.lru_cache(typed=True)(np.result_type)
 def _number(number: Any, dtype: np.dtype[Any]) -> Node:
     if isinstance(number, Node):
         return number if number.dtype == dtype else number.astype(dtype)
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+        dtype = np.dtype(np.int64)  # as in bytes / 256
     return Node(QUIET.copy().run(dtype.type, number), None, (), NO_PARAMS)

@@ -23,12 +23,15 @@ tick = itertools.count(1).__next__
 """The clock that stamps each node when it is made, and whenever its value changes."""
 
 
-def in_order(outputs: Iterable[Node]) -> list[Node]:
-    """All nodes that the outputs depend on. Inputs are older, so age is a topological order."""
+def in_order(outputs: Iterable[Node], since: int = 0) -> list[Node]:
+    """All nodes that the outputs depend on. Inputs are older, so age is a topological order.
+
+    The walk does not look behind a node that was made before the time `since`.
+    """
     nodes = list(dict.fromkeys(outputs))
     seen = set(nodes)
     for node in nodes:  # the list grows as we go
-        for source in node.inputs if node.op else ():
+        for source in node.inputs if node.op and node._born > since else ():
             if source not in seen:
                 seen.add(source)
                 nodes.append(source)
@@ -72,7 +75,7 @@ class Sweep:
     """
 
     # Set by `check/`: sweeps again with care after an inf or a NaN, and names any that remains.
-    recover: ClassVar[Callable[[Sweep, Gradients, bool], tuple[Gradients, str | None]]]
+    recover: ClassVar[Callable[[Sweep, Gradients, bool], tuple[Gradients, Any]]]
 
     def __init__(self, order: list[Node], sources: Iterable[Node], symbolic: bool = False) -> None:
         refuse_stale(order)
@@ -107,24 +110,24 @@ class Sweep:
                 del grads[node]
             if (op := node.op) is None:
                 continue
-            inputs, params = node.inputs, node.params
+            inputs = node.inputs
             if op.pooled_rule and len(inputs) == 1:
                 pools.setdefault(inputs[0], []).append((upstream, node))
                 continue
-            args = [upstream, node if symbolic else node._value]
+            out, values = node if symbolic else node._value, []
             for source in inputs:
-                args.append(source if symbolic else source._value)
+                values.append(source if symbolic else source._value)
+            # The chain rule: each input gets its part, and where paths meet their parts add.
             for i, source in enumerate(inputs):
                 if source in on_path and (rule := op.rules[i]):
-                    part, x = rule(*args, **params) if params else rule(*args), args[i + 2]
-                    if not type(part) is type(x) is float64:  # two plain numbers always fit
-                        part = fit_to_input(op.checked(part, i, args[1], x), x)
-                    # Where paths meet, their gradients add.
+                    part = rule(upstream, out, *values, **node.params)
+                    if type(part) is not float64 or type(values[i]) is not float64:
+                        part = fit_to_input(op.checked(part, i, out, values[i]), values[i])
                     grads[source] = grads[source] + part if source in grads else part
         return grads
 
-    def run_checked(self, seeds: Gradients, keep_all: bool = False) -> tuple[Gradients, str | None]:
-        """As `run`, and also say where an inf or a NaN in the outputs or the gradients arose."""
+    def run_checked(self, seeds: Gradients, keep_all: bool = False) -> tuple[Gradients, Any]:
+        """As `run`, and the diagnosis of any inf or NaN in the outputs or the gradients, or None."""
         found = self.run(seeds, keep_all)
         results = [found[source] for source in self.sources if source in found]
         values = [node._value for node in results] if self.symbolic else results
@@ -165,4 +168,4 @@ def backward(output: Node, upstream: Any) -> None:
     for node in sweep.sources:
         node._grad, node._swept = node._grad.copy(), now  # its own array, free to be edited
     if problem:
-        warnings.warn(problem, NonFiniteWarning, stacklevel=3)
+        warnings.warn(str(problem), NonFiniteWarning, stacklevel=3)

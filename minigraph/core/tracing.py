@@ -64,7 +64,8 @@ class Trace:
     checked: bool = True  # whether sweeps look for inf and NaN; compiled code does so itself
     watched: list[Node] = field(default_factory=list)  # what compiled code must find finite
     gradients: list[tuple[Node, Node]] = field(default_factory=list)  # (a node, its gradient)
-    problems: list[str] = field(default_factory=list)  # inf and NaN that inner transforms met
+    # The diagnosis of each inf or NaN that an inner transform met, and the time of its sweep.
+    problems: list[tuple[object, range]] = field(default_factory=list)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 # fmt: off
 # isort: off
-from ..core import Primitive, as_node
+from ..core import Primitive
 from ..core.operators import OPS
 from . import discrete, einstein, elementwise, guards, indexing, linalg, products, reductions
 from . import shapes
@@ -55,12 +55,11 @@ BUILT_IN = {
 }
 """The library's own primitives. A user's may have the same name as one, but is not in here."""
 
+_BINARY = {name: op for name, op in BUILT_IN.items() if op.arity == 2}
 OPS.update({name: globals()[name] for name in __all__ if name != "linalg"})
 OPS.update({f"linalg.{name}": getattr(linalg, name) for name in linalg.__all__})
-OPS.update(
-    {name: op.between for name, op in BUILT_IN.items() if OPS.get(name) is op and op.arity == 2}
-)
+OPS.update({name: op.between for name, op in _BINARY.items() if name in __all__})
 OPS.update(absolute=abs, fabs=abs, amax=max, amin=min, around=round)
-OPS.update(copy=as_node, positive=as_node)  # a node never changes, so it is its own copy
+OPS.update(copy=elementwise.copy, positive=elementwise.copy)
 OPS.update(shape=lambda a: a.shape, ndim=lambda a: a.ndim)
 OPS.update(size=lambda a, axis=None: a.size if axis is None else a.shape[axis])

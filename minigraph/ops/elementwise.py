@@ -100,13 +100,21 @@ def _choose(condition: Array, x: Array, y: Array) -> Array:
     return np.where(condition, x, y)
 
 
-where = primitive(
+_where = primitive(
     "where",
     _choose,
     None,
     lambda g, out, condition, x, y: _choose(condition, g, 0.0),
     lambda g, out, condition, x, y: _choose(condition, 0.0, g),
 )
+
+
+def where(condition: Any, x: Any, y: Any) -> Node:
+    """x where the condition holds, and y elsewhere."""
+    if not hasattr(condition, "dtype"):
+        condition = np.asarray(condition)
+    # As truth values, the condition has no say in the result's type.
+    return _where(condition if condition.dtype == bool else condition != 0, x, y)
 
 
 def _to_winner(g: Array, wins: Array, ties: Array) -> Array:
@@ -130,6 +138,7 @@ abs = primitive("abs", np.abs, lambda g, out, x: g * np.sign(x))
 # The value passes through unchanged. A transform marks what it differentiates as an argument.
 
 argument = primitive("argument", lambda x: x, lambda g, out, x: g)
+copy = primitive("copy", lambda x: x, lambda g, out, x: g)
 stop_gradient = primitive("stop_gradient", lambda x: x, None)
 _astype = primitive("astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
 

@@ -13,15 +13,16 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Array, Node, Primitive, as_node, as_nodes, composite, primitive
-from ..core.arrays import beside, on_device, unbroadcast
+from ..core.arrays import beside, on_device
 from ..core.primitive import Variadic
 from ..core.tracing import refuse_if_compiling
-from .discrete import argsort
+from .discrete import argsort, zeros_like
 from .elementwise import where
-from .shapes import along, concatenate, moveaxis, ravel
+from .shapes import along, broadcast_to, concatenate, moveaxis, ravel
 
 Key = tuple[Any, ...]
 ARRAY = object()
+MAX_POOLED = 1024  # inputs of one node; see MAX_JOINED in shapes.py
 
 
 def _split(index: Any) -> tuple[Key, list[Any]]:
@@ -29,6 +30,8 @@ def _split(index: Any) -> tuple[Key, list[Any]]:
     key: list[Any] = []
     arrays = []
     for part in index if isinstance(index, tuple) else (index,):
+        if isinstance(part, slice) and Node in map(type, (part.start, part.stop, part.step)):
+            raise TypeError("the bounds of a slice fix a shape: give Python ints, not nodes")
         if part is None or part is ... or isinstance(part, slice):
             key.append(part)
         elif isinstance(part, int | np.integer) and not isinstance(part, bool):
@@ -94,12 +97,16 @@ def _getitem_rule(i: int, g: Array, out: Array, x: Array, *arrays: Array, key: K
 
 
 def _getitem_pooled_rule(x: Array, uses: list[tuple[Array, dict[str, Key]]]) -> Array:
-    keys = tuple(params["key"] for _, params in uses)
-    return _scatter_parts.within_rule(*(g for g, _ in uses), keys=keys, shape=x.shape)
+    total = None
+    for start in range(0, len(uses), MAX_POOLED):
+        gs, params = zip(*uses[start : start + MAX_POOLED], strict=True)
+        part = _scatter_parts.within_rule(*gs, keys=tuple(p["key"] for p in params), shape=x.shape)
+        total = part if total is None else total + part
+    return total
 
 
 def _scatter_rule(i: int, g: Array, out: Array, x: Array, *arrays: Array, **params: Any) -> Array:
-    return unbroadcast(g[join(params["key"], arrays)], x.shape)
+    return g[join(params["key"], arrays)]
 
 
 _getitem = Primitive(
@@ -126,8 +133,12 @@ def scatter_add(values: Any, index: Any, shape: Any) -> Node:
     >>> print(mg.scatter_add([1.0, 2.0, 3.0], [0, 2, 0], 4).value)
     [4. 0. 2. 0.]
     """
+    values, shape = as_node(values), np.broadcast_shapes(shape)
+    places = getitem(broadcast_to(zeros_like(values, shape=()), shape), index).shape
+    if values.shape != places:  # np.add.at cannot be trusted to broadcast: it may read past the end
+        values = broadcast_to(values, places)
     key, arrays = _split(index)
-    return _scatter_add(values, *arrays, key=key, shape=np.broadcast_shapes(shape))
+    return _scatter_add(values, *arrays, key=key, shape=shape)
 
 
 def _with_axis(a: Any, axis: int | None) -> tuple[Node, int]:
@@ -139,7 +150,8 @@ def _with_axis(a: Any, axis: int | None) -> tuple[Node, int]:
 def take(a: Any, indices: Any, axis: int | None = None) -> Node:
     """The entries at some positions along an axis."""
     x, axis = _with_axis(a, axis)
-    return x[along(axis, indices)]
+    positions = indices if isinstance(indices, Node) or on_device(indices) else np.asarray(indices)
+    return x[along(axis, positions.astype(int) if positions.dtype == bool else indices)]
 
 
 @composite
@@ -167,11 +179,14 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Node:
 
 
 @composite
-def roll(a: Any, shift: int, axis: int | None = None) -> Node:
-    """Shift the entries along one axis; those that leave one end enter at the other."""
-    x, axis = _with_axis(a, axis)
-    positions = np.roll(np.arange(x.shape[axis]), operator.index(shift))
-    return take(x, positions, axis).reshape(np.shape(a))
+def roll(a: Any, shift: Any, axis: Any = None) -> Node:
+    """Shift the entries along some axes; those that leave one end enter at the other."""
+    if axis is None:
+        return roll(ravel(a), shift, 0).reshape(np.shape(a))
+    x = as_node(a)
+    for steps, one_axis in zip(*np.broadcast_arrays(np.ravel(shift), axis), strict=True):
+        x = take(x, np.roll(np.arange(x.shape[one_axis]), steps), int(one_axis))
+    return x
 
 
 def flip(m: Any, axis: Any = None) -> Node:

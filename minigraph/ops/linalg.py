@@ -28,13 +28,13 @@ _det_sign = primitive("det_sign", lambda a: np.linalg.slogdet(a)[0], None)
 _log_det = primitive(
     "logabsdet",
     lambda a: np.linalg.slogdet(a)[1],
-    lambda g, out, a: g[..., None, None] * flipped(_inverse_or_nan(a, out)),
+    lambda g, out, a: g[..., None, None] * flipped(_inverse_or_nan(a)),
 )
 
 
-def _inverse_or_nan(a: Array, log_det: Array) -> Array:
+def _inverse_or_nan(a: Array) -> Array:
     """A singular matrix has no slope. Say so with inf and NaN, as log(0) does."""
-    regular = np.isfinite(log_det)[..., None, None]
+    regular = np.isfinite(np.linalg.slogdet(a)[1])[..., None, None]
     eye = np.diag(np.ones_like(a, shape=a.shape[-1:]))
     return np.linalg.inv(np.where(regular, a, eye)) / regular
 

@@ -132,7 +132,7 @@ def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Node:
 @composite
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
     """The mean over some axes; all by default."""
-    x = _typed(a, dtype)
+    x = floats(_typed(a, dtype))
     if x.dtype == np.float16:  # its sums and counts would overflow at 65,504
         return astype(mean(x, axis, np.float32, keepdims=keepdims), x.dtype)
     return sum(x, axis, keepdims=keepdims) / _count(x, axes_of(x, axis))
@@ -143,7 +143,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     """The weighted mean. `weights` has the shape of `a`, or the length of the one axis."""
     if weights is None:
         return mean(a, axis, keepdims=keepdims)
-    x, w = as_nodes(a, weights)
+    x, w = map(floats, as_nodes(a, weights))
     if w.shape != x.shape:
         axes = axes_of(x, axis)
         if len(axes) != 1 or w.shape != (x.shape[axes[0]],):

@@ -27,6 +27,11 @@ CASES = {
     "shared": (lambda x: (r := mg.sqrt(x))[2] + mg.where(x > 0, r, x), X, [1, 1, 0.75 + 0.25]),
     "rows of a product": (lambda w: mg.where(KEPT, (HOLES @ w) ** 2, 0), [1.0, 0.0], [20, 28]),
     "rows of an einsum": (lambda w: mg.einsum("ij,j", HOLES, w)[KEPT], [1.0, 0.0], [4, 6]),
+    "a singular matrix": (
+        lambda a: np.linalg.slogdet(a)[1][0],
+        np.array([np.eye(2), np.ones((2, 2))]),
+        [np.eye(2), np.zeros((2, 2))],
+    ),
     "a masked row": (
         lambda z: mg.logsumexp(z + np.array([[0.0], [-np.inf]]), 1)[0],
         [0.0, 0.0],

@@ -129,3 +129,27 @@ def test_gradients_that_overflow_where_they_meet():
 
 def test_a_name_cannot_send_escape_codes_to_the_terminal():
     assert "\x1b" not in str(mg.diagnose(mg.log(mg.variable(0.0, name="\x1b[2J"))))
+
+
+def test_a_harmless_inf_in_an_inner_transform_is_not_blamed():
+    with pytest.warns(mg.NonFiniteWarning, match="exp gave inf"):
+        mg.grad(lambda x: mg.where(x > 0, mg.grad(mg.sqrt)(x), 0) + mg.exp(800 + x))(0.0)
+    with pytest.warns(mg.NonFiniteWarning, match="the rule of sqrt"):
+        mg.grad(mg.grad(mg.grad(mg.sqrt)))(0.0)
+
+
+def test_a_finite_hessian_of_a_nan_still_warns():
+    for second in (mg.hessian(mg.log), lambda x: mg.hvp(mg.log)(x, 1.0)):
+        with pytest.warns(mg.NonFiniteWarning, match="log gave NaN"):
+            second(-1.0)
+
+
+@pytest.mark.parametrize("extreme", [lambda y: mg.maximum(y, 0), lambda y: y[:, None].max(1)])
+def test_an_unused_nan_behind_a_maximum_is_not_blamed(extreme):
+    x = mg.variable([-1.0, 2.0])
+    finding = mg.diagnose(mg.where(x > 0, extreme(mg.log(x) + mg.sqrt(1 - x)), 0).sum())
+    assert (finding.node.op.name, finding.entry) == ("sqrt", (1,))
+
+
+def test_the_remedy_for_a_root_is_only_for_a_root():
+    assert "root" not in str(mg.diagnose((-2.0) ** mg.variable(3.0)))

@@ -226,3 +226,52 @@ def test_names_stay_names(name):
         return mg.sum((mg.exp(x).named(name) * mg.cos(x).named(name))[[0, 0]].named("H"))
 
     assert_allclose(mg.compile(mg.grad(f))(np.zeros(2)), [2, 0])
+
+
+def test_a_gather_whose_upstream_is_broadcast():
+    index, weights = np.array([[0, 1], [1, 2]]), np.array([1.0, 10.0])
+    f = mg.compile(mg.grad(lambda x, index, weights: (x[index] * weights).sum()))
+    assert_array_equal(f(np.zeros(3), index, weights), [1, 11, 10])
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, s: x * ((s > 0) + (s > 1)),
+        lambda x, s: x * ((s > 0) * 0.5 - (s == 3)),
+        lambda x, s: np.where((s > 0) & (x > 0), x, -s),
+    ],
+)
+def test_comparisons_of_floats_count_as_in_python(f):
+    x, compiled = X.astype(np.float32), mg.compile(f)
+    for s in (2.0, 3.0, 0.5):
+        assert_array_equal(compiled(x, s), f(x, s), strict=True)
+
+
+def test_a_primitive_cannot_freeze_a_live_value():
+    scale = mg.primitive("scale", lambda x, by: x * by, lambda g, out, x, by: g * by)
+    with pytest.raises(TypeError, match="by position"):
+        mg.compile(lambda x, by: scale(x, by=by))(X, 2.0)
+    with pytest.raises(mg.GraphError, match="'closed'"):
+        mg.compile(lambda x, by: mg.primitive("closed", lambda x: x * by, None)(x))(X, 2.0)
+
+
+def test_targets_are_checked_after_they_are_moved_about():
+    f = mg.compile(lambda z, y: mg.binary_cross_entropy(z, y.reshape(-1)))
+    f(np.zeros(2), np.ones((2, 1)))
+    with pytest.raises(ValueError, match="-1"):
+        f(np.zeros(2), -np.ones((2, 1)))
+
+
+def test_each_kind_of_harmless_nan_is_compiled_once():
+    slope = mg.grad(lambda x: mg.where(x > 0, mg.sqrt(x), 0).sum())
+    f, traces = counted(lambda a, b: slope(a) + slope(b))
+    for _ in range(3):
+        assert f(1.0, 1.0) == 1 and f(-1.0, 1.0) == f(1.0, -1.0) == 0.5
+    assert len(traces) == 3
+
+
+def test_functions_are_static_and_scalars_come_back_as_scalars():
+    f = mg.compile(lambda act, x: mg.where(x > 0, x, act(x)))
+    assert type(f(np.tanh, np.array(1.0))) is np.float64
+    assert (f(np.abs, -2.0), f(np.square, -2.0)) == (2, 4)

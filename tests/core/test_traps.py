@@ -172,3 +172,24 @@ def test_what_is_not_real_numbers_is_refused(value):
     for build in (mg.variable, lambda v: mg.variable(1.0) * v):
         with pytest.raises(TypeError, match=r"real numbers|mask"):
             build(value)
+
+
+@pytest.mark.parametrize("forward", [lambda a, x: x * a, lambda a, x: x * a.value])
+def test_a_primitive_that_closes_over_what_is_differentiated(forward):
+    with pytest.raises(mg.GraphError, match=r"'closed'|stop_gradient"):
+        mg.grad(lambda a: mg.primitive("closed", lambda x: forward(a, x), None)(3.0))(2.0)
+
+
+def test_a_pullback_refuses_a_stale_graph():
+    w = mg.variable(2.0, name="w")
+    _, pullback = mg.vjp(lambda x: mg.exp(w * x), 1.0)
+    w.value = 3.0
+    with pytest.raises(mg.GraphError, match="'w'"):
+        pullback(1.0)
+
+
+def test_a_copy_of_a_variable_keeps_its_value():
+    w = mg.variable(2.0)
+    best = w.copy()
+    w.value = 3.0
+    assert best.value == 2

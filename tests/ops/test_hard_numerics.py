@@ -79,3 +79,22 @@ def test_einsum_refuses_what_numpy_does(subscripts):
     for einsum in (np.einsum, mg.einsum):
         with pytest.raises(ValueError):
             einsum(subscripts, np.ones((2, 3)))
+
+
+BYTES = np.array([200, 200], np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (lambda x: x / 256, BYTES),
+        (lambda x: x == -1, BYTES),
+        (lambda x: np.average(x, weights=x), BYTES),
+        (np.mean, np.array([2**62] * 3)),
+        (lambda x: np.take(x, [True, False, True]), np.arange(3.0)),
+        (lambda x: np.where(np.array([1.0, 0.0]), x, 0.5), np.ones(2, f32)),
+        (lambda x: np.sum(x, out=None), np.ones(2)),
+    ],
+)
+def test_whole_numbers_and_truth_values_act_as_in_numpy(f, x):
+    assert_allclose(f(mg.constant(x)).value, f(x), strict=True)
