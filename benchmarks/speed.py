@@ -142,7 +142,8 @@ def scaling():
         return lambda: w.scalar_compiled(p)()
 
     for what, rows, widths, entrant in [
-        ("rows (6,000 to 60,000), eager", 6000, (784, 10), w.eager),
+        ("rows (6,000 to 60,000), by hand", 6000, (784, 10), w.by_hand),
+        ("rows, eager", 6000, (784, 10), w.eager),
         ("rows, compiled", 6000, (784, 10), w.compiled),
         ("nodes (13,000 to 130,000), eager", 20, (2, 16, 16, 1), w.scalar_eager),
         ("nodes, compiled", 20, (2, 16, 16, 1), w.scalar_compiled),

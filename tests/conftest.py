@@ -1,4 +1,13 @@
+import numpy as np
+import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def print_options_stay_as_they_were():
+    """The examples set their own, and run in this process."""
+    with np.printoptions():
+        yield

@@ -40,7 +40,7 @@ def plot(curve: Curve, verdict: str, ax: Axes | None) -> Axes:
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
-        raise ImportError("plot() needs matplotlib: pip install matplotlib") from error
+        raise ImportError("plot() needs the `plot` extra: pip install matplotlib") from error
     if ax is None:
         ax = plt.subplots(figsize=(6.4, 4.2), layout="constrained")[1]
     heights = np.append(curve.errors, curve.allowance)

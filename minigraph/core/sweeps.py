@@ -67,6 +67,22 @@ def refuse_stale(order: list[Node]) -> None:
                 )
 
 
+def _on_path(order: list[Node], sources: list[Node]) -> set[Node]:
+    """The nodes whose gradient can reach a source. No rule needs to run for any other."""
+    on_path = set(sources)
+    for node in order:
+        if node.op is None or on_path.isdisjoint(node.inputs):
+            continue
+        if node.op.has_all_rules and type(node._value) is float64:  # the quick, common case
+            on_path.add(node)
+            continue
+        for i, source in enumerate(node.inputs):
+            if source in on_path and node.passes_gradient_to(i):
+                on_path.add(node)
+                break
+    return on_path
+
+
 class Sweep:
     """The chain rule, from some outputs back to some `sources`.
 
@@ -81,17 +97,7 @@ class Sweep:
         refuse_stale(order)
         self.order, self.sources, self.symbolic = order, list(sources), symbolic
         self.view: Callable[[Node], Array] = (lambda n: n) if symbolic else attrgetter("_value")
-        self.on_path = on_path = set(self.sources)  # the nodes whose gradient can reach a source
-        for node in order:
-            if node.op is None or on_path.isdisjoint(node.inputs):
-                continue
-            if node.op.has_all_rules and type(node._value) is float64:
-                on_path.add(node)
-                continue
-            for i, source in enumerate(node.inputs):
-                if source in on_path and node.passes_gradient_to(i):
-                    on_path.add(node)
-                    break
+        self.on_path = _on_path(order, self.sources)
 
     @np.errstate(all="ignore")
     def run(self, seeds: Gradients, keep_all: bool = False) -> Gradients:
@@ -114,20 +120,21 @@ class Sweep:
             if op.pooled_rule and len(inputs) == 1:
                 pools.setdefault(inputs[0], []).append((upstream, node))
                 continue
-            out, values = node if symbolic else node._value, []
+            args = [upstream, node if symbolic else node._value]  # a rule's: g, out, *inputs
             for source in inputs:
-                values.append(source if symbolic else source._value)
+                args.append(source if symbolic else source._value)
             # The chain rule: each input gets its part, and where paths meet their parts add.
             for i, source in enumerate(inputs):
                 if source in on_path and (rule := op.rules[i]):
-                    part = rule(upstream, out, *values, **node.params)
-                    if type(part) is not float64 or type(values[i]) is not float64:
-                        part = fit_to_input(op.checked(part, i, out, values[i]), values[i])
+                    part = rule(*args, **node.params) if node.params else rule(*args)
+                    x = args[2 + i]
+                    if type(part) is not float64 or type(x) is not float64:  # two numbers do fit
+                        part = fit_to_input(op.checked(part, i, args[1], x), x)
                     grads[source] = grads[source] + part if source in grads else part
         return grads
 
     def run_checked(self, seeds: Gradients, keep_all: bool = False) -> tuple[Gradients, Any]:
-        """As `run`, and the diagnosis of any inf or NaN in the outputs or the gradients, or None."""
+        """As `run`, with the diagnosis of any inf or NaN in the outputs or the gradients."""
         found = self.run(seeds, keep_all)
         results = [found[source] for source in self.sources if source in found]
         values = [node._value for node in results] if self.symbolic else results

@@ -130,5 +130,5 @@ def test_there_is_no_plot_without_a_measurement():
 
 def test_the_plot_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"minigraph\[plot\]"):
+    with pytest.raises(ImportError, match=r"`plot` extra.*matplotlib"):
         spoiled(np.negative).plot()
