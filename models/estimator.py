@@ -17,7 +17,7 @@ from .problem import Problem
 from .progress import progress_bar
 from .samples import Array, Moments, Samples, float_type
 from .solvers import Descent, Lbfgs, Trail
-from .whitening import whitening
+from .whitening import cancels_digits, whitening
 
 STEPS_OF_A_FIT = 10_000  # after `fit`, `partial_fit` steps as gently as after this many steps
 
@@ -72,7 +72,9 @@ class Estimator(Model):
             descent.optimizer.lr /= math.sqrt(1 + steps / self._steps_at_full_rate)
         with progress_bar(type(self).__name__, 1, self.verbose) as show:
             trail = Trail(problem, point, show)
-            descent.once(trail)
+            descent.once(
+                trail, retries=4 if self.lr is None else 0
+            )  # a rate of ours is ours to fix
         steps += descent.steps_per_epoch
         draft._history = History(problem.x_moments, problem.y_moments, steps, descent.optimizer)
         return self._adopt(draft, trail)
@@ -114,6 +116,7 @@ class Estimator(Model):
         units = 1.0 if y is None else _units(y, dtype, alike=exact)
         if exact and len(shapes) == 2:
             basis = whitening(samples, x, self._faint)
+            dtype = np.dtype(np.float64) if cancels_digits(basis, x, self._faint) else dtype
         else:
             basis = (1 / self._column_scales(x)).astype(dtype)
         return Problem(self._step(), samples, shapes, dtype, x, y, basis, units)
@@ -139,12 +142,19 @@ class Estimator(Model):
 
     def _resume(self, problem: Problem, past: History) -> Array:
         """The point of the present weights, in coordinates that new data has just moved."""
-        W, *rest = self._params()
-        # A slope learned on a sliver of a column's range is mostly noise, so it is scaled down.
-        trust = np.minimum(1, 4 * self._column_scales(past.x_moments) * problem.basis)
-        kept = (W.T * trust).T
+        W, *rest = params = self._params()
+        point, chunk = problem.point_of(params), problem.samples
+        # A slope learned on a sliver of a column's range is mostly noise. That shows when most
+        # of a chunk lies far outside it, which a few wild values cannot bring about.
+        some = slice(None, None, 1 + len(chunk) // 256)
+        scales = 4 * self._column_scales(past.x_moments)
+        outside = np.median(abs(chunk.X[some] - past.x_moments.mean), axis=0) > scales
+        if len(chunk) < min(8, past.x_moments.count) or not outside.any():
+            return point
+        kept = (W.T * np.where(outside, np.minimum(1, scales * problem.basis), 1)).T
         rest[0] = rest[0] + past.x_moments.mean @ (W - kept)
-        return problem.point_of([kept, *rest])
+        tamer = problem.point_of([kept, *rest])
+        return min(point, tamer, key=lambda start: problem.on_rows(start, some)[0])
 
     # Choosing the solver
 

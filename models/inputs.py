@@ -44,7 +44,10 @@ def check_same_names(names: Array | None, fitted: Array | None) -> None:
         for kind, these, those in [("new:", names, set(fitted)), ("missing:", fitted, set(names))]
         if not those.issuperset(these)
     ]
-    cause = "; ".join(problems) or "their order differs: use X[model.feature_names_in_]"
+    cause = (
+        "; ".join(problems)
+        or "their order differs: put them in the order of model.feature_names_in_"
+    )
     raise ValueError(f"the feature names of X's columns are not those seen at fit ({cause})")
 
 

@@ -1,5 +1,6 @@
 """The two ways down: L-BFGS on all the data, and minibatch steps of SGD or Adam."""
 
+import copy
 import math
 import warnings
 from collections.abc import Callable
@@ -144,14 +145,21 @@ class Descent:
             return None
         return OUT_OF_TIME.format(max_iter)
 
-    def once(self, trail: Trail) -> None:
-        """Go through the data one time, as `partial_fit` does."""
+    def once(self, trail: Trail, retries: int) -> None:
+        """Go through the data one time, as `partial_fit` does; if that diverges, more gently."""
+        start = copy.deepcopy(self.optimizer) if retries else None
         witnesses = slice(self.batch_size)
         before = self.problem.on_rows(self.variable.value, witnesses)[0]
         loss = self.epoch()
         with _quietly():
             after = self.problem.on_rows(self.variable.value, witnesses)[0]
-        self._refuse_divergence(before, after, limit=max(2 * before, 100 * self.problem.unit))
+        limit = max(2 * before, 100 * self.problem.unit)
+        if start and not after <= limit:
+            start.lr /= 4
+            self.optimizer = start
+            self.__post_init__()
+            return self.once(trail, retries - 1)
+        self._refuse_divergence(before, after, limit)
         trail.reach(self.variable.value, loss)
 
     def epoch(self) -> float:

@@ -27,7 +27,7 @@ def whitening(samples: Samples, moments: Moments, faint: float) -> Array:
         diagonal[varies] = 1 / deviation
         return diagonal
     scale = np.hypot(deviation, faint)
-    spreads, axes = _principal_axes(samples, moments, varies, scale)
+    spreads, axes = _principal_axes(samples, moments, varies, scale, penalised=faint > 0)
     if 0 < len(spreads) < len(varies):
         axes = _with_least_weight(axes, scale)
     basis = np.zeros((len(moments.mean), len(spreads)))
@@ -36,8 +36,16 @@ def whitening(samples: Samples, moments: Moments, faint: float) -> Array:
     return basis @ np.linalg.svd(basis, full_matrices=False).Vh.T if faint else basis
 
 
+def cancels_digits(basis: Array, moments: Moments, faint: float) -> bool:
+    """Whether some direction is a difference of columns so alike that float32 would lose it."""
+    if basis.ndim == 1:
+        return False
+    terms = np.sqrt(moments.variance @ basis**2)  # their sum has a spread of 1
+    return bool(np.any(terms > 1e3 * np.hypot(1, faint * np.linalg.norm(basis, axis=0))))
+
+
 def _principal_axes(
-    samples: Samples, moments: Moments, columns: Array, scale: Array
+    samples: Samples, moments: Moments, columns: Array, scale: Array, penalised: bool
 ) -> tuple[Array, Array]:
     """The directions in which the standardised columns vary, and the deviation along each."""
 
@@ -59,9 +67,14 @@ def _principal_axes(
     for block in standardised():
         root = np.linalg.qr(np.vstack([root, block]), mode="r")
     _, spreads, rotation = np.linalg.svd(root, full_matrices=False)
-    rounding = 1e-5 if float_type(samples.X) == np.float32 else 1e-13
     from_centring = 1e-15 * np.linalg.norm(rotation * moments.mean[columns] / scale, axis=1)
-    real = spreads > rounding * spreads[0] + from_centring
+    real = spreads > 1e-13 * spreads[0] + from_centring
+    if not penalised:  # then nothing would stop the weights from fitting the data's last digit
+        some = samples.X[:: 1 + len(samples) // 256].take(columns, axis=1).astype(np.float64)
+        size = np.quantile(abs(some), 0.9, axis=0) / scale  # a few wild values do not set it
+        real &= spreads > np.finfo(float_type(samples.X)).eps * np.linalg.norm(
+            rotation * size, axis=1
+        )
     return spreads[real], rotation[real].T
 
 

@@ -219,3 +219,49 @@ def test_verbose_shows_a_bar_and_the_default_prints_nothing(data, capsys):
     assert capsys.readouterr() == ("", "")
     model = LogisticRegression(verbose=True).fit(*data)
     assert f"{model.n_iter_}/{model.n_iter_}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("wild", [100, 1000])
+def test_one_far_row_that_fits_the_model_leaves_it_alone(wild):
+    rng = np.random.default_rng(0)
+    X, chunk = rng.normal(size=(10_000, 2)), rng.normal(size=(100, 2))
+    chunk[0, 0] = wild
+    model = LinearRegression(random_state=0).fit(X, X @ [3, -1])
+    assert_allclose(model.partial_fit(chunk, chunk @ [3, -1]).coef_, [3, -1], rtol=0.02)
+    far = chunk + 10 * wild
+    assert_allclose(model.partial_fit(far, far @ [3, -1]).coef_, [3, -1], rtol=0.05)
+
+
+def test_one_wild_row_of_the_wrong_class_leaves_a_classifier_alone():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 2))
+    y = X[:, 0] + rng.logistic(size=2000) / 3 > 0
+    model = LogisticRegression(random_state=0).fit(X, y)
+    before = model.coef_
+    assert_allclose(model.partial_fit([[9999, 0]], [False]).coef_, before, atol=0.1)
+
+
+@pytest.mark.parametrize("kind", [LinearRegression, LogisticRegression])
+def test_float32_keeps_the_small_difference_of_two_large_columns(kind):
+    rng = np.random.default_rng(0)
+    start, duration = rng.uniform(0, 1e6, 2000).round(), rng.integers(0, 10, 2000)
+    X = np.column_stack([start, start + duration]).astype(np.float32)  # exactly
+    y = duration if kind is LinearRegression else duration > 4
+    assert kind().fit(X, y).score(X, y) > 0.9999
+
+
+def test_a_chosen_rate_that_diverges_on_a_chunk_is_cut(monkeypatch):
+    monkeypatch.setattr(LinearRegression, "_sgd_rate", lambda *_: 20.0)
+    X = np.random.default_rng(0).normal(size=(640, 2))
+    model = LinearRegression(solver="sgd", random_state=0).partial_fit(X, X @ [3, -1])
+    assert_allclose(model.coef_, [3, -1], rtol=0.05)
+
+
+def test_float32_columns_that_share_a_code_for_missing():
+    X = np.random.default_rng(0).normal(size=(1000, 3)).astype(np.float32)
+    y = X @ [2, -1, 1]
+    X[:5, :2] = 999999999
+    wide = np.column_stack([X[:, 0], X[:, 1].astype(float) - X[:, 0], X[:, 2]])
+    wide /= wide.std(axis=0)  # the same model in well-conditioned coordinates
+    best = linear_model.LinearRegression().fit(wide, y).score(wide, y)
+    assert LinearRegression().fit(X, y).score(X, y) == pytest.approx(best, abs=1e-4)
