@@ -12,6 +12,7 @@ from ..core import Array
 from .arguments import Arguments
 from .claim import EPS, Claim, Unusable, difference, joined, on_host, precision, rounding_of
 from .compare import RESOLUTION, Comparison
+from .findings import arrays_of
 
 
 class ByHand:
@@ -48,11 +49,20 @@ class ByHand:
         rounding = rounding_of(self._gradient_as_given, x, gradient, eps)
         if eps > EPS:  # digits lost to cancellation, as in 1 - tanh², do not move with a nudge
             rounding += self._lost_digits(gradient, eps)
+        elif (coarse := precision(self._data())) > EPS:
+            # A float64 result can have float32 parts, such as X.T @ X, which no nudge of x moves.
+            rounding += (
+                8 * coarse * np.max(np.abs(gradient), where=np.isfinite(gradient), initial=0)
+            )
         value = self._result(x)
         last_digit = precision([value]) * abs(float(value))
         return Claim(
             self.layout, lambda at: float(self._result(at)), last_digit, gradient, rounding
         )
+
+    def _data(self) -> list[Array]:
+        given = [leaf for leaf in self.arguments.leaves if isinstance(leaf, np.ndarray)]
+        return [*given, *(array for f in (self.f, self.grad) for _, array in arrays_of(f))]
 
     def _lost_digits(self, gradient: Array, eps: float) -> Array:
         wide = difference(self._gradient_in_float64, self.layout.x, gradient)

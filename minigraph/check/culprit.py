@@ -1,5 +1,7 @@
 """Find the op behind a graph's wrong gradient, by checking each rule on its own."""
 
+import contextlib
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,10 +16,11 @@ from .claim import Unusable, joined, value_or_nan
 from .compare import Comparison, Probe
 from .differences import Line, measure
 from .patterns import Data, Pattern, pattern_of
-from .replay import wide_params
+from .replay import pull, wide_params
 
 ONE_BY_ONE = 32  # a graph has many rules, so probe them in groups sooner
 MAX_STOPS = 200  # each costs a few dozen runs of the graph
+MAX_REPLAYED = 50  # rules that are tried with their real upstream, at a sweep each
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +66,32 @@ def _wrong_rule(graph: ByGraph, twins: dict[Node, Node]) -> Fault | None:
     """The library's own rules are the least likely: they come last, and get a quick look first."""
     rules = [(_is_ours(node.op and node.op.rule(i)), node, i) for node, i in _rules_in_use(graph)]
     for ours, node, i in sorted(rules, key=lambda rule: rule[0]):
-        if (ours and _looks_right(twins[node], i)) or not (alone := _alone(twins[node], i)):
-            continue
-        try:
-            comparison = alone.examine(ONE_BY_ONE)
-        except Unusable as error:
-            return _blame(node, i, Pattern(error.kind, error.text), "")
-        if comparison.outcome.verdict == "fail" and (probe := comparison.outcome.probe):
-            return _blame(node, i, pattern_of(comparison, counts_at(node)), _numbers(alone, probe))
+        if not (ours and _looks_right(twins[node], i)) and (fault := _tried(node, i, twins[node])):
+            return fault
+    # A rule that clips its upstream, say, is right for random ones, and wrong for the one it had.
+    for node, i in [(node, i) for ours, node, i in rules if not ours][:MAX_REPLAYED]:
+        outputs = [twins[output] for output in graph.outputs]
+        with contextlib.suppress(Exception):  # a rule nearer the output raises
+            (upstream,), _ = pull(outputs, [twins[node]], graph.shaped(graph.upstream))
+            if fault := _tried(node, i, twins[node], upstream):
+                return fault
     return None
+
+
+def _tried(node: Node, i: int, twin: Node, upstream: Array = None) -> Fault | None:
+    """Check one rule on its own, against the given upstream or else random ones."""
+    if not (alone := _alone(twin, i, upstream)):
+        return None
+    try:
+        comparison = alone.examine(ONE_BY_ONE)
+    except Unusable as error:
+        return _blame(node, i, Pattern(error.kind, error.text), "")
+    if comparison.outcome.verdict != "fail" or not (probe := comparison.outcome.probe):
+        return None
+    numbers = _numbers(alone, probe)
+    if upstream is not None:
+        numbers = f" With the upstream that it had{_gives(probe.claimed, probe.measured.slope)}"
+    return _blame(node, i, pattern_of(comparison, counts_at(node)), numbers)
 
 
 def counts_at(node: Node) -> Data:
@@ -91,7 +111,12 @@ def _numbers(alone: ByGraph, probe: Probe) -> str:
         if felt.sum() == 1:
             upstream, where = alone.upstream[felt].item(), f"At {line.x[line.entries[0]]:.6g}"
     claimed, measured = probe.claimed / upstream + 0, probe.measured.slope / upstream + 0
-    return f" {where}, it gives {claimed:.6g} where the slope is {measured:.6g}."
+    return f" {where}{_gives(claimed, measured)}"
+
+
+def _gives(claimed: float, measured: float) -> str:
+    digits = 10 if math.isclose(claimed, measured, rel_tol=1e-4) else 6
+    return f", it gives {claimed:.{digits}g} where the slope is {measured:.{digits}g}."
 
 
 def _blame(node: Node, i: int, pattern: Pattern | None, numbers: str) -> Fault:
@@ -103,7 +128,7 @@ def _where(node: Node) -> str:
     return f"{node.label} inside {node.group.name}" if node.group else node.label
 
 
-def _alone(node: Node, i: int) -> ByGraph | None:
+def _alone(node: Node, i: int, upstream: Array = None) -> ByGraph | None:
     """A graph of this one op, with input i as its variable. None if it has no finite entry."""
     finite = np.isfinite(node._value)
     if not (node.op and finite.any() and np.isfinite(node.inputs[i]._value).any()):
@@ -111,7 +136,9 @@ def _alone(node: Node, i: int) -> ByGraph | None:
     inputs = [constant(source._value) for source in node.inputs]
     inputs[i] = variable(node.inputs[i]._value, f"input {i}")
     alone = Node(node._value, node.op, tuple(inputs), node.params)
-    return of_node(alone if finite.all() else alone[finite])
+    if upstream is None:
+        return of_node(alone if finite.all() else alone[finite])
+    return of_node((alone * upstream)[finite].sum()) if np.isfinite(upstream).all() else None
 
 
 def _looks_right(node: Node, i: int) -> bool:

@@ -103,8 +103,13 @@ def summary_of(comparison: Comparison) -> str:
 
 def data_of(f: Any) -> Data:
     """The arrays that a function refers to. One of them may explain a factor as a batch size."""
+    return [(name, value.shape) for name, value in arrays_of(f)]
+
+
+def arrays_of(f: Any) -> list[tuple[str, Any]]:
+    """The arrays and nodes that a function refers to, with their names."""
     found = _referred_to(f, depth=3)
-    return [(name, value.shape) for name, value in found if isinstance(value, np.ndarray | Node)]
+    return [(name, value) for name, value in found if isinstance(value, np.ndarray | Node)]
 
 
 def _referred_to(thing: Any, depth: int) -> Iterator[tuple[str, Any]]:

@@ -146,7 +146,10 @@ def _slip(
         [(probe.claimed, probe.measured.slope, probe.allowance) for probe in seen.values()]
     )
     turned = _transposed(comparison, numbers)
-    if np.all(np.abs(turned[entries] - measured) <= slack + 1e-5 * np.abs(measured)):
+    close = slack + 1e-5 * np.abs(measured)
+    if np.all(np.abs(turned[entries] - measured) <= close) and np.any(
+        np.abs(claimed - measured) > close
+    ):
         return Pattern("transposed", "The gradient is transposed: entry [i, j] belongs at [j, i].")
     if (factor := _ratio(claimed, measured, slack)) is not None:
         # One number is always some multiple of another, so it takes a telling one.

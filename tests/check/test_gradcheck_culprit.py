@@ -142,3 +142,16 @@ def test_the_culprit_is_drawn():
     assert "wrong rule for input 0" in report.draw().dot.source
     with pytest.raises(ValueError, match="nothing to draw"):
         mg.gradcheck(cube, 0.5).draw()
+
+
+def test_a_rule_that_is_wrong_only_for_the_upstream_it_had():
+    clipped = mg.primitive("clipped", np.square, lambda g, out, x: np.clip(g, -5, 5) * 2 * x)
+    report = mg.gradcheck(lambda x: 100 * clipped(x), 1.0)
+    assert report.culprit == "clipped"
+    assert "gives 10 where the slope is 200" in " ".join(str(report).split())
+
+
+def test_a_tiny_miss_is_shown_with_its_digits_and_is_no_transpose():
+    report = mg.gradcheck(mg.primitive("e", np.exp, lambda g, out, x: g * out * 1.000001), 0.0)
+    assert "gives 1.000001 where" in " ".join(str(report).split())
+    assert "transposed" not in str(report)

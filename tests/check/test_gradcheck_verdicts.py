@@ -152,3 +152,17 @@ def test_the_same_call_gives_the_same_report():
     p = wide_layer(rng())
     p = p._replace(grad=lambda w, right=p.grad: right(w) + 1e-3 * w)
     assert str(check(p)) == str(check(p))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_float32_data_under_float64_weights(seed):
+    random = np.random.default_rng(seed)
+    X, y = (random.normal(size=shape).astype(np.float32) for shape in [(30, 4), 30])
+    w = random.normal(size=4)
+
+    def loss(w):
+        return np.mean((X @ w - y) ** 2)
+
+    assert mg.gradcheck(loss, w, grad=lambda w: 2 * (X.T @ X @ w - X.T @ y) / 30)
+    assert mg.gradcheck(loss, w, grad=lambda w: 2 / 30 * X.T @ (X @ w - y))
+    assert mg.gradcheck(loss, w, grad=lambda w: 2.001 / 30 * X.T @ (X @ w - y)).verdict == "fail"
