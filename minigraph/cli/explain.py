@@ -98,7 +98,7 @@ def graph_of(typed: str, assignments: Sequence[str]) -> tuple[mg.Node, list[str]
     if result.shape:
         raise FormulaError(
             f"the result must be a scalar, and has shape {result.shape}: "
-            "wrap it in sum(...), or pick an entry with [0]"
+            "wrap it in sum(...), pick an entry with [0], or write w@x for a dot product"
         )
     if not result.name and (heading or "f" not in variables):
         result.named(heading[1] if heading else "f")

@@ -20,7 +20,7 @@ OPERATORS: dict[type, Callable[..., Node]] = {
     ast.Add: ops.add, ast.Sub: ops.subtract, ast.Mult: ops.multiply, ast.Div: ops.divide,
     ast.Pow: ops.power, ast.MatMult: ops.matmul, ast.Mod: ops.remainder, ast.USub: ops.negative,
     ast.UAdd: as_node, ast.Lt: ops.less, ast.LtE: ops.less_equal, ast.Gt: ops.greater,
-    ast.GtE: ops.greater_equal,
+    ast.GtE: ops.greater_equal, ast.FloorDiv: ops.dot,  # which is how `spelling` writes a·b
 }
 # The functions, by their number of arguments.
 FUNCTIONS: dict[int, dict[str, Callable[..., Node]]] = {
@@ -84,6 +84,8 @@ class _Reader:
         match tree:
             case ast.BinOp(ast.Name("e"), ast.Pow(), exponent) if "e" not in self.variables:
                 return ops.exp, [exponent]
+            case ast.BinOp(matrix, ast.Pow(), ast.Name("T")) if "T" not in self.variables:
+                return ops.transpose, [matrix]
             case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if type(op) in OPERATORS:
                 return OPERATORS[type(op)], [a, b]
             case ast.UnaryOp(sign, operand) if type(sign) in OPERATORS:

@@ -8,8 +8,10 @@ import warnings
 
 MAX_LENGTH = 1000  # characters, of the formula and of each value
 
+DOT = "//"  # the dot product gets an operator that binds as * does, and that formulas lack
 SIGNS = str.maketrans(
-    dict.fromkeys("×·⋅∙∗", "*")
+    dict.fromkeys("×∗", "*")
+    | dict.fromkeys("·⋅∙", DOT)
     | dict.fromkeys("−–—‐‑", "-")
     | dict.fromkeys("÷∕⁄", "/")
     | dict.fromkeys("\u200b\u2060\u2061\ufeff", "")  # invisible, and carried along by pasting
@@ -28,20 +30,23 @@ class FormulaError(ValueError):
 def plain(text: str) -> str:
     """One spelling for each sign: x² and x^2 become x**2, and x₀ becomes x0."""
     text = re.sub(r"√\s*([\w.]+)", r"√(\1)", text).replace("√", " sqrt")
-    text = re.sub("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: f"^({power[0]})", text.replace("ᵀ", ".T "))
+    text = re.sub(r"ᵀ\s*(?=[\w(])", ".T·", text).replace("ᵀ", ".T ")
+    text = re.sub("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹ⁿˣʸᶻᵏᵗ]+", lambda power: f"^({power[0]})", text)
     text = unicodedata.normalize("NFKC", text).translate(SIGNS)
     return " ".join(re.sub(r"\|([^|]+)\|", r" abs(\1)", text).split())
 
 
 def as_typed(text: str) -> str:
-    """Undo the marking of keywords."""
-    return text.replace(MARK, "")
+    """Undo the marking of keywords and of the dot product."""
+    return text.replace(MARK, "").replace(DOT, "·")
 
 
 def parse(typed: str) -> tuple[ast.expr, str]:
     """The syntax tree of a formula, and the text that its positions refer to."""
     if len(typed) > MAX_LENGTH:
         raise FormulaError(f"{len(typed):,} characters are more than the limit of {MAX_LENGTH:,}")
+    if DOT in typed:
+        raise FormulaError(f"{DOT} has no meaning in a formula: divide with /")
     text = KEYWORD.sub(rf"\g<0>{MARK}", plain(typed))
     _refuse_known_slips(text)
     try:
@@ -61,6 +66,8 @@ def _refuse_known_slips(text: str) -> None:
         raise FormulaError("there is nothing to read")
     if stray := re.search(r"[^\w\s.,:+\-*/%@<>=()\[\]]", text):
         raise FormulaError(f"the character {stray[0]!r} has no meaning in a formula")
+    if power := re.search(r"\b(sinh?|cosh?|tanh?|log|ln)\*\*\(?(\d+)\)?\s*\(", text):
+        raise FormulaError(f"put the power last: {power[1]}(x)^{power[2]}")
     if pair := re.search(rf"({NUMBER})\s*({NAME}|\()|(\))\s*({NAME}|\d+|\()", text):
         left, right = (as_typed(part) for part in pair.groups() if part)
         raise FormulaError(f"a * is missing: write {left}*{right}, not {left}{right}")

@@ -2,6 +2,7 @@
 
 import inspect
 import linecache
+import re
 import traceback
 import warnings
 from collections.abc import Mapping
@@ -80,6 +81,8 @@ def _explained(error: BaseException, namespace: dict[str, Any] | None, path: str
     if isinstance(error, SyntaxError) and error.filename == path:
         return f"{kind}{_quoted(error.lineno or 1, error.text or '')}\n{error.msg}"
     lines = [kind + _where(error, namespace), str(error)[:LONGEST], ADVICE.get(type(error))]
+    if isinstance(error, TypeError) and re.search(r"bitwise_xor|for \^", str(error)):
+        lines.append("In Python a power is x**2, not x^2.")
     return "\n".join(filter(None, lines))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..check.careful import careful_sweep
+from ..check.careful import Edge, careful_sweep
 from ..core import Array, Node
 from ..core.arrays import all_finite, fit_to_input, sealed
 from ..core.sweeps import Gradients, Sweep, seed_for
@@ -38,7 +38,8 @@ class Backward:
             )
         self.on_path = sweep.on_path
         self.seed = seed_for(output, output._grad)
-        self.reached = _run(sweep, {output: self.seed})
+        self.reached, edges = _run(sweep, {output: self.seed})
+        self.careful = {(edge.node, edge.index): edge.contribution for edge in edges}
 
     def of(self, node: Node) -> Array:
         """A node's gradient: None for a constant, and 0 where no path leads."""
@@ -64,19 +65,10 @@ class Backward:
         parts, upstream = [], self.reached[wire]
         for i, source in enumerate(wire.inputs):
             if source in self.on_path and wire.passes_gradient_to(i):
-                part = pull(i, upstream)
-                if not all_finite(part):
-                    part = self._without_unused(wire, i, part)
+                part = self.careful[wire, i] if self.careful else pull(i, upstream)
                 slope = None if wire.shape or source.shape else pull(i, _one(wire))
                 parts.append(Part(source, i, part, slope))
         return parts
-
-    def _without_unused(self, wire: Node, i: int, part: Array) -> Array:
-        """In a branch not taken, 0 × inf is 0. A NaN that did reach the input stays one."""
-        leaves = tuple(map(_detached, wire.inputs))
-        alone = Node(wire._value, wire.op, leaves, wire.params)
-        careful = _run(Sweep([*leaves, alone], [leaves[i]]), {alone: self.reached[wire]})
-        return np.where(np.isfinite(self.of(wire.inputs[i])), careful[leaves[i]], part)
 
     def _through_box(self, wire: Node) -> list[Part]:
         """Sweep a copy of the composite alone, cut loose from the wires that enter it."""
@@ -87,8 +79,8 @@ class Backward:
             copies[node] = Node(node._value, node.op, inputs, node.params)
         live = [source for source in sources if source in self.on_path]
         sweep = Sweep(list(copies.values()), [copies[source] for source in live])
-        parts = _run(sweep, {copies[wire]: self.reached[wire]})
-        slopes = {} if wire.shape else _run(sweep, {copies[wire]: _one(wire)})
+        parts = _run(sweep, {copies[wire]: self.reached[wire]})[0]
+        slopes = {} if wire.shape else _run(sweep, {copies[wire]: _one(wire)})[0]
         return [
             Part(source, None, parts[copy], None if source.shape else slopes.get(copy))
             for source in live
@@ -96,12 +88,13 @@ class Backward:
         ]
 
 
-def _run(sweep: Sweep, seeds: Gradients) -> Gradients:
+def _run(sweep: Sweep, seeds: Gradients) -> tuple[Gradients, list[Edge]]:
+    """The gradients and, if it took the careful sweep, each edge's contribution."""
     found = sweep.run(seeds, keep_all=True)
     # A branch not taken gets a 0, which an inf can turn into NaN. With no 0, every NaN is real.
     if all(map(all_finite, found.values())) or all(each.all() for each in found.values()):
-        return found
-    return careful_sweep(sweep, seeds)[0]
+        return found, []
+    return careful_sweep(sweep, seeds)
 
 
 def _detached(node: Node) -> Node:

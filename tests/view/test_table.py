@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -184,3 +185,10 @@ def test_what_cannot_be_swept_is_refused():
     x.value = [3.0, 4.0]
     with pytest.raises(mg.GraphError, match="forward"):
         mg.explain(total)
+
+
+def test_an_untaken_branch_adds_zero_even_beside_a_real_nan():
+    x = mg.variable(0.0, name="x")
+    table = mg.explain(mg.where(x > 0, mg.log(x).named("untaken"), 0) + mg.sqrt(x * x))
+    (line,) = (line for line in table.splitlines() if "x ← untaken" in line)
+    assert re.search(r"× inf += 0 ", line)

@@ -20,7 +20,7 @@ def grade(step):
             raise Wrong(f"A step of {h:.3g} is too large: the bending of f spoils the slope.")
         if h < SHORTEST * size:
             digits = max(0, round(math.log10(h / size / 2.2e-16)))
-            advice = " The step must grow with x." if size > 1000 else ""
+            advice = " The step must grow with abs(x), whatever the sign." if size > 1000 else ""
             raise Wrong(
                 f"A step of {h:.3g} is too small: rounding leaves about {digits} digits of the "
                 f"slope, where a good step leaves 10.{advice}"

@@ -4,7 +4,16 @@ import numpy as np
 
 from minigraph.exercises.grading import Case, Mistake, Wrong, check_gradient, shaped
 
+
+def _shared(winners, upstream):
+    return winners / winners.sum(axis=1, keepdims=True) * upstream[:, None]
+
+
 MISTAKES = [
+    Mistake(
+        "np.isclose calls all tiny numbers a tie. The maximum is one of the entries, so use ==.",
+        lambda x, upstream: _shared(np.isclose(x, x.max(axis=1, keepdims=True)), upstream),
+    ),
     Mistake(
         "Every entry of a row gets the gradient, as in a sum. Only the winner should.",
         lambda x, upstream: np.ones_like(x) * upstream[:, None],
