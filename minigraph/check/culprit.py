@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +11,7 @@ import numpy as np
 from ..core import Array, Node, constant, variable
 from ..core.arrays import beside
 from ..core.sweeps import Sweep
+from ..ops import BUILT_IN
 from .by_graph import ByGraph, of_node
 from .claim import Unusable, joined, value_or_nan
 from .compare import Comparison, Probe
@@ -58,13 +59,9 @@ def _rules_in_use(graph: ByGraph) -> Iterator[tuple[Node, int]]:
                 yield node, i
 
 
-def _is_ours(function: Callable[..., Array] | None) -> bool:
-    return str(getattr(function, "__module__", None)).startswith("minigraph.ops.")
-
-
 def _wrong_rule(graph: ByGraph, twins: dict[Node, Node]) -> Fault | None:
     """The library's own rules are the least likely: they come last, and get a quick look first."""
-    rules = [(_is_ours(node.op and node.op.rule(i)), node, i) for node, i in _rules_in_use(graph)]
+    rules = [(node.op in BUILT_IN.values(), node, i) for node, i in _rules_in_use(graph)]
     for ours, node, i in sorted(rules, key=lambda rule: rule[0]):
         if not (ours and _looks_right(twins[node], i)) and (fault := _tried(node, i, twins[node])):
             return fault

@@ -98,10 +98,6 @@ class Primitive:
             return self(*inputs, **params)
         return self.forward(*inputs, **params)
 
-    def rule(self, i: int) -> Rule | None:
-        """The rule that serves input `i`."""
-        return self.rules[i]
-
     def apply_rule(
         self, i: int, upstream: Array, out: Array, inputs: Sequence[Array], params: dict[str, Any]
     ) -> Array:
