@@ -10,6 +10,7 @@ import numpy as np
 
 from . import ops
 from .core import Node, as_node, as_nodes, composite
+from .core.tracing import leads_to
 from .ops import exp, log, log1p, where
 from .ops.elementwise import argument, floats
 from .ops.guards import check_labels, check_probabilities
@@ -173,19 +174,8 @@ def _like(target: Node, prediction: Node) -> Node:
 def _probabilities(target: Node, logits: Node) -> Node:
     """Check a target that is data. One that is learned or differentiated may roam."""
     target = _like(target, logits)
-    return target if _gets_gradient(target) else check_probabilities(target)
-
-
-def _gets_gradient(node: Node) -> bool:
-    seen, stack = {node}, [node]
-    while stack:
-        node = stack.pop()
-        if node.is_variable or node.op is argument:
-            return True
-        new = {x for i, x in enumerate(node.inputs) if node.passes_gradient_to(i)} - seen
-        seen |= new
-        stack += new
-    return False
+    gets_gradient = leads_to(target, lambda node: node.is_variable or node.op is argument)
+    return target if gets_gradient else check_probabilities(target)
 
 
 def _weighted(weight: Node, cost: Node) -> Node:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Node
-from ..core.arrays import beside, on_device
+from ..core.arrays import beside, to_host
 from .differences import Function
 
 EPS = float(np.finfo(np.float64).eps)
@@ -16,8 +16,7 @@ EPS = float(np.finfo(np.float64).eps)
 
 def on_host(value: Any) -> Array:
     """A node's value, or any array, as a NumPy array."""
-    value = value._value if isinstance(value, Node) else value
-    return np.asarray(value.get() if on_device(value) else value)
+    return to_host(value._value if isinstance(value, Node) else value)
 
 
 def joined(arrays: Sequence[Any]) -> Array:

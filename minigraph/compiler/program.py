@@ -13,11 +13,9 @@ from ..core import Array
 from ..core.arrays import sealed
 from ..ops import BUILT_IN
 
-ELEMENTWISE = frozenset(
-    {name for name, op in BUILT_IN.items() if isinstance(op.forward, np.ufunc)}
-    | {"add", "subtract", "multiply", "divide", "negative", "power", "reciprocal"}
-    | {"where", "astype", "sech_squared", "fmax"}
-)
+UFUNCS = {name for name, op in BUILT_IN.items() if isinstance(op.forward, np.ufunc)}
+UFUNCS |= {"add", "subtract", "multiply", "divide", "negative", "fmax"}  # each is also np.<name>
+ELEMENTWISE = UFUNCS | {"power", "reciprocal", "where", "astype", "sech_squared"}
 LARGE = 4096  # entries from which a pass over an array costs more than a call
 EFFECTS = ("require_finite", "store")  # steps that are run for what they do, not for a value
 

@@ -12,9 +12,9 @@ from ..core import Node
 from ..ops import BUILT_IN
 from ..ops.indexing import ARRAY
 from . import spelling
-from .program import EFFECTS, LARGE, Program, Step
+from .program import EFFECTS, LARGE, UFUNCS, Program, Step
 from .recording import Recording
-from .spelling import ATOM, FRESH, INFIX, UFUNCS, Names, Text
+from .spelling import ATOM, FRESH, INFIX, Names, Text
 
 MAX_NESTED = 6  # ops in one expression, before a part of it gets a name
 STATEMENTS = (*EFFECTS, "scatter_add", "add_at", "tape", "leaf")  # never part of an expression

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..ops import BUILT_IN
 from ..ops.indexing import ARRAY
-from .program import Step
+from .program import UFUNCS, Step
 from .runtime import forward_of, require_finite
 
 # How tightly an expression binds, so that it gets brackets only where it needs them.
@@ -25,8 +25,6 @@ INFIX = {
     "greater": (">", COMPARISON), "greater_equal": (">=", COMPARISON), "equal": ("==", COMPARISON),
     "not_equal": ("!=", COMPARISON),
 }  # fmt: skip
-UFUNCS = {name for name, op in BUILT_IN.items() if isinstance(op.forward, np.ufunc)}
-UFUNCS |= {"add", "subtract", "multiply", "divide", "negative", "fmax"}
 METHODS = ("sum", "max", "min", "prod", "cumsum", "argmax", "argmin", "any", "all")
 
 # What these give is a new array, which the generated code may overwrite or hand out.

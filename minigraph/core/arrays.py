@@ -29,6 +29,11 @@ def beside(value: Array, other: Array) -> Array:
     return np.asarray(value, like=other) if on_device(other) and not on_device(value) else value
 
 
+def to_host(value: Array) -> Array:
+    """Any array as a NumPy array, fetched from its device if it is on one."""
+    return np.asarray(value.get() if on_device(value) else value)
+
+
 def sealed(value: Array) -> Array:
     """Make a value fit for a node, without copying it: read-only, and a scalar for shape ()."""
     if type(value) is np.ndarray and value.ndim and value.dtype.kind in "fiub":

@@ -78,16 +78,23 @@ class Trace:
 
     def reaches(self, node: Node) -> bool:
         """Whether a gradient leads from `node` to an input; if compiling, whether it is live."""
-        seen, stack = {node}, [node]
-        while stack:
-            node = stack.pop()
-            if node in self.inputs or (self.compiling and node.is_variable):
-                return True
-            for i, source in enumerate(node.inputs):
-                if source not in seen and (self.compiling or node.passes_gradient_to(i)):
-                    seen.add(source)
-                    stack.append(source)
-        return False
+        if self.compiling:
+            return leads_to(node, lambda x: x in self.inputs or x.is_variable, by_any_edge=True)
+        return leads_to(node, self.inputs.__contains__)
+
+
+def leads_to(node: Node, is_goal: Callable[[Node], bool], by_any_edge: bool = False) -> bool:
+    """Whether a goal lies behind `node`, along edges that pass a gradient or else along any."""
+    seen, stack = {node}, [node]
+    while stack:
+        node = stack.pop()
+        if is_goal(node):
+            return True
+        for i, source in enumerate(node.inputs):
+            if source not in seen and (by_any_edge or node.passes_gradient_to(i)):
+                seen.add(source)
+                stack.append(source)
+    return False
 
 
 TRACES: ContextVar[tuple[Trace, ...]] = ContextVar("traces", default=())

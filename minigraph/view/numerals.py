@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from ..core import Array
-from ..core.arrays import on_device
+from ..core.arrays import to_host
 
 MAX_ROWS, MAX_COLUMNS, MAX_ENTRIES = 6, 4, 16  # of a tensor that shows its entries
 MAX_NAME = 200
@@ -26,11 +26,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def on_host(value: Array) -> Array:
-    """A NumPy array, also for a value that lives on a GPU."""
-    return np.asarray(value.get() if on_device(value) else value)
-
-
 def number(value: Array) -> str:
     """Three significant digits. Zeros at the end mean rounding: 0.59 is exact, 0.590 is not."""
     entry = value.item() if hasattr(value, "item") else value
@@ -47,7 +42,7 @@ def number(value: Array) -> str:
 
 def as_matrix(value: Array) -> Array:
     """A tensor in rows and columns on the host. A vector is a column, which takes least width."""
-    return on_host(value).reshape(-1, value.shape[-1] if value.ndim > 1 else 1)
+    return to_host(value).reshape(-1, value.shape[-1] if value.ndim > 1 else 1)
 
 
 def is_small(value: Array) -> bool:
@@ -60,7 +55,7 @@ def is_small(value: Array) -> bool:
 
 def spread(value: Array) -> list[str]:
     """The range of a tensor's finite entries, and a count of each other kind."""
-    entries = on_host(value)
+    entries = to_host(value)
     finite = np.isfinite(entries)
     sound = entries if finite.all() else entries[finite]
     lines = []
@@ -79,5 +74,5 @@ def summary(value: Array) -> str:
     if value.ndim == 0:
         return number(value)
     if 0 < value.size <= MAX_ENTRIES:
-        return f"[{', '.join(map(summary, on_host(value)))}]"
+        return f"[{', '.join(map(summary, to_host(value)))}]"
     return f"{value.shape} {', '.join(spread(value))}"
