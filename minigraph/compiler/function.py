@@ -101,7 +101,8 @@ class Compiled:
         return mapped(recording.result, lambda x, _: plain(x) if isinstance(x, Node) else x)
 
     def _generate(self, recording: Recording) -> Code:
-        with np.errstate(all="ignore"):
+        # Constants are written with str(), which NumPy's legacy print mode cuts to 12 digits.
+        with np.errstate(all="ignore"), np.printoptions(legacy=False):
             program = rewritten(to_program(recording), SIMPLIFY)
             if not recording.on_device:  # what is fast in NumPy says nothing about a GPU
                 program = in_lanes(tuned(program, hopeful=not recording.trace.checked))

@@ -275,3 +275,8 @@ def test_functions_are_static_and_scalars_come_back_as_scalars():
     f = mg.compile(lambda act, x: mg.where(x > 0, x, act(x)))
     assert type(f(np.tanh, np.array(1.0))) is np.float64
     assert (f(np.abs, -2.0), f(np.square, -2.0)) == (2, 4)
+
+
+def test_print_options_do_not_round_constants():
+    with np.printoptions(legacy="1.13", precision=2):
+        assert mg.compile(lambda x: x * (1 / 3))(1.0) == 1 / 3
