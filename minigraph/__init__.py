@@ -10,7 +10,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import check, ops  # noqa: F401  (importing them connects them to the engine)
+from . import ops
 from .composites import (
     binary_cross_entropy,
     cross_entropy,
@@ -42,7 +42,7 @@ __version__ = "0.1.0"
 _LAZY = {
     name: module
     for module, names in {
-        ".check.diagnosis": "Diagnosis diagnose",
+        ".nonfinite.diagnosis": "Diagnosis diagnose",
         ".check.gradcheck": "assert_gradients gradcheck",
         ".compiler": "compile",
         ".optim": "SGD Adam",
@@ -53,9 +53,9 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
-    from .check.diagnosis import Diagnosis, diagnose
     from .check.gradcheck import assert_gradients, gradcheck
     from .compiler import compile
+    from .nonfinite.diagnosis import Diagnosis, diagnose
     from .optim import SGD, Adam
     from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
     from .view import draw, explain

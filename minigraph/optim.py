@@ -30,8 +30,8 @@ class Optimizer(ABC):
         ready = [node for node in self.variables if node.grad is not None]
         if not ready:
             raise GraphError("no variable has a gradient: call backward() before each step()")
-        if len({node._swept for node in ready}) > 1:
-            oldest = min(ready, key=lambda node: node._swept)
+        if len({node.swept for node in ready}) > 1:
+            oldest = min(ready, key=lambda node: node.swept)
             raise GraphError(
                 f"the gradient of {oldest.label} was left by an earlier backward() than the "
                 "others: add the losses together, and call backward() once"

@@ -15,7 +15,7 @@ import numpy as np
 from . import ops
 from .containers import leaves, matching_leaves, rebuild
 from .core import Array, Node, NonFiniteWarning, as_node, as_nodes
-from .core.arrays import all_finite, beside, fit_to_input, sealed
+from .core.arrays import all_finite, fit_to_input, sealed, to_device_of
 from .core.sweeps import Gradients, Sweep, in_order, refuse_stale, tick
 from .core.tracing import TRACES, Trace, compilation
 from .ops.elementwise import argument, floats
@@ -86,7 +86,7 @@ class _Recording:
 
     def _explained(self, finding: Any) -> Any:
         """If the blamed node is a step of an inner sweep, that sweep's own account is clearer."""
-        inner = (cause for cause, time in self.trace.problems if finding.node._born in time)
+        inner = (cause for cause, time in self.trace.problems if finding.node.born in time)
         return next(inner, finding)
 
     def _report(self, finding: object, time: range) -> None:
@@ -114,7 +114,7 @@ def warn_non_finite(finding: object) -> None:
 
 def plain(node: Node) -> Array:
     """A node's value as an array of the caller's own."""
-    return node._value.copy()
+    return node.raw.copy()
 
 
 def _positions(argnums: Argnums, count: int) -> list[int]:
@@ -131,7 +131,7 @@ def _shaped_like(node: Node, given: Any, what: str) -> Node:
     if other.shape != node.shape:
         raise ValueError(f"{what} has shape {other.shape}, and needs shape {node.shape}")
     if other is not given:
-        other._value = beside(other._value, node._value)
+        other.raw = to_device_of(other.raw, node.raw)
     return as_node(fit_to_input(other, node))
 
 
@@ -204,7 +204,7 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[A
         call.symbolic = True
     else:
         slopes = [plain(as_node(slope)) for slope in slopes]
-    if not all(all_finite(output._value) for output in call.outputs):
+    if not all(all_finite(output.raw) for output in call.outputs):
         transposed.report_inner()
     return call.value(), rebuild(call.result, slopes)
 

@@ -81,7 +81,7 @@ class Arguments:
 
 def _numbers(leaf: Any) -> Array:
     """A leaf as an array. It is empty if the leaf has no slope: a flag, a string, a function."""
-    value = leaf._value if isinstance(leaf, Node) else leaf
+    value = leaf.raw if isinstance(leaf, Node) else leaf
     if not (isinstance(value, Number | list) or hasattr(value, "__array__") or np.ndim(value)):
         return np.empty(0)
     if on_host(value).dtype.kind in "bUSO":

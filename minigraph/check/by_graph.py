@@ -137,7 +137,7 @@ def of_node(output: Node) -> ByGraph:
     names = [source.name or "variable" for source in sources]
     counts = Counter(names)
     names = [name if counts[name] == 1 else f"{name} #{i}" for i, name in enumerate(names)]
-    return ByGraph(_floats([output]), sources, Layout(names, [x._value for x in sources]))
+    return ByGraph(_floats([output]), sources, Layout(names, [x.raw for x in sources]))
 
 
 class ByFunction(ByGraph):
@@ -172,7 +172,7 @@ class ByFunction(ByGraph):
         outputs, sources = self._call(arrays)
         if self.narrow:  # f casts to a narrower type
             return Replay(outputs, sources).results(arrays)
-        return [output._value for output in outputs]
+        return [output.raw for output in outputs]
 
 
 def _floats(results: Sequence[Any]) -> list[Node]:

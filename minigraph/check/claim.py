@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Node
-from ..core.arrays import beside, to_host
+from ..core.arrays import to_device_of, to_host
 from .differences import Function
 
 EPS = float(np.finfo(np.float64).eps)
@@ -16,7 +16,7 @@ EPS = float(np.finfo(np.float64).eps)
 
 def on_host(value: Any) -> Array:
     """A node's value, or any array, as a NumPy array."""
-    return to_host(value._value if isinstance(value, Node) else value)
+    return to_host(value.raw if isinstance(value, Node) else value)
 
 
 def joined(arrays: Sequence[Any]) -> Array:
@@ -51,7 +51,7 @@ class Layout:
     def inputs(self, vector: Array) -> list[Array]:
         """As `split`, with each array where the original is: on the host or on a GPU."""
         pairs = zip(self.split(vector), self.arrays, strict=True)
-        return [beside(array, like)[()] for array, like in pairs]
+        return [to_device_of(array, like)[()] for array, like in pairs]
 
     def locate(self, entry: int) -> tuple[int, tuple[int, ...]]:
         """Which array holds an entry of the vector, and its index there."""

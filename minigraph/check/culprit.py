@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from ..core import Array, Node, constant, variable
-from ..core.arrays import beside
+from ..core.arrays import to_device_of
 from ..core.sweeps import Sweep
 from ..ops import BUILT_IN
 from .by_graph import ByGraph, of_node
@@ -127,12 +127,12 @@ def _where(node: Node) -> str:
 
 def _alone(node: Node, i: int, upstream: Array = None) -> ByGraph | None:
     """A graph of this one op, with input i as its variable. None if it has no finite entry."""
-    finite = np.isfinite(node._value)
-    if not (node.op and finite.any() and np.isfinite(node.inputs[i]._value).any()):
+    finite = np.isfinite(node.raw)
+    if not (node.op and finite.any() and np.isfinite(node.inputs[i].raw).any()):
         return None
-    inputs = [constant(source._value) for source in node.inputs]
-    inputs[i] = variable(node.inputs[i]._value, f"input {i}")
-    alone = Node(node._value, node.op, tuple(inputs), node.params)
+    inputs = [constant(source.raw) for source in node.inputs]
+    inputs[i] = variable(node.inputs[i].raw, f"input {i}")
+    alone = Node(node.raw, node.op, tuple(inputs), node.params)
     if upstream is None:
         return of_node(alone if finite.all() else alone[finite])
     return of_node((alone * upstream)[finite].sum()) if np.isfinite(upstream).all() else None
@@ -141,15 +141,15 @@ def _alone(node: Node, i: int, upstream: Array = None) -> ByGraph | None:
 def _looks_right(node: Node, i: int) -> bool:
     """One central difference in one random direction: enough to clear most rules at once."""
     assert node.op is not None
-    random, values = np.random.default_rng(4), [source._value for source in node.inputs]
-    x, upstream = values[i], beside(random.normal(size=node.shape), node._value)
-    step = 1e-6 * np.where(x == 0, 1, x) * beside(random.normal(size=x.shape), x)
+    random, values = np.random.default_rng(4), [source.raw for source in node.inputs]
+    x, upstream = values[i], to_device_of(random.normal(size=node.shape), node.raw)
+    step = 1e-6 * np.where(x == 0, 1, x) * to_device_of(random.normal(size=x.shape), x)
     try:
         right, left = (
             node.op.compute([*values[:i], x + move, *values[i + 1 :]], wide_params(node))
             for move in (step, -step)
         )
-        parts = node.op.apply_rule(i, upstream, node._value, values, node.params) * step
+        parts = node.op.apply_rule(i, upstream, node.raw, values, node.params) * step
     except Exception:  # the whole check will tell the rule's error from the domain's edge
         return False
     miss = abs(np.sum(upstream * (right - left)) / 2 - np.sum(parts))
@@ -215,9 +215,9 @@ def _kink(graph: ByGraph, twins: dict[Node, Node]) -> Fault | None:
 
 def _on_kink(node: Node, i: int) -> bool:
     if node.op and node.op.name == "where":
-        sides = [source._value for source in node.inputs[0].inputs]
+        sides = [source.raw for source in node.inputs[0].inputs]
         return len(sides) == 2 and sides[0].dtype.kind == "f" and bool(np.any(np.equal(*sides)))
-    alone = None if _looks_right(node, i) and node.inputs[i]._value.all() else _alone(node, i)
+    alone = None if _looks_right(node, i) and node.inputs[i].raw.all() else _alone(node, i)
     return alone is not None and alone.examine(ONE_BY_ONE).outcome.reason == "kink"
 
 

@@ -31,7 +31,7 @@ class Replay:
             if not self.moving.isdisjoint(node.inputs):
                 self.moving.add(node)
                 self.steps.append(node)
-        self.recorded = {node: widened(node._value) for node in self.order}
+        self.recorded = {node: widened(node.raw) for node in self.order}
 
     def values(self, arrays: Sequence[Array], frozen: Collection[Node] = ()) -> dict[Node, Array]:
         """Every node's value when the sources hold `arrays`. The `frozen` nodes keep theirs."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Node
-from ..core.arrays import QUIET, beside, on_device
+from ..core.arrays import QUIET, on_device, to_device_of
 from ..core.sweeps import tick
 from ..core.tracing import TRACES
 from ..transforms import plain, warn_non_finite
@@ -112,7 +112,9 @@ class Compiled:
 def _together(values: list[Array]) -> list[Array]:
     """Host arrays join the other arguments on their GPU, as the operands of an op do."""
     device = next(filter(on_device, values), None)
-    return [beside(value, device) if isinstance(value, np.ndarray) else value for value in values]
+    return [
+        to_device_of(value, device) if isinstance(value, np.ndarray) else value for value in values
+    ]
 
 
 @contextmanager

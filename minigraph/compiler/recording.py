@@ -97,19 +97,19 @@ def to_program(recording: Recording) -> Program:
         steps.append(step)
         if node in watched:
             steps.append(Step("require_finite", (step,), {}, (), step.dtype))
-    recording.on_device = any(on_device(node._value) for node in order if node.op is None)
+    recording.on_device = any(on_device(node.raw) for node in order if node.op is None)
     _name_steps(step_of, recording)
     arguments = [step_of[node] for node in recording.arguments]
     return Program(arguments, steps, [step_of[node] for node in outputs])
 
 
 def _step(node: Node, inputs: tuple[Step, ...], recording: Recording) -> Step:
-    value, op = node._value, node.op
+    value, op = node.raw, node.op
     step = Step("constant", inputs, node.params, value.shape, value.dtype)
     if op is None:
         if node in recording.trace.inputs:
             step.op = "input"
-        elif node._born < recording.started:  # f closes over it, and it may be assigned later
+        elif node.born < recording.started:  # f closes over it, and it may be assigned later
             step.op, step.params = "leaf", {"node": node}
         else:
             step.known = value

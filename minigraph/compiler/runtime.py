@@ -30,7 +30,7 @@ def forward_of(op: Primitive, params: dict[str, Any], shape: tuple[int, ...]) ->
     def forward(*inputs: Array) -> Array:
         value = op.forward(*inputs, **params)
         if isinstance(value, Node):
-            value = value._value
+            value = value.raw
         elif not hasattr(value, "dtype"):
             value = np.asarray(value)
         if value.shape != shape:

@@ -24,7 +24,7 @@ def on_device(value: object) -> bool:
     return not isinstance(value, _OUR_OWN) and hasattr(value, "__array_function__")
 
 
-def beside(value: Array, other: Array) -> Array:
+def to_device_of(value: Array, other: Array) -> Array:
     """Move a host value to the device of `other`, if that is on one."""
     return np.asarray(value, like=other) if on_device(other) and not on_device(value) else value
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from . import sweeps
-from .arrays import Array, as_float, beside, private_copy, sealed
+from .arrays import Array, as_float, private_copy, sealed, to_device_of
 from .errors import GraphError
 from .operators import OPS, Operators
 from .sweeps import tick
@@ -37,17 +37,17 @@ class Node(Operators):
     """A scalar or a tensor in a graph. Make leaves with `variable` and `constant`.
 
     `op` applied to the values of `inputs`, with the keywords `params`, gave `value`.
-    The engine reads `_value` and `_grad`; the public `value` and `grad` add the guards.
+    The engine reads `raw` and `raw_grad`; the public `value` and `grad` add the guards.
     """
 
     __slots__ = (
         *("op", "params", "name", "is_variable", "group", "_first", "_second", "_inputs"),
-        *("_value", "_grad", "_born", "_changed", "_swept", "__weakref__"),
+        *("raw", "raw_grad", "born", "changed", "swept", "__weakref__"),
     )
     adapts: ClassVar[bool] = False  # True if it takes its partner's float type, as 0.5 does
     _first: Node
     _second: Node
-    _swept: int  # when backward() last set a variable's gradient
+    swept: int  # when backward() last set a variable's gradient
 
     def __init__(
         self, value: Array, op: Primitive | None, inputs: tuple[Node, ...], params: dict[str, Any]
@@ -64,9 +64,9 @@ class Node(Operators):
         self.name: str | None = None
         self.is_variable = False
         self.group = GROUP.get()
-        self._value = value
-        self._grad: Array = None
-        self._born = self._changed = tick()
+        self.raw = value
+        self.raw_grad: Array = None
+        self.born = self.changed = tick()
 
     @property
     def inputs(self) -> tuple[Node, ...]:
@@ -78,32 +78,32 @@ class Node(Operators):
         """The number or the read-only array. Assign to a leaf's value to move it."""
         if TRACES.get():
             refuse_to_cut(self, ".value")
-        return self._value
+        return self.raw
 
     @value.setter
     def value(self, value: Any) -> None:
         refuse_if_compiling("an assignment", "return the new value, and assign it outside")
         if self.op is not None:
             raise GraphError(f"{self.label} is computed: assign to a leaf, then call forward()")
-        given = beside(private_copy(value), self._value)
+        given = to_device_of(private_copy(value), self.raw)
         if given.shape != self.shape:
             raise ValueError(f"{self.label} has shape {self.shape}, and cannot take {given.shape}")
         with np.errstate(all="ignore"):
             new = given if given.dtype == self.dtype else sealed(given.astype(self.dtype))
         if self.dtype.kind != "f" and (new != given).any():
             raise ValueError(f"{self.label} holds {self.dtype}, which cannot keep the new value")
-        self._value, self._grad, self._changed = new, None, tick()
+        self.raw, self.raw_grad, self.changed = new, None, tick()
 
     @property
     def grad(self) -> Array:
         """The slope of the last `backward()`'s output with respect to this node, or None."""
         refuse_if_compiling(".grad", "compile mg.grad(f) or mg.value_and_grad(f)")
-        return self._grad
+        return self.raw_grad
 
     @grad.setter
     def grad(self, gradient: Array) -> None:
         refuse_if_compiling("an assignment", "return the gradient, and assign it outside")
-        self._grad = gradient
+        self.raw_grad = gradient
 
     def backward(self, upstream: Any = None) -> None:
         """Set `.grad`, afresh, on every node of this graph that depends on a variable.
@@ -139,9 +139,7 @@ class Node(Operators):
 
     def passes_gradient_to(self, i: int) -> bool:
         """Whether input `i` has a rule. A whole number or a truth value has no slope."""
-        return (
-            self.op is not None and self.op.rules[i] is not None and self._value.dtype.kind == "f"
-        )
+        return self.op is not None and self.op.rules[i] is not None and self.raw.dtype.kind == "f"
 
     @property
     def label(self) -> str:
@@ -152,29 +150,29 @@ class Node(Operators):
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
-        shape: tuple[int, ...] = self._value.shape
+        shape: tuple[int, ...] = self.raw.shape
         return shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the entries."""
-        dtype: np.dtype[Any] = self._value.dtype
+        dtype: np.dtype[Any] = self.raw.dtype
         return dtype
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._value.shape)
+        return len(self.raw.shape)
 
     @property
     def size(self) -> int:
         """The number of entries."""
-        return int(self._value.size)
+        return int(self.raw.size)
 
     def item(self) -> Any:
         """The only entry, as a Python number."""
         refuse_to_cut(self, ".item()")
-        return self._value.item()
+        return self.raw.item()
 
     def __len__(self) -> int:
         if not self.shape:
@@ -186,19 +184,19 @@ class Node(Operators):
 
     def __bool__(self) -> bool:
         refuse_if_compiling("a Python `if` on a node", "use mg.where(condition, a, b)", self)
-        return bool(self._value)
+        return bool(self.raw)
 
     def __format__(self, spec: str) -> str:
         if not spec:
             return str(self)
         if not self.shape:
-            return format(self._value.item(), spec)
-        entries = np.array(self._value.tolist())
+            return format(self.raw.item(), spec)
+        entries = np.array(self.raw.tolist())
         return np.array2string(entries, formatter={"all": lambda entry: format(entry, spec)})
 
     def __repr__(self) -> str:
-        grad = "" if self._grad is None else f", grad={self._grad!s}"
-        return f"Node({self.label}, value={self._value!s}{grad})"
+        grad = "" if self.raw_grad is None else f", grad={self.raw_grad!s}"
+        return f"Node({self.label}, value={self.raw!s}{grad})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.op is not None:
@@ -234,5 +232,5 @@ def variable(value: Any, name: str | None = None) -> Node:
     Node(variable 'w', value=[1. 2.])
     """
     node = constant(value, name)
-    node._value, node.is_variable, node._swept = as_float(node._value), True, 0
+    node.raw, node.is_variable, node.swept = as_float(node.raw), True, 0
     return node

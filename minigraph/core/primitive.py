@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy import float64
 
-from .arrays import QUIET, Array, beside, on_device, private_copy, sealed
+from .arrays import QUIET, Array, on_device, private_copy, sealed, to_device_of
 from .errors import GraphError
 from .node import Node, constant
 from .tracing import TRACES
@@ -60,23 +60,23 @@ class Primitive:
         for source in inputs:
             if type(source) is not Node:
                 inputs = as_nodes(*inputs)
-                values = [node._value for node in inputs]
+                values = [node.raw for node in inputs]
                 break
-            values.append(source._value)
+            values.append(source.raw)
         params = self._settled(params) if params else NO_PARAMS
         return Node(self.compute(values, params), self, inputs, params)
 
     def between(self, x: Any, y: Any) -> Node:
         """`self(x, y)` for an operator, with a short cut for graphs of single numbers."""
         if type(y) is not Node:
-            if type(y) not in (float, int) or type(x) is not Node or type(x._value) is not float64:
+            if type(y) not in (float, int) or type(x) is not Node or type(x.raw) is not float64:
                 return self(x, y)
             y = Node(float64(y), None, (), NO_PARAMS)
         elif type(x) is not Node:
-            if type(x) not in (float, int) or type(y._value) is not float64:
+            if type(x) not in (float, int) or type(y.raw) is not float64:
                 return self(x, y)
             x = Node(float64(x), None, (), NO_PARAMS)
-        value = QUIET.copy().run(self.forward, x._value, y._value)
+        value = QUIET.copy().run(self.forward, x.raw, y.raw)
         return Node(value if type(value) is float64 else sealed(value), self, (x, y), NO_PARAMS)
 
     def compute(self, values: Sequence[Array], params: dict[str, Any]) -> Array:
@@ -90,7 +90,7 @@ class Primitive:
         # It used mg ops, which is fine so long as they hide no dependence from the rules.
         if value.variables() or any(trace.reaches(value) for trace in traces):
             raise GraphError(f"{self.name!r} uses a node that is not one of its inputs: pass it in")
-        return value._value
+        return value.raw
 
     def within_rule(self, *inputs: Array, **params: Any) -> Array:
         """Act as NumPy's own functions do in a rule: arrays give an array, nodes a node."""
@@ -123,7 +123,7 @@ class Primitive:
             raise GraphError(f"a rule of {self.name!r} returned None: is a `return` missing?")
         if isinstance(source, Node):
             return as_node(part)
-        return part._value if isinstance(part, Node) else sealed(part)
+        return part.raw if isinstance(part, Node) else sealed(part)
 
     def _settled(self, params: dict[str, Any]) -> dict[str, Any]:
         """Keywords are recorded as they are, so none may be a node or change later."""
@@ -188,12 +188,12 @@ def as_nodes(*operands: Any) -> tuple[Node, ...]:
             types.append(0 if kind is int else 0.0)
         else:
             nodes[i] = node = as_node(operand)
-            types.append(node._value.dtype)
-            device = node._value if on_device(node._value) else device
+            types.append(node.raw.dtype)
+            device = node.raw if on_device(node.raw) else device
     if device is not None:
         for operand, node in zip(operands, nodes, strict=True):
             if node is not operand and node.ndim:
-                node._value = beside(node._value, device)
+                node.raw = to_device_of(node.raw, device)
     if numbers:
         dtype = _common_type(*types)
         for i in numbers:

@@ -6,12 +6,12 @@ import itertools
 import warnings
 from collections.abc import Callable, Iterable
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy import float64
 
-from .arrays import Array, all_finite, as_float, beside, fit_to_input, private_copy, sealed
+from .arrays import Array, all_finite, as_float, fit_to_input, private_copy, sealed, to_device_of
 from .errors import GraphError, NonFiniteWarning
 
 if TYPE_CHECKING:
@@ -31,35 +31,35 @@ def in_order(outputs: Iterable[Node], since: int = 0) -> list[Node]:
     nodes = list(dict.fromkeys(outputs))
     seen = set(nodes)
     for node in nodes:  # the list grows as we go
-        for source in node.inputs if node.op and node._born > since else ():
+        for source in node.inputs if node.op and node.born > since else ():
             if source not in seen:
                 seen.add(source)
                 nodes.append(source)
-    nodes.sort(key=attrgetter("_born"))
+    nodes.sort(key=attrgetter("born"))
     return nodes
 
 
 def forward(output: Node) -> None:
     """Compute again each node that is older than the value of one of its inputs."""
     for node in in_order([output]):
-        if node.op and any(source._changed > node._changed for source in node.inputs):
-            value = node.op.compute([source._value for source in node.inputs], node.params)
+        if node.op and any(source.changed > node.changed for source in node.inputs):
+            value = node.op.compute([source.raw for source in node.inputs], node.params)
             if value.shape != node.shape:
                 raise GraphError(
                     f"{node.label} had shape {node.shape} and would now have {value.shape}; "
                     "later nodes recorded the old one, so build the graph again"
                 )
-            node._value, node._grad, node._changed = value, None, tick()
+            node.raw, node.raw_grad, node.changed = value, None, tick()
 
 
 def refuse_stale(order: list[Node]) -> None:
     """Raise if a leaf was assigned after a node was computed from it."""
-    latest = max([node._changed for node in order if node._changed != node._born], default=0)
+    latest = max([node.changed for node in order if node.changed != node.born], default=0)
     for node in order:
-        if node._born > latest:  # the rest was built after the last change
+        if node.born > latest:  # the rest was built after the last change
             break
         for source in node.inputs:
-            if source._changed > node._changed:
+            if source.changed > node.changed:
                 leaves = (leaf for leaf in in_order([source]) if leaf.op is None)
                 raise GraphError(
                     f"{max(leaves, key=attrgetter('_changed')).label} was assigned after this "
@@ -73,7 +73,7 @@ def _on_path(order: list[Node], sources: list[Node]) -> set[Node]:
     for node in order:
         if node.op is None or on_path.isdisjoint(node.inputs):
             continue
-        if node.op.has_all_rules and type(node._value) is float64:  # the quick, common case
+        if node.op.has_all_rules and type(node.raw) is float64:  # the quick, common case
             on_path.add(node)
             continue
         for i, source in enumerate(node.inputs):
@@ -90,13 +90,10 @@ class Sweep:
     themselves, which can be differentiated again or compiled.
     """
 
-    # Set by `check/`: sweeps again with care after an inf or a NaN, and names any that remains.
-    recover: ClassVar[Callable[[Sweep, Gradients, bool], tuple[Gradients, Any]]]
-
     def __init__(self, order: list[Node], sources: Iterable[Node], symbolic: bool = False) -> None:
         refuse_stale(order)
         self.order, self.sources, self.symbolic = order, list(sources), symbolic
-        self.view: Callable[[Node], Array] = (lambda n: n) if symbolic else attrgetter("_value")
+        self.view: Callable[[Node], Array] = (lambda n: n) if symbolic else attrgetter("raw")
         self.on_path = _on_path(order, self.sources)
 
     @np.errstate(all="ignore")
@@ -120,9 +117,9 @@ class Sweep:
             if op.pooled_rule and len(inputs) == 1:
                 pools.setdefault(inputs[0], []).append((upstream, node))
                 continue
-            args = [upstream, node if symbolic else node._value]  # a rule's: g, out, *inputs
+            args = [upstream, node if symbolic else node.raw]  # a rule's: g, out, *inputs
             for source in inputs:
-                args.append(source if symbolic else source._value)
+                args.append(source if symbolic else source.raw)
             # The chain rule: each input gets its part, and where paths meet their parts add.
             for i, source in enumerate(inputs):
                 if source in on_path and (rule := op.rules[i]):
@@ -137,10 +134,12 @@ class Sweep:
         """As `run`, with the diagnosis of any inf or NaN in the outputs or the gradients."""
         found = self.run(seeds, keep_all)
         results = [found[source] for source in self.sources if source in found]
-        values = [node._value for node in results] if self.symbolic else results
-        if all(map(all_finite, values)) and all(all_finite(output._value) for output in seeds):
+        values = [node.raw for node in results] if self.symbolic else results
+        if all(map(all_finite, values)) and all(all_finite(output.raw) for output in seeds):
             return found, None
-        return Sweep.recover(self, seeds, keep_all)
+        from ..nonfinite.diagnosis import recover
+
+        return recover(self, seeds, keep_all)
 
 
 def _with_pooled(upstream: Array, value: Array, uses: list[tuple[Array, Any]]) -> Array:
@@ -156,12 +155,12 @@ def seed_for(output: Node, upstream: Any) -> Array:
             f"backward() needs a scalar, and this node has shape {output.shape}: "
             "reduce it with .sum() or .mean(), or pass an upstream gradient of that shape"
         )
-    if upstream is None and isinstance(output._value, np.floating):
+    if upstream is None and isinstance(output.raw, np.floating):
         return output.dtype.type(1)
-    seed = beside(private_copy(1.0 if upstream is None else upstream), output._value)
+    seed = to_device_of(private_copy(1.0 if upstream is None else upstream), output.raw)
     if seed.shape != output.shape:
         raise ValueError(f"the upstream has shape {seed.shape}, and its node has {output.shape}")
-    return sealed(seed.astype(as_float(output._value).dtype))
+    return sealed(seed.astype(as_float(output.raw).dtype))
 
 
 def backward(output: Node, upstream: Any) -> None:
@@ -170,9 +169,9 @@ def backward(output: Node, upstream: Any) -> None:
     sweep = Sweep(order, [node for node in order if node.is_variable])
     found, problem = sweep.run_checked({output: seed_for(output, upstream)}, keep_all=True)
     for node in sweep.on_path:
-        node._grad = found[node] if node in found else sealed(np.zeros_like(node._value))
+        node.raw_grad = found[node] if node in found else sealed(np.zeros_like(node.raw))
     now = tick()
     for node in sweep.sources:
-        node._grad, node._swept = node._grad.copy(), now  # its own array, free to be edited
+        node.raw_grad, node.swept = node.raw_grad.copy(), now  # its own array, free to be edited
     if problem:
         warnings.warn(str(problem), NonFiniteWarning, stacklevel=3)

@@ -76,9 +76,9 @@ def _filled(like: Array, fill: float, dtype: Any, shape: Any) -> Node:
 
 def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Node:
     """A constant of zeros with the shape and type of `a`."""
-    return _filled(as_node(a)._value, 0, dtype, shape)
+    return _filled(as_node(a).raw, 0, dtype, shape)
 
 
 def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Node:
     """A constant of ones with the shape and type of `a`."""
-    return _filled(as_node(a)._value, 1, dtype, shape)
+    return _filled(as_node(a).raw, 1, dtype, shape)

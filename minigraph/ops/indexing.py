@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Array, Node, Primitive, as_node, as_nodes, composite, primitive
-from ..core.arrays import beside, on_device
+from ..core.arrays import on_device, to_device_of
 from ..core.primitive import Variadic
 from ..core.tracing import refuse_if_compiling
 from .discrete import argsort, zeros_like
@@ -73,7 +73,7 @@ def _zeros(shape: tuple[int, ...], like: Array) -> Array:
 
 def _scatter(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
     for array in arrays:
-        values = beside(values, array)
+        values = to_device_of(values, array)
     total = _zeros(shape, values)
     if not arrays:
         total[key] = values

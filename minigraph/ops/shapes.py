@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Array, Node, as_node, as_nodes, composite, primitive
-from ..core.arrays import beside, on_device
+from ..core.arrays import on_device, to_device_of
 
 _reshape = primitive(
     "reshape", lambda x, shape: x.reshape(shape), lambda g, out, x, shape: g.reshape(x.shape)
@@ -28,7 +28,7 @@ def along(axis: int, key: Any) -> tuple[Any, ...]:
 
 def _stack_values(*values: Array, axis: int) -> Array:
     device = next(filter(on_device, values), None)  # Python numbers are still on the host
-    return np.stack([beside(value, device) for value in values], axis=axis)
+    return np.stack([to_device_of(value, device) for value in values], axis=axis)
 
 
 _concatenate = primitive(

@@ -102,7 +102,7 @@ class Diagram:
         return labels.wire(
             self.scene.ids[wire],
             heading,
-            wire._value,
+            wire.raw,
             backward.of(wire) if backward else None,
             heat=len(self.shown) <= MAX_WITH_HEAT,
             stale=wire in self.stale,
@@ -187,6 +187,6 @@ def _stale(scene: Scene) -> set[Node]:
     """The nodes whose values were computed before one of their leaves was assigned."""
     stale: set[Node] = set()
     for node in scene.order:
-        if any(source in stale or source._changed > node._changed for source in node.inputs):
+        if any(source in stale or source.changed > node.changed for source in node.inputs):
             stale.add(node)
     return stale

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..check.careful import Edge, careful_sweep
 from ..core import Array, Node
 from ..core.arrays import all_finite, fit_to_input, sealed
 from ..core.sweeps import Gradients, Sweep, seed_for
+from ..nonfinite.careful import Edge, careful_sweep
 from .scene import Scene
 
 
@@ -31,13 +31,13 @@ class Backward:
     def __init__(self, scene: Scene) -> None:
         self.scene, output = scene, scene.output
         sweep = Sweep(scene.order, (node for node in scene.order if node.is_variable))
-        if output._grad is None and output.shape:
+        if output.raw_grad is None and output.shape:
             raise ValueError(
                 f"the chain rule starts from a scalar, and this node has shape {output.shape}: "
                 "reduce it with .sum() or .mean(), or call its backward(upstream) first"
             )
         self.on_path = sweep.on_path
-        self.seed = seed_for(output, output._grad)
+        self.seed = seed_for(output, output.raw_grad)
         self.reached, edges = _run(sweep, {output: self.seed})
         self.careful = {(edge.node, edge.index): edge.contribution for edge in edges}
 
@@ -45,7 +45,7 @@ class Backward:
         """A node's gradient: None for a constant, and 0 where no path leads."""
         if node in self.reached:
             return self.reached[node]
-        return np.zeros_like(node._value) if node in self.on_path else None
+        return np.zeros_like(node.raw) if node in self.on_path else None
 
     def parts(self, wire: Node) -> list[Part]:
         """What a wire's gradient adds to those of the wires that it was computed from."""
@@ -55,11 +55,11 @@ class Backward:
 
     @np.errstate(all="ignore")
     def _through_op(self, wire: Node) -> list[Part]:
-        values = [source._value for source in wire.inputs]
+        values = [source.raw for source in wire.inputs]
 
         def pull(i: int, upstream: Array) -> Array:
             assert wire.op is not None
-            part = wire.op.apply_rule(i, upstream, wire._value, values, wire.params)
+            part = wire.op.apply_rule(i, upstream, wire.raw, values, wire.params)
             return fit_to_input(part, values[i])
 
         parts, upstream = [], self.reached[wire]
@@ -76,7 +76,7 @@ class Backward:
         copies = {source: _detached(source) for source in sources}
         for node in inside:
             inputs = tuple(copies[source] for source in node.inputs)
-            copies[node] = Node(node._value, node.op, inputs, node.params)
+            copies[node] = Node(node.raw, node.op, inputs, node.params)
         live = [source for source in sources if source in self.on_path]
         sweep = Sweep(list(copies.values()), [copies[source] for source in live])
         parts = _run(sweep, {copies[wire]: self.reached[wire]})[0]
@@ -98,8 +98,8 @@ def _run(sweep: Sweep, seeds: Gradients) -> tuple[Gradients, list[Edge]]:
 
 
 def _detached(node: Node) -> Node:
-    return Node(node._value, None, (), {})
+    return Node(node.raw, None, (), {})
 
 
 def _one(node: Node) -> Array:
-    return sealed(np.ones_like(node._value))
+    return sealed(np.ones_like(node.raw))

@@ -75,7 +75,7 @@ def face(scene: Scene, gate: Gate) -> str:
     if not any(plain):
         return FACES.get(name) or ("xʸ" if name == "power" else INFIX.get(name, name))
     terms = [
-        number(source._value) if written else next(letters)
+        number(source.raw) if written else next(letters)
         for source, written in zip(gate.inputs, plain, strict=True)
     ]
     if name not in INFIX or len(terms) != 2:
@@ -114,7 +114,7 @@ def settings(gate: Gate) -> str:
 
 def terms(scene: Scene, operands: Sequence[Node], write: Callable[[Node], str]) -> list[str]:
     """Operands in writing: wires as `write` has them, and plain numbers as themselves."""
-    return [write(node) if node in scene.gates else number(node._value) for node in operands]
+    return [write(node) if node in scene.gates else number(node.raw) for node in operands]
 
 
 def formula(gate: Gate, operands: Sequence[str]) -> str:
@@ -139,7 +139,7 @@ def filled_in(scene: Scene, gate: Gate, operands: Sequence[Node]) -> str:
     tensors = sum(bool(node.shape) for node in operands)
     if tensors and not (tensors == 2 and op_name(gate) in INFIX):
         return ""
-    return formula(gate, terms(scene, operands, lambda n: str(n.shape or number(n._value))))
+    return formula(gate, terms(scene, operands, lambda n: str(n.shape or number(n.raw))))
 
 
 def enclosed(term: str) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import graphviz
 
-from ..check.diagnosis import diagnose
 from ..core import Node
+from ..nonfinite.diagnosis import diagnose
 from .diagram import Diagram
 from .gradients import Backward
 from .numerals import counted, printable, summary
@@ -37,7 +37,7 @@ class Picture:
         else:
             self._steps = narrate(scene, window.wires, backward)
             self._page_lines = diagram.for_the_page(backward)
-            if scene.output._grad is not None:  # a picture shows only what was computed
+            if scene.output.raw_grad is not None:  # a picture shows only what was computed
                 drawn = backward
                 if scene.output.op and (backward.seed != 1).any():
                     remarks.append(f"Gradients start from the upstream {summary(backward.seed)}.")

@@ -141,7 +141,7 @@ class Scene:
                 elif source not in seen:
                     seen.add(source)
                     inside.append(source)
-        by_age = operator.attrgetter("_born")
+        by_age = operator.attrgetter("born")
         return sorted(reached, key=by_age), sorted(inside, key=by_age)
 
     def wire_for(self, node: Node) -> Node:

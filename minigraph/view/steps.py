@@ -74,7 +74,7 @@ def _operands(scene: Scene, wire: Node) -> list[Node]:
 
 
 def _value_step(scene: Scene, wire: Node) -> ValueStep:
-    gate, value = scene.gates[wire], summary(wire._value)
+    gate, value = scene.gates[wire], summary(wire.raw)
     formula = numbers = ""
     if wire.op:
         operands = _operands(scene, wire)

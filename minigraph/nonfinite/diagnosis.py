@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..core import Array, Node
-from ..core.arrays import all_finite, beside
+from ..core.arrays import all_finite, to_device_of
 from ..core.sweeps import Gradients, Sweep, in_order, seed_for
 from ..ops import BUILT_IN
 from .careful import Edge, Gate, careful_sweep
@@ -56,7 +56,7 @@ def diagnose(node: Node) -> Diagnosis | None:
 def recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, Diagnosis | None]:
     """Sweep again with care, and describe any inf or NaN that is still there."""
     plain = Sweep(sweep.order, sweep.sources) if sweep.symbolic else sweep
-    plain_seeds = {node: seed._value for node, seed in seeds.items()} if sweep.symbolic else seeds
+    plain_seeds = {node: seed.raw for node, seed in seeds.items()} if sweep.symbolic else seeds
     grads, edges = careful_sweep(plain, plain_seeds)
     finding = in_values(sweep.order, plain_seeds) or _in_gradients(plain, grads, edges)
     if sweep.symbolic:
@@ -75,7 +75,7 @@ def _first(mask: Array) -> Entry | None:
 def _only(entry: Entry, node: Node) -> Array:
     mask = np.zeros(node.shape, bool)
     mask[entry] = True
-    return beside(mask, node._value)
+    return to_device_of(mask, node.raw)
 
 
 def _behind(node: Node, outputs: Array) -> dict[int, Array]:
@@ -83,14 +83,14 @@ def _behind(node: Node, outputs: Array) -> dict[int, Array]:
     gate = Gate(node)
     if gate.op.has_all_rules and not any(value.ndim for value in gate.values):
         return dict.fromkeys(range(len(node.inputs)), outputs)
-    if gate.op in EXTREMES and np.isnan(node._value[outputs]).any():
+    if gate.op in EXTREMES and np.isnan(node.raw[outputs]).any():
         # A NaN wins these, yet gets no gradient. If all tie, the rule shows every rival.
         gate.values = [np.zeros_like(value) for value in gate.values]
     masks = {i: gate.used_entries(i, mask) for i, mask in gate.reach(outputs).items()}
     for i, source in enumerate(node.inputs):
         if i not in masks and gate.op is not BUILT_IN["where"]:  # a condition only picks a value
             aligned = source.shape == node.shape
-            masks[i] = outputs if aligned else np.ones_like(source._value, dtype=bool)
+            masks[i] = outputs if aligned else np.ones_like(source.raw, dtype=bool)
     return dict(sorted(masks.items()))
 
 
@@ -98,7 +98,7 @@ def _behind(node: Node, outputs: Array) -> dict[int, Array]:
 def in_values(order: list[Node], seeds: Gradients) -> Diagnosis | None:
     """The origin of an inf or a NaN in the outputs, among the entries whose seed is not 0."""
     for output, seed in seeds.items():
-        if (entry := _first(~np.isfinite(output._value) & (seed != 0))) is not None:
+        if (entry := _first(~np.isfinite(output.raw) & (seed != 0))) is not None:
             return _follow_value(order, output, entry)
     return None
 
@@ -106,10 +106,10 @@ def in_values(order: list[Node], seeds: Gradients) -> Diagnosis | None:
 def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
     last_nan = None
     while node.op is not None:
-        last_nan = (node, entry) if np.isnan(node._value[entry]) else last_nan
+        last_nan = (node, entry) if np.isnan(node.raw[entry]) else last_nan
         behind = _behind(node, _only(entry, node))
         causes = (
-            (node.inputs[i], _first(mask & is_bad(node.inputs[i]._value)))
+            (node.inputs[i], _first(mask & is_bad(node.inputs[i].raw)))
             for is_bad in (np.isnan, np.isinf)
             for i, mask in behind.items()
         )
@@ -117,10 +117,10 @@ def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
         if cause is None:
             break
         node, entry = cause
-    if node.op is None and last_nan and np.isinf(node._value[entry]):
+    if node.op is None and last_nan and np.isinf(node.raw[entry]):
         node, entry = last_nan  # an inf that the user gave is a mask: blame what made it NaN
     verb = "gave" if node.op else "holds"
-    what = f"{node.label} {verb} {_number(node._value[entry])}"
+    what = f"{node.label} {verb} {_number(node.raw[entry])}"
     return _finding(order, node, "forward", entry, what)
 
 
@@ -167,11 +167,11 @@ def _user_of(edge: Edge, entry: Entry, candidates: Array) -> Entry | None:
 def _blame_rule(order: list[Node], edge: Edge, entry: Entry) -> Diagnosis:
     """A rule spoiled a sound upstream: either its slope is infinite, or its values already were."""
     node = edge.node
-    if (at := _user_of(edge, entry, ~np.isfinite(node._value))) is not None:
+    if (at := _user_of(edge, entry, ~np.isfinite(node.raw))) is not None:
         return _follow_value(order, node, at)
-    at = _user_of(edge, entry, np.ones_like(node._value, dtype=bool)) or (0,) * node.ndim
+    at = _user_of(edge, entry, np.ones_like(node.raw, dtype=bool)) or (0,) * node.ndim
     for i, mask in _behind(node, _only(at, node)).items():
-        if (bad := _first(mask & ~np.isfinite(node.inputs[i]._value))) is not None:
+        if (bad := _first(mask & ~np.isfinite(node.inputs[i].raw))) is not None:
             return _follow_value(order, node.inputs[i], bad)
     which = f" for input {edge.index}" if len(node.inputs) > 1 else ""
     what = f"the rule of {node.label}{which} gave {_number(edge.contribution[entry])}"
@@ -191,7 +191,7 @@ def _finding(
 
 
 def _input(source: Node, mask: Array) -> str:
-    values = source._value[mask] if mask.any() else source._value.ravel()
+    values = source.raw[mask] if mask.any() else source.raw.ravel()
     if values.size == 1:
         return f"{source.label} = {_number(values[0])}"
     if values.size == 0:

@@ -20,7 +20,7 @@ def remedy(order: list[Node], node: Node, phase: str) -> str:
         return _for_overflow(order, node)
     if name in ("log", "log2", "log10", "log1p"):
         return _for_logarithm(node)
-    if name in ("sqrt", "power", "hypot") and phase == "backward" and (node._value == 0).any():
+    if name in ("sqrt", "power", "hypot") and phase == "backward" and (node.raw == 0).any():
         return (
             "A root is infinitely steep at 0: add a small number under it, or leave it out if "
             "it is squared again."

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Node, Primitive, constant
-from ..core.arrays import beside, fit_to_input, sealed, unbroadcast
+from ..core.arrays import fit_to_input, sealed, to_device_of, unbroadcast
 from ..core.sweeps import Gradients, Sweep
 
 STAND_INS = (0.25, 2.0)  # where stand-in values start: some ops need |x| < 1, and some x > 1
@@ -39,7 +39,7 @@ class Gate:
         self.node, self.symbolic = node, symbolic
         self.op: Primitive = node.op
         nodes = [node, *node.inputs]
-        self.values: list[Array] = nodes if symbolic else [each._value for each in nodes]
+        self.values: list[Array] = nodes if symbolic else [each.raw for each in nodes]
         self.with_rules = [
             i
             for i, source in enumerate(node.inputs)
@@ -53,7 +53,7 @@ class Gate:
         """A replacement for `values[k]`, at which a rule is unlikely to be singular."""
         like = self.node.inputs[k - 1] if k else self.node
         random = np.random.default_rng(k).uniform(low, low + 0.5, like.shape)
-        stand_in = sealed(beside(np.asarray(random, like.dtype), like._value))
+        stand_in = sealed(to_device_of(np.asarray(random, like.dtype), like.raw))
         return constant(stand_in) if self.symbolic else stand_in
 
     def _harmless(self, low: float) -> list[Array]:

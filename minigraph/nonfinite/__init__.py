@@ -1,0 +1,1 @@
+"""The careful sweep, and where an inf or a NaN came from."""
