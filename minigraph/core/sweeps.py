@@ -62,7 +62,7 @@ def refuse_stale(order: list[Node]) -> None:
             if source.changed > node.changed:
                 leaves = (leaf for leaf in in_order([source]) if leaf.op is None)
                 raise GraphError(
-                    f"{max(leaves, key=attrgetter('_changed')).label} was assigned after this "
+                    f"{max(leaves, key=attrgetter('changed')).label} was assigned after this "
                     "graph was computed: call forward() on the output, or build it again"
                 )
 
