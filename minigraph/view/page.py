@@ -3,27 +3,56 @@
 import dataclasses
 import html
 import json
+import os
 from importlib import resources
+from pathlib import Path
 from string import Template
 
 from .labels import COLOURS
 from .steps import Steps
 
 
-def page(title: str, svg: str, steps: Steps) -> str:
-    """Fill `page.html`. The result loads nothing, so it works offline."""
-    files = resources.files(__package__)
-    template, style, script = (
-        files.joinpath(f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
-    )
-    return Template(template).substitute(
-        title=html.escape(title),
-        style=_palette() + style,
-        picture=svg[svg.index("<svg") :],
-        # With no "<" left, no name can close the script element that holds the steps.
-        steps=json.dumps(dataclasses.asdict(steps), ensure_ascii=False).replace("<", "\\u003c"),
-        script=script,
-    )
+# A frame keeps each page's ids, styles and keys to itself, and needs no script in the notebook.
+# A notebook that is not trusted drops the frame, and shows the text inside it.
+INLINE = Template("""\
+<style>
+[data-jp-theme-light="false"] .minigraph-page, .vscode-dark .minigraph-page { color-scheme: dark; }
+</style>
+<iframe class="minigraph-page" title="Backpropagation through $title"
+  sandbox="allow-scripts allow-forms" allow="fullscreen"
+  style="box-sizing: border-box; width: 100%; height: 520px; border: 1px solid #8886"
+  srcdoc="$page">Run this cell to step through backpropagation.</iframe>""")
+
+
+class Page:
+    """The step-through page. A notebook shows it inline, and `html` is all of it, as one file."""
+
+    def __init__(self, title: str, svg: str, steps: Steps) -> None:
+        self._title = title
+        self.html = Template(_read("page.html")).substitute(
+            title=html.escape(title),
+            style=_palette() + _read("page.css"),
+            picture=svg[svg.index("<svg") :],
+            # With no "<" left, no name can close the script element that holds the steps.
+            steps=json.dumps(dataclasses.asdict(steps), ensure_ascii=False).replace("<", "\\u003c"),
+            script=_read("page.js"),
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the page. It loads nothing, so it works offline."""
+        target = Path(path).expanduser()
+        target.write_bytes(self.html.encode())
+        return target
+
+    def _repr_html_(self) -> str:
+        return INLINE.substitute(title=html.escape(self._title), page=html.escape(self.html))
+
+    def __repr__(self) -> str:
+        return f"<the steps through {self._title}: a notebook shows them, or save them as .html>"
+
+
+def _read(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
 def _palette() -> str:

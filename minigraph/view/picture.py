@@ -10,7 +10,7 @@ from ..nonfinite.diagnosis import diagnose
 from .diagram import Diagram
 from .gradients import Backward
 from .numerals import counted, printable, summary
-from .page import page
+from .page import Page
 from .render import render
 from .scene import Scene, require_node
 from .steps import Steps, narrate
@@ -57,7 +57,7 @@ class Picture:
             if isinstance(self._steps, Exception):
                 raise self._steps
             dot.body += self._page_lines  # in DOT, the later word on a node wins
-            return page(self._title, render(dot, "svg").decode(), self._steps).encode()
+            return Page(self._title, render(dot, "svg").decode(), self._steps).html.encode()
         if suffix == ".png":
             dot.graph_attr.setdefault("dpi", str(PNG_DPI))
         return render(dot, suffix[1:])
