@@ -59,11 +59,11 @@ def options_first(words: Sequence[str]) -> list[str]:
 
 def run(args: argparse.Namespace) -> int:
     """Print the table, and save the picture if asked. Any mistake gets one line."""
-    from ..view.numerals import printable  # the views load only for this command
+    from ..view.numerals import one_line  # the views load only for this command
     from ..view.picture import suffix_of
 
     def say(message: object) -> None:
-        print(f"minigraph explain: {printable(message, limit=400)}", file=sys.stderr)
+        print(f"minigraph explain: {one_line(message, limit=400)}", file=sys.stderr)
 
     try:
         if args.output is not None:

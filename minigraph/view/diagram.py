@@ -8,7 +8,7 @@ from ..core.tracing import Group
 from . import labels, notation, textbook
 from .gradients import Backward
 from .labels import COLOURS, escaped, font
-from .numerals import counted, printable
+from .numerals import counted, one_line
 from .scene import Gate, Scene, around, given_name
 from .window import Window, span
 
@@ -55,7 +55,7 @@ class Diagram:
             self.dot.graph_attr["ranksep"] = "0.36"  # room for wires to branch
         width = min(max(60, 10 * len(self.gates)), 110)
         caption = labels.paragraph(note, "mark", width)
-        caption += "".join(labels.paragraph(remark, "faint", width) for remark in remarks)
+        caption += "".join(labels.paragraph(remark, "grey", width) for remark in remarks)
         if caption:
             self.dot.graph_attr["label"] = f"<<BR/>{caption}>"
         return self.dot
@@ -88,7 +88,7 @@ class Diagram:
             text = escaped(given_name(leaf))
             label = f"<B>{text}</B>" if leaf.is_variable else text
         else:
-            label = font(name, "faint")
+            label = font(name, "grey")
         return TEXT | {"label": f"<{label}>"}
 
     def _label(self, wire: Node, backward: Backward | None, all_named: bool = False) -> str:
@@ -96,9 +96,9 @@ class Diagram:
         if wire.op and given_name(wire):
             heading.append(f"<B>{escaped(given_name(wire))}</B>")
         elif wire.op and all_named:
-            heading.append(font(self.scene.names[wire], "faint", 11))
+            heading.append(font(self.scene.names[wire], "grey", 11))
         if wire.shape:
-            heading.append(font(str(wire.shape), "faint", 11))
+            heading.append(font(str(wire.shape), "grey", 11))
         return labels.wire(
             self.scene.ids[wire],
             heading,
@@ -121,7 +121,7 @@ class Diagram:
             self.dot.edge(f"wire{i}:line:e", f"after{i}", style="dotted")
 
     def _stub(self, name: str, text: str) -> None:
-        self.dot.node(name, f"<{font(text, 'faint', 11)}>", **TEXT)
+        self.dot.node(name, f"<{font(text, 'grey', 11)}>", **TEXT)
 
     def _edges_into(self, gate: Gate) -> None:
         entering = [(i, s) for i, s in enumerate(gate.inputs) if s in self.scene.gates]
@@ -147,7 +147,7 @@ class Diagram:
     def _frame(self, group: Group | None) -> graphviz.Digraph:
         for call in around(group):
             if call not in self.frames:
-                title = f"<{font(printable(call.name), 'box', 13)}>"
+                title = f"<{font(one_line(call.name), 'box', 13)}>"
                 style = FRAME | {"label": title, "labeljust": "l", "labelloc": "t", "margin": "14"}
                 self.frames[call] = graphviz.Digraph(f"cluster{len(self.frames)}", graph_attr=style)
         return self.frames[group]
@@ -170,7 +170,7 @@ def _round(face: str, settings: str) -> dict[str, str]:
         size = {1: "18", 4: "12"}.get(len(face), "14")
         circle = {"shape": "circle", "fixedsize": "true", "width": "0.48", "fontsize": size}
         return circle | {"label": escaped(face)}
-    second_line = f"<BR/>{font(settings, 'faint', 10)}" if settings else ""
+    second_line = f"<BR/>{font(settings, 'grey', 10)}" if settings else ""
     oval = {"shape": "ellipse", "margin": "0.01", "width": "0.48", "height": "0.48"}
     return oval | {"label": f"<{font(face, size=13)}{second_line}>"}
 

@@ -11,7 +11,7 @@ from .numerals import as_matrix, is_small, number, spread
 # The page has a dark twin for each of these, under the same name.
 COLOURS = {
     "ink": "#1f2328",
-    "faint": "#6e7781",
+    "grey": "#59636e",
     "wire": "#57606a",
     "paper": "#fffffe",
     "value": "#116b2f",
@@ -50,7 +50,7 @@ def wire(
     i: int, headings: list[str], value: Array, gradient: Array, *, heat: bool, stale: bool
 ) -> str:
     """The label of wire number i. Edges meet it at the port `line`; the page finds it by IDs."""
-    above = _amount(value, "faint" if stale else "value", heat and not stale)
+    above = _amount(value, "grey" if stale else "value", heat and not stale)
     below = font("") if gradient is None else _amount(gradient, "gradient", heat)
     line = f'HEIGHT="1" BGCOLOR="{COLOURS["wire"]}"></TD>'
     # Edges stop just short of a port, so the line goes on a little at both ends.

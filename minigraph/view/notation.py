@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core import Node
 from ..ops import BUILT_IN, indexing
-from .numerals import number, printable
+from .numerals import number, one_line
 from .scene import Gate, Scene
 
 MAX_OPERANDS = 6  # in a formula
@@ -60,7 +60,7 @@ LOSSES = {
 def op_name(gate: Gate) -> str:
     """The name of a gate's composite or primitive."""
     maker = gate.box or gate.outputs[0].op
-    return printable(maker.name) if maker else ""
+    return one_line(maker.name) if maker else ""
 
 
 def face(scene: Scene, gate: Gate) -> str:
@@ -109,7 +109,7 @@ def settings(gate: Gate) -> str:
             words.append(str(value))
         elif key not in ("key", "keys", "shape", "edges", "keepdims", "axes", "classes"):
             words.append(f"{key}={value}")
-    return printable(", ".join(words), limit=40)
+    return one_line(", ".join(words), limit=40)
 
 
 def terms(scene: Scene, operands: Sequence[Node], write: Callable[[Node], str]) -> list[str]:

@@ -7,17 +7,15 @@ import numpy as np
 
 from ..core import Array
 from ..core.arrays import to_host
+from ..text import printable
 
 MAX_ROWS, MAX_COLUMNS, MAX_ENTRIES = 6, 4, 16  # of a tensor that shows its entries
 MAX_NAME = 200
 
-# Control characters, overrides of the writing direction, and what XML cannot hold.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
-
-def printable(text: object, limit: int = MAX_NAME) -> str:
-    """A user's text on one line, with nothing in it that a terminal would obey."""
-    line = _UNPRINTABLE.sub("", re.sub("[\t\n\r\u2028\u2029]", " ", str(text))).strip()
+def one_line(text: object, limit: int = MAX_NAME) -> str:
+    """A user's text on one line of limited length, with nothing that a terminal would obey."""
+    line = printable(re.sub(r"\s", " ", str(text)).strip()[: limit + 1])
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

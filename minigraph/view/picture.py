@@ -9,7 +9,7 @@ from ..core import Node
 from ..nonfinite.diagnosis import diagnose
 from .diagram import Diagram
 from .gradients import Backward
-from .numerals import counted, printable, summary
+from .numerals import counted, one_line, summary
 from .page import Page
 from .render import render
 from .scene import Scene, require_node
@@ -105,7 +105,7 @@ def draw(
         note = finding if note is None else note
     scene = Scene(node, expand, highlight)
     centre = next(each for each in (focus, highlight, node) if each is not None)
-    return Picture(scene, for_a_picture(scene, centre), printable(note or "", MAX_NOTE))
+    return Picture(scene, for_a_picture(scene, centre), one_line(note or "", MAX_NOTE))
 
 
 def _blame(node: Node) -> tuple[Node | None, str]:

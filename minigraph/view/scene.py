@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from ..core import Node
 from ..core.sweeps import in_order
 from ..core.tracing import Group
-from .numerals import printable
+from .numerals import one_line
 
 MAX_WRITTEN_IN = 3  # a gate with more inputs has no room for its plain numbers
 
@@ -157,7 +157,7 @@ class Scene:
 
 def given_name(node: Node) -> str:
     """The name that the user gave, or nothing."""
-    return "" if node.name is None else printable(node.name)
+    return "" if node.name is None else one_line(node.name)
 
 
 def _levels(expand: bool | int) -> float:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from minigraph.view.labels import sampled
-from minigraph.view.numerals import number, printable, summary
+from minigraph.view.numerals import number, one_line, summary
 
 
 @pytest.mark.parametrize(
@@ -46,8 +46,8 @@ def test_tensors_on_one_line(value, text):
     assert summary(np.array(value)) == text
 
 
-def test_control_characters_are_dropped():
-    assert printable("a\x1b[31m\x00b\nc\u202e\ud800") == "a[31mb c"
+def test_control_characters_are_written_as_escapes():
+    assert one_line("a\x1b[31m\x00b\nc\u202e\ud800") == r"a\x1b[31m\x00b c\u202e\ud800"
 
 
 def test_a_heat_map_keeps_a_single_nan():
