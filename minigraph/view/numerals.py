@@ -11,6 +11,7 @@ from ..text import printable
 
 MAX_ROWS, MAX_COLUMNS, MAX_ENTRIES = 6, 4, 16  # of a tensor that shows its entries
 MAX_NAME = 200
+DIGITS = 3
 
 
 def one_line(text: object, limit: int = MAX_NAME) -> str:
@@ -24,8 +25,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def number(value: Array) -> str:
-    """Three significant digits. Zeros at the end mean rounding: 0.59 is exact, 0.590 is not."""
+def number(value: Array, digits: int = DIGITS) -> str:
+    """So many significant digits. Zeros at the end mean rounding: 0.59 is exact, 0.590 is not."""
     entry = value.item() if hasattr(value, "item") else value
     if isinstance(entry, int):  # labels, positions and truth values are never rounded
         return str(entry)
@@ -34,8 +35,9 @@ def number(value: Array) -> str:
         return str(x).replace("nan", "NaN")
     if x.is_integer() and abs(x) < 100_000:
         return str(int(x))
-    short = f"{x:.3g}"
-    return short if math.isclose(float(short), x, rel_tol=1e-7) else f"{x:#.3g}".rstrip(".")
+    short = f"{x:.{digits}g}"
+    is_exact = math.isclose(float(short), x, rel_tol=10.0 ** -(digits + 4))
+    return short if is_exact else f"{x:#.{digits}g}".replace(".e", "e").rstrip(".")
 
 
 def as_matrix(value: Array) -> Array:
@@ -51,7 +53,7 @@ def is_small(value: Array) -> bool:
     return bool(columns <= MAX_COLUMNS and value.size // columns <= MAX_ROWS)
 
 
-def spread(value: Array) -> list[str]:
+def spread(value: Array, digits: int = DIGITS) -> list[str]:
     """The range of a tensor's finite entries, and a count of each other kind."""
     entries = to_host(value)
     finite = np.isfinite(entries)
@@ -59,18 +61,20 @@ def spread(value: Array) -> list[str]:
     lines = []
     if sound.size:
         low, high = sound.min(), sound.max()
-        same = f"all {number(low)}" if sound is entries else number(low)
-        lines.append(same if low == high else f"{number(low)} … {number(high)}")
+        least = number(low, digits)
+        same = f"all {least}" if sound is entries else least
+        lines.append(same if low == high else f"{least} … {number(high, digits)}")
     if sound is not entries:
         kinds = {"NaN": np.isnan(entries), "inf": entries == np.inf, "-inf": entries == -np.inf}
         lines += [f"{mask.sum():,} × {kind}" for kind, mask in kinds.items() if mask.any()]
     return lines or ["empty"]
 
 
-def summary(value: Array) -> str:
+def summary(value: Array, digits: int = DIGITS) -> str:
     """Any value on one line: a number, a small tensor's entries, or a shape and a range."""
     if value.ndim == 0:
-        return number(value)
+        return number(value, digits)
     if 0 < value.size <= MAX_ENTRIES:
-        return f"[{', '.join(map(summary, to_host(value)))}]"
-    return f"{value.shape} {', '.join(spread(value))}"
+        return f"[{', '.join(summary(part, digits) for part in to_host(value))}]"
+    parts = [re.sub("(.+) … ", r"from \1 to ", line) for line in spread(value, digits)]
+    return ", ".join([f"shape {value.shape}", *parts])

@@ -31,15 +31,23 @@ def test_three_significant_digits(value, text):
 
 
 @pytest.mark.parametrize(
+    ("value", "digits", "text"),
+    [(2 / 3, 1, "0.7"), (2 / 3, 6, "0.666667"), (0.5 + 1e-10, 8, "0.50000000"), (24.5, 1, "2e+01")],
+)
+def test_other_numbers_of_digits(value, digits, text):
+    assert number(value, digits) == text
+
+
+@pytest.mark.parametrize(
     ("value", "text"),
     [
         ([1.0, 2.5], "[1, 2.5]"),
         ([[1.0], [2.0]], "[[1], [2]]"),
-        (np.arange(20.0), "(20,) 0 … 19"),
-        (np.ones((5, 5)), "(5, 5) all 1"),
-        (np.zeros((0, 3)), "(0, 3) empty"),
-        ([np.nan, np.inf, *range(18)], "(20,) 0 … 17, 1 × NaN, 1 × inf"),
-        (np.full(20, np.nan), "(20,) 20 × NaN"),
+        (np.arange(20.0), "shape (20,), from 0 to 19"),
+        (np.ones((5, 5)), "shape (5, 5), all 1"),
+        (np.zeros((0, 3)), "shape (0, 3), empty"),
+        ([np.nan, np.inf, *range(18)], "shape (20,), from 0 to 17, 1 × NaN, 1 × inf"),
+        (np.full(20, np.nan), "shape (20,), 20 × NaN"),
     ],
 )
 def test_tensors_on_one_line(value, text):

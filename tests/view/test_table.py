@@ -138,7 +138,7 @@ def test_tensors_show_the_rule_and_the_shapes():
         "Xᵀ @ upstream",
         "(64, 10)",
         "→ (784, 10)",
-        "W.grad = (784, 10) all 64",
+        "W.grad = shape (784, 10), all 64",
     ]
     assert rows["b ← z"][:3] == ["upstream, summed over the broadcast", "(64, 10)", "→ (10,)"]
 
