@@ -1,6 +1,7 @@
 """The `minigraph` command. Each subcommand has a module, whose `add_command` sets its `run`."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +11,9 @@ from . import exercises, explain
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows gives a pipe cp1252, which has no −
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="minigraph", description="Automatic differentiation that you can see through."
     )

@@ -14,7 +14,7 @@ import minigraph as mg
 
 from ..core import as_node
 from . import formula
-from .spelling import MAX_LENGTH, NAME, FormulaError, plain
+from .spelling import MAX_LENGTH, NAME, FormulaError, plain, refuse_unclear_sign
 
 EXAMPLE = 'minigraph explain "1/(1+exp(-(w*x+b)))" w=2 x=-1 b=3 -o neuron.html'
 
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         result, unused = graph_of(args.formula, args.values)
         with warnings.catch_warnings(record=True, action="always") as problems:
             result.backward()
-        _print(mg.explain(result, args.expand))
+        print(mg.explain(result, args.expand))
         if args.output is not None:
             mg.draw(result, args.expand).save(args.output)
     except (ValueError, OSError, RuntimeError) as error:
@@ -82,12 +82,6 @@ def run(args: argparse.Namespace) -> int:
     for problem in problems:
         say(problem.message)
     return 0
-
-
-def _print(text: str) -> None:
-    """A terminal that cannot show × or ← gets a question mark, not a traceback."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding))
 
 
 def graph_of(typed: str, assignments: Sequence[str]) -> tuple[mg.Node, list[str]]:
@@ -125,8 +119,11 @@ def _variables(assignments: Sequence[str]) -> dict[str, mg.Node]:
 
 
 def _value(text: str) -> Any:
-    if text.startswith("[") and "," not in text:  # [1 -2 3], as NumPy prints it
-        text = re.sub(r"(?<=[\d.\]])\s+(?=[-−+]?[\d.]|\[)", ",", text)
+    def with_commas(row: re.Match[str]) -> str:  # [1 -2 3], as NumPy prints it
+        return re.sub(r"(?<=[\d.])\s+(?=[-−+]?[\d.])", ",", row[0])
+
+    text = re.sub(r"\]\s*\[", "],[", re.sub(r"\[[^][,()]*\]", with_commas, text))
+    refuse_unclear_sign(plain(text))
     if "," in text and not re.search(r"[(\[]", text):
         raise FormulaError("a comma is unclear: write 1.5 for a fraction, or [1,5] for a vector")
     return formula.read(text)

@@ -3,6 +3,7 @@
 import ast
 import difflib
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,15 +11,29 @@ import numpy as np
 
 from .. import composites, ops
 from ..core import Node, as_node
-from .spelling import FormulaError, as_typed, parse
+from .spelling import MARK, FormulaError, as_typed, parse, refuse_unclear_sign
 
 MAX_DEPTH = 200  # operations, one inside the other
 MAX_AXES, MAX_ENTRIES = 2, 10_000
 
+
+def _power(base: Any, exponent: Any) -> Node:
+    shape = np.shape(base)
+    if len(shape) == 2 and shape[0] == shape[1] and np.any(as_node(exponent).value < 0):
+        raise ValueError("write inv(A) for the inverse of a matrix, or 1/A for that of each entry")
+    return ops.power(base, exponent)
+
+
+def _bars(x: Any) -> Node:
+    if np.ndim(x):
+        raise ValueError("bars around a tensor are unclear: write abs(x), norm(x) or det(x)")
+    return ops.abs(x)
+
+
 # fmt: off
 OPERATORS: dict[type, Callable[..., Node]] = {
     ast.Add: ops.add, ast.Sub: ops.subtract, ast.Mult: ops.multiply, ast.Div: ops.divide,
-    ast.Pow: ops.power, ast.MatMult: ops.matmul, ast.Mod: ops.remainder, ast.USub: ops.negative,
+    ast.Pow: _power, ast.MatMult: ops.matmul, ast.Mod: ops.remainder, ast.USub: ops.negative,
     ast.UAdd: as_node, ast.Lt: ops.less, ast.LtE: ops.less_equal, ast.Gt: ops.greater,
     ast.GtE: ops.greater_equal, ast.FloorDiv: ops.dot,  # which is how `spelling` writes a·b
 }
@@ -36,6 +51,7 @@ FUNCTIONS: dict[int, dict[str, Callable[..., Node]]] = {
         "log_softmax": composites.log_softmax, "logsumexp": composites.logsumexp,
         "sum": ops.sum, "mean": ops.mean, "prod": ops.prod, "max": ops.max, "min": ops.min,
         "var": ops.var, "std": ops.std, "norm": ops.linalg.norm, "stop_gradient": ops.stop_gradient,
+        "inv": ops.linalg.inv, "det": ops.linalg.det, "trace": ops.trace,
     },
     2: {
         "max": ops.maximum, "maximum": ops.maximum, "min": ops.minimum, "minimum": ops.minimum,
@@ -75,9 +91,15 @@ class _Reader:
         values = [self.value(operand, depth + 1) for operand in operands]
         return _applied(function, values, self._quoted(tree))
 
+    def _source_of(self, tree: ast.expr) -> str:
+        return self.source.encode()[tree.col_offset : tree.end_col_offset].decode()
+
+    def _is_tensor(self, tree: ast.expr) -> bool:
+        names = (as_typed(part.id) for part in ast.walk(tree) if isinstance(part, ast.Name))
+        return any(name in self.variables and self.variables[name].ndim for name in names)
+
     def _quoted(self, tree: ast.expr) -> str:
-        part = self.source.encode()[tree.col_offset : tree.end_col_offset].decode()
-        text = as_typed(part).replace("**", "^")
+        text = as_typed(self._source_of(tree)).replace("**", "^")
         return text if len(text) <= 40 else text[:39] + "…"
 
     def _operation(self, tree: ast.expr) -> tuple[Callable[..., Node], list[ast.expr]]:
@@ -86,11 +108,16 @@ class _Reader:
                 return ops.exp, [exponent]
             case ast.BinOp(matrix, ast.Pow(), ast.Name("T")) if "T" not in self.variables:
                 return ops.transpose, [matrix]
+            case ast.BinOp(ast.BinOp(_, ast.Div() | ast.Pow(), b) as left, ast.FloorDiv()) if (
+                left.col_offset == tree.col_offset and self._is_tensor(b)
+            ):
+                raise FormulaError(f"{self._quoted(tree)} needs brackets, as in 1/(w·x)")
             case ast.BinOp(a, op, b) | ast.Compare(a, [op], [b]) if type(op) in OPERATORS:
                 return OPERATORS[type(op)], [a, b]
             case ast.UnaryOp(sign, operand) if type(sign) in OPERATORS:
                 return OPERATORS[type(sign)], [operand]
             case ast.List(entries) | ast.Tuple(entries):
+                refuse_unclear_sign(self._source_of(tree))
                 return lambda *values: ops.stack(values), entries
             case ast.Attribute(matrix, "T"):
                 return ops.transpose, [matrix]
@@ -122,10 +149,13 @@ class _Reader:
 
     def _call(self, call: ast.Call) -> tuple[Callable[..., Node], list[ast.expr]]:
         match call.func:
+            case ast.Name(name) if name == f"abs{MARK}":
+                return _bars, call.args
             case ast.Name(name):
                 arguments = call.args
             case ast.Attribute(owner, name):  # np.sum(z), or z.sum()
                 arguments = call.args if self._is_module(owner) else [owner, *call.args]
+                self._refuse_other_meaning(owner, name.lower(), len(arguments))
             case _:
                 raise FormulaError("a * is missing before a bracket: write (a)*(b), not (a)(b)")
         function = self._function(as_typed(name), len(arguments))
@@ -134,21 +164,33 @@ class _Reader:
         axis = {"axis": _index(call.keywords[0].value)} if call.keywords else {}
         return lambda *values: function(*values, **axis), arguments
 
+    def _refuse_other_meaning(self, owner: ast.expr, name: str, count: int) -> None:
+        """After a dot, some names mean something else to NumPy or PyTorch than they do here."""
+        is_module = self._is_module(owner)
+        if name in ("max", "min") and count == 2:
+            raise FormulaError(f".{name} is unclear: write {name}(W, axis=0) or {name}imum(x, 0)")
+        if name == "where" and not is_module:
+            raise FormulaError(".where is unclear: write where(condition, a, b)")
+        if name in ("var", "std") and self._source_of(owner) == "torch":
+            raise FormulaError(f"torch.{name} divides by n − 1, and {name} here by n")
+
     def _function(self, name: str, count: int) -> Callable[..., Node]:
-        key = name.lower()
+        key = name.lower() if name.isascii() else name  # Σ is not σ
         if key in FUNCTIONS.get(count, {}):
             return FUNCTIONS[count][key]
         if counts := [str(n) for n, table in FUNCTIONS.items() if key in table]:
             raise FormulaError(f"{name} takes {' or '.join(counts)} argument(s), and got {count}")
         if name in self.variables:
             raise FormulaError(f"{name} is not a function: for a product write {name}*(...)")
-        close = difflib.get_close_matches(key, FUNCTION_NAMES, n=1)
+        close = difflib.get_close_matches(key.replace("Σ", "sum"), FUNCTION_NAMES, n=1)
         hint = f"did you mean {close[0]}?" if close else "--help lists the functions"
         raise FormulaError(f"unknown function {name}: {hint}")
 
 
 def _applied(function: Callable[..., Node], operands: list[Any], quoted: str) -> Any:
     """Run one op. Arithmetic on plain numbers is done at once, so x^(1/2) is a single gate."""
+    if function is not ops.where and all(as_node(x).dtype == bool for x in operands):
+        operands = [x.astype(float) for x in operands]  # to NumPy, True + True is True
     try:
         result = function(*operands)
     except (ValueError, TypeError, IndexError, OverflowError) as error:

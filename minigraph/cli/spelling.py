@@ -1,6 +1,7 @@
 """From mathematics as people type it, or paste it from a slide, to Python's syntax."""
 
 import ast
+import itertools
 import keyword
 import re
 import unicodedata
@@ -20,6 +21,7 @@ SIGNS = str.maketrans(
 NAME = r"[^\W\d]\w*"
 NUMBER = r"(?<![\w.])(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d++)?+"
 # Python's keywords are fine names in mathematics (lambda), so they get a mark that none has.
+# So does the abs that stands for bars.
 KEYWORD, MARK = re.compile(rf"\b(?:{'|'.join(keyword.kwlist)})\b"), "ǂ"
 
 
@@ -29,11 +31,31 @@ class FormulaError(ValueError):
 
 def plain(text: str) -> str:
     """One spelling for each sign: x² and x^2 become x**2, and x₀ becomes x0."""
-    text = re.sub(r"√\s*([\w.]+)", r"√(\1)", text).replace("√", " sqrt")
     text = re.sub(r"ᵀ\s*(?=[\w(])", ".T·", text).replace("ᵀ", ".T ")
-    text = re.sub("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹ⁿˣʸᶻᵏᵗ]+", lambda power: f"^({power[0]})", text)
-    text = unicodedata.normalize("NFKC", text).translate(SIGNS)
-    return " ".join(re.sub(r"\|([^|]+)\|", r" abs(\1)", text).split())
+    text = re.sub(r"√\s*([\w.]++)(?!\s*(\^|\*\*))|√(?=\s*\()", _root, text)
+    text = re.sub(r"(?<![\d.])[¼-¾⅐-⅞]", r"(\g<0>)", text)
+    runs = itertools.groupby(text, lambda c: unicodedata.decomposition(c).partition(" ")[0])
+    text = ""
+    for style, run in runs:
+        text += _unstyled(style, "".join(run), before=text[-1:])
+    text = re.sub(r"\b(sum|mean|max)\(\s*\|([^|]+)\|", r"\1(abs(\2)", text)
+    return " ".join(re.sub(r"\|([^|]+)\|", rf" abs{MARK}(\1)", text).split())
+
+
+def _root(match: re.Match[str]) -> str:
+    return f" sqrt({match[1]})" if match[1] else " sqrt"
+
+
+def _unstyled(style: str, run: str, before: str) -> str:
+    """Characters of one Unicode style in their plain form. Raising or lowering has a meaning."""
+    text = unicodedata.normalize("NFKC", run).translate(SIGNS)
+    if style == "<super>" and re.fullmatch(r"[+-]?(\d+|\w)([+-](\d+|\w))*", text):
+        return f"**({text})"
+    is_index = style == "<sub>" and text.isalnum() and (before.isalpha() or before == "_")
+    is_fraction = style == "<fraction>" and before == "("
+    if style in ("<super>", "<sub>", "<fraction>", "<circle>") and not (is_index or is_fraction):
+        raise FormulaError(f"{before + run!r} is unclear: write it on one line, as in x^(n-1)")
+    return text
 
 
 def as_typed(text: str) -> str:
@@ -61,9 +83,21 @@ def parse(typed: str) -> tuple[ast.expr, str]:
         raise FormulaError(f"cannot read the formula {place}: {cause}") from error
 
 
+def refuse_unclear_sign(text: str) -> None:
+    """Among entries, `a -b` may be one or two."""
+    if pair := re.search(r"[\w.]*[\w.)\]] [-+][\w.(]+", text):
+        raise FormulaError(
+            f"{as_typed(pair[0])} may be one entry or two: add a comma, or drop the space"
+        )
+
+
 def _refuse_known_slips(text: str) -> None:
     if not text:
         raise FormulaError("there is nothing to read")
+    if "√" in text:
+        raise FormulaError("it is unclear how far the √ reaches: write sqrt(...)")
+    if re.search(r"% ?[-+]", text):
+        raise FormulaError("% is a remainder: write 5% as 0.05, and a remainder as a % (-b)")
     if stray := re.search(r"[^\w\s.,:+\-*/%@<>=()\[\]]", text):
         raise FormulaError(f"the character {stray[0]!r} has no meaning in a formula")
     if power := re.search(r"\b(sinh?|cosh?|tanh?|log|ln)\*\*\(?(\d+)\)?\s*\(", text):

@@ -49,6 +49,15 @@ def test_the_neuron(explain):
         ("[1,x]ᵀ·[x,3]", 4),
         ("([1,x])ᵀ([x,3])", 4),
         ("[1,x]^T@[x,3]", 4),
+        ("x^½", 0.5 / math.sqrt(2)),
+        ("1/½*x + ¾*x", 2.75),
+        ("3ˣ⁻¹", 3 * math.log(3)),
+        ("x*((x>0)+(x>1))", 2),
+        ("x*-(x>0) + x*exp(x>0)", math.e - 1),
+        ("sum(|[x,-3*x]|)", 4),
+        ("1/2·x", 0.5),
+        ("(1/[1,2])·[x,x]", 1.5),
+        ("sum(inv([[x,1],[0,1]]))", 0),
         ("eˣ", math.exp(2)),
         ("√x", 0.5 / math.sqrt(2)),
         ("|1-x|", 1),
@@ -87,6 +96,11 @@ def test_any_name_will_do_after_a_leading_minus(explain, name):
     assert gradients(explain(f"-{name}*3", f"{name}=1")[1])[name] == -3
 
 
+@pytest.mark.parametrize("rows", ["[[1 -2], [3 -4]]", "[[ 1. -2.]\n [ 3. -4.]]", "[[1,-2] [3 -4]]"])
+def test_a_matrix_without_commas(explain, rows):
+    assert "W.grad = [[2, -4], [6, -8]]" in explain("sum(W^2)", f"W={rows}")[1]
+
+
 def test_vectors_and_matrices(explain):
     assert "z.grad = [0.0900, 0.245, -0.335]" in explain("-ln(softmax(z)[-1])", "z=[1,2,3]")[1]
     out = explain("(W.T@x).sum(axis=0)", "W=[[1,2],[3,4]]", "x=[5,6]")[1]
@@ -110,6 +124,27 @@ def test_vectors_and_matrices(explain):
         (["", "x=1"], "nothing to read"),
         (["x # y", "x=1"], "'#'"),
         (["x\x1b[2J", "x=1"], "character"),
+        (["2½*x", "x=1"], "2½.* unclear"),
+        (["x⁽¹⁾", "x=2"], "unclear"),
+        (["eˣ²", "x=2", "x2=1"], "unclear"),
+        (["x₁₊₂", "x1=2"], "unclear"),
+        (["10₂*x", "x=2"], "unclear"),
+        (["√x^2", "x=2"], "how far"),
+        (["5% + x", "x=2"], "remainder"),
+        (["Σ(x)", "x=3"], "did you mean sum"),
+        (["sum(W.max(0))", "W=[[1,5],[3,2]]"], "axis=0"),
+        (["sum(np.min(W, 1))", "W=[[1,5],[3,2]]"], "axis=0"),
+        (["x.where(x > 0, 1)", "x=1"], "condition"),
+        (["torch.var(z)", "z=[1,2]"], "n − 1"),
+        (["sum(A⁻¹)", "A=[[1,5],[3,2]]"], r"inv\(A\)"),
+        (["sum(A^-2)", "A=[[1,5],[3,2]]"], r"inv\(A\)"),
+        (["(v/|v|)·v", "v=[3,4]"], r"norm\(x\)"),
+        (["1/wᵀx", "w=[1,2]", "x=[3,4]"], "needs brackets"),
+        (["e^-w·x", "w=[1,2]", "x=[3,4]"], "needs brackets"),
+        (["sum([x -1])", "x=3"], "one entry or two"),
+        (["sum(z)", "z=[1 -2, 3]"], "one entry or two"),
+        (["sum(z)", "z=[pi -1]"], "one entry or two"),
+        (["z", "z=(1 -2)"], "one entry or two"),
         (["z*2", "z=[1,2]"], r"scalar.*\(2,\)"),
         (["z[5]", "z=[1,2]"], r"z\[5\].*out of bounds"),
         (["z[0.5]", "z=[1,2]"], "whole number"),
@@ -158,8 +193,16 @@ def test_an_infinite_slope_and_an_unused_value_are_pointed_out(explain):
     assert "does not use y" in err and "rule of sqrt" in err
 
 
-def test_python_dash_m_on_a_terminal_without_unicode():
-    settings = {"PYTHONIOENCODING": "ascii", "PYTHONPATH": str(Path(mg.__file__).parents[1])}
-    command = [sys.executable, "-m", "minigraph", "explain", *NEURON]
-    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "") and "x1.grad = -0.590" in done.stdout
+@pytest.mark.parametrize(
+    ("encoding", "words", "said"),
+    [
+        ("ascii", ["explain", *NEURON], "x1.grad = -0.590"),
+        ("cp1252", ["explain", "θ-y", "θ=1", "y=2"], "θ − y"),
+        ("cp1252", ["explain", "--help"], "σ"),
+    ],
+)
+def test_redirected_output_is_utf8(encoding, words, said):
+    settings = {"PYTHONIOENCODING": encoding, "PYTHONPATH": str(Path(mg.__file__).parents[1])}
+    command = [sys.executable, "-m", "minigraph", *words]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "") and said in done.stdout
