@@ -1,0 +1,86 @@
+import random
+import secrets
+import threading
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import minigraph as mg
+from minigraph.captured import Captured
+from minigraph.randomness import without_draws
+
+GENERATOR, LEGACY, PYTHONS = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
+
+
+class Dropout:
+    def __init__(self):
+        self.draw = np.random.default_rng(0).random
+
+    def __call__(self, training=True):
+        return self.draw() if training else 1.0
+
+
+LAYERS = {"drop": [Dropout()]}
+
+
+def imports_inside():
+    from numpy.random import rand
+
+    return rand()
+
+
+def seeds_the_global_generator():
+    np.random.seed(3)
+    return np.random.rand()
+
+
+def called(f):
+    return without_draws(f, Captured(f), "it draws")
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda: GENERATOR.random() < 1e-9,
+        lambda: GENERATOR.spawn(1)[0].random(),
+        lambda: LEGACY.rand(),
+        lambda: PYTHONS.random(),
+        lambda: LAYERS["drop"][0](),
+        lambda: np.random.normal(),
+        lambda: random.gauss(0, 1),
+        lambda: stats.norm.rvs(),
+        lambda: np.random.default_rng().random(),
+        lambda: np.random.RandomState(None).rand(),
+        lambda: (np.random.RandomState(0), np.random.default_rng().random()),
+        lambda: random.Random().random(),
+        lambda: secrets.randbelow(2),
+        imports_inside,
+    ],
+)
+def test_a_draw_is_refused(f):
+    with pytest.raises(mg.GraphError, match=r"it draws.*mask"):
+        called(f)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda: np.random.default_rng(3).random(),
+        lambda: np.random.RandomState(3).rand(),
+        lambda: random.Random(3).random(),
+        lambda: stats.norm.rvs(random_state=3),
+        lambda: LAYERS["drop"][0](training=False),
+        seeds_the_global_generator,
+    ],
+)
+def test_numbers_that_are_the_same_each_time_are_no_draw(f):
+    assert called(f) == f()
+
+
+def test_another_threads_draws_are_not_blamed_on_the_function():
+    asked, done = threading.Event(), threading.Event()
+    other = threading.Thread(target=lambda: (asked.wait(), random.random(), done.set()))
+    other.start()
+    assert called(lambda: asked.set() or done.wait())
+    other.join()
