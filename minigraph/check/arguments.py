@@ -62,12 +62,12 @@ class Arguments:
         if not (self.floats and sides) or at is None or not np.isfinite(at).all():
             return bool(sides)
         # Some such uses raise no error: (-2) ** n turns to NaN, and labels == 3 jumps.
-        spoiled = all(np.isnan(near).any() for near, _ in sides)
+        non_finite = all(np.isnan(near).any() for near, _ in sides)
         jumps = any(
             np.max(np.abs(near - at) - 100 * np.abs(far - near)) > 1e-4 * np.max(np.abs(at))
             for near, far in sides
         )
-        return not (spoiled or jumps)
+        return not (non_finite or jumps)
 
     def _nudged(self, moved: list[int], by: float) -> Array:
         """f's results with some integers moved, or None if it raises."""

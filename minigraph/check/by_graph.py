@@ -63,9 +63,9 @@ class ByGraph:
 
     def _claim(self, upstream: Array) -> Claim:
         x = self.layout.x
-        twins = self.replay.twins(self.layout.inputs(x.copy()))
-        eps = precision([twins[node] for node in self.replay.moving])
-        values = joined([twins[output] for output in self.outputs])
+        copies = self.replay.copies(self.layout.inputs(x.copy()))
+        eps = precision([copies[node] for node in self.replay.moving])
+        values = joined([copies[output] for output in self.outputs])
         last_digit = eps * float(np.hypot.reduce(upstream * values, initial=0))
 
         def weighted(point: Array) -> float:
@@ -85,8 +85,8 @@ class ByGraph:
         return replace(claim, gradient=self._with_overflows(claim, upstream))
 
     def _gradient(self, point: Array, upstream: Array) -> Array:
-        twins = self.replay.twins(self.layout.inputs(point.copy()))
-        outputs, sources = ([twins[n] for n in nodes] for nodes in (self.outputs, self.sources))
+        copies = self.replay.copies(self.layout.inputs(point.copy()))
+        outputs, sources = ([copies[n] for n in nodes] for nodes in (self.outputs, self.sources))
         return self._pull(outputs, sources, upstream)
 
     def _pull(self, outputs: Sequence[Node], sources: Sequence[Node], upstream: Array) -> Array:

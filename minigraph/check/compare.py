@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import Array
 from .claim import Claim, value_or_nan
-from .differences import Line, Rung, measure, scales
+from .differences import Line, Estimate, measure, scales
 from .noise import hidden_noise, noise_of, with_own_noise
 
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -27,7 +27,7 @@ class Probe:
 
     line: Line
     claimed: float
-    measured: Rung
+    measured: Estimate
     allowance: float
 
     @property
@@ -43,12 +43,12 @@ class Probe:
     @property
     def wrong(self) -> bool:
         """Whether the claim is surely wrong."""
-        rung = self.measured
-        if rung.gap or not math.isfinite(rung.error):
+        found = self.measured
+        if found.gap or not math.isfinite(found.error):
             return False  # several kinks can add up to any slope, each by its own convention
         # If f hardly moved, a steep slope over a short stretch could hide in its last digit.
-        blind = self.line.movement(rung.step) < 50 * rung.blur * rung.step
-        return self.miss > self.allowance + (1000 * rung.blur if blind else 0)
+        imprecise = self.line.movement(found.step) < 50 * found.roundoff * found.step
+        return self.miss > self.allowance + (1000 * found.roundoff if imprecise else 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,13 +86,13 @@ class Comparison:
         if weights is None:
             weights = np.ones(1) if entries.size == 1 else self._random_weights(entries.size)
         line = Line(self.f, self.x, self.value, entries, weights)
-        rung = measure(line, line.steps(self.sizes), self.noise)
+        found = measure(line, line.steps(self.sizes), self.noise)
         # Under random signs, the entries' rounding errors add in quadrature.
         rounding = np.hypot.reduce(self.claim.rounding[entries] * weights, initial=0)
         claimed = float(self.gradient[entries] @ weights)
-        if abs(claimed - rung.slope) > rung.error + rounding:
-            rung = with_own_noise(line, rung)
-        self.probes.append(Probe(line, claimed, rung, rung.error + float(rounding)))
+        if abs(claimed - found.slope) > found.error + rounding:
+            found = with_own_noise(line, found)
+        self.probes.append(Probe(line, claimed, found, found.error + float(rounding)))
         return self.probes[-1]
 
     def _random_weights(self, count: int) -> Array:
@@ -126,8 +126,8 @@ class Comparison:
     def _survey(self) -> Outcome:
         self.probes = []
         finite = np.isfinite(self.gradient[self.entries])
-        spoiled = [self.probe(np.array([entry])) for entry in self.entries[~finite][:8]]
-        for probe in spoiled:
+        non_finite = [self.probe(np.array([entry])) for entry in self.entries[~finite][:8]]
+        for probe in non_finite:
             steep = math.isinf(probe.claimed) and probe.measured.trouble == "kink"
             if not steep and probe.measured.trouble != "edge":
                 return Outcome("fail", probe)
@@ -135,7 +135,7 @@ class Comparison:
         doubts = self._in_groups(entries) if self.grouped else self._one_by_one(entries)
         if wrong := [probe for probe in self.probes if probe.wrong]:
             return Outcome("fail", max(wrong, key=lambda probe: probe.miss))
-        if not (doubts := spoiled + doubts):
+        if not (doubts := non_finite + doubts):
             return Outcome("pass", max(self.probes, key=lambda probe: probe.miss))
         if self._is_stationary():
             return Outcome("pass", max(self.probes, key=lambda probe: probe.miss), "zero")
@@ -198,7 +198,7 @@ class Comparison:
         return probe
 
     def _is_stationary(self) -> bool:
-        """Whether claim and measurement are both zero, beside the slopes that f has close by."""
+        """Whether claim and measurement are both zero, compared with the slopes that f has close by."""
         probes = self.probes
         if not all(p.agrees and p.allowance < math.inf for p in probes):
             return False
@@ -211,9 +211,9 @@ class Comparison:
         return self.largest <= worst <= RESOLUTION**2 * nearby
 
     def _reason(self, probe: Probe) -> str:
-        rung = probe.measured
-        if not rung.gap and 2 * rung.error < probe.allowance < math.inf:
+        found = probe.measured
+        if not found.gap and 2 * found.error < probe.allowance < math.inf:
             return "unsteady"  # the claim's own rounding is the larger part
-        if rung.trouble == "noise" and math.isnan(probe.line.movement(64 * rung.step)):
+        if found.trouble == "noise" and math.isnan(probe.line.movement(64 * found.step)):
             return "edge"
-        return rung.trouble
+        return found.trouble

@@ -36,8 +36,8 @@ class Fault:
 
 def fault_in(graph: ByGraph, comparison: Comparison | None) -> Fault:
     """A wrong rule if there is one, and otherwise whatever else explains the failure."""
-    twins = graph.replay.twins(graph.layout.inputs(graph.layout.x.copy()))
-    if fault := _wrong_rule(graph, twins):
+    copies = graph.replay.copies(graph.layout.inputs(graph.layout.x.copy()))
+    if fault := _wrong_rule(graph, copies):
         return fault
     probe = comparison.outcome.probe if comparison else None
     if comparison is None or probe is None:
@@ -45,7 +45,7 @@ def fault_in(graph: ByGraph, comparison: Comparison | None) -> Fault:
     if not np.isfinite(probe.claimed):
         right = "In float64 every rule is right on its own." if graph.as_given else _ALL_RIGHT
         return Fault(f"{right} But {graph.warning}")
-    return _stop(graph, comparison, probe) or _kink(graph, twins) or Fault(_UNEXPLAINED)
+    return _stop(graph, comparison, probe) or _kink(graph, copies) or Fault(_UNEXPLAINED)
 
 
 def _rules_in_use(graph: ByGraph) -> Iterator[tuple[Node, int]]:
@@ -59,25 +59,27 @@ def _rules_in_use(graph: ByGraph) -> Iterator[tuple[Node, int]]:
                 yield node, i
 
 
-def _wrong_rule(graph: ByGraph, twins: dict[Node, Node]) -> Fault | None:
+def _wrong_rule(graph: ByGraph, copies: dict[Node, Node]) -> Fault | None:
     """The library's own rules are the least likely: they come last, and get a quick look first."""
     rules = [(node.op in BUILT_IN.values(), node, i) for node, i in _rules_in_use(graph)]
     for ours, node, i in sorted(rules, key=lambda rule: rule[0]):
-        if not (ours and _looks_right(twins[node], i)) and (fault := _tried(node, i, twins[node])):
+        if not (ours and _looks_right(copies[node], i)) and (
+            fault := _tried(node, i, copies[node])
+        ):
             return fault
     # A rule that clips its upstream, say, is right for random ones, and wrong for the one it had.
     for node, i in [(node, i) for ours, node, i in rules if not ours][:MAX_REPLAYED]:
-        outputs = [twins[output] for output in graph.outputs]
+        outputs = [copies[output] for output in graph.outputs]
         with contextlib.suppress(Exception):  # a rule nearer the output raises
-            (upstream,), _ = pull(outputs, [twins[node]], graph.shaped(graph.upstream))
-            if fault := _tried(node, i, twins[node], upstream):
+            (upstream,), _ = pull(outputs, [copies[node]], graph.shaped(graph.upstream))
+            if fault := _tried(node, i, copies[node], upstream):
                 return fault
     return None
 
 
-def _tried(node: Node, i: int, twin: Node, upstream: Array = None) -> Fault | None:
+def _tried(node: Node, i: int, copy: Node, upstream: Array = None) -> Fault | None:
     """Check one rule on its own, against the given upstream or else random ones."""
-    if not (alone := _alone(twin, i, upstream)):
+    if not (alone := _alone(copy, i, upstream)):
         return None
     try:
         comparison = alone.examine(ONE_BY_ONE)
@@ -200,10 +202,10 @@ def _stopped(node: Node, i: int) -> Fault:
     )
 
 
-def _kink(graph: ByGraph, twins: dict[Node, Node]) -> Fault | None:
+def _kink(graph: ByGraph, copies: dict[Node, Node]) -> Fault | None:
     """Kinks can cancel, as in relu(x) - relu(-x), while the slopes chosen for them do not."""
     for node, i in _rules_in_use(graph):
-        if _on_kink(twins[node], i):
+        if _on_kink(copies[node], i):
             return Fault(
                 f"{_ALL_RIGHT} But {_where(node)} sits exactly on a kink or a branch. f is smooth "
                 "there, and the slopes chosen on the way do not add up to f's. Write f so that one "

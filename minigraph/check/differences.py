@@ -1,7 +1,7 @@
 """Measure a slope by finite differences, with an error bar and no step size to choose.
 
-A short step drowns in rounding, and a long one in curvature. So climb a ladder of steps, give
-each rung its own error, and keep the best.
+A short step drowns in rounding, and a long one in curvature. So try ever longer steps, give
+each estimate its own error, and keep the best.
 """
 
 import functools
@@ -20,7 +20,7 @@ Trouble = Literal["kink", "edge", "noise"]
 RATIO = 4  # between one step and the next
 SHORTEST = 1e-12  # relative to |x|
 LONGEST = 4  # relative to max(|x|, 1)
-ENOUGH = 3e-8  # a relative error at which the climb can end
+ENOUGH = 3e-8  # a relative error at which no longer step is tried
 
 
 def scales(x: Array) -> Array:
@@ -51,7 +51,7 @@ class Line:
         return float(np.min(np.maximum(np.abs(self.x[self.entries]), 1) / np.abs(self.weights)))
 
     def steps(self, sizes: Array) -> list[float]:
-        """The ladder. Its steps are powers of two, so that x + step is seldom rounded."""
+        """The steps to try. They are powers of two, so that x + step is seldom rounded."""
         shortest = max(SHORTEST * np.min(sizes[self.entries] / np.abs(self.weights)), 1e-305)
         powers = range(math.floor(math.log2(shortest)), 1024, int(math.log2(RATIO)))
         top = math.log2(LONGEST) + math.log2(self.unit)
@@ -71,24 +71,24 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Rung:
+class Estimate:
     """A slope as one step size shows it. The true slope is within `error` of it."""
 
     step: float
     slope: float
     error: float
     gap: float = 0.0  # between the slopes on either side, if that does not shrink with the step
-    blur: float = 0.0  # the part of the error that is due to f's noise
+    roundoff: float = 0.0  # the part of the error that is due to f's noise
 
     @property
     def trouble(self) -> Trouble:
         """What keeps the error from being smaller."""
         if not math.isfinite(self.error):
             return "edge"
-        return "kink" if self.gap or self.error > 8 * self.blur else "noise"
+        return "kink" if self.gap or self.error > 8 * self.roundoff else "noise"
 
 
-NOWHERE = Rung(math.nan, math.nan, math.inf)
+UNMEASURED = Estimate(math.nan, math.nan, math.inf)
 
 
 def _without(order: int, estimate: Callable[[float], float], step: float) -> float:
@@ -97,32 +97,32 @@ def _without(order: int, estimate: Callable[[float], float], step: float) -> flo
     return float(near + (near - far) / (RATIO**order - 1))
 
 
-def rungs(line: Line, steps: list[float], noise: float) -> Iterator[Rung]:
-    """Climb the ladder for as long as f is defined. Each rung looks two steps ahead."""
+def estimates(line: Line, steps: list[float], noise: float) -> Iterator[Estimate]:
+    """An estimate for each step while f is defined. Each uses the next two steps as well."""
     for step in steps[:-2]:
         slope, next_slope = (_without(2, line.central, h) for h in (step, RATIO * step))
         gap, next_gap = (_without(1, line.gap, h) for h in (step, RATIO * step))
-        blur = 4 * max(noise, math.ulp(line(step)) / 2, math.ulp(line(-step)) / 2) / step
-        error = 2 * abs(slope - next_slope) + abs(gap) + blur
+        roundoff = 4 * max(noise, math.ulp(line(step)) / 2, math.ulp(line(-step)) / 2) / step
+        error = 2 * abs(slope - next_slope) + abs(gap) + roundoff
         if not math.isfinite(error):
             return
-        stays = abs(gap) > blur and abs(gap - next_gap) < abs(gap) / 2
-        yield Rung(step, slope, error, gap if stays else 0.0, blur)
+        stays = abs(gap) > roundoff and abs(gap - next_gap) < abs(gap) / 2
+        yield Estimate(step, slope, error, gap if stays else 0.0, roundoff)
 
 
-def measure(line: Line, steps: list[float], noise: float) -> Rung:
-    """The best rung that agrees with all those below it."""
+def measure(line: Line, steps: list[float], noise: float) -> Estimate:
+    """The best estimate that agrees with all those from shorter steps."""
     while len(steps) > 6 and line.movement(steps[5]) <= 16 * noise:
         steps = steps[3:]  # f does not feel steps this short, nor the next three
-    best, low, high = NOWHERE, -math.inf, math.inf
-    for rung in rungs(line, steps, noise):
-        low, high = max(low, rung.slope - rung.error), min(high, rung.slope + rung.error)
+    best, low, high = UNMEASURED, -math.inf, math.inf
+    for found in estimates(line, steps, noise):
+        low, high = max(low, found.slope - found.error), min(high, found.slope + found.error)
         # Past this point a long step may look precise again, by stepping over what matters.
-        if low > high or rung.error > 8 * best.error:
+        if low > high or found.error > 8 * best.error:
             break
-        if abs(best.gap) > 8 * best.blur and abs(rung.gap - best.gap) > abs(best.gap) / 10:
+        if abs(best.gap) > 8 * best.roundoff and abs(found.gap - best.gap) > abs(best.gap) / 10:
             break  # x is on a kink, which others further off might cancel
-        best = rung if rung.error < best.error else best
+        best = found if found.error < best.error else best
         if best.error <= ENOUGH * abs(best.slope):
             break
     return best

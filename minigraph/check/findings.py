@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Node
+from ..text import printable
 from .compare import Comparison, Probe
 from .patterns import Data
-from .report import Entry, printable
+from .report import Entry
 
 REASONS = {
     "kink": (
@@ -71,16 +72,16 @@ def label_of(comparison: Comparison, probe: Probe) -> str:
 
 def numbers_of(comparison: Comparison, probe: Probe) -> str:
     """A probe's two slopes, with enough digits to tell them apart."""
-    rung, label = probe.measured, label_of(comparison, probe)
-    size = max(abs(probe.claimed), abs(rung.slope))
+    found, label = probe.measured, label_of(comparison, probe)
+    size = max(abs(probe.claimed), abs(found.slope))
     digits = 6 if probe.agrees or not probe.miss < 1e-4 * size else 10
     text = f"{label}: claimed {probe.claimed:.{digits}g}".replace("claimed nan", "claimed NaN")
-    if not math.isfinite(rung.error):
+    if not math.isfinite(found.error):
         return f"{text}, and the slope cannot be measured"
-    if rung.gap:
-        left, right = (_tidy(rung.slope + side * rung.gap, rung.gap) for side in (-0.5, 0.5))
+    if found.gap:
+        left, right = (_tidy(found.slope + side * found.gap, found.gap) for side in (-0.5, 0.5))
         return f"{text}; the slope is {left:.4g} to the left and {right:.4g} to the right"
-    return f"{text}, measured {rung.slope:.{digits}g} ± {rung.error:.1g}"
+    return f"{text}, measured {found.slope:.{digits}g} ± {found.error:.1g}"
 
 
 def _tidy(slope: float, gap: float) -> float:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core import Array
-from .differences import Function, Line, Rung
+from .differences import Function, Line, Estimate
 
 # Uneven, since even spacing could keep time with the rounding. None is 0: a kink may sit there.
 _POINTS = np.sqrt([2, 7, 19, 37, 59, 89, 131, 173, 223, 281, 347, 419]) / math.sqrt(419)
@@ -25,12 +25,14 @@ def _roughness(line: Line, span: float) -> float:
     return float(np.max(np.abs(values - _CUBICS @ (_CUBICS.T @ values))))
 
 
-def with_own_noise(line: Line, rung: Rung) -> Rung:
-    """Add the noise at a rung's own step. Where f starts from 0, that exceeds the noise at x."""
-    if rung.gap or not math.isfinite(rung.error):
-        return rung
-    blur = np.fmax(8 * _roughness(line, rung.step) / rung.step, 0)
-    return replace(rung, error=rung.error + float(blur), blur=rung.blur + float(blur))
+def with_own_noise(line: Line, found: Estimate) -> Estimate:
+    """Add the noise at an estimate's own step. Where f starts from 0, that exceeds the noise at x."""
+    if found.gap or not math.isfinite(found.error):
+        return found
+    roundoff = np.fmax(8 * _roughness(line, found.step) / found.step, 0)
+    return replace(
+        found, error=found.error + float(roundoff), roundoff=found.roundoff + float(roundoff)
+    )
 
 
 def _jump(line: Line, span: float, slope: float, noise: float) -> float:
@@ -80,7 +82,7 @@ def noise_of(f: Function, x: Array, value: float, sizes: Array, floor: float) ->
 
 
 def hidden_noise(
-    line: Line, steps: list[float], found: Rung, claimed: float, noise: float
+    line: Line, steps: list[float], found: Estimate, claimed: float, noise: float
 ) -> float:
     """The noise of a part of f that is rounded too coarsely for short steps to feel, or 0.
 

@@ -130,9 +130,11 @@ def _slip(
 ) -> Pattern | None:
     """How the claimed slopes relate to the measured ones, within the place of the errors."""
     gradient = comparison.gradient[inside]
-    if spoiled := int(np.sum(~np.isfinite(gradient))):
+    if non_finite := int(np.sum(~np.isfinite(gradient))):
         what = "NaN" if np.isnan(gradient).any() else "inf"
-        text = f"The gradient has {what} in {spoiled} of {inside.size} entries, though f is finite."
+        text = (
+            f"The gradient has {what} in {non_finite} of {inside.size} entries, though f is finite."
+        )
         return Pattern("nan", f"{text} Look for 0/0, 0 × inf or an overflow.")
     if not comparison.claim.linear:
         text = "The result is not in proportion to the upstream gradient"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """How far the central difference is from the claimed slope, at each step of the ladder."""
+    """How far the central difference is from the claimed slope, at each step size."""
 
     label: str
     steps: Array
@@ -26,7 +26,7 @@ class Curve:
 
 
 def curve_of(probe: Probe, sizes: Array, label: str) -> Curve | None:
-    """Measure the whole ladder now, so that a report need not keep f."""
+    """Measure every step size now, so that a report need not keep f."""
     line = probe.line
     steps = line.steps(sizes)[-30:]
     errors = np.abs([line.central(step) - probe.claimed for step in steps])

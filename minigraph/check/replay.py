@@ -47,14 +47,14 @@ class Replay:
         values = self.values(arrays, frozen)
         return [values[output] for output in self.outputs]
 
-    def twins(self, arrays: Sequence[Array]) -> dict[Node, Node]:
+    def copies(self, arrays: Sequence[Array]) -> dict[Node, Node]:
         """A new node for each recorded one, with the value that it has at `arrays`."""
-        twins: dict[Node, Node] = {}
+        copies: dict[Node, Node] = {}
         for node, value in self.values(arrays).items():
-            inputs = tuple(twins[source] for source in node.inputs)
-            twin = twins[node] = Node(value, node.op, inputs, wide_params(node))
-            twin.name, twin.group, twin.is_variable = node.name, node.group, node.is_variable
-        return twins
+            inputs = tuple(copies[source] for source in node.inputs)
+            copy = copies[node] = Node(value, node.op, inputs, wide_params(node))
+            copy.name, copy.group, copy.is_variable = node.name, node.group, node.is_variable
+        return copies
 
 
 def pull(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ..core import Node
+from ..text import printable
 from .compare import Verdict
 from .patterns import Pattern
 
@@ -104,8 +105,3 @@ class Report:
             f"wrong rule for input {self.culprit_input}" if self.culprit else "gradient lost here"
         )
         return draw(self._output, focus=self.node, highlight=self.node, note=note)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a name cannot steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
