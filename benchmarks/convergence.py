@@ -27,6 +27,13 @@ def objective(model, X, y):
     return np.mean(logsumexp(scores, axis=1) - scores[np.arange(len(X)), y]) + L2 / 2 * np.sum(W**2)
 
 
+def sklearn_classifier(rows, **settings):
+    """scikit-learn's model with the same objective. Its penalty is `alpha` from 1.10 on."""
+    model, alpha = linear_model.LogisticRegression(**settings), L2 * rows
+    penalty = {"alpha": alpha} if "alpha" in model.get_params() else {"C": 1 / alpha}
+    return model.set_params(**penalty)
+
+
 def timed_fit(model, X, y):
     """The CPU seconds of a fit on one thread, and whether it warned."""
     with threadpool_limits(1), warnings.catch_warnings(record=True, action="always") as caught:
@@ -40,11 +47,10 @@ def main():
     print("data           library       above the optimum  iterations      ms  time ratio  warns")
     for name in ("breast_cancer", "wine", "digits"):
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-        C = 1 / (L2 * len(X))
-        newton = linear_model.LogisticRegression(C=C, solver="newton-cholesky", tol=1e-12)
+        newton = sklearn_classifier(len(X), solver="newton-cholesky", tol=1e-12)
         best = objective(newton.fit(X, y), X, y)
         models = {
-            "scikit-learn": linear_model.LogisticRegression(C=C),
+            "scikit-learn": sklearn_classifier(len(X)),
             "minigraph": (LogisticRegression if y.max() == 1 else SoftmaxRegression)(l2=L2),
         }
         runs = {key: min(timed_fit(m, X, y) for _ in range(5)) for key, m in models.items()}

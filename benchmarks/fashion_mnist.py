@@ -11,8 +11,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
-from convergence import L2, objective, timed_fit
-from sklearn import linear_model
+from convergence import objective, sklearn_classifier, timed_fit
 from sklearn.base import clone
 
 from minigraph.models import MLPClassifier, SoftmaxRegression
@@ -36,9 +35,7 @@ def main():
     folder = parser.parse_args().folder
     (X, y), test = load(folder, "train"), load(folder, "t10k")
     models = {
-        "scikit-learn's LogisticRegression": linear_model.LogisticRegression(
-            C=1 / (L2 * len(X)), max_iter=1000
-        ),
+        "scikit-learn's LogisticRegression": sklearn_classifier(len(X), max_iter=1000),
         "SoftmaxRegression(max_iter=120)": SoftmaxRegression(max_iter=120),
         "SoftmaxRegression()": SoftmaxRegression(),
         "MLPClassifier(max_iter=10)": MLPClassifier(max_iter=10, random_state=0),

@@ -3,6 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.special import logsumexp
+from sklearn import linear_model
 from threadpoolctl import threadpool_limits
 
 from minigraph.models import LinearRegression, LogisticRegression, MLPClassifier, SoftmaxRegression
@@ -52,3 +53,16 @@ def objective():
         return np.mean(logsumexp(z, axis=1) - z[np.arange(len(y)), y]) + l2 / 2 * np.sum(W**2)
 
     return of
+
+
+@pytest.fixture
+def newton():
+    """The optimum of that objective, by scikit-learn's Newton solver."""
+
+    def fit(X, y, l2, sample_weight=None, **settings):
+        model = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-11, **settings)
+        alpha = l2 * (len(y) if sample_weight is None else np.sum(sample_weight))
+        penalty = {"alpha": alpha} if "alpha" in model.get_params() else {"C": 1 / alpha}  # < 1.10
+        return model.set_params(**penalty).fit(X, y, sample_weight)
+
+    return fit

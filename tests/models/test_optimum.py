@@ -20,13 +20,8 @@ A = rng.normal(size=(200, 4))
 TARGET = A @ [1, 2, 3, 4] + rng.normal(size=200)
 
 
-def newton(X, y, l2):
-    settings = {"C": 1 / (l2 * len(X)), "solver": "newton-cholesky", "tol": 1e-11}
-    return linear_model.LogisticRegression(**settings).fit(X, y)
-
-
 @pytest.mark.parametrize("name", ["breast_cancer", "wine", "digits"])
-def test_a_default_fit_is_within_a_hundredth_of_a_percent(name, objective):
+def test_a_default_fit_is_within_a_hundredth_of_a_percent(name, objective, newton):
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     best = objective(newton(X, y, 1e-4), X, y, 1e-4)
     for dtype in (np.float64, np.float32):
@@ -100,7 +95,7 @@ def test_nearly_dependent_columns_are_all_used():
     assert_allclose(LinearRegression().fit(powers, y).predict(powers), expected, atol=1e-4)
 
 
-def test_float32_far_from_the_origin(objective):
+def test_float32_far_from_the_origin(objective, newton):
     X, y = (A + 1e6).astype(np.float32), (TARGET > 0).astype(int)
     near = X.astype(float) - 1e6
     best, model = newton(near, y, 1e-4), LogisticRegression().fit(X, y)
@@ -113,7 +108,7 @@ def test_float32_far_from_the_origin(objective):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_one_wild_value_does_not_hide_its_column(dtype, classes, objective):
+def test_one_wild_value_does_not_hide_its_column(dtype, classes, objective, newton):
     y = np.digitize(TARGET, [0, 4][: classes - 1])
     X, row = A.copy(), TARGET.argmax()
     X[row, 3] = 999_999_999
@@ -148,7 +143,7 @@ def test_separable_classes_without_a_penalty_get_finite_weights(kind, dtype):
     assert np.isfinite(model.predict_log_proba(X)).all()
 
 
-def test_column_scaling_reaches_the_same_optimum(monkeypatch, data, objective):
+def test_column_scaling_reaches_the_same_optimum(monkeypatch, data, objective, newton):
     monkeypatch.setattr(whitening, "MOST_ENTRIES", 0)
     X, y = np.column_stack([data[0], np.ones(120)]), data[1]
     best = objective(newton(X[:, :3], y, 1e-4), X[:, :3], y, 1e-4)

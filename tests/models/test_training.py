@@ -23,11 +23,10 @@ from minigraph.models import (
 @pytest.mark.parametrize(
     "settings", [{"solver": "adam"}, {"solver": "sgd"}, {"solver": "sgd", "momentum": 0.9}]
 )
-def test_minibatch_solvers_come_close_on_raw_data(settings, data, objective):
+def test_minibatch_solvers_come_close_on_raw_data(settings, data, objective, newton):
     X, y = data
-    best = linear_model.LogisticRegression(C=1 / (0.01 * len(X)), solver="newton-cholesky")
     model = LogisticRegression(l2=0.01, random_state=0, **settings).fit(X, y)
-    assert objective(model, X, y, 0.01) < 1.02 * objective(best.fit(X, y), X, y, 0.01)
+    assert objective(model, X, y, 0.01) < 1.02 * objective(newton(X, y, 0.01), X, y, 0.01)
 
     Y = np.column_stack([1e6 + X @ [1e3, 30, 1], 1e-6 * X[:, 0]])
     assert LinearRegression(random_state=0, **settings).fit(X, Y).score(X, Y) > 0.999
