@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .samples import Array, Moments, Samples, blocks, float_type
+from .samples import Array, Moments, Samples, blocks
 
 MOST_ENTRIES = 2048**2  # of the basis: 2,048 features, or more where there are fewer rows
 
@@ -57,10 +57,12 @@ def _principal_axes(
             block *= np.sqrt(samples.weights_of(rows) / moments.weight)[:, None]
             yield block
 
+    # With no penalty, nothing would stop the weights from fitting the data's last digit.
+    noise = 0 if penalised else _rounding(samples.X)[columns] / scale
     if len(samples) > len(columns):
         covariance: Array = sum(block.T @ block for block in standardised())
         variances, axes = np.linalg.eigh(covariance)
-        if variances[0] > 1e-10 * variances[-1]:
+        if variances[0] > max(1e-10 * variances[-1], np.max(noise) ** 2):
             return np.sqrt(variances), axes
     # Squaring the data halves its digits. QR is slower, but can tell a faint direction from none.
     root: Array = np.zeros((0, len(columns)))
@@ -69,13 +71,20 @@ def _principal_axes(
     _, spreads, rotation = np.linalg.svd(root, full_matrices=False)
     from_centring = 1e-15 * np.linalg.norm(rotation * moments.mean[columns] / scale, axis=1)
     real = spreads > 1e-13 * spreads[0] + from_centring
-    if not penalised:  # then nothing would stop the weights from fitting the data's last digit
-        some = samples.X[:: 1 + len(samples) // 256].take(columns, axis=1).astype(np.float64)
-        size = np.quantile(abs(some), 0.9, axis=0) / scale  # a few wild values do not set it
-        real &= spreads > np.finfo(float_type(samples.X)).eps * np.linalg.norm(
-            rotation * size, axis=1
-        )
+    # A column that is coarse all by itself still counts: only what cancels can be mere rounding.
+    real &= spreads > np.minimum(np.linalg.norm(rotation * noise, axis=1), 0.1)
     return spreads[real], rotation[real].T
+
+
+def _rounding(X: Array) -> Array:
+    """How far each column's values may have been rounded."""
+    some = X[:: 1 + len(X) // 256].astype(np.float64)
+    eps = np.finfo(X.dtype if X.dtype.kind == "f" else np.float64).eps
+    # Fractions that float32 holds exactly were float32 once, as in a data frame of mixed types.
+    with np.errstate(over="ignore"):
+        widened = (some.astype(np.float32) == some).all(axis=0) & (some.round() != some).any(axis=0)
+    size = np.sort(abs(some), axis=0)[len(some) * 9 // 10]  # a few outliers do not set it
+    return size * np.maximum(eps, widened * np.finfo(np.float32).eps)
 
 
 def _with_least_weight(axes: Array, scale: Array) -> Array:

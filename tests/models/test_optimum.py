@@ -171,3 +171,23 @@ def test_stopping_short_warns_at_the_callers_line(solver, data):
         model = LogisticRegression(solver=solver, max_iter=2).fit(*data)
     assert caught[0].filename == __file__
     assert model.n_iter_ == 2
+
+
+@pytest.mark.parametrize("stored", [np.float32, np.float64])
+@pytest.mark.parametrize(("factor", "offset"), [(1, 273.15), (1.8, 32), (1, 2000), (-0.3, 459.67)])
+def test_a_float32_column_in_other_units_is_a_duplicate(factor, offset, stored):
+    X = A.astype(np.float32)
+    both = np.column_stack([X, np.float32(factor) * X[:, 3] + np.float32(offset)]).astype(stored)
+    for model, peer, y in [
+        (LinearRegression(), sm.OLS, TARGET),
+        (LogisticRegression(l2=0), sm.Logit, TARGET + 5 * np.sin(np.arange(200)) > 0),
+    ]:
+        *others, last = peer(y, sm.add_constant(A)).fit(disp=False).params[1:]
+        shared = last * np.array([1, factor]) / (1 + factor**2)
+        assert_allclose(model.fit(both, y).coef_.ravel(), [*others, *shared], atol=2e-3)
+
+
+def test_a_column_that_float32_holds_only_coarsely_still_counts():
+    X = (A + 1e7).astype(np.float32)
+    expected = sm.OLS(TARGET, sm.add_constant(X.astype(float) - 1e7)).fit().params[1:]
+    assert_allclose(LinearRegression().fit(X, TARGET).coef_, expected, rtol=1e-4)
