@@ -36,7 +36,7 @@ class Classifier(Estimator):
             )
             if not hasattr(draft, "classes_"):
                 draft._set_classes(given)
-            elif set(given) != set(draft.classes_):
+            elif sorted(labels.positions(given, draft.classes_)) != [*range(len(draft.classes_))]:
                 raise ValueError(
                     f"classes={given.tolist()} differs from the model's {self.classes_.tolist()}"
                 )
@@ -65,8 +65,8 @@ class Classifier(Estimator):
         predicted = labels.positions(self.predict(X), self.classes_)
         given = labels.as_labels(inputs.per_row(y, "y", len(predicted)))
         actual = labels.positions(given, self.classes_)
-        if actual.max() < 0 and isinstance(given[0], str) != isinstance(self.classes_[0], str):
-            raise ValueError(f"y's labels are of another type than {self.classes_.tolist()}")
+        if actual.max() < 0:
+            labels.check_same_kind(given, self.classes_)
         weights = inputs.sample_weights(sample_weight, len(predicted))
         return float(np.average(predicted == actual, weights=weights))
 

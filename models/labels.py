@@ -1,7 +1,9 @@
 """Labels of any type, and the class numbers 0, 1, 2... that stand for them in a graph."""
 
+import datetime
 import math
 from contextlib import suppress
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -55,10 +57,42 @@ def class_numbers(y: Array, classes: Array) -> Array:
 
 def positions(y: Array, classes: Array) -> Array:
     """The position in `classes` of each label, or -1 where it is none of them."""
-    position = {label: i for i, label in enumerate(classes)}
+    if y.dtype.kind == classes.dtype.kind == "f":  # float32's 0.1 is not float64's
+        narrower = min(y.dtype, classes.dtype, key=lambda dtype: dtype.itemsize)
+        y, classes = y.astype(narrower, copy=False), classes.astype(narrower)
+    position = {_key(label): i for i, label in enumerate(classes)}
     # Look each distinct label up only once, where NumPy can tell which are the same.
-    labels, spread = (y, ...) if y.dtype == object else np.unique(y, return_inverse=True)
-    return np.array([position.get(label, -1) for label in labels], np.intp)[spread]
+    if y.dtype == object:
+        found = {label: position.get(_key(label), -1) for label in set(y)}
+        return np.array([found[label] for label in y], np.intp)
+    labels = np.unique(y)
+    numbers = [position.get(_key(label), -1) for label in labels]
+    return np.array(numbers, np.intp)[np.searchsorted(labels, y)]
+
+
+def check_same_kind(y: Array, classes: Array) -> None:
+    """Refuse labels that could never equal a class, such as "1" for 1."""
+    if {*map(_kind, distinct(y))}.isdisjoint(map(_kind, classes)):
+        raise ValueError(f"y's labels are of another type than {classes.tolist()}")
+
+
+def _kind(label: Any) -> Any:
+    """What a label can be compared with. A time with a zone never equals one without."""
+    if getattr(label, "tzinfo", None):
+        return datetime.tzinfo
+    kinds = (datetime.date | np.datetime64, datetime.timedelta | np.timedelta64, Number | np.bool_)
+    return next((kind for kind in (*kinds, str, bytes) if isinstance(label, kind)), object)
+
+
+def _key(label: Any) -> Any:
+    """The label, or for a date or a duration one form for Python's, NumPy's and pandas'."""
+    if isinstance(label, datetime.date | datetime.timedelta) and not getattr(label, "tzinfo", None):
+        convert = np.datetime64 if isinstance(label, datetime.date) else np.timedelta64
+        label = label.to_numpy() if hasattr(label, "to_numpy") else convert(label)
+    if not isinstance(label, np.datetime64 | np.timedelta64):
+        return label
+    seconds = label.astype(f"{label.dtype.kind}8[s]")
+    return seconds.item(), (label - seconds).astype("m8[ns]").item()
 
 
 def distinct(y: Array) -> Array:

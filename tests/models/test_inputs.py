@@ -1,5 +1,6 @@
 """Data in every usual form is taken, and bad data is refused by name."""
 
+import datetime
 import enum
 import pickle
 from decimal import Decimal
@@ -75,6 +76,44 @@ def test_labels_come_back_as_they_went_in(pair, form):
         assert list(model.predict(X)) == labels
         assert list(model.classes_[model.predict_proba(X).argmax(axis=1)]) == labels
         assert model.score(X, form(labels)) == 1
+
+
+DAYS = np.array(["2020-01-01", "2020-01-01", "2021-06-01", "2021-06-01"], "datetime64[D]")
+SPANS = DAYS - DAYS[0]
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        [
+            DAYS,
+            DAYS.tolist(),
+            DAYS.astype("M8[ns]"),
+            DAYS.astype("M8[s]").tolist(),
+            [*pd.Series(DAYS)],
+        ],
+        [SPANS, SPANS.tolist(), SPANS.astype("m8[ns]"), [*pd.Series(SPANS)]],
+        [np.array([0.1, 0.1, 0.7, 0.7], dtype) for dtype in (np.float32, np.float64)],
+    ],
+    ids=["dates", "durations", "floats"],
+)
+def test_the_same_labels_in_another_form(forms):
+    X = [[0], [1], [8], [9]]
+    for fitted in forms:
+        model = LogisticRegression().fit(X, fitted)
+        for given in forms:
+            assert model.score(X, given) == 1
+            assert model.partial_fit(X, given, classes=given).score(X[::-1], given) == 0
+
+
+def test_labels_that_could_never_match_are_refused():
+    X, zoned = [[0], [9]], [datetime.datetime(2020, 1, day, tzinfo=datetime.UTC) for day in (1, 2)]
+    kinds = [[1, 2], ["1", "2"], [b"1", b"2"], [*Colour], DAYS[1:3], SPANS[1:3], zoned]
+    for fitted in kinds:
+        model = LogisticRegression().fit(X, fitted)
+        for given in (other for other in kinds if other is not fitted):
+            with pytest.raises(ValueError, match="another type"):
+                model.score(X, given)
 
 
 BAD = {
