@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,10 +59,13 @@ class Lbfgs:
         # No step lowered the objective. On all but level ground, that is just its rounding.
         if steepness < 10 * math.sqrt(np.finfo(trail.problem.dtype).eps):
             return None
-        return (
-            "no step lowered the objective, although it is not level. That happens at the kinks "
-            "of relu (try solver='adam' or activation='tanh'), and where float32 is too coarse"
-        )
+        if len(trail.problem.shapes) > 2:
+            cause = "at the kinks of relu: try solver='adam' or activation='tanh'"
+        elif trail.problem.dtype == np.float32:
+            cause = "where float32 is too coarse: pass X as float64"
+        else:
+            cause = "where columns are nearly dependent: drop some, or raise l2"
+        return f"no step lowered the objective, although it is not level. That happens {cause}"
 
     def _minimize(self, trail: Trail, max_iter: int, tol: float) -> float:
         """Go on from the trail's point. Return the length of the slope where this ends."""
@@ -121,7 +123,7 @@ class Descent:
 
     def run(self, trail: Trail, max_iter: int, tol: float) -> str | None:
         """Each time the loss levels off, cut the rate to a third. The fourth time, stop."""
-        first = self._loss_on_all()
+        first = self._loss_on()
         patience = max(3, math.ceil(30 / self.steps_per_epoch))
         warm_up = 300 / self.steps_per_epoch  # a network may sit on a saddle before it learns
         best, waited, cuts = first, 0, 0
@@ -137,7 +139,7 @@ class Descent:
                 best, waited = loss, 0
             elif (waited := waited + 1) >= patience and done >= warm_up:
                 waited, cuts = 0, cuts + 1
-        last = self._loss_on_all()
+        last = self._loss_on()
         self._refuse_divergence(first, last, limit=1.5 * first + self.problem.unit)
         if last > 1.05 * first:
             return f"the objective rose from {first:.3g} to {last:.3g}; pass a smaller lr"
@@ -151,8 +153,7 @@ class Descent:
         witnesses = slice(self.batch_size)
         before = self.problem.on_rows(self.variable.value, witnesses)[0]
         loss = self.epoch()
-        with _quietly():
-            after = self.problem.on_rows(self.variable.value, witnesses)[0]
+        after = self._loss_on(witnesses)
         limit = max(2 * before, 100 * self.problem.unit)
         if start and not after <= limit:
             start.lr /= 4
@@ -165,19 +166,28 @@ class Descent:
     def epoch(self) -> float:
         """One step for each minibatch of the shuffled rows. Return their mean loss."""
         order, total = self.rng.permutation(len(self.problem.samples)), 0.0
-        with _quietly():
+        with np.errstate(all="ignore"):  # the error that follows an overflow says more
             # Batches of even size: a last one of a few rows would end the epoch on a wild step.
             for rows in np.array_split(order, self.steps_per_epoch):
+                if self._has_blown_up():
+                    return math.inf
                 loss, self.variable.grad = self.problem.on_rows(self.variable.value, rows)
                 total += loss * len(rows)
-                if not math.isfinite(total):
-                    break
                 self.optimizer.step()
         return total / len(order)
 
-    def _loss_on_all(self) -> float:
-        with _quietly():
-            return self.problem.on_all(self.variable.value)[0]
+    def _loss_on(self, rows: slice | None = None) -> float:
+        if self._has_blown_up():
+            return math.inf
+        point = self.variable.value
+        return (self.problem.on_rows(point, rows) if rows else self.problem.on_all(point))[0]
+
+    @np.errstate(all="ignore")
+    def _has_blown_up(self) -> bool:
+        """Whether the graph could overflow on these weights, and warn of that at every step."""
+        point = self.variable.value
+        limit = np.finfo(point.dtype).max ** (1 / len(self.problem.shapes)) / 1e3
+        return not math.sqrt(point @ point) < max(limit, 1e4)
 
     def _refuse_divergence(self, before: float, after: float, limit: float) -> None:
         if not after <= limit:  # NaN too
@@ -185,8 +195,3 @@ class Descent:
                 f"training diverged: the objective went from {before:.3g} to {after:.3g} at a "
                 f"learning rate of {self.rate:.3g}. Pass a smaller lr"
             )
-
-
-def _quietly() -> Any:
-    """An overflow here means that the rate is too high, and the error that follows says so."""
-    return warnings.catch_warnings(action="ignore", category=RuntimeWarning)

@@ -2,6 +2,8 @@
 
 import pickle
 import tracemalloc
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -184,7 +186,7 @@ def test_a_stream_follows_changed_settings(data):
 
 
 @pytest.mark.parametrize("solver", ["sgd", "adam"])
-@pytest.mark.parametrize("lr", [1e5, 1e300])
+@pytest.mark.parametrize("lr", [1e5, 1e30, 1e150, 1e300])
 def test_divergence_is_an_error_that_loses_nothing(model, solver, lr, data):
     model.partial_fit(*data).set_params(solver=solver, lr=lr, l2=0.01)
     before = pickle.dumps(model)
@@ -264,3 +266,16 @@ def test_float32_columns_that_share_a_code_for_missing():
     wide /= wide.std(axis=0)  # the same model in well-conditioned coordinates
     best = linear_model.LinearRegression().fit(wide, y).score(wide, y)
     assert LinearRegression().fit(X, y).score(X, y) == pytest.approx(best, abs=1e-4)
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "adam"])
+def test_fits_in_threads_agree_and_leave_the_warning_filters_alone(solver, data, monkeypatch):
+    def fit(l2):
+        model = SoftmaxRegression(l2=l2, solver=solver, tol=1e-3, random_state=0)
+        return model.fit(*data).partial_fit(*data).loss_curve_
+
+    penalties = [0.01, 0.1, 1.0] * 2
+    expected = [*map(fit, penalties)]
+    with monkeypatch.context() as patch, ThreadPoolExecutor(3) as pool:
+        patch.delattr(warnings, "catch_warnings")  # it edits the filters of every thread
+        assert [*pool.map(fit, penalties)] == expected
