@@ -5,6 +5,8 @@ import math
 import sys
 from typing import Any
 
+from ..text import printable
+
 NAME = "an exercise's number or name, such as 7 or sigmoid_neuron"
 
 
@@ -51,12 +53,11 @@ def seconds(text: str) -> float:
 def run(args: argparse.Namespace) -> int:
     """Carry out a subcommand. 0: done, 1: an exercise does not pass, 2: it could not be done."""
     from ..exercises import CourseError, commands
-    from ..exercises.result import harmless
 
     try:
         return commands.BY_NAME[args.action](args)
     except BrokenPipeError:
         raise  # `| head` has seen enough, which is not the course's error
     except (CourseError, OSError) as error:
-        print(f"minigraph exercises: {harmless(str(error))}", file=sys.stderr)
+        print(f"minigraph exercises: {printable(str(error))}", file=sys.stderr)
         return 2

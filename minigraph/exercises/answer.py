@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import minigraph as mg
 
-from .shortcuts import Lookout
+from .shortcuts import CallMonitor
 
 Floats = NDArray[np.float64]
 
@@ -50,7 +50,7 @@ class Answer:
     function: Callable[..., Any]
     namespace: dict[str, Any]  # its globals, by which the student's frames are known
     calls: list[str] = field(default_factory=list)  # shared by the answers to one exercise
-    step: complex | None = None  # by how much the last call nudged an argument, if it did
+    step: complex | None = None  # by how much the last call perturbed an argument, if it did
 
     def __call__(self, case: Case) -> Any:
         """Run it. To change an argument, or to let minigraph differentiate, is wrong."""
@@ -58,13 +58,13 @@ class Answer:
         self.calls.append(f"{self.name}({shown})" + (f"  # {case.note}" if case.note else ""))
         self._check_parameters(list(case.arguments))
         given = copy.deepcopy(case.arguments)
-        lookout = Lookout(self.namespace, list(case.arguments.values()))
-        with lookout.watching():
+        monitor = CallMonitor(self.namespace, list(case.arguments.values()))
+        with monitor.watching():
             result = self.function(*given.values())
-        self.step = lookout.step
-        if lookout.autodiff_line is not None:
+        self.step = monitor.step
+        if monitor.autodiff_line is not None:
             raise Wrong(
-                f"On line {lookout.autodiff_line} you let minigraph find the gradient (mg.grad, "
+                f"On line {monitor.autodiff_line} you let minigraph find the gradient (mg.grad, "
                 "backward() or their kin), and the exercise is to work it out yourself. "
                 f"You are welcome to compare with them outside {self.name}."
             )

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 BUILT_IN = Path(__file__).parent / "course"
-MORE = "MINIGRAPH_EXERCISES"  # names a teacher's own folder of exercises
+EXTRA_VARIABLE = "MINIGRAPH_EXERCISES"  # names a teacher's own folder of exercises
 PARTS = ("exercise.py", "solution.py", "hints.md", "grader.py")
 PICTURE = "[picture]"  # a line of a hint that stands for the grader's `picture()`
 
@@ -95,16 +95,16 @@ def blank_module(name: str, path: Path) -> ModuleType:
 
 
 def run_in(module: ModuleType, source: bytes) -> None:
-    """Run a file's code as `import` would, but with no bytecode cached beside it."""
+    """Run a file's code as `import` would, but with no bytecode cache written."""
     exec(compile(source, str(module.__file__), "exec"), vars(module))
 
 
 def course() -> list[Exercise]:
     """All the exercises, in the order of their names."""
     roots = [BUILT_IN]
-    if more := os.environ.get(MORE):
+    if more := os.environ.get(EXTRA_VARIABLE):
         if not Path(more).is_dir():
-            raise CourseError(f"{MORE} is set to {more}, which is not a folder")
+            raise CourseError(f"{EXTRA_VARIABLE} is set to {more}, which is not a folder")
         roots.append(Path(more).resolve())
     folders = {each.name: each for root in roots for each in root.glob("[0-9]*") if each.is_dir()}
     for folder in folders.values():

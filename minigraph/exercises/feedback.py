@@ -8,7 +8,7 @@ import numpy as np
 
 from .answer import Case, Floats
 
-NEARLY = 1e-3  # a slip in a formula is almost never this small
+SMALL_ERROR = 1e-3  # a mistake in a formula is almost never this small
 
 
 def wrong_shape(what: str, shape: tuple[int, ...], wanted: tuple[int, ...]) -> str:
@@ -73,7 +73,7 @@ def from_report(report: Any, what: str, got: Floats, wanted: Floats, sizes: dict
     """What `mg.gradcheck` found in a gradient that is not the exact one."""
     numbers = worst_entry(what, got, wanted)
     error, size = np.abs(got - wanted).max(), np.abs(wanted).max()
-    if error < NEARLY * size:
+    if error < SMALL_ERROR * size:
         return (
             f"Your {what} is right to about {round(-math.log10(error / size))} digits, where a "
             "formula gives 15. That is the mark of finite differences, or of a small constant "
@@ -93,7 +93,7 @@ def _pattern(pattern: Any, what: str, got: Floats, wanted: Floats, sizes: dict[i
         return f"Your {what} is all zeros: no gradient flows back to it."
     if pattern.kind == "transposed":
         return f"Your {what} is transposed: its entry [i, j] belongs at [j, i]."
-    if pattern.factor and np.allclose(got, pattern.factor * wanted, rtol=NEARLY, atol=0):
+    if pattern.factor and np.allclose(got, pattern.factor * wanted, rtol=SMALL_ERROR, atol=0):
         return _factor(what, pattern.factor, sizes)
     return ""
 
@@ -106,8 +106,8 @@ def _factor(what: str, factor: float, sizes: dict[int, str]) -> str:
     text = f"Your gradient {what} is {times:.4g} times too {'large' if large else 'small'}"
     text += " with the wrong sign" if factor < 0 else ""
     if times == int(times) and int(times) in sizes:
-        slip = "Is a division by it missing?" if large else "Is there a mean in place of a sum?"
-        return f"{text}, and {times:.0f} is {sizes[int(times)]}. {slip}"
+        question = "Is a division by it missing?" if large else "Is there a mean in place of a sum?"
+        return f"{text}, and {times:.0f} is {sizes[int(times)]}. {question}"
     return f"{text}."
 
 

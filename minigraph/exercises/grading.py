@@ -17,7 +17,7 @@ __all__ = ["Case", "Mistake", "Wrong", "check_gradient", "check_values", "shaped
 FORMULA_DIGITS = 12
 EXTREME_DIGITS = 9
 FLOAT32_DIGITS = 5
-LIKENESS = 1e-6  # how close a result must be to a known mistake's, to be taken for it
+MATCH_TOLERANCE = 1e-6  # how close a result must be to a known mistake's, to be taken for it
 
 Function = Callable[..., Any]
 
@@ -79,10 +79,10 @@ def check_gradient(
     arguments' axes, such as {"X": ["the batch size"]}, to explain a gradient off by that factor.
     """
     rng = np.random.default_rng(0)
-    always_nudges = True
+    always_perturbs = True
     for case in cases:
         trial = _Trial(answer, forward, case, of, rng if upstream else None)
-        always_nudges = always_nudges and answer.step is not None
+        always_perturbs = always_perturbs and answer.step is not None
         if isinstance(answer.step, complex):  # the one kind of difference that is exact
             raise Wrong(feedback.differenced(answer.step))
         for name in of:
@@ -91,7 +91,7 @@ def check_gradient(
                 got, wanted, EXTREME_DIGITS if case.extreme else FORMULA_DIGITS, case.extreme
             ):
                 continue
-            if always_nudges and answer.step:
+            if always_perturbs and answer.step:
                 raise Wrong(feedback.differenced(answer.step))
             _recognise(
                 [each for each in mistakes if each.of in (name, None)], trial.call, got, wanted
@@ -100,7 +100,7 @@ def check_gradient(
 
 
 class _Trial:
-    """One call of a student's backward pass, beside the gradients that the library finds."""
+    """One call of a student's backward pass, with the gradients that the library finds."""
 
     def __init__(
         self,
@@ -168,7 +168,9 @@ def _agree(got: Floats, wanted: Floats, digits: int, extreme: bool) -> bool:
 
 def _alike(got: Floats, other: Floats) -> bool:
     size = np.abs(other[np.isfinite(other)]).max(initial=0)
-    return got.shape == other.shape and np.allclose(got, other, 0, LIKENESS * size, equal_nan=True)
+    return got.shape == other.shape and np.allclose(
+        got, other, 0, MATCH_TOLERANCE * size, equal_nan=True
+    )
 
 
 def _recognise(mistakes: Iterable[Mistake], case: Case, got: Floats, wanted: Floats) -> None:

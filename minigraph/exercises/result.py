@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..text import printable
+
 Status = Literal["todo", "fail", "pass"]
-
-
-def harmless(text: str) -> str:
-    """Spell out control characters, so that a student's text cannot steer the terminal."""
-    lines = text.replace("\r\n", "\n")
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in lines)
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,4 +21,4 @@ class Result:
         return self.status == "pass"
 
     def __repr__(self) -> str:
-        return harmless(f"{self.name}: {self.status}\n{self.message}")
+        return printable(f"{self.name}: {self.status}\n{self.message}", keep="\n\t")

@@ -1,4 +1,4 @@
-"""Notice an answer that lets minigraph differentiate, or that measures a slope by nudging.
+"""Notice an answer that lets minigraph differentiate, or that uses finite differences.
 
 This watches the call and does not read the file. So it makes no difference how a function was
 imported, and a student's own checks elsewhere in the file are never held against them.
@@ -16,38 +16,38 @@ import numpy as np
 
 import minigraph as mg
 
-LOOKS = 200  # differences show in the first few calls, and each look costs time
+INSPECTED = 200  # differences show in the first few calls, and each one costs time
 LONGEST_STEP = 0.011
 ONLY_COMPARES = ("assert ", "assert(", "print(", "np.testing.")
 
 
 @dataclass
-class Lookout:
+class CallMonitor:
     """What one call of a student's function did."""
 
     namespace: dict[str, Any]
     arguments: list[Any]
     autodiff_line: int | None = None
     step: complex | None = None  # a helper of the student's was called this far from an argument
-    looks: int = 0
+    inspected: int = 0
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         """See every call of a Python function for a while."""
         before = sys.getprofile()
-        sys.setprofile(self._see)
+        sys.setprofile(self._on_event)
         try:
             yield
         finally:
             sys.setprofile(before)
 
-    def _see(self, frame: FrameType, event: str, _: Any) -> None:
+    def _on_event(self, frame: FrameType, event: str, _: Any) -> None:
         if event != "call":
             return
         if frame.f_code is mg.Node.backward.__code__ or _is_in(frame, mg.grad):
             self.autodiff_line = self.autodiff_line or self._line_to_blame(frame)
-        elif frame.f_globals is self.namespace and not self.step and self.looks < LOOKS:
-            self.looks += 1
+        elif frame.f_globals is self.namespace and not self.step and self.inspected < INSPECTED:
+            self.inspected += 1
             names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
             passed = [frame.f_locals.get(name) for name in names]
             steps = (_step(new, old) for new in passed for old in self.arguments)
@@ -82,7 +82,5 @@ def _step(new: Any, old: Any) -> complex | None:
     if new.shape != old.shape or new.dtype.kind not in "fc" or old.dtype.kind != "f":
         return None
     steps = np.asarray(new - old)[new != old]
-    is_nudge = (
-        steps.size and abs(steps[0]) <= LONGEST_STEP and np.allclose(steps, steps[0], 0.01, 0)
-    )
-    return steps[0].item() if is_nudge else None
+    is_step = steps.size and abs(steps[0]) <= LONGEST_STEP and np.allclose(steps, steps[0], 0.01, 0)
+    return steps[0].item() if is_step else None

@@ -8,9 +8,10 @@ from rich.text import Text
 
 import minigraph as mg
 
+from ..text import printable
 from .catalog import PICTURE, Exercise
 from .folder import Folder
-from .result import Result, harmless
+from .result import Result
 
 COLOURS = {"todo": "yellow", "fail": "bold red", "pass": "green"}
 PRINTED_LINES = 12
@@ -25,8 +26,8 @@ class Screen:
     def say(self, text: str = "", style: str = "") -> None:
         """Print some lines as they are."""
         encoding = self.console.encoding
-        printable = harmless(text).encode(encoding, "backslashreplace").decode(encoding)
-        self.console.print(Text(printable, style))
+        text = printable(text, keep="\n\t").encode(encoding, "backslashreplace").decode(encoding)
+        self.console.print(Text(text, style))
 
     def paragraphs(self, text: str, style: str = "") -> None:
         """Print each line wrapped to the window. Indented lines are code, and stay whole."""

@@ -13,7 +13,7 @@ def neuron(w0, x0, w1, x1, w2):
     return 1 / (1 + np.exp(-(w0 * x0 + w1 * x1 + w2)))
 
 
-def slip(message, dz):
+def mistake(message, dz):
     """A wrong slope for the last four gates, as a function of z and f."""
 
     def dw0(w0, x0, w1, x1, w2, upstream):
@@ -23,18 +23,18 @@ def slip(message, dz):
 
 
 MISTAKES = [
-    slip(
+    mistake(
         "The sign is flipped. There are two minus signs on the way back: "
         "in the slope of 1 / total, and in the gate -1 * z.",
         lambda z, f: -f * (1 - f),
     ),
-    slip("You skipped the exp gate, whose slope is its own output, e.", lambda z, f: f**2),
-    slip(
+    mistake("You skipped the exp gate, whose slope is its own output, e.", lambda z, f: f**2),
+    mistake(
         "The slope of the exp gate is exp of its own input, which is -z and not z.",
         lambda z, f: f**2 * np.exp(z),
     ),
-    slip("The slope of 1 / total is -1 / total**2: you lost the square.", lambda z, f: 1 - f),
-    slip(
+    mistake("The slope of 1 / total is -1 / total**2: you lost the square.", lambda z, f: 1 - f),
+    mistake(
         "The sigmoid's slope is f * (1 - f) with f its output. You put in its input, z.",
         lambda z, f: z * (1 - z),
     ),

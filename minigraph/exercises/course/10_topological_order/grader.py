@@ -16,7 +16,7 @@ CIRCUITS = [
 ]
 
 
-def tangle(rng):
+def random_circuit(rng):
     """A random circuit whose names say nothing about its order, and its output."""
     names = [str(letter) for letter in rng.permutation(list("abcdeghjk"))]
     inputs = {names[0]: []}
@@ -56,7 +56,7 @@ def grade(backward_order):
     """Small circuits first, so that the first failure is easy to follow."""
     rng = np.random.default_rng(10)
     cases = [Case(inputs=inputs, output="f") for inputs in CIRCUITS]
-    for case in cases + [tangle(rng) for _ in range(5)]:
+    for case in cases + [random_circuit(rng) for _ in range(5)]:
         order = backward_order(case)
         if not np.iterable(order) or isinstance(order, set):
             raise Wrong(f"Return a list of names, not a {type(order).__name__}.")

@@ -6,34 +6,34 @@ import minigraph as mg
 from minigraph.exercises.grading import Case, Mistake, check_gradient
 
 
-def slip(message, dz):
+def mistake(message, dz):
     """A wrong rule, as a function of p and the upstream g."""
     return Mistake(message, lambda z, upstream: dz(mg.softmax(z).value, upstream))
 
 
 MISTAKES = [
-    slip(
+    mistake(
         "You have only the slopes with i == j, as for a sigmoid. "
         "Each score also moves the other probabilities of its row.",
         lambda p, g: p * (1 - p) * g,
     ),
-    slip(
+    mistake(
         "You treat the divisor sum(exp(z)) as a constant, but it depends on every score.",
         lambda p, g: p * g,
     ),
-    slip(
+    mistake(
         "Your sum runs over the whole batch. Each row is a softmax of its own: use axis=1.",
         lambda p, g: p * (g - np.sum(g * p)),
     ),
-    slip(
+    mistake(
         "Your sum runs down the batch. It should run along each row: use axis=1.",
         lambda p, g: p * (g - np.sum(g * p, axis=0)),
     ),
-    slip(
+    mistake(
         "You subtract the plain sum of the upstream. Each term needs its weight p[i].",
         lambda p, g: p * (g - np.sum(g, axis=1, keepdims=True)),
     ),
-    slip(
+    mistake(
         "Your dz is 0, which is right only for an upstream of all ones. "
         "Multiply each slope by its own upstream[i] before you add them.",
         lambda p, g: 0 * p,

@@ -11,7 +11,7 @@ def loss(w, b, X, y):
     return mg.binary_cross_entropy(X @ w + b, y)
 
 
-def slip(message, dz):
+def mistake(message, dz):
     """A wrong gradient at the logits, as a function of p and y."""
 
     def dw(w, b, X, y):
@@ -21,12 +21,12 @@ def slip(message, dz):
 
 
 MISTAKES = [
-    slip(
+    mistake(
         "You have an extra factor p (1 - p). p - y is already the gradient at z: "
         "the sigmoid's slope has cancelled against that of the logs.",
         lambda p, y: (p - y) * p * (1 - p),
     ),
-    slip(
+    mistake(
         "You have y - p, which points downhill. The gradient points uphill: p - y.",
         lambda p, y: y - p,
     ),

@@ -1,4 +1,4 @@
-"""First without the penalty, so that a slip in either path is seen on its own."""
+"""First without the penalty, so that a mistake in either path is seen on its own."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def dz(W, b, X, labels):
     return (mg.softmax(X @ W + b).value - np.eye(len(b))[labels]) / len(X)
 
 
-def slip(message, share):
+def mistake(message, share):
     """A dW with the penalty's part multiplied by share(batch size)."""
 
     def dW(W, b, X, labels, l2):
@@ -26,11 +26,15 @@ def slip(message, share):
 
 
 MISTAKES = [
-    slip("Your dW lacks the penalty's path: W also reaches the loss through W**2.", lambda n: 0),
-    slip("The penalty's part of dW is twice too large: the 2 cancels against l2 / 2.", lambda n: 2),
-    slip("The penalty's part of dW is half what it should be: W**2 has slope 2 W.", lambda n: 0.5),
-    slip("You subtract the penalty's part of dW. The loss adds the penalty.", lambda n: -1),
-    slip(
+    mistake("Your dW lacks the penalty's path: W also reaches the loss through W**2.", lambda n: 0),
+    mistake(
+        "The penalty's part of dW is twice too large: the 2 cancels against l2 / 2.", lambda n: 2
+    ),
+    mistake(
+        "The penalty's part of dW is half what it should be: W**2 has slope 2 W.", lambda n: 0.5
+    ),
+    mistake("You subtract the penalty's part of dW. The loss adds the penalty.", lambda n: -1),
+    mistake(
         "You divide the penalty's part of dW by the batch size, but it is outside the mean.",
         lambda n: 1 / n,
     ),
