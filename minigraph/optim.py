@@ -24,6 +24,7 @@ class Optimizer(ABC):
             raise ValueError(f"lr must be a finite number of at least 0, not {lr}")
         self.variables = list(dict.fromkeys(given))  # one listed twice still moves once
         self.lr = lr
+        self.state: dict[Node, dict[str, Array]] = {}  # what it remembers of each variable
 
     def step(self) -> None:
         """Move each variable that has a gradient. That clears it, so none is applied twice."""
@@ -57,14 +58,14 @@ class SGD(Optimizer):
     def __init__(self, variables: Iterable[Node], lr: float, momentum: float = 0) -> None:
         super().__init__(variables, lr)
         self.momentum = _fraction("momentum", momentum)
-        self._velocity: dict[Node, Array] = {}
 
     def direction(self, node: Node) -> Array:
         """The gradient, or the velocity."""
         if not self.momentum:
             return node.grad
-        self._velocity[node] = self.momentum * self._velocity.get(node, 0) + node.grad
-        return self._velocity[node]
+        velocity = self.momentum * self.state.get(node, {}).get("velocity", 0) + node.grad
+        self.state[node] = {"velocity": velocity}
+        return velocity
 
 
 class Adam(Optimizer):
@@ -80,17 +81,16 @@ class Adam(Optimizer):
         super().__init__(variables, lr)
         self.betas = _fraction("betas[0]", betas[0]), _fraction("betas[1]", betas[1])
         self.eps = eps
-        self._state: dict[Node, tuple[int, Array, Array]] = {}
 
     def direction(self, node: Node) -> Array:
         """The two running means, corrected for having started at 0."""
         beta1, beta2 = self.betas
         g = node.grad * np.float32(1) if node.dtype == np.float16 else node.grad  # eps would be 0
-        steps, mean, mean_square = self._state.get(node, (0, 0, 0))
-        steps += 1
-        mean = beta1 * mean + (1 - beta1) * g
-        mean_square = beta2 * mean_square + (1 - beta2) * g * g
-        self._state[node] = steps, mean, mean_square
+        state = self.state.get(node, {"steps": 0, "mean": 0, "mean_square": 0})
+        steps = state["steps"] + 1
+        mean = beta1 * state["mean"] + (1 - beta1) * g
+        mean_square = beta2 * state["mean_square"] + (1 - beta2) * g * g
+        self.state[node] = {"steps": steps, "mean": mean, "mean_square": mean_square}
         return mean / (1 - beta1**steps) / (np.sqrt(mean_square / (1 - beta2**steps)) + self.eps)
 
 

@@ -5,8 +5,6 @@ differentiates like any others.
 """
 
 import functools
-import sys
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,9 +12,9 @@ import numpy as np
 
 from . import ops
 from .containers import leaves, matching_leaves, rebuild
-from .core import Array, Node, NonFiniteWarning, as_node, as_nodes
+from .core import Array, Gradients, Node, Sweep, as_node, as_nodes, in_order, tick
 from .core.arrays import all_finite, fit_to_input, sealed, to_device_of
-from .core.sweeps import Gradients, Sweep, in_order, refuse_stale, tick
+from .core.guards import checked_sweep, refuse_stale, warn_non_finite
 from .core.tracing import TRACES, Trace, compilation
 from .ops.elementwise import argument, floats
 
@@ -76,7 +74,7 @@ class _Recording:
             found = sweep.run(seeds, keep_all=True)
         else:
             start = tick()
-            found, finding = sweep.run_checked(seeds, keep_all=compiling is not None)
+            found, finding = checked_sweep(sweep, seeds, keep_all=compiling is not None)
             if finding:
                 self._report(self._explained(finding), range(start, tick()))
         if compiling:
@@ -102,14 +100,6 @@ class _Recording:
         """Report what an inner transform met, even if it did not show in this one's result."""
         if self.trace.problems and not self.reported:
             self._report(*self.trace.problems[0])
-
-
-def warn_non_finite(finding: object) -> None:
-    """Warn at the user's own line."""
-    level = 1
-    while sys._getframe(level).f_globals.get("__name__", "").startswith("minigraph."):
-        level += 1
-    warnings.warn(str(finding), NonFiniteWarning, stacklevel=level + 1)
 
 
 def plain(node: Node) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..containers import leaves
 from ..core import Array, GraphError, Node, as_node, variable
-from ..core.sweeps import refuse_stale
+from ..core.guards import refuse_stale
 from .arguments import Arguments
 from .claim import EPS, Claim, Layout, Unusable, joined, precision, rounding_of
 from .compare import ONE_BY_ONE, Comparison

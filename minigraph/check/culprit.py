@@ -8,9 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from ..core import Array, Node, constant, variable
+from ..core import Array, Node, Sweep, constant, variable
 from ..core.arrays import to_device_of
-from ..core.sweeps import Sweep
 from ..ops import BUILT_IN
 from .by_graph import ByGraph, of_node
 from .claim import Unusable, joined, value_or_nan

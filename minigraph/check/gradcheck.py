@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Node
-from ..core.sweeps import in_order
+from ..core import Node, in_order
 from . import findings
 from .by_graph import ByFunction, ByGraph, of_node
 from .by_hand import ByHand

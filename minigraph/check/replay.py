@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Node
+from ..core import Array, Node, Sweep, in_order
 from ..core.arrays import sealed
-from ..core.sweeps import Sweep, in_order, seed_for
+from ..core.guards import checked_sweep, seed_for
 
 
 def widened(value: Array) -> Array:
@@ -64,6 +64,6 @@ def pull(
     seeds: dict[Node, Array] = {}
     for output, upstream in zip(outputs, upstreams, strict=True):
         seeds[output] = seeds.get(output, 0) + seed_for(output, upstream)
-    found, finding = Sweep(in_order(outputs), sources).run_checked(seeds)
+    found, finding = checked_sweep(Sweep(in_order(outputs), sources), seeds)
     warning = str(finding) if finding else None
     return [found[x] if x in found else np.zeros(x.shape) for x in sources], warning

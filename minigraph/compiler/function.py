@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Node
+from ..core import Array, Node, tick
 from ..core.arrays import QUIET, on_device, to_device_of
-from ..core.sweeps import tick
+from ..core.guards import warn_non_finite
 from ..core.tracing import TRACES
-from ..transforms import plain, warn_non_finite
+from ..transforms import plain
 from .lanes import in_lanes
 from .program import rewritten
 from .recording import Recording, mapped, record, to_program

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..containers import leaves, sequence_like
-from ..core import Array, Node
+from ..core import Array, Node, in_order, tick
 from ..core.arrays import on_device, private_copy, sealed
-from ..core.sweeps import in_order, tick
 from ..core.tracing import Trace
 from ..ops import BUILT_IN
 from .numbers import LiveFloat

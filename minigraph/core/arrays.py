@@ -6,22 +6,49 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .operators import Operators
-
 Array: TypeAlias = Any
 """A NumPy array or scalar, or a CuPy array. Inside a derivative rule it may also be a node."""
+
+AnyNode: TypeAlias = Any
+"""A node, in the modules that `engine` imports and that therefore cannot import `Node`."""
 
 # An inf may be harmless (a branch not taken), so NumPy stays quiet and backward() reports those
 # that matter. Running in a saved context does that for a tenth of the cost of `with np.errstate`.
 with np.errstate(all="ignore"):
     QUIET = contextvars.copy_context()
 
-_OUR_OWN = (np.ndarray, np.generic, Operators)
+
+class NodeBase:
+    """The base of `Node`, by which those modules tell a node from an array."""
+
+    __slots__ = ()
+
+
+class Deferred:
+    """A part of a gradient that becomes an array only when all the parts have been added.
+
+    Indexing gives one, since the rules of x[0], x[1]... would each fill an array as large as x.
+    """
+
+    __slots__ = ()
+    __array_ufunc__ = None  # so that arrays and nodes leave `+` to it
+
+    def dense(self) -> Array:
+        """The array."""
+        raise NotImplementedError
+
+
+_NO_DEVICE = (np.ndarray, np.generic, NodeBase)
 
 
 def on_device(value: object) -> bool:
     """Whether this is an array of another library that answers NumPy's calls, as CuPy's do."""
-    return not isinstance(value, _OUR_OWN) and hasattr(value, "__array_function__")
+    return not isinstance(value, _NO_DEVICE) and hasattr(value, "__array_function__")
+
+
+def is_sparse(value: object) -> bool:
+    """Whether this is a SciPy sparse matrix."""
+    return hasattr(value, "tocsr")
 
 
 def to_device_of(value: Array, other: Array) -> Array:
@@ -36,9 +63,13 @@ def to_host(value: Array) -> Array:
 
 def sealed(value: Array) -> Array:
     """Make a value fit for a node, without copying it: read-only, and a scalar for shape ()."""
-    if type(value) is np.ndarray and value.ndim and value.dtype.kind in "fiub":
-        value.setflags(write=False)
+    if type(value) is np.float64:
         return value
+    if type(value) is np.ndarray and value.ndim and value.dtype.kind in "fiub":
+        value.setflags(False)
+        return value
+    if isinstance(value, Deferred):
+        return sealed(value.dense())
     if not hasattr(value, "dtype"):
         value = np.asarray(value)
     if value.dtype.kind not in "fiub":
@@ -54,18 +85,28 @@ def refuse_mask(value: Any) -> None:
 
 def private_copy(value: Any) -> Array:
     """Copy a user's data, so that a later change to it cannot reach the graph."""
+    if type(value) is float:
+        return np.float64(value)
+    if is_sparse(value):
+        from scipy.sparse import csr_array
+
+        return sealed(csr_array(value, copy=True))
     refuse_mask(value)
     return sealed(value.copy() if on_device(value) else np.array(value))
 
 
 def as_float(value: Array) -> Array:
-    """Integers and booleans as float64; floats as they are."""
+    """Integers and booleans as float64; floats as they are. A sparse matrix has no gradient."""
+    if is_sparse(value):
+        raise TypeError("a sparse matrix can only be a constant: use .toarray() for its gradient")
     return value if value.dtype.kind == "f" else sealed(value.astype(np.float64))
 
 
 def all_finite(value: Array) -> bool:
     """Whether no entry is inf or NaN."""
-    return math.isfinite(value) if value.ndim == 0 else bool(np.isfinite(value).all())
+    if value.ndim == 0:
+        return math.isfinite(value)
+    return bool(np.isfinite(value.data if is_sparse(value) else value).all())
 
 
 def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:

@@ -1,37 +1,26 @@
 """How `a * b`, `a.sum()` and `np.exp(a)` reach their ops."""
 
-from __future__ import annotations
-
+import importlib
+import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, Self, TypeVar
 
-if TYPE_CHECKING:
-    from .node import Node
+import numpy as np
+
+from .arrays import Deferred, NodeBase
+from .foreign import applied
+from .in_place import in_place
+
+N = TypeVar("N")
 
 OPS: dict[str, Callable[..., Any]] = {}
 """Each op under its NumPy name. `ops/` fills this table, so `core/` need not import it."""
 
-
-def _method(name: str) -> Callable[..., Node]:
-    return lambda self, *args, **keywords: OPS[name](self, *args, **keywords)
+_PLAIN = (float, int, np.ndarray, np.float64, slice, tuple)
 
 
-def _left(name: str) -> Callable[[Any, Any], Node]:
-    return lambda self, other: OPS[name](self, other)
-
-
-def _right(name: str) -> Callable[[Any, Any], Node]:
-    return lambda self, other: OPS[name](other, self)
-
-
-def _equality(name: str) -> Any:
-    """`node == None` and `node == "auto"` are plain False, as they are for any object."""
-    return lambda self, other: (
-        NotImplemented if other is None or isinstance(other, str) else OPS[name](self, other)
-    )
-
-
-def _counterpart(name: str) -> Callable[..., Any]:
+def counterpart(name: str) -> Callable[..., Any]:
+    """The op that stands in for a function of NumPy's or SciPy's."""
     if name not in OPS:
         raise TypeError(
             f"{name} has no counterpart in minigraph: compose it from other ops, define it with "
@@ -40,85 +29,133 @@ def _counterpart(name: str) -> Callable[..., Any]:
     return OPS[name]
 
 
-class Operators:
+def _method(name: str, written: str = "") -> Any:
+    def plain(value: Any, *args: Any, **keywords: Any) -> Any:
+        return getattr(value, written or name)(*args, **keywords)
+
+    def method(self: Any, *args: Any, **keywords: Any) -> Any:
+        return applied(OPS[name], plain, f".{written or name}()", (self, *args), keywords)
+
+    return method
+
+
+def _unary(name: str, plain: Callable[[Any], Any]) -> Callable[[N], N]:
+    return lambda self: applied(OPS[name], plain, name, (self,), {})
+
+
+def _left(name: str, plain: Callable[[Any, Any], Any]) -> Callable[[N, Any], N]:
+    def method(self: Any, other: Any) -> Any:
+        kind = type(other)
+        if self.notes is None and (other.notes is None if kind is type(self) else kind in _PLAIN):
+            return OPS[name](self, other)
+        if isinstance(other, Deferred):
+            return NotImplemented
+        return applied(OPS[name], plain, name, (self, other), {})
+
+    return method
+
+
+def _right(name: str, plain: Callable[[Any, Any], Any]) -> Callable[[N, Any], N]:
+    def method(self: Any, other: Any) -> Any:
+        if self.notes is None and type(other) in _PLAIN:
+            return OPS[name](other, self)
+        return applied(OPS[name], plain, name, (other, self), {})
+
+    return method
+
+
+def _arithmetic(
+    name: str, symbol: str, plain: Callable[[Any, Any], Any]
+) -> tuple[Callable[[N, Any], N], Callable[[N, Any], N], Callable[[N, Any], N]]:
+    """The methods for `node * a`, `a * node` and `node *= a`."""
+    return _left(name, plain), _right(name, plain), in_place(symbol, plain)
+
+
+def _equality(name: str, plain: Callable[[Any, Any], Any]) -> Any:
+    """`node == None` and `node == "auto"` are plain False, as they are for any object."""
+    compare: Any = _left(name, plain)
+    return lambda self, other: (
+        NotImplemented if other is None or isinstance(other, str) else compare(self, other)
+    )
+
+
+class Operators(NodeBase):
     """The part of a node that makes it look like a NumPy array."""
 
     __slots__ = ()
     __pandas_priority__ = 5000  # above a DataFrame's, so that `frame * node` comes here
 
-    __add__, __radd__ = _left("add"), _right("add")
-    __sub__, __rsub__ = _left("subtract"), _right("subtract")
-    __mul__, __rmul__ = _left("multiply"), _right("multiply")
-    __truediv__, __rtruediv__ = _left("divide"), _right("divide")
-    __floordiv__, __rfloordiv__ = _left("floor_divide"), _right("floor_divide")
-    __mod__, __rmod__ = _left("remainder"), _right("remainder")
-    __pow__, __rpow__ = _left("power"), _right("power")
-    __matmul__, __rmatmul__ = _left("matmul"), _right("matmul")
-    __and__, __rand__ = _left("bitwise_and"), _right("bitwise_and")
-    __or__, __ror__ = _left("bitwise_or"), _right("bitwise_or")
-    __xor__, __rxor__ = _left("bitwise_xor"), _right("bitwise_xor")
-    __lt__, __le__ = _left("less"), _left("less_equal")
-    __gt__, __ge__ = _left("greater"), _left("greater_equal")
-    __eq__, __ne__ = _equality("equal"), _equality("not_equal")
+    __add__, __radd__, __iadd__ = _arithmetic("add", "+", operator.add)
+    __sub__, __rsub__, __isub__ = _arithmetic("subtract", "-", operator.sub)
+    __mul__, __rmul__, __imul__ = _arithmetic("multiply", "*", operator.mul)
+    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide", "/", operator.truediv)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(
+        "floor_divide", "//", operator.floordiv
+    )
+    __mod__, __rmod__, __imod__ = _arithmetic("remainder", "%", operator.mod)
+    __pow__, __rpow__, __ipow__ = _arithmetic("power", "**", operator.pow)
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul", "@", operator.matmul)
+    __and__, __rand__, __iand__ = _arithmetic("bitwise_and", "&", operator.and_)
+    __or__, __ror__, __ior__ = _arithmetic("bitwise_or", "|", operator.or_)
+    __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor", "^", operator.xor)
+    __lt__, __le__ = _left("less", operator.lt), _left("less_equal", operator.le)
+    __gt__, __ge__ = _left("greater", operator.gt), _left("greater_equal", operator.ge)
+    __eq__, __ne__ = _equality("equal", operator.eq), _equality("not_equal", operator.ne)
     __hash__ = object.__hash__  # `==` builds a node, so sets and dicts go by identity
-    __neg__, __pos__ = _method("negative"), _method("positive")
-    __abs__, __invert__ = _method("abs"), _method("invert")
-    __getitem__ = _left("getitem")
+    __neg__, __pos__ = _unary("negative", operator.neg), _unary("positive", operator.pos)
+    __abs__, __invert__ = _unary("abs", operator.abs), _unary("invert", operator.invert)
+    __getitem__ = _left("getitem", operator.getitem)
 
     sum, mean, prod = _method("sum"), _method("mean"), _method("prod")
-    var, std, cumsum = _method("var"), _method("std"), _method("cumsum")
+    var, std = _method("var"), _method("std")
+    cumsum, cumprod = _method("cumsum"), _method("cumprod")
     max, min, any, all = _method("max"), _method("min"), _method("any"), _method("all")
     argmax, argmin, argsort = _method("argmax"), _method("argmin"), _method("argsort")
-    ravel, flatten, squeeze = _method("ravel"), _method("ravel"), _method("squeeze")
+    ravel, squeeze = _method("ravel"), _method("squeeze")
     swapaxes, repeat, take = _method("swapaxes"), _method("repeat"), _method("take")
     dot, trace, diagonal = _method("dot"), _method("trace"), _method("diagonal")
     astype, copy = _method("astype"), _method("copy")
     clip, round = _method("clip"), _method("round")
+    flatten = _method("flatten")
+    _reshape, _transpose = _method("reshape"), _method("transpose")
 
-    def reshape(self, *shape: Any, order: str = "C") -> Node:
+    def reshape(self, *shape: Any, order: str = "C") -> Self:
         """The same entries in a new shape, given as a tuple or as separate numbers."""
-        return _method("reshape")(self, shape[0] if len(shape) == 1 else shape, order)
+        node: Self = self._reshape(shape[0] if len(shape) == 1 else shape, order=order)
+        return node
 
-    def transpose(self, *axes: Any) -> Node:
+    def transpose(self, *axes: Any) -> Self:
         """The axes in a new order, given as a tuple or as separate numbers; reversed by default."""
-        return _method("transpose")(self, axes[0] if len(axes) == 1 else axes or None)
+        node: Self = self._transpose(axes[0] if len(axes) == 1 else axes or None)
+        return node
 
     @property
-    def T(self) -> Node:
+    def T(self) -> Self:
         """The axes reversed."""
         return self.transpose()
 
+    @property
+    def mT(self) -> Self:
+        """The last two axes exchanged."""
+        node: Self = self.swapaxes(-1, -2)
+        return node
+
+    @property
+    def at(self) -> Any:
+        """`node.at[index].set(value)` and `.add(value)` give a new node with entries changed."""
+        return OPS["at"](self)
+
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        op = _counterpart(name)
+        if name not in OPS and not hasattr(np, ufunc.__name__):
+            importlib.import_module("minigraph.scipy")  # which adds SciPy's ufuncs to OPS
+        op = counterpart(name)
         if keywords:
             advice = ": write a = a + node, not a += node" if "out" in keywords else ""
             raise TypeError(f"{name} on a node cannot take {next(iter(keywords))}={advice}")
-        return op(*inputs)
+        return applied(op, getattr(ufunc, method), name, inputs, keywords)
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
         given = {key: value for key, value in keywords.items() if key != "out" or value is not None}
-        return _counterpart(name)(*args, **given)
-
-    # A plain number or array has no history, so each of these would cut the graph in silence.
-
-    def __float__(self) -> NoReturn:
-        raise TypeError(
-            "turning a node into a number would cut it from its graph: use minigraph's own "
-            "functions (mg.exp, not math.exp), or .value for the plain number"
-        )
-
-    __int__ = __float__
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        raise TypeError(
-            "turning a node into an array would cut it from its graph: use mg.stack to join "
-            "nodes, mg.constant(array)[node] to index by one, or .value for the plain array"
-        )
-
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError(
-            "a node cannot be edited in place: build a new one with mg.where, mg.concatenate "
-            "or mg.stack, or give a variable a whole new .value"
-        )
+        return applied(counterpart(name), function, f"np.{name}", args, given)

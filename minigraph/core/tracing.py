@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+from .arrays import AnyNode
 from .errors import GraphError
-
-if TYPE_CHECKING:
-    from .node import Node
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,6 +22,7 @@ class Group:
 
     function: Callable[..., object]
     parent: Group | None
+    textbook: Any = None  # the formula that this call computes in a safer form
 
     @property
     def name(self) -> str:
@@ -59,13 +58,16 @@ def composite(function: Callable[P, R]) -> Callable[P, R]:
 class Trace:
     """One run of a user's function by a transform such as `mg.grad`, or by `mg.compile`."""
 
-    inputs: set[Node]
+    inputs: set[AnyNode]
     compiling: bool = False
     checked: bool = True  # whether sweeps look for inf and NaN; compiled code does so itself
-    watched: list[Node] = field(default_factory=list)  # what compiled code must find finite
-    gradients: list[tuple[Node, Node]] = field(default_factory=list)  # (a node, its gradient)
+    mapping: bool = False  # whether the inputs stand for any one example, in `mg.vmap`
+    careful: bool = False  # whether sweeps take care even if this example has no inf or NaN
+    watched: list[AnyNode] = field(default_factory=list)  # what a replay must find finite
+    gradients: list[tuple[AnyNode, AnyNode]] = field(default_factory=list)  # (node, gradient)
     # The diagnosis of each inf or NaN that an inner transform met, and the time of its sweep.
     problems: list[tuple[object, range]] = field(default_factory=list)
+    _unreached: set[AnyNode] = field(default_factory=set)  # so that no node is searched twice
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -76,21 +78,42 @@ class Trace:
         finally:
             TRACES.reset(token)
 
-    def reaches(self, node: Node) -> bool:
-        """Whether a gradient leads from `node` to an input; if compiling, whether it is live."""
-        if self.compiling:
-            return leads_to(node, lambda x: x in self.inputs or x.is_variable, by_any_edge=True)
-        return leads_to(node, self.inputs.__contains__)
+    @property
+    def is_replayed(self) -> bool:
+        """Whether the graph will be run on other values than those that it is built on."""
+        return self.compiling or self.mapping
+
+    def reaches(self, node: AnyNode) -> bool:
+        """Whether a gradient leads from `node` to an input; in a replay, whether it changes."""
+
+        def is_input(x: AnyNode) -> bool:
+            return x in self.inputs or (self.compiling and x.is_variable)
+
+        visited: set[AnyNode] = set()
+        if leads_to(node, is_input, self.is_replayed, self._unreached.__contains__, visited):
+            return True
+        self._unreached |= visited
+        return False
 
 
-def leads_to(node: Node, is_goal: Callable[[Node], bool], by_any_edge: bool = False) -> bool:
-    """Whether a goal lies behind `node`, along edges that pass a gradient or else along any."""
-    seen, stack = {node}, [node]
+def leads_to(
+    node: AnyNode,
+    is_goal: Callable[[AnyNode], bool],
+    by_any_edge: bool = False,
+    skip: Callable[[AnyNode], bool] = lambda node: False,
+    visited: set[AnyNode] | None = None,
+) -> bool:
+    """Whether a goal lies behind `node`, along edges that pass a gradient or else along any.
+
+    The search does not look behind the nodes to `skip`, and adds those it saw to `visited`.
+    """
+    seen, stack = set() if visited is None else visited, [node]
+    seen.add(node)
     while stack:
         node = stack.pop()
         if is_goal(node):
             return True
-        for i, source in enumerate(node.inputs):
+        for i, source in enumerate(() if skip(node) else node.inputs):
             if source not in seen and (by_any_edge or node.passes_gradient_to(i)):
                 seen.add(source)
                 stack.append(source)
@@ -105,13 +128,16 @@ def compilation() -> Trace | None:
     return next((trace for trace in TRACES.get() if trace.compiling), None)
 
 
-def refuse_if_compiling(action: str, way_out: str, node: Node | None = None) -> None:
-    """Raise if compiled code would leave out this action, or would freeze `node`'s value."""
-    if TRACES.get() and (trace := compilation()) and (node is None or trace.reaches(node)):
-        raise GraphError(f"mg.compile cannot record {action}: {way_out}")
+def refuse_if_compiling(action: str, way_out: str, node: AnyNode = None) -> None:
+    """Raise if compiled code would leave out this action, or a replay would freeze `node`."""
+    for trace in TRACES.get():
+        if trace.compiling and (node is None or trace.reaches(node)):
+            raise GraphError(f"mg.compile cannot record {action}: {way_out}")
+        if trace.mapping and node is not None and trace.reaches(node):
+            raise GraphError(f"mg.vmap cannot map {action}: {way_out}")
 
 
-def refuse_to_cut(node: Node, action: str) -> None:
+def refuse_to_cut(node: AnyNode, action: str) -> None:
     """Raise if taking `node`'s number out of the graph would make a traced result wrong."""
     refuse_if_compiling(
         f"{action} of a node that changes from call to call",

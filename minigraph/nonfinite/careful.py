@@ -1,128 +1,61 @@
-"""A second backward sweep, in which an entry that was not selected adds exactly zero.
+"""A second backward sweep, in which an entry that has no effect adds exactly zero.
 
 The plain sweep sends 0 into the branch that `where` or an index passed over, and 0 × inf is
 NaN. This one also carries, for each node, a mask of the entries that the output really uses.
 It is several times slower, so it runs only after the plain sweep met an inf or a NaN.
-
-The masks come from the rules themselves, so users' primitives need nothing more. Send NaN
-upstream from the used entries and 0 from the rest: NaN survives any arithmetic, even a product
-with a slope that happens to be 0, and only a rule that selects can stop it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..core import Array, Node, Primitive, constant
-from ..core.arrays import fit_to_input, sealed, to_device_of, unbroadcast
-from ..core.sweeps import Gradients, Sweep
-
-STAND_INS = (0.25, 2.0)  # where stand-in values start: some ops need |x| < 1, and some x > 1
-
-
-@dataclass(frozen=True, eq=False)
-class Edge:
-    """What one node adds to the gradient of its input number `index`."""
-
-    node: Node
-    index: int
-    contribution: Array
+from ..core import Array, Edge, Gradients, Kind, Node, Sweep
+from ..core.arrays import sealed
+from ..core.kinds import MOVES_ENTRIES
+from .constants import ConstantEntries
+from .dependence import Dependence
 
 
-class Gate:
-    """One node's rules, with its values as arrays or, for a symbolic sweep, as nodes."""
+class CarefulSweep(Sweep):
+    """The engine's sweep, with each node's step limited to the entries in use."""
 
-    def __init__(self, node: Node, symbolic: bool = False) -> None:
+    def run(
+        self, seeds: Gradients, keep_all: bool = False, edges: list[Edge] | None = None
+    ) -> Gradients:
+        """As `Sweep.run`. An entry whose seed is 0 is not in use."""
+        self._constants = ConstantEntries(list(seeds), self.sources, self.view)
+        self._used = {node: seed != 0 for node, seed in seeds.items()}
+        return super().run(seeds, keep_all, edges)
+
+    def passed_on(self, node: Node, upstream: Array) -> Array:
+        """A gradient without the entries that are constant, and so pass nothing on."""
+        varies = self._constants.varies.get(node)
+        return upstream if varies is None else np.where(varies, upstream, np.zeros_like(upstream))
+
+    def parts(self, node: Node, upstream: Array) -> Iterator[tuple[int, Array]]:
+        """Each input's part of the gradient. Its used entries are added up in the same way."""
+        if self.on_path.isdisjoint(node.inputs):
+            return
+        used = self.passed_on(node, sealed(self._used.pop(node))) != 0
+        for i, (part, mask) in self._pulled(node, self.passed_on(node, upstream), used).items():
+            if (source := node.inputs[i]) in self.on_path:
+                self._used[source] = self._used[source] + mask if source in self._used else mask
+                yield i, part
+
+    def _pulled(self, node: Node, upstream: Array, used: Array) -> dict[int, tuple[Array, Array]]:
         assert node.op is not None
-        self.node, self.symbolic = node, symbolic
-        self.op: Primitive = node.op
-        nodes = [node, *node.inputs]
-        self.values: list[Array] = nodes if symbolic else [each.raw for each in nodes]
-        self.with_rules = [
-            i
-            for i, source in enumerate(node.inputs)
-            if node.passes_gradient_to(i) and source.dtype.kind == "f"
-        ]
-
-    def _rule(self, i: int, upstream: Array, values: Sequence[Array]) -> Array:
-        return self.op.apply_rule(i, sealed(upstream), values[0], values[1:], self.node.params)
-
-    def _stand_in(self, k: int, low: float = STAND_INS[0]) -> Array:
-        """A replacement for `values[k]`, at which a rule is unlikely to be singular."""
-        like = self.node.inputs[k - 1] if k else self.node
-        random = np.random.default_rng(k).uniform(low, low + 0.5, like.shape)
-        stand_in = sealed(to_device_of(np.asarray(random, like.dtype), like.raw))
-        return constant(stand_in) if self.symbolic else stand_in
-
-    def _harmless(self, low: float) -> list[Array]:
-        replaced = {0, *(i + 1 for i in self.with_rules)}
-        return [self._stand_in(k, low) if k in replaced else v for k, v in enumerate(self.values)]
-
-    def reach(self, used: Array) -> dict[int, Array]:
-        """For each input, the entries of its rule's result that the `used` outputs depend on."""
-        if not self.symbolic and used.all():  # then any NaN is in the right place
-            dye = self.values[0] * np.nan
-            return {i: np.isnan(self._rule(i, dye, self.values)) for i in self.with_rules}
-        nothing = np.zeros_like(self.values[0])
-        dye = np.where(used, np.nan, nothing)
-        masks = {}
-        for i in self.with_rules:
-            masks[i] = np.isnan(self._rule(i, dye, self.values))
-            # Where a rule gives NaN unprompted, only harmless values can show the way.
-            singular = np.isnan(self._rule(i, nothing, self.values))
-            if not (self.symbolic or singular.any()):
-                continue
-            for harmless in map(self._harmless, STAND_INS):
-                dyed = np.isnan(self._rule(i, dye, harmless))
-                # A rule that selects by value may pass nothing here, which proves nothing.
-                reachable = np.isnan(self._rule(i, nothing + np.nan, harmless))
-                masks[i] = masks[i] & (dyed | ~singular | ~reachable)
-        return masks
-
-    def used_entries(self, i: int, mask: Array) -> Array:
-        """Bring a mask from `reach` to the shape of input i."""
-        return unbroadcast(mask, self.node.inputs[i].shape) != 0
-
-    def pull(self, upstream: Array, used: Array) -> dict[int, tuple[Array, Array]]:
-        """For each input, its part of the gradient and the mask of its used entries."""
-        masks = self.reach(used)
-        if not self.symbolic and used.all() and all(mask.all() for mask in masks.values()):
-            return {i: (self._whole(i, upstream), self.used_entries(i, masks[i])) for i in masks}
-        entries = {i: self.used_entries(i, mask) for i, mask in masks.items()}
-        values = self._without_unused({0: used} | {i + 1: mask for i, mask in entries.items()})
-        parts = {i: np.where(masks[i], self._rule(i, upstream, values), 0) for i in masks}
-        return {i: (fit_to_input(parts[i], values[i + 1]), entries[i]) for i in masks}
-
-    def _whole(self, i: int, upstream: Array) -> Array:
-        return fit_to_input(self._rule(i, upstream, self.values), self.values[i + 1])
-
-    def _without_unused(self, used: dict[int, Array]) -> list[Array]:
-        """Replace each inf or NaN that nothing uses: a matrix product would spread it."""
-        values = list(self.values)
-        for k, mask in used.items():
-            keep = mask | np.isfinite(values[k])
-            if self.symbolic or not keep.all():
-                values[k] = sealed(np.where(keep, values[k], self._stand_in(k)))
-        return values
+        if node.op.kind in MOVES_ENTRIES:  # its rule multiplies nothing, and moves a mask as well
+            masks = dict(super().parts(node, used.astype(node.dtype)))
+            return {i: (part, masks[i]) for i, part in super().parts(node, upstream)}
+        pulled = Dependence(node, self.symbolic).pull(upstream, used)
+        if node.op.kind is Kind.PRODUCT:
+            for i, (part, mask) in pulled.items():
+                if node.inputs[i] in self.on_path:
+                    pulled[i] = part, mask & self._constants.meets_a_factor(node, i, used)
+        return pulled
 
 
-@np.errstate(all="ignore")
 def careful_sweep(sweep: Sweep, seeds: Gradients) -> tuple[Gradients, list[Edge]]:
-    """The gradient of every node on the way, and each contribution in the order it was made."""
-    grads = {node: seed for node, seed in seeds.items() if node in sweep.on_path}
-    used: dict[Node, Any] = {node: seed != 0 for node, seed in grads.items()}
-    edges = []
-    for node in reversed(sweep.order):
-        if node not in grads:
-            continue
-        grads[node] = sealed(grads[node])
-        if not any(source in sweep.on_path for source in node.inputs):
-            continue
-        for i, (part, mask) in Gate(node, sweep.symbolic).pull(grads[node], used.pop(node)).items():
-            if (source := node.inputs[i]) in sweep.on_path:
-                edges.append(Edge(node, i, sealed(part)))
-                grads[source] = grads[source] + part if source in grads else part
-                used[source] = used[source] | mask if source in used else mask
-    return grads, edges
+    """The gradient of every node on the way, and each edge in the order it was passed."""
+    edges: list[Edge] = []
+    return CarefulSweep(sweep.order, sweep.sources, sweep.symbolic).run(seeds, True, edges), edges

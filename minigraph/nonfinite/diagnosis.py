@@ -6,11 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from ..core import Array, Node
-from ..core.arrays import all_finite, to_device_of
-from ..core.sweeps import Gradients, Sweep, in_order, seed_for
+from ..core import Array, Edge, Gradients, Node, Sweep, in_order
+from ..core.arrays import all_finite, is_sparse, to_device_of
+from ..core.guards import seed_for
+from ..core.kinds import MOVES_ENTRIES
 from ..ops import BUILT_IN
-from .careful import Edge, Gate, careful_sweep
+from .careful import CarefulSweep
+from .dependence import Dependence
 from .remedies import remedy
 
 Entry = tuple[int, ...]
@@ -50,20 +52,32 @@ def diagnose(node: Node) -> Diagnosis | None:
     grads = sweep.run(seeds)
     if all(map(all_finite, grads.values())):
         return None
-    return _in_gradients(sweep, *careful_sweep(sweep, seeds))
+    return _swept_with_care(sweep, seeds, [])[1]
 
 
-def recover(sweep: Sweep, seeds: Gradients, keep_all: bool) -> tuple[Gradients, Diagnosis | None]:
+def recover(
+    sweep: Sweep, seeds: Gradients, keep_all: bool, edges: list[Edge] | None
+) -> tuple[Gradients, Diagnosis | None]:
     """Sweep again with care, and describe any inf or NaN that is still there."""
-    plain = Sweep(sweep.order, sweep.sources) if sweep.symbolic else sweep
     plain_seeds = {node: seed.raw for node, seed in seeds.items()} if sweep.symbolic else seeds
-    grads, edges = careful_sweep(plain, plain_seeds)
-    finding = in_values(sweep.order, plain_seeds) or _in_gradients(plain, grads, edges)
+    if edges:
+        edges.clear()
+    reported = [] if edges is None or sweep.symbolic else edges
+    grads, finding = _swept_with_care(sweep, plain_seeds, reported)
     if sweep.symbolic:
-        grads, _ = careful_sweep(sweep, seeds)
-    if not keep_all:
+        grads = CarefulSweep(sweep.order, sweep.sources, True).run(seeds, keep_all, edges)
+    elif not keep_all:
         grads = {source: grads[source] for source in sweep.sources if source in grads}
     return grads, finding
+
+
+def _swept_with_care(
+    sweep: Sweep, seeds: Gradients, edges: list[Edge]
+) -> tuple[Gradients, Diagnosis | None]:
+    careful = CarefulSweep(sweep.order, sweep.sources)
+    grads = careful.run(seeds, True, edges)
+    passed_on = {node: careful.passed_on(node, grad) for node, grad in grads.items()}
+    return grads, in_values(sweep.order, seeds) or _in_gradients(sweep, seeds, passed_on, edges)
 
 
 def _first(mask: Array) -> Entry | None:
@@ -80,15 +94,16 @@ def _only(entry: Entry, node: Node) -> Array:
 
 def _behind(node: Node, outputs: Array) -> dict[int, Array]:
     """For each input, the entries that some entries of the output were computed from."""
-    gate = Gate(node)
-    if gate.op.has_all_rules and not any(value.ndim for value in gate.values):
+    rules = Dependence(node)
+    if len(rules.with_rules) == len(node.inputs) and not any(value.ndim for value in rules.values):
         return dict.fromkeys(range(len(node.inputs)), outputs)
-    if gate.op in EXTREMES and np.isnan(node.raw[outputs]).any():
+    if rules.op in EXTREMES and np.isnan(node.raw[outputs]).any():
         # A NaN wins these, yet gets no gradient. If all tie, the rule shows every rival.
-        gate.values = [np.zeros_like(value) for value in gate.values]
-    masks = {i: gate.used_entries(i, mask) for i, mask in gate.reach(outputs).items()}
+        rules.values = [np.zeros_like(value) for value in rules.values]
+    masks = {i: rules.used_entries(i, mask) for i, mask in rules.reach(outputs).items()}
     for i, source in enumerate(node.inputs):
-        if i not in masks and gate.op is not BUILT_IN["where"]:  # a condition only picks a value
+        is_condition = rules.op is BUILT_IN["where"]  # which only picks a value
+        if i not in masks and not is_condition and not is_sparse(source.raw):
             aligned = source.shape == node.shape
             masks[i] = outputs if aligned else np.ones_like(source.raw, dtype=bool)
     return dict(sorted(masks.items()))
@@ -125,18 +140,26 @@ def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
 
 
 @np.errstate(all="ignore")
-def _in_gradients(sweep: Sweep, grads: Gradients, edges: list[Edge]) -> Diagnosis | None:
+def _in_gradients(
+    sweep: Sweep, seeds: Gradients, grads: Gradients, edges: list[Edge]
+) -> Diagnosis | None:
     into = defaultdict(list)
     for edge in edges:
-        into[edge.node.inputs[edge.index]].append(edge)
+        if not (edge.node.op.kind in MOVES_ENTRIES and all_finite(grads[edge.node])):
+            into[edge.node.inputs[edge.index]].append(edge)
     for source in sweep.sources:
         if source in grads and (entry := _first(~np.isfinite(grads[source]))) is not None:
-            return _follow_gradient(sweep.order, grads, into, source, entry)
+            return _follow_gradient(sweep.order, seeds, grads, into, source, entry)
     return None
 
 
 def _follow_gradient(
-    order: list[Node], grads: Gradients, into: dict[Node, list[Edge]], node: Node, entry: Entry
+    order: list[Node],
+    seeds: Gradients,
+    grads: Gradients,
+    into: dict[Node, list[Edge]],
+    node: Node,
+    entry: Entry,
 ) -> Diagnosis:
     """Walk towards the output, for as long as the upstream gradient was already spoiled."""
     while edge := next((e for e in into[node] if not np.isfinite(e.contribution[entry])), None):
@@ -144,17 +167,21 @@ def _follow_gradient(
         if spoiled is None:
             return _blame_rule(order, edge, entry)
         node, entry = edge.node, spoiled
-    cause = "the gradients that meet there overflow" if into[node] else "the upstream given has it"
+    cause = (
+        "the gradients that meet there overflow"
+        if node not in seeds
+        else "the upstream given has it"
+    )
     what = f"the gradient of {node.label} is {_number(grads[node][entry])} ({cause})"
     return Diagnosis(node, "backward", entry, f"in the backward pass, {what}{_at(entry)}.")
 
 
 def _user_of(edge: Edge, entry: Entry, candidates: Array) -> Entry | None:
     """Bisect the candidate entries of a node for one that uses `entry` of the edge's input."""
-    gate = Gate(edge.node)
+    rules = Dependence(edge.node)
 
     def uses(outputs: Array) -> bool:
-        return bool(gate.used_entries(edge.index, gate.reach(outputs)[edge.index])[entry])
+        return bool(rules.used_entries(edge.index, rules.reach(outputs)[edge.index])[entry])
 
     if not (candidates.any() and uses(candidates)):
         return None

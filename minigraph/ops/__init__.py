@@ -2,10 +2,9 @@
 
 # fmt: off
 # isort: off
-from ..core import Primitive
 from ..core.operators import OPS
-from . import discrete, einstein, elementwise, guards, indexing, linalg, products, reductions
-from . import shapes
+from . import elementwise, guards as guards, linalg
+from .registry import BUILT_IN as BUILT_IN
 from .discrete import (
     all, any, argmax, argmin, argsort, bitwise_and, bitwise_or, bitwise_xor, ceil, equal, floor,
     floor_divide, greater, greater_equal, invert, isfinite, isinf, isnan, less, less_equal,
@@ -49,17 +48,10 @@ __all__ = [
 # isort: on
 # fmt: on
 
-_FAMILIES = discrete, einstein, elementwise, guards, indexing, linalg, products, reductions, shapes
-BUILT_IN = {
-    op.name: op for family in _FAMILIES for op in vars(family).values() if isinstance(op, Primitive)
-}
-"""The library's own primitives. A user's may have the same name as one, but is not in here."""
-
-_BINARY = {name: op for name, op in BUILT_IN.items() if op.arity == 2}
 OPS.update({name: globals()[name] for name in __all__ if name != "linalg"})
 OPS.update({f"linalg.{name}": getattr(linalg, name) for name in linalg.__all__})
-OPS.update({name: op.between for name, op in _BINARY.items() if name in __all__})
 OPS.update(absolute=abs, fabs=abs, amax=max, amin=min, around=round)
 OPS.update(copy=elementwise.copy, positive=elementwise.copy)
+OPS.update(flatten=lambda a, order="C": elementwise.copy(ravel(a, order)))
 OPS.update(shape=lambda a: a.shape, ndim=lambda a: a.ndim)
 OPS.update(size=lambda a, axis=None: a.size if axis is None else a.shape[axis])

@@ -4,40 +4,43 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Node, as_node, primitive
+from ..core import Array, Kind, Node, as_node
 from ..core.arrays import sealed
+from .registry import built_in, elementwise
 
-less = primitive("less", np.less, None, None)
-less_equal = primitive("less_equal", np.less_equal, None, None)
-greater = primitive("greater", np.greater, None, None)
-greater_equal = primitive("greater_equal", np.greater_equal, None, None)
-equal = primitive("equal", np.equal, None, None)
-not_equal = primitive("not_equal", np.not_equal, None, None)
+less = elementwise("less", np.less, None, None)
+less_equal = elementwise("less_equal", np.less_equal, None, None)
+greater = elementwise("greater", np.greater, None, None)
+greater_equal = elementwise("greater_equal", np.greater_equal, None, None)
+equal = elementwise("equal", np.equal, None, None)
+not_equal = elementwise("not_equal", np.not_equal, None, None)
 
-logical_and = primitive("logical_and", np.logical_and, None, None)
-logical_or = primitive("logical_or", np.logical_or, None, None)
-logical_xor = primitive("logical_xor", np.logical_xor, None, None)
-logical_not = primitive("logical_not", np.logical_not, None)
-bitwise_and = primitive("bitwise_and", np.bitwise_and, None, None)
-bitwise_or = primitive("bitwise_or", np.bitwise_or, None, None)
-bitwise_xor = primitive("bitwise_xor", np.bitwise_xor, None, None)
-invert = primitive("invert", np.invert, None)
+logical_and = elementwise("logical_and", np.logical_and, None, None)
+logical_or = elementwise("logical_or", np.logical_or, None, None)
+logical_xor = elementwise("logical_xor", np.logical_xor, None, None)
+logical_not = elementwise("logical_not", np.logical_not, None)
+bitwise_and = elementwise("bitwise_and", np.bitwise_and, None, None)
+bitwise_or = elementwise("bitwise_or", np.bitwise_or, None, None)
+bitwise_xor = elementwise("bitwise_xor", np.bitwise_xor, None, None)
+invert = elementwise("invert", np.invert, None)
 
-isfinite = primitive("isfinite", np.isfinite, None)
-isinf = primitive("isinf", np.isinf, None)
-isnan = primitive("isnan", np.isnan, None)
+isfinite = elementwise("isfinite", np.isfinite, None)
+isinf = elementwise("isinf", np.isinf, None)
+isnan = elementwise("isnan", np.isnan, None)
 
-sign = primitive("sign", np.sign, None)
-floor = primitive("floor", np.floor, None)
-ceil = primitive("ceil", np.ceil, None)
-floor_divide = primitive("floor_divide", np.floor_divide, None, None)
+sign = elementwise("sign", np.sign, None)
+floor = elementwise("floor", np.floor, None)
+ceil = elementwise("ceil", np.ceil, None)
+floor_divide = elementwise("floor_divide", np.floor_divide, None, None)
 
-_round = primitive("round", np.round, None)
-_argmax = primitive("argmax", np.argmax, None)
-_argmin = primitive("argmin", np.argmin, None)
-_argsort = primitive("argsort", lambda x, axis: np.argsort(x, axis=axis, kind="stable"), None)
-_any = primitive("any", np.any, None)
-_all = primitive("all", np.all, None)
+_round = elementwise("round", np.round, None)
+_argmax = built_in(Kind.REDUCTION, "argmax", np.argmax, None)
+_argmin = built_in(Kind.REDUCTION, "argmin", np.argmin, None)
+_argsort = built_in(
+    Kind.ALONG_AXIS, "argsort", lambda x, axis: np.argsort(x, axis=axis, kind="stable"), None
+)
+_any = built_in(Kind.REDUCTION, "any", np.any, None)
+_all = built_in(Kind.REDUCTION, "all", np.all, None)
 
 
 def round(a: Any, decimals: int = 0) -> Node:
@@ -57,7 +60,8 @@ def argmin(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Node:
 
 def argsort(a: Any, axis: int | None = -1) -> Node:
     """The positions that sort the entries; ties keep their order."""
-    return _argsort(a, axis=axis)
+    x = as_node(a).ravel() if axis is None else as_node(a)
+    return _argsort(x, axis=axis or 0)
 
 
 def any(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
@@ -71,7 +75,7 @@ def all(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
 
 
 def _filled(like: Array, fill: float, dtype: Any, shape: Any) -> Node:
-    return Node(sealed(np.full_like(like, fill, dtype=dtype, shape=shape)), None, (), {})
+    return Node(sealed(np.full_like(like, fill, dtype=dtype, shape=shape)))
 
 
 def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Node:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Node, as_nodes, primitive
+from ..core import Array, Kind, Node, as_nodes
 from .indexing import diagonal
+from .registry import built_in
 from .shapes import squeeze
 
 LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in the order of NumPy's numbering
@@ -36,7 +37,7 @@ def _rule(i: int, g: Array, out: Array, *xs: Array, subscripts: str) -> Array:
     return np.broadcast_to(part.reshape(spaced), xs[i].shape)
 
 
-_einsum = primitive("einsum", _sum_products, _rule, variadic=True)
+_einsum = built_in(Kind.PRODUCT, "einsum", _sum_products, _rule, variadic=True)
 
 
 def einsum(*operands: Any, optimize: Any = None) -> Node:
@@ -57,6 +58,8 @@ def einsum(*operands: Any, optimize: Any = None) -> Node:
     sizes = _sizes(terms, nodes)
     plain = [_plain(term, node, sizes) for term, node in zip(terms, nodes, strict=True)]
     left = ",".join(term for term, _ in plain)
+    if sorted(left) == sorted(result):  # only a new order of axes, which is a view in NumPy
+        return plain[0][1].transpose([left.index(letter) for letter in result])
     return _einsum(*(node for _, node in plain), subscripts=f"{left}->{result}")
 
 

@@ -9,29 +9,30 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Node, as_node, as_nodes, composite, primitive
+from ..core import Array, Kind, Node, as_node, as_nodes, composite
+from .registry import built_in, elementwise
 
 # Arithmetic. `operator.add` is `np.add` on arrays, and many times faster on scalars.
 
-add = primitive("add", operator.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
-subtract = primitive("subtract", operator.sub, lambda g, out, x, y: g, lambda g, out, x, y: -g)
-multiply = primitive(
+add = elementwise("add", operator.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
+subtract = elementwise("subtract", operator.sub, lambda g, out, x, y: g, lambda g, out, x, y: -g)
+multiply = elementwise(
     "multiply", operator.mul, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x
 )
-divide = primitive(
+divide = elementwise(
     "divide",
     operator.truediv,
     lambda g, out, x, y: g / y,
     lambda g, out, x, y: -(g * out) / y,  # -g x / y², without a y² that could overflow
 )
-negative = primitive("negative", operator.neg, lambda g, out, x: -g)
-reciprocal = primitive("reciprocal", lambda x: 1 / x, lambda g, out, x: -(g * out) / x)
-square = primitive("square", np.square, lambda g, out, x: g * (2 * x))
-sqrt = primitive("sqrt", np.sqrt, lambda g, out, x: g / (2 * out))
-remainder = primitive(
+negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
+reciprocal = elementwise("reciprocal", lambda x: 1 / x, lambda g, out, x: -(g * out) / x)
+square = elementwise("square", np.square, lambda g, out, x: g * (2 * x))
+sqrt = elementwise("sqrt", np.sqrt, lambda g, out, x: g / (2 * out))
+remainder = elementwise(
     "remainder", np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y)
 )
-hypot = primitive(
+hypot = elementwise(
     "hypot", np.hypot, lambda g, out, x, y: g * (x / out), lambda g, out, x, y: g * (y / out)
 )
 
@@ -50,45 +51,45 @@ def _power_exponent_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
     return g * (out * np.log(np.where(x == 0, 1, x)))
 
 
-power = primitive("power", operator.pow, _power_base_rule, _power_exponent_rule)
+power = elementwise("power", operator.pow, _power_base_rule, _power_exponent_rule)
 
 # Exponentials and logarithms
 
-exp = primitive("exp", np.exp, lambda g, out, x: g * out)
-expm1 = primitive("expm1", np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 loses the tail
-log = primitive("log", np.log, lambda g, out, x: g / x)
-log1p = primitive("log1p", np.log1p, lambda g, out, x: g / (1 + x))
-log2 = primitive("log2", np.log2, lambda g, out, x: g / x / math.log(2))
-log10 = primitive("log10", np.log10, lambda g, out, x: g / x / math.log(10))
+exp = elementwise("exp", np.exp, lambda g, out, x: g * out)
+expm1 = elementwise("expm1", np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 loses the tail
+log = elementwise("log", np.log, lambda g, out, x: g / x)
+log1p = elementwise("log1p", np.log1p, lambda g, out, x: g / (1 + x))
+log2 = elementwise("log2", np.log2, lambda g, out, x: g / x / math.log(2))
+log10 = elementwise("log10", np.log10, lambda g, out, x: g / x / math.log(10))
 
 # Trigonometry. Near ±1, (1 - x)(1 + x) keeps the digits that 1 - x² loses.
 
-sin = primitive("sin", np.sin, lambda g, out, x: g * np.cos(x))
-cos = primitive("cos", np.cos, lambda g, out, x: -g * np.sin(x))
-tan = primitive("tan", np.tan, lambda g, out, x: g * (1 + out * out))
-arcsin = primitive("arcsin", np.arcsin, lambda g, out, x: g / np.sqrt((1 - x) * (1 + x)))
-arccos = primitive("arccos", np.arccos, lambda g, out, x: -g / np.sqrt((1 - x) * (1 + x)))
-arctan = primitive("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
-arctan2 = primitive(
+sin = elementwise("sin", np.sin, lambda g, out, x: g * np.cos(x))
+cos = elementwise("cos", np.cos, lambda g, out, x: -g * np.sin(x))
+tan = elementwise("tan", np.tan, lambda g, out, x: g * (1 + out * out))
+arcsin = elementwise("arcsin", np.arcsin, lambda g, out, x: g / np.sqrt((1 - x) * (1 + x)))
+arccos = elementwise("arccos", np.arccos, lambda g, out, x: -g / np.sqrt((1 - x) * (1 + x)))
+arctan = elementwise("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
+arctan2 = elementwise(
     "arctan2",
     np.arctan2,
     lambda g, out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
     lambda g, out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
 )
-sinh = primitive("sinh", np.sinh, lambda g, out, x: g * np.cosh(x))
-cosh = primitive("cosh", np.cosh, lambda g, out, x: g * np.sinh(x))
-arcsinh = primitive("arcsinh", np.arcsinh, lambda g, out, x: g / np.hypot(x, 1))
-arccosh = primitive("arccosh", np.arccosh, lambda g, out, x: g / np.sqrt(x - 1) / np.sqrt(x + 1))
-arctanh = primitive("arctanh", np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
+sinh = elementwise("sinh", np.sinh, lambda g, out, x: g * np.cosh(x))
+cosh = elementwise("cosh", np.cosh, lambda g, out, x: g * np.sinh(x))
+arcsinh = elementwise("arcsinh", np.arcsinh, lambda g, out, x: g / np.hypot(x, 1))
+arccosh = elementwise("arccosh", np.arccosh, lambda g, out, x: g / np.sqrt(x - 1) / np.sqrt(x + 1))
+arctanh = elementwise("arctanh", np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
 
 # The textbook slope 1 - tanh² rounds to 0 beyond |x| = 19. Written as sech², it keeps its
 # digits, and each of the two is all that the other's rule needs.
-_sech_squared = primitive(
+_sech_squared = elementwise(
     "sech_squared",
     lambda x: np.square(1 / np.cosh(x)),
     lambda g, out, x: g * (-2 * out * np.tanh(x)),
 )
-tanh = primitive("tanh", np.tanh, lambda g, out, x: g * _sech_squared.within_rule(x))
+tanh = elementwise("tanh", np.tanh, lambda g, out, x: g * _sech_squared.within_rule(x))
 
 # Choices. Their rules select, where a product with a mask would turn an inf into NaN.
 
@@ -100,7 +101,7 @@ def _choose(condition: Array, x: Array, y: Array) -> Array:
     return np.where(condition, x, y)
 
 
-_where = primitive(
+_where = elementwise(
     "where",
     _choose,
     None,
@@ -121,26 +122,26 @@ def _to_winner(g: Array, wins: Array, ties: Array) -> Array:
     return np.where(wins, g, np.where(ties, g / 2, 0))
 
 
-maximum = primitive(
+maximum = elementwise(
     "maximum",
     np.maximum,
     lambda g, out, x, y: _to_winner(g, np.greater(x, y), np.equal(x, y)),
     lambda g, out, x, y: _to_winner(g, np.greater(y, x), np.equal(x, y)),
 )
-minimum = primitive(
+minimum = elementwise(
     "minimum",
     np.minimum,
     lambda g, out, x, y: _to_winner(g, np.less(x, y), np.equal(x, y)),
     lambda g, out, x, y: _to_winner(g, np.less(y, x), np.equal(x, y)),
 )
-abs = primitive("abs", np.abs, lambda g, out, x: g * np.sign(x))
+abs = elementwise("abs", np.abs, lambda g, out, x: g * np.sign(x))
 
 # The value passes through unchanged. A transform marks what it differentiates as an argument.
 
-argument = primitive("argument", lambda x: x, lambda g, out, x: g)
-copy = primitive("copy", lambda x: x, lambda g, out, x: g)
-stop_gradient = primitive("stop_gradient", lambda x: x, None)
-_astype = primitive("astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
+argument = built_in(Kind.IDENTITY, "argument", lambda x: x, lambda g, out, x: g)
+copy = built_in(Kind.IDENTITY, "copy", lambda x: x, lambda g, out, x: g)
+stop_gradient = built_in(Kind.IDENTITY, "stop_gradient", lambda x: x, None)
+_astype = elementwise("astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
 
 
 def astype(x: Any, dtype: Any) -> Node:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..core import Array, primitive
+from ..core import Array, Kind
+from .registry import built_in
 
 SLACK = 1e-3  # a probability may stray this far: rounding does, and so do finite differences
 
@@ -26,5 +27,5 @@ def _checked_probabilities(target: Array) -> Array:
     return target
 
 
-check_labels = primitive("check_labels", _checked_labels, None)
-check_probabilities = primitive("check_probabilities", _checked_probabilities, None)
+check_labels = built_in(Kind.CHECK, "check_labels", _checked_labels, None)
+check_probabilities = built_in(Kind.CHECK, "check_probabilities", _checked_probabilities, None)

@@ -6,18 +6,20 @@ The rest is the parameter `key`, with `ARRAY` wherever an array stood.
 
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core import Array, Node, Primitive, as_node, as_nodes, composite, primitive
-from ..core.arrays import on_device, to_device_of
-from ..core.primitive import Variadic
+from ..core import Array, Kind, Node, as_node, as_nodes, composite
+from ..core.arrays import Deferred, on_device, to_device_of
+from ..core.in_place import view_of
 from ..core.tracing import refuse_if_compiling
 from .discrete import argsort, zeros_like
 from .elementwise import where
+from .registry import built_in
 from .shapes import along, broadcast_to, concatenate, moveaxis, ravel
 
 Key = tuple[Any, ...]
@@ -50,6 +52,18 @@ def join(key: Key, arrays: Sequence[Any]) -> Key:
     """Put the arrays back into a key."""
     remaining = iter(arrays)
     return tuple([next(remaining) if part is ARRAY else part for part in key])
+
+
+def index_text(key: Key, arrays: Sequence[str]) -> str:
+    """An index as it stands between square brackets, given the text of each of its arrays."""
+
+    def written(part: Any) -> str:
+        if isinstance(part, slice):
+            ends = ("" if n is None else str(int(n)) for n in (part.start, part.stop, part.step))
+            return ":".join(ends).removesuffix(":")
+        return "..." if part is ... else str(part)
+
+    return ", ".join(map(written, join(key, arrays))) or "()"
 
 
 def _in_range(x: Array, key: Key, arrays: Sequence[Array]) -> Key:
@@ -92,39 +106,82 @@ def _scatter_each(*values: Array, keys: tuple[Key, ...], shape: tuple[int, ...])
     return total
 
 
+@dataclass(frozen=True, slots=True)
+class _Scattered(Deferred):
+    """What x[key] sends back to x, on top of whatever other paths have sent `before`."""
+
+    values: Array
+    key: Key
+    arrays: tuple[Array, ...]
+    shape: tuple[int, ...]
+    before: tuple[Any, Any] | None = None  # a linked list of such parts, the latest first
+    plain: Array = None  # the sum of the parts that came as whole arrays
+
+    def __add__(self, other: Any) -> "_Scattered":
+        before, plain = self.before, self.plain
+        if isinstance(other, _Scattered):  # a rule's fresh result, so it has no earlier parts
+            before = (other, before)
+        else:
+            plain = other if plain is None else plain + other
+        return _Scattered(self.values, self.key, self.arrays, self.shape, before, plain)
+
+    __radd__ = __add__
+
+    def dense(self) -> Array:
+        """Add all the parts, those of plain indices in one array."""
+        parts, link, total = [self], self.before, self.plain
+        while link:
+            parts.append(link[0])
+            link = link[1]
+        for array in self._arrays(parts):
+            total = array if total is None else total + array
+        return total
+
+    def _arrays(self, parts: list["_Scattered"]) -> Iterator[Array]:
+        for part in parts:
+            if part.arrays:
+                yield _scatter_add.within_rule(
+                    part.values, *part.arrays, key=part.key, shape=self.shape
+                )
+        plain = [part for part in parts if not part.arrays]
+        for start in range(0, len(plain), MAX_POOLED):
+            values, keys = zip(
+                *[(p.values, p.key) for p in plain[start : start + MAX_POOLED]], strict=True
+            )
+            yield _scatter_parts.within_rule(*values, keys=keys, shape=self.shape)
+
+
 def _getitem_rule(i: int, g: Array, out: Array, x: Array, *arrays: Array, key: Key) -> Array:
-    return _scatter_add.within_rule(g, *arrays, key=key, shape=x.shape)
-
-
-def _getitem_pooled_rule(x: Array, uses: list[tuple[Array, dict[str, Key]]]) -> Array:
-    total = None
-    for start in range(0, len(uses), MAX_POOLED):
-        gs, params = zip(*uses[start : start + MAX_POOLED], strict=True)
-        part = _scatter_parts.within_rule(*gs, keys=tuple(p["key"] for p in params), shape=x.shape)
-        total = part if total is None else total + part
-    return total
+    return _Scattered(g, key, arrays, x.shape)
 
 
 def _scatter_rule(i: int, g: Array, out: Array, x: Array, *arrays: Array, **params: Any) -> Array:
     return g[join(params["key"], arrays)]
 
 
-_getitem = Primitive(
+_getitem = built_in(
+    Kind.INDEX,
     "getitem",
-    lambda x, *arrays, key: x[_in_range(x, key, arrays)],
-    Variadic(_getitem_rule, only_first=True),
-    _getitem_pooled_rule,
+    lambda x, *arrays, key: x[_in_range(x, key, arrays) if arrays else key],
+    _getitem_rule,
+    variadic=True,
 )
-_scatter_add = Primitive("scatter_add", _scatter, Variadic(_scatter_rule, only_first=True))
-_scatter_parts = primitive(
-    "scatter_parts", _scatter_each, lambda i, g, out, *xs, keys, shape: g[keys[i]], variadic=True
+_scatter_add = built_in(Kind.SCATTER, "scatter_add", _scatter, _scatter_rule, variadic=True)
+_scatter_parts = built_in(
+    Kind.SCATTER,
+    "scatter_parts",
+    _scatter_each,
+    lambda i, g, out, *xs, keys, shape: g[keys[i]],
+    variadic=True,
 )
 
 
 def getitem(x: Any, index: Any) -> Node:
     """`x[index]`, for any index that NumPy takes. It also indexes a plain array by a node."""
     key, arrays = _split(index)
-    return _getitem(x, *arrays, key=key)
+    node = _getitem(x, *arrays, key=key)
+    copies = any(each.shape or each.dtype == bool for each in node.inputs[1:])
+    return node if copies else view_of(node)
 
 
 def scatter_add(values: Any, index: Any, shape: Any) -> Node:
@@ -151,7 +208,8 @@ def take(a: Any, indices: Any, axis: int | None = None) -> Node:
     """The entries at some positions along an axis."""
     x, axis = _with_axis(a, axis)
     positions = indices if isinstance(indices, Node) or on_device(indices) else np.asarray(indices)
-    return x[along(axis, positions.astype(int) if positions.dtype == bool else indices)]
+    taken = x[along(axis, positions.astype(int) if positions.dtype == bool else indices)]
+    return taken if positions.shape else taken.copy()
 
 
 @composite
@@ -228,7 +286,7 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
     x = moveaxis(a, (axis1, axis2), (-2, -1))
     row, column = max(-offset, 0), max(offset, 0)
     steps = np.arange(min(x.shape[-2] - row, x.shape[-1] - column))
-    return x[..., row + steps, column + steps]
+    return view_of(x[..., row + steps, column + steps])
 
 
 @composite

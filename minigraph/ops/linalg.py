@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core import Array, Node, as_nodes, composite, primitive
+from ..core import Array, Kind, Node, as_nodes, composite
 from ..core.arrays import unbroadcast
 from . import elementwise, reductions
 from .products import flipped
+from .registry import built_in
 
 __all__ = ["det", "inv", "norm", "slogdet", "solve"]
 
@@ -22,10 +23,13 @@ def _solve_left_rule(g: Array, out: Array, a: Array, b: Array) -> Array:
     return unbroadcast(-np.linalg.solve(flipped(a), g) @ flipped(out), a.shape)
 
 
-inv = primitive("inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out))
-_solve = primitive("solve", np.linalg.solve, _solve_left_rule, _solve_right_rule)
-_det_sign = primitive("det_sign", lambda a: np.linalg.slogdet(a)[0], None)
-_log_det = primitive(
+inv = built_in(
+    Kind.MATRIX, "inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out)
+)
+_solve = built_in(Kind.MATRIX, "solve", np.linalg.solve, _solve_left_rule, _solve_right_rule)
+_det_sign = built_in(Kind.MATRIX, "det_sign", lambda a: np.linalg.slogdet(a)[0], None)
+_log_det = built_in(
+    Kind.MATRIX,
     "logabsdet",
     lambda a: np.linalg.slogdet(a)[1],
     lambda g, out, a: g[..., None, None] * flipped(_inverse_or_nan(a)),

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core import Array, Node, as_nodes, composite, primitive
+from ..core import Array, Kind, Node, as_nodes, composite
 from ..core.arrays import unbroadcast
 from .indexing import diagonal
 from .reductions import sum
+from .registry import built_in
 
 
 def flipped(x: Array) -> Array:
     """Each matrix of a stack, transposed."""
-    return x.swapaxes(-1, -2)
+    return x.T if x.ndim == 2 else x.swapaxes(-1, -2)
 
 
 def _matmul_left_rule(g: Array, out: Array, a: Array, b: Array) -> Array:
@@ -37,7 +38,7 @@ def _matmul_right_rule(g: Array, out: Array, a: Array, b: Array) -> Array:
     return unbroadcast(flipped(a) @ g, b.shape)
 
 
-matmul = primitive("matmul", operator.matmul, _matmul_left_rule, _matmul_right_rule)
+matmul = built_in(Kind.PRODUCT, "matmul", operator.matmul, _matmul_left_rule, _matmul_right_rule)
 
 
 @composite

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core import Array, Node, as_node, as_nodes, composite, primitive
+from ..core import Array, Kind, Node, as_node, as_nodes, composite
 from .elementwise import astype, floats, sqrt, square
+from .registry import built_in
 from .shapes import along, broadcast_to, ravel
 
 Axes = tuple[int, ...]
@@ -84,11 +85,11 @@ def _by_columns(x: Array) -> Array:
     return np.asfortranarray(x) if is_tall else x
 
 
-_sum = primitive("sum", lambda x, **how: x.sum(**how), _sum_rule)
-_max = primitive("max", lambda x, **how: _by_columns(x).max(**how), _extreme_rule)
-_min = primitive("min", lambda x, **how: _by_columns(x).min(**how), _extreme_rule)
-_prod = primitive("prod", lambda x, **how: x.prod(**how), _prod_rule)
-_cumsum = primitive("cumsum", np.cumsum, _cumsum_rule)
+_sum = built_in(Kind.REDUCTION, "sum", lambda x, **how: x.sum(**how), _sum_rule)
+_max = built_in(Kind.REDUCTION, "max", lambda x, **how: _by_columns(x).max(**how), _extreme_rule)
+_min = built_in(Kind.REDUCTION, "min", lambda x, **how: _by_columns(x).min(**how), _extreme_rule)
+_prod = built_in(Kind.REDUCTION, "prod", lambda x, **how: x.prod(**how), _prod_rule)
+_cumsum = built_in(Kind.ALONG_AXIS, "cumsum", np.cumsum, _cumsum_rule)
 
 
 def _count(x: Array, axes: Axes) -> int:

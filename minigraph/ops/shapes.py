@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core import Array, Node, as_node, as_nodes, composite, primitive
+from ..core import Array, Kind, Node, as_node, as_nodes, composite
 from ..core.arrays import on_device, to_device_of
+from ..core.in_place import view_of
+from .elementwise import copy
+from .registry import built_in
 
-_reshape = primitive(
-    "reshape", lambda x, shape: x.reshape(shape), lambda g, out, x, shape: g.reshape(x.shape)
+_reshape = built_in(
+    Kind.LAYOUT,
+    "reshape",
+    lambda x, shape: x.reshape(shape),
+    lambda g, out, x, shape: g.reshape(x.shape),
 )
-_transpose = primitive(
+_transpose = built_in(
+    Kind.LAYOUT,
     "transpose",
     lambda x, axes: x.transpose(axes),
     lambda g, out, x, axes: g.transpose(tuple(axes.index(i) for i in range(len(axes)))),
 )
-_broadcast_to = primitive("broadcast_to", np.broadcast_to, lambda g, out, x, shape: g)
+_broadcast_to = built_in(Kind.LAYOUT, "broadcast_to", np.broadcast_to, lambda g, out, x, shape: g)
 
 
 def along(axis: int, key: Any) -> tuple[Any, ...]:
@@ -31,14 +38,15 @@ def _stack_values(*values: Array, axis: int) -> Array:
     return np.stack([to_device_of(value, device) for value in values], axis=axis)
 
 
-_concatenate = primitive(
+_concatenate = built_in(
+    Kind.JOIN,
     "concatenate",
     lambda *xs, axis, edges: np.concatenate(xs, axis=axis),
     lambda i, g, out, *xs, axis, edges: g[along(axis, slice(edges[i], edges[i + 1]))],
     variadic=True,
 )
-_stack = primitive(
-    "stack", _stack_values, lambda i, g, out, *xs, axis: g[along(axis, i)], variadic=True
+_stack = built_in(
+    Kind.JOIN, "stack", _stack_values, lambda i, g, out, *xs, axis: g[along(axis, i)], variadic=True
 )
 
 # Each call of a variadic rule is handed all the inputs, so one node with n of them costs n².
@@ -88,19 +96,21 @@ def reshape(a: Any, shape: Any, order: str = "C") -> Node:
         return transpose(reshape(transpose(a), _sizes(shape)[::-1]))
     if order != "C":
         raise TypeError(f"order={order!r} has no counterpart in minigraph: use 'C' or 'F'")
-    return _reshape(a, shape=_sizes(shape))
+    node = _reshape(a, shape=_sizes(shape))
+    is_view = on_device(node.raw) or np.may_share_memory(node.raw, node.inputs[0].raw)
+    return view_of(node) if is_view else node
 
 
 def transpose(a: Any, axes: Any = None) -> Node:
     """The axes in a new order; reversed by default."""
     x = as_node(a)
     axes = range(x.ndim)[::-1] if axes is None else axes
-    return _transpose(x, axes=normalize_axis_tuple(axes, x.ndim))
+    return view_of(_transpose(x, axes=normalize_axis_tuple(axes, x.ndim)))
 
 
 def broadcast_to(array: Any, shape: Any) -> Node:
     """Repeat along new axes, and along those of length 1."""
-    return _broadcast_to(array, shape=_sizes(shape))
+    return view_of(_broadcast_to(array, shape=_sizes(shape)))
 
 
 def ravel(a: Any, order: str = "C") -> Node:
@@ -184,4 +194,4 @@ def tile(A: Any, reps: Any) -> Node:
     pairs = list(zip(counts, x.shape, strict=True))
     spaced = reshape(x, [n for size in x.shape for n in (1, size)])
     copies = broadcast_to(spaced, [n for pair in pairs for n in pair])
-    return reshape(copies, [count * size for count, size in pairs])
+    return copy(reshape(copies, [count * size for count, size in pairs]))

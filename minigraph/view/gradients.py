@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core import Array, Node
+from ..core import Array, Edge, Gradients, Node, Sweep
 from ..core.arrays import all_finite, fit_to_input, sealed
-from ..core.sweeps import Gradients, Sweep, seed_for
-from ..nonfinite.careful import Edge, careful_sweep
+from ..core.guards import seed_for
+from ..nonfinite import careful_sweep
 from .scene import Scene
 
 

@@ -11,7 +11,6 @@ from string import Template
 from .labels import COLOURS
 from .steps import Steps
 
-
 # A frame keeps each page's ids, styles and keys to itself, and needs no script in the notebook.
 # A notebook that is not trusted drops the frame, and shows the text inside it.
 INLINE = Template("""\

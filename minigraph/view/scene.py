@@ -10,8 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..core import Node
-from ..core.sweeps import in_order
+from ..core import Node, in_order
 from ..core.tracing import Group
 from .numerals import one_line
 

@@ -66,7 +66,8 @@ def test_higher_orders_and_jacobians_skip_it_too():
     "f",
     [
         lambda x: mg.sqrt(x) ** 2,
-        lambda x: 0 * mg.sqrt(x),
+        lambda x: x * mg.sqrt(x),
+        lambda x: mg.sign(x) * mg.sqrt(x),
         lambda x: mg.where(x >= 0, mg.sqrt(x) ** 2, 0),
     ],
 )

@@ -90,7 +90,7 @@ def test_a_branch_not_taken_adds_zero(expand):
 
 
 def test_a_real_nan_is_not_hidden():
-    assert math.isnan(gradients(mg.explain(0 * mg.sqrt(mg.variable(0.0, "x"))))["x"])
+    assert math.isnan(gradients(mg.explain(mg.sqrt(mg.variable(0.0, "x")) ** 2))["x"])
 
 
 def test_a_variable_that_no_gradient_reaches_gets_zero():

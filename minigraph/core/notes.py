@@ -1,0 +1,25 @@
+"""What the guards remember about a node. Most nodes need no notes, and have None."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .arrays import AnyNode
+
+
+@dataclass(eq=False, slots=True)
+class Notes:
+    """The notes on one node."""
+
+    memory: Any = None  # in_place: what it would share with other arrays in NumPy
+    is_view: bool = False  # in_place: whether that memory is its first input's
+    inspected: bool = False  # in_place: whether nodes() has handed it out as history
+    labels: Any = None  # foreign: the pandas object or np.matrix that it would be
+    converted: bool = False  # whether an array was made from it, so that it must not change
+
+
+def notes_on(node: AnyNode) -> Notes:
+    """A node's notes, begun if it has none."""
+    if node.notes is None:
+        node.notes = Notes()
+    notes: Notes = node.notes
+    return notes

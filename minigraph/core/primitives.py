@@ -1,0 +1,56 @@
+"""Defining an op, and turning its operands into nodes."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .arrays import Array
+from .engine import Node, Primitive, Rule
+from .kinds import Kind
+from .operands import as_leaf, as_leaves
+
+
+@dataclass(frozen=True)
+class Variadic:
+    """One `rule(i, upstream, out, *inputs)` for any number of inputs, indexed like a tuple."""
+
+    rule: Rule | None
+    only_first: bool = False  # whether the other inputs are indices, which have no gradient
+
+    def __getitem__(self, i: int) -> Rule | None:
+        if self.rule is None or (i and self.only_first):
+            return None
+        return functools.partial(self.rule, i)
+
+
+def primitive(
+    name: str, forward: Callable[..., Array], *rules: Rule | None, variadic: bool = False
+) -> Primitive:
+    """Define an op by its forward function and one rule per input (None for no gradient).
+
+    A rule is `rule(upstream, out, *inputs, **params)`. With `variadic=True` the op takes any
+    number of inputs and has one `rule(i, upstream, out, *inputs, **params)`. Written with
+    operators and `np.*` calls, a rule serves every order of derivative, the compiler and CuPy.
+
+    >>> cube = mg.primitive("cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
+    >>> print(mg.grad(cube)(2.0), mg.grad(mg.grad(cube))(1.0))
+    12.0 6.0
+    """
+    if not rules or (variadic and len(rules) > 1):
+        wanted = "one rule for all its inputs" if variadic else "a rule, or None, for each input"
+        raise TypeError(f"primitive {name!r} needs {wanted}")
+    if not callable(forward) or not all(rule is None or callable(rule) for rule in rules):
+        raise TypeError(f"the forward function and the rules of {name!r} must be functions")
+    return Primitive(name, forward, Variadic(rules[0]) if variadic else rules, Kind.CUSTOM)
+
+
+def as_node(operand: Any) -> Node:
+    """A node as it is, and anything else as a leaf that gets no gradient."""
+    node: Node = operand if type(operand) is Node else as_leaf(operand, Node)
+    return node
+
+
+def as_nodes(*operands: Any) -> tuple[Node, ...]:
+    """Make nodes of one op's operands. Python numbers take the type of the rest."""
+    return as_leaves(operands, Node)
