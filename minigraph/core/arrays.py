@@ -66,7 +66,7 @@ def sealed(value: Array) -> Array:
     if type(value) is np.float64:
         return value
     if type(value) is np.ndarray and value.ndim and value.dtype.kind in "fiub":
-        value.setflags(False)
+        value.setflags(False)  # type: ignore[call-arg]  # as a keyword it is far slower
         return value
     if isinstance(value, Deferred):
         return sealed(value.dense())

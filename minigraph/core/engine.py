@@ -96,7 +96,7 @@ def constant(value: Any, name: str | None = None) -> Node:
 def variable(value: Any, name: str | None = None) -> Node:
     """A leaf that gets a gradient. Integers become float64."""
     node = Node(as_float(private_copy(value)))
-    node.name, node.is_variable = name, True
+    node.name, node.is_variable, node.swept = name, True, 0
     return node
 
 

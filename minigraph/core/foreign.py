@@ -48,13 +48,29 @@ def applied(
             expected = np.asarray(theirs, float)
     except Exception:  # the call has no other meaning than ours
         return result
-    if not _agree(op(*arrays, **keywords).raw, expected):
-        raise TypeError(
-            f"{name} means something else on a {type(labels).__name__} than on an array (as with "
-            "ddof, the default axis, skipping NaN, aligning by label, or a matrix's *), and a "
-            "node follows NumPy: convert the data with np.asarray first, and say what you mean"
-        )
-    return labelled_like(result, theirs)
+    ours = to_host(op(*arrays, **keywords).raw)[()]
+    # frame.sum() is one number here and a Series there, yet frame.sum().sum() agrees again.
+    if not (_agree(ours, expected) or ours.ndim == 0 < expected.ndim):
+        raise _refusal(name, labels)
+    if labels_of(theirs) is not None:
+        notes = notes_on(result)
+        notes.labels, notes.apart = theirs, None if ours.shape == expected.shape else ours
+    return result
+
+
+def refuse_if_apart(node: AnyNode) -> None:
+    """Raise for a function's result that would have had other entries on the plain data."""
+    if node.notes and node.notes.apart is not None and node.notes.labels.size != node.size:
+        raise _refusal("a reduction with no axis", node.notes.labels)
+
+
+def _refusal(name: str, labels: Any) -> TypeError:
+    kind = "np.matrix" if isinstance(labels, np.matrix) else "pandas data"
+    return TypeError(
+        f"{name} means something else on {kind} than on an array (as with ddof, the default axis, "
+        "skipping NaN, aligning by label, or a matrix's *), and a node follows NumPy: convert "
+        "the data with np.asarray first"
+    )
 
 
 def _nearby(arg: Any, seed: int) -> Any:
@@ -62,6 +78,8 @@ def _nearby(arg: Any, seed: int) -> Any:
     if not isinstance(arg, NodeBase):
         return arg
     node: AnyNode = arg
+    if node.notes and node.notes.apart is not None:
+        return node.notes.apart
     if is_sparse(node.raw):
         return node.raw
     value = to_host(node.raw)
@@ -74,15 +92,16 @@ def _nearby(arg: Any, seed: int) -> Any:
 def _with_labels(array: Array, arg: Any) -> Any:
     if array is arg or (labels := labels_of(arg)) is None:
         return array
+    if arg.notes.apart is not None:
+        return labels
     if isinstance(labels, np.matrix):
         return array.view(np.matrix)
     return type(labels)(array, *labels.axes)
 
 
 def _agree(ours: Array, theirs: Array) -> bool:
-    ours = to_host(ours)
     tolerance = np.finfo(ours.dtype if ours.dtype.kind == "f" else float).eps ** (2 / 3)
     scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-    return ours.shape == theirs.shape and np.allclose(
-        ours, theirs, rtol=tolerance, atol=tolerance * scale, equal_nan=True
+    return ours.size == theirs.size and np.allclose(
+        ours.ravel(), theirs.ravel(), rtol=tolerance, atol=tolerance * scale, equal_nan=True
     )

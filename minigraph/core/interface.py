@@ -1,5 +1,6 @@
 """The side of a node that users touch: its guarded value and gradient, its shape and its name."""
 
+import importlib
 import math
 from collections.abc import Iterator
 from typing import Any, ClassVar, NoReturn, Self
@@ -49,7 +50,10 @@ class NodeList(list[Any]):
 class Interface(Operators):
     """What `Node` has besides the chain rule."""
 
-    __slots__ = ("__weakref__", "group", "is_constant", "is_variable", "name", "notes", "swept")
+    __slots__ = (
+        *("name", "group", "is_variable", "is_constant", "notes", "swept"),
+        *("_shown", "__weakref__"),
+    )
     adapts: ClassVar[bool] = False  # True if it takes its partner's float type, as 0.5 does
     name: str | None
     group: Group | None  # the call of a composite that made it
@@ -70,7 +74,11 @@ class Interface(Operators):
     def value(self: AnyNode) -> Array:
         """The number or the read-only array. Assign to a leaf's value to move it."""
         raw = self._read(".value")
-        return raw.view(LeafValue) if self.is_variable and type(raw) is np.ndarray else raw
+        if not (self.is_variable and type(raw) is np.ndarray):
+            return raw
+        if getattr(self, "_shown", None) is None:
+            self._shown = raw.view(LeafValue)
+        return self._shown
 
     @value.setter
     def value(self: AnyNode, value: Any) -> None:
@@ -92,6 +100,7 @@ class Interface(Operators):
         if self.notes and self.notes.memory:
             self.notes.memory.overwritten = None
         self.assign(new)
+        self._shown = None
 
     @property
     def grad(self: AnyNode) -> Array:
@@ -174,6 +183,10 @@ class Interface(Operators):
             return format(self.raw.item(), spec)
         entries = to_host(self.raw)
         return np.array2string(entries, formatter={"all": lambda entry: format(entry, spec)})
+
+    def _repr_html_(self) -> str:
+        table: str = importlib.import_module("minigraph.view.notebook").node_html(self)
+        return table
 
     def __repr__(self: AnyNode) -> str:
         grad = "" if self.raw_grad is None else f", grad={self.raw_grad!s}"

@@ -14,6 +14,7 @@ class Notes:
     is_view: bool = False  # in_place: whether that memory is its first input's
     inspected: bool = False  # in_place: whether nodes() has handed it out as history
     labels: Any = None  # foreign: the pandas object or np.matrix that it would be
+    apart: Any = None  # foreign: if that has another shape, our value in the same trial
     converted: bool = False  # whether an array was made from it, so that it must not change
 
 
