@@ -1,6 +1,6 @@
 """Graph -> NumPy source.
 
-`recording` runs the function once and gives a `program`. `simplify`, `tuning` and `lanes`
+`recording` runs the function once and gives a `program`. `simplify`, `tuning` and `vectorize`
 rewrite it, `source` and `spelling` write it out, and `function` calls the result.
 """
 

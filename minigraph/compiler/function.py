@@ -15,7 +15,6 @@ from ..core.arrays import QUIET, on_device, to_device_of
 from ..core.guards import warn_non_finite
 from ..core.tracing import TRACES
 from ..transforms import plain
-from .lanes import in_lanes
 from .program import rewritten
 from .recording import Recording, mapped, record, to_program
 from .runtime import NotFinite
@@ -23,6 +22,7 @@ from .signature import HasNode, describe
 from .simplify import SIMPLIFY
 from .source import Code, write
 from .tuning import tuned
+from .vectorize import vectorized
 
 MAX_TRACES = 32
 MAX_VERSIONS = 8
@@ -105,7 +105,7 @@ class Compiled:
         with np.errstate(all="ignore"), np.printoptions(legacy=False):
             program = rewritten(to_program(recording), SIMPLIFY)
             if not recording.on_device:  # what is fast in NumPy says nothing about a GPU
-                program = in_lanes(tuned(program, hopeful=not recording.trace.checked))
+                program = vectorized(tuned(program, assume_finite=not recording.trace.checked))
             return write(program, getattr(self._f, "__name__", ""), recording)
 
 

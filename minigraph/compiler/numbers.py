@@ -24,8 +24,7 @@ class LiveBool(Node):
 
 
 def _as(kind: type[Node], node: Node) -> Node:
-    node.__class__ = kind
-    return node
+    return kind(node.raw, node.op, node.inputs, node.params)
 
 
 def _among_numbers(name: str, gives: type[Node]) -> Callable[..., Node]:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core import Array
+from ..core import Array, Kind
 from ..core.arrays import sealed
 from ..ops import BUILT_IN
 
-UFUNCS = {name for name, op in BUILT_IN.items() if isinstance(op.forward, np.ufunc)}
-UFUNCS |= {"add", "subtract", "multiply", "divide", "negative", "fmax"}  # each is also np.<name>
-ELEMENTWISE = UFUNCS | {"power", "reciprocal", "where", "astype", "sech_squared"}
+# The compiler's own steps. A user's primitive is "custom".
+_KINDS = {"fmax": Kind.ELEMENTWISE, "dot": Kind.PRODUCT, "custom": Kind.CUSTOM}
+_KINDS |= {"add_at": Kind.SCATTER, "gather": Kind.JOIN, "add_runs": Kind.REDUCTION}
 LARGE = 4096  # entries from which a pass over an array costs more than a call
 EFFECTS = ("require_finite", "store")  # steps that are run for what they do, not for a value
+
+
+def kind_of(op: str) -> Kind | None:
+    """The family of an op; None for a step that computes nothing, such as an input."""
+    return BUILT_IN[op].kind if op in BUILT_IN else _KINDS.get(op)
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -38,6 +44,16 @@ class Step:
     def size(self) -> int:
         """The number of entries."""
         return math.prod(self.shape)
+
+    @property
+    def kind(self) -> Kind | None:
+        """The family of its op."""
+        return kind_of(self.op)
+
+    def on(self, inputs: Iterable[Step]) -> Step:
+        """A copy with other inputs. A pass leaves the steps that it is given as they are."""
+        described = self.known, self.hint, self.stands_out, self.gradient_of
+        return Step(self.op, tuple(inputs), self.params, self.shape, self.dtype, *described)
 
     def take_name_of(self, other: Step) -> None:
         """Be called what the step that this one replaces was, unless that would say less."""
@@ -62,7 +78,7 @@ class Program:
 Rewrite: TypeAlias = Callable[["Builder", Step], Step | None]
 """Gives a step with the same value, shape and type as the one it is shown, or None."""
 
-Rewrites: TypeAlias = Mapping[str, Sequence[Rewrite]]
+Rewrites: TypeAlias = Callable[[str], list[Rewrite]]
 
 
 class Builder:
@@ -75,7 +91,7 @@ class Builder:
 
     def add(self, step: Step) -> Step:
         """Add a step whose inputs are here already, and return the one that stands for it."""
-        for rewrite in self.rewrites.get(step.op, ()):
+        for rewrite in self.rewrites(step.op):
             if (better := rewrite(self, step)) is not None:
                 return better
         twin = self._seen.setdefault(_identity(step), step)
@@ -86,7 +102,7 @@ class Builder:
     def make(self, op: str, *inputs: Step, like: Step, **params: Any) -> Step:
         """Add a step with the type of `like`, and its shape unless the op decides that."""
         shape = params.get("shape", like.shape)
-        if op in ELEMENTWISE:
+        if kind_of(op) is Kind.ELEMENTWISE:
             shapes = {source.shape for source in inputs}
             shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         return self.add(Step(op, inputs, params, shape, like.dtype))
@@ -126,15 +142,15 @@ def rewritten(program: Program, rewrites: Rewrites) -> Program:
     """Send every step through a builder, then drop what is no longer needed."""
     builder = Builder(rewrites)
     new: dict[Step, Step] = {}
-    for step in program.steps:
-        step.inputs = tuple([new[source] for source in step.inputs])
-        new[step] = better = builder.add(step)
+    for old in program.steps:
+        step = old.on([new[source] for source in old.inputs])
+        new[old] = better = builder.add(step)
         if step.gradient_of:
             step.gradient_of = new.get(step.gradient_of, step.gradient_of)
         if better is not step and better.inputs:
             better.take_name_of(step)
-    outputs = [new[output] for output in program.outputs]
-    return without_dead_code(Program(program.arguments, builder.steps, outputs))
+    arguments = [new.get(argument, argument) for argument in program.arguments]
+    return without_dead_code(Program(arguments, builder.steps, [new[x] for x in program.outputs]))
 
 
 def without_dead_code(program: Program) -> Program:
@@ -147,10 +163,8 @@ def without_dead_code(program: Program) -> Program:
     return Program(program.arguments, kept[::-1], program.outputs)
 
 
-def table(*entries: tuple[Rewrite, Any]) -> Rewrites:
-    """Arrange (rewrite, the ops it applies to) pairs by op, keeping their order."""
-    by_op: dict[str, list[Rewrite]] = {}
-    for rewrite, names in entries:
-        for name in names:
-            by_op.setdefault(name, []).append(rewrite)
-    return by_op
+def table(*entries: tuple[Rewrite, Collection[str | Kind]]) -> Rewrites:
+    """From (rewrite, the ops or kinds of op that it is for) pairs, each op's rewrites in order."""
+    return functools.cache(
+        lambda op: [rewrite for rewrite, ops in entries if op in ops or kind_of(op) in ops]
+    )

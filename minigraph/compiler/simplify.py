@@ -5,9 +5,10 @@ So x * 0 and x - x stay, since x may be inf, and so does x + 0, since x may be -
 
 import numpy as np
 
+from ..core import Kind
 from ..core.arrays import all_finite
 from ..ops import BUILT_IN
-from .program import ELEMENTWISE, Builder, Step, table
+from .program import Builder, Step, table
 
 # Constants
 
@@ -56,7 +57,7 @@ def broadcast_last(build: Builder, step: Step) -> Step | None:
     return build.stretched(build.make(step.op, *small, like=step, **step.params), step.shape)
 
 
-def twice_over(build: Builder, step: Step) -> Step | None:
+def merged_shapes(build: Builder, step: Step) -> Step | None:
     """Of two reshapes in a row, or two broadcasts, only the second matters."""
     (x,) = step.inputs
     if x.op != step.op:
@@ -64,7 +65,7 @@ def twice_over(build: Builder, step: Step) -> Step | None:
     return build.make(step.op, *x.inputs, like=step, shape=step.shape)
 
 
-def stretched_constant(build: Builder, step: Step) -> Step | None:
+def broadcast_constant(build: Builder, step: Step) -> Step | None:
     """A broadcast constant is known, and stays a broadcast so that it takes no memory."""
     (x,) = step.inputs
     return build.stretched(x, step.shape) if x.known is not None and step.known is None else None
@@ -150,13 +151,13 @@ def decided_conjunction(build: Builder, step: Step) -> Step | None:
 
 
 SIMPLIFY = table(
-    (unchanged, ["argument", "copy", "stop_gradient", "astype", "reshape", "broadcast_to"]),
-    (broadcast_last, ELEMENTWISE),
-    (fold_constants, {*BUILT_IN, "custom"} - {"broadcast_to"}),
+    (unchanged, [Kind.IDENTITY, "astype", "reshape", "broadcast_to"]),
+    (broadcast_last, [Kind.ELEMENTWISE]),
+    (fold_constants, [*{*Kind} - {Kind.LAYOUT}, "reshape", "transpose"]),
     (uniform_constant, ["constant"]),
     (settled_guard, ["require_finite"]),
-    (twice_over, ["reshape", "broadcast_to"]),
-    (stretched_constant, ["broadcast_to"]),
+    (merged_shapes, ["reshape", "broadcast_to"]),
+    (broadcast_constant, ["broadcast_to"]),
     (merged_transposes, ["transpose"]),
     (merged_indices, ["getitem"]),
     (neutral_operand, ["multiply", "divide", "power"]),

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Node
+from ..core import Kind, Node
 from ..ops import BUILT_IN
 from ..ops.indexing import ARRAY
 from . import spelling
-from .program import EFFECTS, LARGE, UFUNCS, Program, Step
+from .program import EFFECTS, LARGE, Program, Step
 from .recording import Recording
-from .spelling import ATOM, FRESH, INFIX, Names, Text
+from .spelling import ATOM, INFIX, Names, Text
 
 MAX_NESTED = 6  # ops in one expression, before a part of it gets a name
-STATEMENTS = (*EFFECTS, "scatter_add", "add_at", "tape", "leaf")  # never part of an expression
+STATEMENTS = (*EFFECTS, "scatter_add", "add_at", "buffer", "leaf")  # never part of an expression
+_MAY_BE_VIEWS = (None, Kind.IDENTITY, Kind.CHECK, Kind.LAYOUT, Kind.OTHER, Kind.CUSTOM)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,11 @@ def write(program: Program, name: str, recording: Recording) -> Code:
 
 
 def _is_fresh(step: Step) -> bool:
-    return step.op in FRESH or (step.op == "getitem" and any(x.shape for x in step.inputs[1:]))
+    """Whether a step gives a new array, which the generated code may overwrite or hand out."""
+    if step.kind is Kind.INDEX:
+        return any(x.shape for x in step.inputs[1:])
+    is_rearranged = step.op == "round" or (step.kind is Kind.PRODUCT and len(step.inputs) == 1)
+    return step.kind not in _MAY_BE_VIEWS and not is_rearranged
 
 
 class _Writer:
@@ -153,10 +158,10 @@ class _Writer:
         if step.op == "require_finite":
             return [self._text(step).code]
         if step.op == "store":
-            tape, value = (self._text(source).code for source in step.inputs)
-            return [f"{tape}[{spelling.index(step.params['key'], [])}] = {value}"]
+            buffer, value = (self._text(source).code for source in step.inputs)
+            return [f"{buffer}[{spelling.index(step.params['key'], [])}] = {value}"]
         spare = next((x for x in step.inputs if self._is_spare(x, step, number)), None)
-        if spare and step.op in UFUNCS and step.size >= LARGE:
+        if spare and spelling.is_ufunc(step) and step.op != "power" and step.size >= LARGE:
             return [self._overwriting(step, spare)]
         value, *updates = self._value(step, number)
         name = self._named(step)
@@ -181,7 +186,7 @@ class _Writer:
         """The right-hand side, then any statements that finish the array, with {} for its name."""
         if step.op == "leaf":
             return [f"{self.names.of(step.params['node'], f'{step.hint or step.op}_node')}.value"]
-        if step.op == "tape":
+        if step.op == "buffer":
             return [f"np.empty({step.size}, np.{step.dtype.type.__name__})"]
         if step.op == "scatter_add" and not self.on_device:
             order = ", order='F'" if "order" in step.params else ""

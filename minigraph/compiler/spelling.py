@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core import Kind
 from ..ops import BUILT_IN
-from ..ops.indexing import ARRAY
-from .program import UFUNCS, Step
+from ..ops.indexing import index_text
+from .program import Step
 from .runtime import forward_of, require_finite
 
 # How tightly an expression binds, so that it gets brackets only where it needs them.
@@ -27,17 +28,18 @@ INFIX = {
 }  # fmt: skip
 METHODS = ("sum", "max", "min", "prod", "cumsum", "argmax", "argmin", "any", "all")
 
-# What these give is a new array, which the generated code may overwrite or hand out.
-FRESH = UFUNCS | {*INFIX, *METHODS, "where", "reciprocal", "sech_squared", "astype", "dot"}
-FRESH |= {"concatenate", "stack", "scatter_add", "scatter_parts", "add_at", "gather", "add_runs"}
-
-
 NOUNS = {
     "add": "total", "sum": "total", "dot": "total", "subtract": "difference", "multiply": "product",
     "matmul": "product", "divide": "ratio", "max": "peak", "min": "lowest", "where": "choice",
     "getitem": "part", "check_labels": "labels", "check_probabilities": "target", "invert": "mask",
     "abs": "size", "astype": "converted", "reshape": "reshaped", "scatter_add": "scattered",
 } | {op: "mask" for op, (_, binds) in INFIX.items() if binds <= AND}  # fmt: skip
+
+
+def is_ufunc(step: Step) -> bool:
+    """Whether NumPy has this op as a ufunc of the same name, which can write into an array."""
+    is_plain = step.kind is Kind.ELEMENTWISE and step.op != "reciprocal" and not step.params
+    return is_plain and isinstance(vars(np).get(step.op), np.ufunc)
 
 
 def noun(step: Step) -> str:
@@ -94,7 +96,7 @@ def constant(step: Step, user: Step | None, names: Names) -> Text:
         return Text(names.of(value, step.hint or ("positions" if is_index else "constant")))
     number = str(value) if np.isfinite(value) else str(value).replace("inf", "np.inf")
     number = number.replace("nan", "np.nan")
-    if user is not None and (user.op in INFIX or user.op in UFUNCS or user.op == "where"):
+    if user is not None and (user.op in INFIX or is_ufunc(user) or user.op == "where"):
         operands = user.inputs[user.op == "where" :]
         if any(x.known is None and x.dtype == step.dtype for x in operands):
             return Text(number, UNARY if number.startswith("-") else ATOM)
@@ -138,7 +140,7 @@ def _gives_scalar(step: Step) -> bool:
 def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
     op, params = step.op, step.params
     first, listed = operands[0].within(ATOM), ", ".join(x.code for x in operands)
-    if op in UFUNCS or op == "where":
+    if is_ufunc(step) or op == "where":
         return f"np.{op}({listed})"
     if op in METHODS:
         return f"{first}.{op}({_reduction_keywords(step)})"
@@ -186,16 +188,4 @@ def _reduction_keywords(step: Step) -> str:
 
 def index(key: tuple[Any, ...], arrays: Sequence[Text]) -> str:
     """What stands between the square brackets."""
-    remaining = iter(arrays)
-
-    def part(item: Any) -> str:
-        if item is ARRAY:
-            return next(remaining).code
-        if isinstance(item, slice):
-            ends = (
-                "" if end is None else str(int(end)) for end in (item.start, item.stop, item.step)
-            )
-            return ":".join(ends).removesuffix(":")
-        return "..." if item is ... else str(item)
-
-    return ", ".join(map(part, key)) or "()"
+    return index_text(key, [array.code for array in arrays])

@@ -9,18 +9,18 @@ MANY_ROWS = 32
 LONG_SUM = 4096  # beyond this many terms, NumPy's pairwise sum is more accurate than BLAS
 
 
-def tuned(program: Program, hopeful: bool) -> Program:
-    """Apply the rewrites. `hopeful` ones hold for finite values only, and test for that."""
+def tuned(program: Program, assume_finite: bool) -> Program:
+    """Apply the rewrites. Those that assume finite values leave a test for that."""
     columns = {step.inputs[0].shape for step in program.steps if _is_short_row_extreme(step)}
     rewrites = table(
         (where_as_ufunc, ["where"]),
-        *([(finite_peak, ["where"]), (where_as_product, ["where"])] if hopeful else []),
+        *[(finite_peak, ["where"]), (where_as_product, ["where"])] * assume_finite,
         (sparse_addition, ["add"]),
         (sum_as_product, ["sum"]),
         (tall_product, ["matmul"]),
         (by_columns(columns), ["matmul", "scatter_add"]),
     )
-    if not any(step.shape and step.op in rewrites for step in program.steps):
+    if not any(step.shape and rewrites(step.op) for step in program.steps):
         return program
     return rewritten(program, rewrites)
 

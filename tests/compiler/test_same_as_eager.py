@@ -105,4 +105,4 @@ def test_a_deep_narrow_graph_stays_plain_python():
 
     f = mg.compile(mg.grad(recurrence, (0, 1)))
     assert_allclose(f(1.0, 1.0), (1, 2000 + 2000 * 1999 / 2))
-    assert "tape" not in f.source
+    assert "buffer" not in f.source

@@ -1,7 +1,7 @@
 """Run a wide graph of scalars as a few array operations.
 
 Scalar steps with the same op and the same depth cannot depend on one another, so one array
-operation does them all: a lane. Lanes read and write a tape, one array with a slot for each
+operation does them all: a batch. Batches read and write a buffer, one array with a slot for each
 value. Steps for which that would not pay, such as a long recurrence, stay plain Python.
 """
 
@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from ..core import Kind
 from ..ops.indexing import ARRAY
-from .program import ELEMENTWISE, Program, Step, without_dead_code
+from .program import Program, Step, without_dead_code
 from .simplify import is_plain_position
 
 # Costs, in units of one arithmetic step in Python.
-LANE = 50
-CROSSING = 1.5  # moving one number between a Python variable and the tape
+ARRAY_CALL = 50
+TRANSFER = 1.5  # moving one number between a Python variable and the buffer
 FUNCTION = 4  # a NumPy function on one number
 
 CHEAP = {"add", "subtract", "multiply", "divide", "negative", "where", "less", "less_equal"}
@@ -25,16 +26,16 @@ CHEAP |= {"greater", "greater_equal"}
 Term = tuple[Step, ...]  # one step, or the two factors of a product
 
 
-def in_lanes(program: Program) -> Program:
-    """The same program, with the scalar steps that gain from it run in lanes."""
-    if sum(not step.shape for step in program.steps) < LANE:
+def vectorized(program: Program) -> Program:
+    """The same program, with the scalar steps that gain from it run in batches."""
+    if sum(not step.shape for step in program.steps) < ARRAY_CALL:
         return program
     plan = _Plan(program)
-    return without_dead_code(_Tapes(plan).program()) if plan.lanes else program
+    return without_dead_code(_Buffers(plan).program()) if plan.batches else program
 
 
 def _is_arithmetic(step: Step) -> bool:
-    return not step.shape and step.op in ELEMENTWISE
+    return not step.shape and step.kind is Kind.ELEMENTWISE
 
 
 def _is_entry(step: Step) -> bool:
@@ -44,7 +45,7 @@ def _is_entry(step: Step) -> bool:
 
 
 def _collects(step: Step) -> bool:
-    """Whether a step builds an array from single numbers, which it can take from the tape."""
+    """Whether a step builds an array from single numbers, which it can take from the buffer."""
     if step.op not in ("stack", "scatter_parts") or len(step.inputs) < 8:
         return False
     if any(x.shape or x.dtype != step.dtype for x in step.inputs):
@@ -55,7 +56,7 @@ def _collects(step: Step) -> bool:
 
 
 class _Plan:
-    """Which steps go in which lane."""
+    """Which steps go in which batch."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -73,7 +74,9 @@ class _Plan:
                 candidates[depth, step.dtype].append(step)
             elif _is_arithmetic(step):
                 candidates[depth, step.op, step.dtype, *[x.dtype for x in sources]].append(step)
-        self.lanes = self._worthwhile([s for s in candidates.values() if self._work(s) > LANE / 4])
+        self.batches = self._worthwhile(
+            [s for s in candidates.values() if self._work(s) > ARRAY_CALL / 4]
+        )
 
     def _long_sums(self) -> tuple[dict[Step, list[Term]], set[Step]]:
         """Find each chain a*b + c*d + e..., which is one step however long it is."""
@@ -101,67 +104,68 @@ class _Plan:
         return sums, absorbed
 
     def operands(self, step: Step) -> Sequence[Step]:
-        """What a step reads when it runs in a lane."""
+        """What a step reads when it runs in a batch."""
         return [x for term in self.sums[step] for x in term] if step in self.sums else step.inputs
 
-    def _work(self, lane: list[Step]) -> float:
-        if lane[0] in self.sums:
-            return sum(len(term) for step in lane for term in self.sums[step])
-        return len(lane) * (
-            1 if lane[0].op in CHEAP else CROSSING if _is_entry(lane[0]) else FUNCTION
+    def _work(self, batch: list[Step]) -> float:
+        if batch[0] in self.sums:
+            return sum(len(term) for step in batch for term in self.sums[step])
+        return len(batch) * (
+            1 if batch[0].op in CHEAP else TRANSFER if _is_entry(batch[0]) else FUNCTION
         )
 
-    def _worthwhile(self, lanes: list[list[Step]]) -> list[list[Step]]:
-        """Drop the lanes that cost more than they save, counting their traffic with the tape."""
+    def _worthwhile(self, batches: list[list[Step]]) -> list[list[Step]]:
+        """Drop batches that cost more than they save, counting moves to and from the buffer."""
         reads = [
-            {x for step in lane for x in self.operands(step) if x.known is None and not x.shape}
-            for lane in lanes
+            {x for step in batch for x in self.operands(step) if x.known is None and not x.shape}
+            for batch in batches
         ]
         for _ in range(4):
-            on_tape = {step for lane in lanes for step in lane}
-            for_tape, for_python = set[Step](), set(self.program.outputs)
+            on_buffer = {step for batch in batches for step in batch}
+            for_buffer, for_python = set[Step](), set(self.program.outputs)
             for step in self.program.steps:
                 if step not in self.absorbed:
-                    wanted = for_tape if step in on_tape or _collects(step) else for_python
+                    wanted = for_buffer if step in on_buffer or _collects(step) else for_python
                     wanted.update(self.operands(step))
             kept = []
-            for lane, read in zip(lanes, reads, strict=True):
-                saved = len(read & on_tape) + len(for_tape.intersection(lane))
-                added = len(read - on_tape) + len(for_python.intersection(lane))
-                if self._work(lane) + CROSSING * (saved - added) > LANE:
-                    kept.append((lane, read))
-            if len(kept) == len(lanes):
+            for batch, read in zip(batches, reads, strict=True):
+                saved = len(read & on_buffer) + len(for_buffer.intersection(batch))
+                added = len(read - on_buffer) + len(for_python.intersection(batch))
+                if self._work(batch) + TRANSFER * (saved - added) > ARRAY_CALL:
+                    kept.append((batch, read))
+            if len(kept) == len(batches):
                 break
-            lanes, reads = [lane for lane, _ in kept], [read for _, read in kept]
-        return lanes
+            batches, reads = [batch for batch, _ in kept], [read for _, read in kept]
+        return batches
 
 
-class _Tapes:
-    """Writes the new program. There is one tape for each type of number."""
+class _Buffers:
+    """Writes the new program. There is one buffer for each type of number."""
 
     def __init__(self, plan: _Plan) -> None:
         self.plan = plan
         self.steps: list[Step] = []
-        self.tapes: dict[np.dtype[Any], Step] = {}
-        self.slot: dict[Step, int] = {}  # where a step's value lies on its tape
+        self.buffers: dict[np.dtype[Any], Step] = {}
+        self.slot: dict[Step, int] = {}  # where a step's value lies on its buffer
         self.plain: dict[Step, Step] = {}  # the step that has it as a Python variable
         self.ones: dict[np.dtype[Any], Step] = {}
 
     def program(self) -> Program:
-        """Run each lane at its depth, and any other step as soon as its inputs are there."""
+        """Run each batch at its depth, and any other step as soon as its inputs are there."""
         old, depth = self.plan.program, self.plan.depth
-        lane_of = {step: lane for lane in self.plan.lanes for step in lane}
+        batch_of = {step: batch for batch in self.plan.batches for step in batch}
         for step in sorted(old.steps, key=depth.__getitem__):
             if step in self.plan.absorbed or step in self.slot or step in self.plain:
                 continue
-            if step in lane_of:
-                self._run_lane(lane_of[step])
+            if step in batch_of:
+                self._run_batch(batch_of[step])
             elif _collects(step):
                 self.plain[step] = self._collected(step)
             else:
                 self._in_python(step)
         outputs = [self._in_python(step) for step in old.outputs]
-        return Program(old.arguments, [*self.tapes.values(), *self.steps], outputs)
+        arguments = [self.plain.get(step, step) for step in old.arguments]
+        return Program(arguments, [*self.buffers.values(), *self.steps], outputs)
 
     def _add(
         self, op: str, inputs: Sequence[Step], shape: Any, dtype: Any, /, **params: Any
@@ -182,31 +186,30 @@ class _Tapes:
             if step in self.plain:
                 stack.pop()
             elif step in self.slot:
-                tape = self.tapes[step.dtype]
+                buffer = self.buffers[step.dtype]
                 self.plain[step] = self._add(
-                    "getitem", [tape], (), step.dtype, key=(self.slot[step],)
+                    "getitem", [buffer], (), step.dtype, key=(self.slot[step],)
                 )
                 self.plain[step].take_name_of(step)
             elif missing := [x for x in step.inputs if x not in self.plain]:
                 stack += missing
             else:
-                step.inputs = tuple([self.plain[x] for x in step.inputs])
-                self.steps.append(step)
-                self.plain[step] = step
+                self.plain[step] = step.on([self.plain[x] for x in step.inputs])
+                self.steps.append(self.plain[step])
         return self.plain[root]
 
     def _store(self, steps: Sequence[Step], values: Step) -> None:
         dtype = values.dtype
-        if dtype not in self.tapes:
-            self.tapes[dtype] = Step("tape", (), {}, (0,), dtype)
-        tape = self.tapes[dtype]
-        start, stop = tape.size, tape.size + len(steps)
-        tape.shape = (stop,)
+        if dtype not in self.buffers:
+            self.buffers[dtype] = Step("buffer", (), {}, (0,), dtype)
+        buffer = self.buffers[dtype]
+        start, stop = buffer.size, buffer.size + len(steps)
+        buffer.shape = (stop,)
         self.slot.update(zip(steps, range(start, stop), strict=True))
-        self._add("store", [tape, values], (), dtype, key=(slice(start, stop),))
+        self._add("store", [buffer, values], (), dtype, key=(slice(start, stop),))
 
     def _load(self, steps: Sequence[Step]) -> Step:
-        """The steps' values as one vector. Those not yet on the tape are put there first."""
+        """The steps' values as one vector. Those not yet on the buffer are put there first."""
         dtype, shape = steps[0].dtype, (len(steps),)
         missing = [step for step in dict.fromkeys(steps) if step not in self.slot]
         if known := [step for step in missing if step.known is not None]:
@@ -218,28 +221,28 @@ class _Tapes:
         slots = np.array([self.slot[step] for step in steps])
         if (np.diff(slots) == 1).all():
             key = (slice(int(slots[0]), int(slots[-1]) + 1),)
-            return self._add("getitem", [self.tapes[dtype]], shape, dtype, key=key)
+            return self._add("getitem", [self.buffers[dtype]], shape, dtype, key=key)
         return self._add(
-            "gather", [self.tapes[dtype], self._constant(slots, "slots")], shape, dtype
+            "gather", [self.buffers[dtype], self._constant(slots, "slots")], shape, dtype
         )
 
-    def _run_lane(self, lane: list[Step]) -> None:
-        first, shape = lane[0], (len(lane),)
+    def _run_batch(self, batch: list[Step]) -> None:
+        first, shape = batch[0], (len(batch),)
         if _is_entry(first):
             array = self._in_python(first.inputs[0])
             where = self._constant(
-                _flat([step.params["key"] for step in lane], array.shape), "entries"
+                _flat([step.params["key"] for step in batch], array.shape), "entries"
             )
             values = self._add("gather", [array, where], shape, first.dtype)
         elif first in self.plan.sums:
-            values = self._sums([self.plan.sums[step] for step in lane], first.dtype)
+            values = self._sums([self.plan.sums[step] for step in batch], first.dtype)
         else:
-            columns = [*map(self._column, zip(*(x.inputs for x in lane), strict=True))]
+            columns = [*map(self._column, zip(*(x.inputs for x in batch), strict=True))]
             values = self._add(first.op, columns, shape, first.dtype, **first.params)
-        self._store(lane, values)
+        self._store(batch, values)
 
     def _column(self, steps: Sequence[Step]) -> Step:
-        """One operand of each step in a lane. If they all share it, NumPy can broadcast it."""
+        """One operand of each step in a batch. If they all share it, NumPy can broadcast it."""
         return self._in_python(steps[0]) if len(set(steps)) == 1 else self._load(steps)
 
     def _sums(self, sums: list[list[Term]], dtype: np.dtype[Any]) -> Step:
