@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -5,6 +8,7 @@ from scipy import special
 
 import minigraph as mg
 from minigraph.ops import BUILT_IN
+from minigraph.textbook import textbook_form
 
 WIDE = np.array([-1000, -40, -1, 0, 1e-9, 2, 40, 1000])
 SLOPE = special.expit(WIDE) * special.expit(-WIDE)
@@ -101,6 +105,87 @@ def test_a_label_out_of_range_is_named_in_forward_too(label):
 def test_binary_labels_of_minus_one_are_refused():
     with pytest.raises(ValueError, match="-1"):
         mg.binary_cross_entropy([0.0, 0.0], [-1, 1])
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (3,)])
+def test_cross_entropy_sends_binary_labels_to_binary_cross_entropy(shape):
+    with pytest.raises(ValueError, match="binary_cross_entropy"):
+        mg.cross_entropy(np.zeros(shape), np.reshape([0, 1, 1], shape))
+
+
+def test_a_single_class_is_refused_with_labels_too():
+    with pytest.raises(ValueError, match=r"one class.*binary_cross_entropy"):
+        mg.cross_entropy(np.zeros((3, 1)), [0, 0, 0])
+
+
+@pytest.mark.parametrize("row", [[1.0, 1.0, 0.0], [0.5, 0.4, 0.0]])
+def test_rows_that_are_no_distribution_are_refused_in_forward_and_compiled(row):
+    z, good, bad = np.zeros((2, 3)), np.eye(3)[:2], np.array([[0, 0, 1], row])
+    target = mg.constant(good)
+    loss, compiled = mg.cross_entropy(z, target), mg.compile(mg.grad(mg.cross_entropy))
+    compiled(z, good)
+    target.value = bad
+    for call in (loss.forward, lambda: compiled(z, bad), lambda: mg.cross_entropy(z, bad)):
+        with pytest.raises(ValueError, match=f"sums to {sum(row):g}.*binary_cross_entropy"):
+            call()
+
+
+def test_rounded_rows_and_rows_of_zeros_are_taken():
+    losses = mg.cross_entropy(np.zeros((2, 3)), [[0.33] * 3, [0] * 3], "none")
+    assert_allclose(losses.value, [0.99 * np.log(3), 0])
+
+
+FORMULAS = {
+    "sigmoid": (mg.sigmoid, "negative exp add divide"),
+    "softplus": (mg.softplus, "exp add log"),
+    "log_sigmoid": (mg.log_sigmoid, "negative exp add divide log"),
+    "relu": (mg.relu, "maximum"),
+    "logsumexp": (lambda z: mg.logsumexp(z, 0), "exp sum log"),
+    "softmax": (lambda z: mg.softmax(z, axis=0), "exp sum divide"),
+    "log_softmax": (mg.log_softmax, "exp sum divide log"),
+    "one_hot": (lambda z: z * mg.one_hot([2, 0], 3), "getitem equal astype multiply"),
+    "labels": (
+        lambda z: mg.cross_entropy(z, [2, 0]),
+        "exp sum divide getitem log negative sum divide",
+    ),
+    "probabilities": (
+        lambda z: mg.cross_entropy(z, mg.variable(np.eye(3)[:2]), "none"),
+        "exp sum divide log multiply sum negative",
+    ),
+    "binary": (
+        lambda z: mg.binary_cross_entropy(z, mg.variable(np.eye(3)[:2]), "sum"),
+        "negative exp add divide log multiply subtract subtract log multiply add negative sum",
+    ),
+    "mse": (lambda z: mg.mse(z, np.ones((2, 3), int), "sum"), "subtract square sum"),
+}
+
+
+@pytest.mark.parametrize(("f", "gates"), FORMULAS.values(), ids=FORMULAS)
+def test_each_textbook_formula_equals_its_safe_form_in_value_and_gradient(f, gates):
+    random = np.random.default_rng(0)
+    z = mg.variable(np.zeros((2, 3)) + 0.5)
+    safe = f(z)
+    twins = textbook_form(safe)
+    textbook = twins[safe]
+    assert " ".join(node.op.name for node in textbook.nodes() if node.op) == gates
+    z.value = twins[z].value = random.normal(0, 3, z.shape)  # so that each form computes afresh
+    upstream = random.normal(size=safe.shape)
+    for form in (safe, textbook):
+        form.forward().backward(upstream)
+    assert_allclose(textbook.value, safe.value, rtol=1e-12)
+    for variable in safe.variables():
+        assert_allclose(twins[variable].grad, variable.grad, rtol=1e-10)
+
+
+def test_a_graph_is_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        logits = mg.variable(np.zeros((2, 3))) * 2
+        loss, watch = mg.cross_entropy(logits, [0, 1]), weakref.ref(logits)
+        del loss, logits
+        assert watch() is None
+    finally:
+        gc.enable()
 
 
 def test_composites_hold_only_primitives_and_record_their_group():

@@ -6,6 +6,7 @@ from ..core import Array, Kind
 from .registry import built_in
 
 SLACK = 1e-3  # a probability may stray this far: rounding does, and so do finite differences
+ROW_SLACK = 0.015  # and the sum of a row this far, as 0.33 + 0.33 + 0.33 does
 
 
 def _checked_labels(labels: Array, classes: int) -> Array:
@@ -20,10 +21,18 @@ def _checked_labels(labels: Array, classes: int) -> Array:
     return whole
 
 
-def _checked_probabilities(target: Array) -> Array:
+def _checked_probabilities(target: Array, rows: bool = False) -> Array:
     if target.size and (target.min() < -SLACK or target.max() > 1 + SLACK):
         wrong = target.min() if target.min() < -SLACK else target.max()
         raise ValueError(f"target {wrong} is not a label or a probability from 0 to 1")
+    if rows:  # a row of zeros is a sample that is left out
+        sums = target.sum(axis=-1)
+        if (stray := (abs(sums - 1) > ROW_SLACK) & (abs(sums) > SLACK)).any():
+            raise ValueError(
+                f"a row of the target sums to {float(sums[stray][0]):.3g}, and the probabilities "
+                "of one sample's classes sum to 1: for a yes or no to each logit, use "
+                "mg.binary_cross_entropy"
+            )
     return target
 
 

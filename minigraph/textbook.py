@@ -1,0 +1,141 @@
+"""The two forms of a composite: the textbook's formula, and the rearrangement that is computed.
+
+A graph holds only the second. Each call remembers the first, so that a view can show it instead.
+"""
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from . import graph
+from .core import Array, Node, Sweep
+from .core.arrays import to_device_of, to_host
+from .core.guards import while_rules_run
+from .core.tracing import GROUP, Group
+
+
+class Textbook:
+    """`formula(*operands)` is what one call of a composite stands for, and `result` what it gave.
+
+    Nodes point to their call, so it holds them weakly: a cycle would keep big arrays alive.
+    """
+
+    __slots__ = ("_operands", "formula", "purposes", "result")
+    result: Callable[[], Any]
+
+    def __init__(self, formula: Callable[..., Node], operands: tuple[Node, ...]) -> None:
+        self.formula, self._operands = formula, list(map(weakref.ref, operands))
+        self.purposes: dict[int, str] = {}  # of the guards, by the time of their birth
+
+    @property
+    def operands(self) -> list[Any]:
+        """The nodes that the formula takes."""
+        return [operand() for operand in self._operands]
+
+
+def rearranged(formula: Callable[..., Node], safe: Callable[..., Node], *operands: Node) -> Node:
+    """In a composite, compute `safe(*operands)`, and record that it means `formula(*operands)`."""
+    call: Any = GROUP.get()
+    call.textbook = Textbook(formula, operands)
+    result = safe(*operands)
+    call.textbook.result = weakref.ref(result)
+    return result
+
+
+def guard(node: Node, purpose: str) -> Node:
+    """In a safe form, say in a few words what a node is for."""
+    call: Any = GROUP.get()
+    call.textbook.purposes[node.born] = purpose
+    return node
+
+
+def purpose(node: Node) -> str:
+    """What a guard is for. Other nodes give an empty string."""
+    notes = (call.textbook.purposes.get(node.born) for call in around(node.group) if call.textbook)
+    return next(filter(None, notes), "")
+
+
+def around(group: Group | None) -> Iterator[Group]:
+    """A composite's call and the calls that it happened in, innermost first."""
+    while group is not None:
+        yield group
+        group = group.parent
+
+
+def calls_giving(node: Node) -> list[Group]:
+    """The rearranged calls whose result a node is, outermost first."""
+    return [c for c in around(node.group) if c.textbook and c.textbook.result() is node][::-1]
+
+
+def textbook_form(
+    output: Node, opens: Callable[[Group], bool] = lambda call: True
+) -> dict[Node, Node]:
+    """For each node its twin, in a graph where each call that `opens` is its textbook formula.
+
+    Twins keep their values, names and calls. Those of the guards are left out of the new graph.
+    """
+    return _replaced(graph.in_order([output]), opens)
+
+
+def _replaced(order: list[Node], opens: Callable[[Group], bool]) -> dict[Node, Node]:
+    twins: dict[Node, Node] = {}
+
+    def twin(node: Node, inputs: list[Node]) -> Node:
+        source = node
+        if call := next(filter(opens, calls_giving(node)), None):
+            written = _write_out(call, [twins.get(x, x) for x in call.textbook.operands])
+            source = _replaced(written, opens)[written[-1]]  # a formula may call composites too
+            inputs = list(source.inputs)
+        twins[node] = graph.like(source, inputs, node.raw)
+        twins[node].name = node.name
+        return twins[node]
+
+    return graph.rewrite(order, twin)
+
+
+def _write_out(call: Group, operands: list[Node]) -> list[Node]:
+    """The nodes of a call's formula, with its result last."""
+    token = GROUP.set(call)
+    try:
+        return _between(operands, call.textbook.formula(*operands))
+    finally:
+        GROUP.reset(token)
+
+
+def _between(operands: list[Node], result: Node) -> list[Node]:
+    newest = max(operand.born for operand in operands)
+    return [node for node in graph.in_order([result], newest) if node.born > newest]
+
+
+@while_rules_run
+def flaw(call: Group, digits: int) -> str:
+    """Why a call's formula would not show its true value and slope to so many digits, if so."""
+    operands = call.textbook.operands
+    real, written = _between(operands, call.textbook.result()), _write_out(call, operands)
+    if _is_finite(real[-1].raw) and not all(_is_finite(node.raw) for node in written):
+        return "would overflow"
+    pairs = [(written[-1].raw, real[-1].raw)]
+    if operands[0].dtype.kind == "f":
+        pairs.append((_gradient(written, operands[0]), _gradient(real, operands[0])))
+    return "" if all(_agree(*pair, digits) for pair in pairs) else "would be inexact"
+
+
+def _is_finite(value: Array) -> bool:
+    return bool(np.isfinite(value).all())
+
+
+def _gradient(nodes: list[Node], source: Node) -> Array:
+    """The upstream is uneven, since softmax makes 0 of an even one."""
+    out = nodes[-1]
+    upstream = np.cos(np.arange(out.size)).reshape(out.shape).astype(out.dtype)
+    return Sweep(nodes, [source]).run({out: to_device_of(upstream, out.raw)})[source]
+
+
+def _agree(shown: Array, true: Array, digits: int) -> bool:
+    """Tensors are held to the digits of their largest entry."""
+    shown, true = to_host(shown), to_host(true)
+    rounding = 16 * np.finfo(true.dtype).eps if true.dtype.kind == "f" else 0
+    largest = np.abs(true[np.isfinite(true)]).max(initial=0)
+    return np.allclose(shown, true, 0, max(0.1 ** (digits + 1), rounding) * largest, True)
