@@ -5,21 +5,26 @@ from rich.cells import cell_len
 
 from ..core import Node
 from ..core.tracing import Group
-from . import labels, notation, textbook
+from ..textbook import around
+from . import faces, labels, layout
 from .gradients import Backward
 from .labels import COLOURS, escaped, font
-from .numerals import counted, one_line
-from .scene import Gate, Scene, around, given_name
+from .numerals import MAX_NAME, counted, one_line
+from .scene import Gate, Scene, given_name
 from .window import Window, span
 
+SHOWABLE = ("values", "gradients", "shapes", "names")
+
+# All text has one size, so that none of it is too small when a picture is scaled to a slide.
 FONT = {"fontname": "Arial", "fontsize": "14", "fontcolor": COLOURS["ink"]}
-GRAPH = FONT | {"rankdir": "LR", "ranksep": "0.25", "nodesep": "0.2", "pad": "0.15", "margin": "0"}
+GRAPH = FONT | {"rankdir": "LR", "ranksep": "0.2", "nodesep": "0.2", "pad": "0.1", "margin": "0"}
 GATE = FONT | {"style": "filled", "fillcolor": COLOURS["paper"], "color": COLOURS["ink"]}
 EDGE = {"color": COLOURS["wire"], "arrowsize": "0.6"}
 BARE = {"shape": "plain", "style": ""}
 TEXT = {"shape": "box", "style": "", "penwidth": "0", "margin": "0.04", "width": "0", "height": "0"}
 MARKED = {"style": "filled", "fillcolor": COLOURS["mark-tint"], "color": COLOURS["mark"]}
 FRAME = {"style": "rounded,filled", "color": COLOURS["box"], "fillcolor": COLOURS["frame-tint"]}
+FRAME |= {"labeljust": "l", "labelloc": "t", "margin": "8"}
 
 PORTS = {2: ("nw", "sw"), 3: ("nw", "w", "sw")}  # operands enter from top to bottom
 ANY_ORDER = ("add", "multiply", "maximum", "minimum", "equal", "not_equal")
@@ -30,11 +35,12 @@ MAX_WITH_HEAT = 60  # wires: in a bigger picture heat maps are too small to read
 class Diagram:
     """Writes the wires in a window, and their gates, into a Digraph."""
 
-    def __init__(self, scene: Scene, window: Window) -> None:
-        self.scene, self.whole = scene, window.whole
+    def __init__(self, scene: Scene, window: Window, show: frozenset[str], digits: int) -> None:
+        self.scene, self.whole, self.show = scene, window.whole, show
         self.shown, self.visible = window.wires, set(window.wires)
         self.gates = list(dict.fromkeys(scene.gates[wire] for wire in self.shown))
-        self.stale = _stale(scene)
+        self.amounts = labels.Amounts(digits, heat=len(self.shown) <= MAX_WITH_HEAT)
+        self.letters = faces.free_letters(scene)
         self.dot = graphviz.Digraph("minigraph", graph_attr=GRAPH, node_attr=GATE, edge_attr=EDGE)
         self.frames: dict[Group | None, graphviz.Digraph] = {None: self.dot}
 
@@ -50,21 +56,22 @@ class Diagram:
             self._edges_into(gate)
         if self.whole:
             self.dot.graph_attr.update(_shortcuts(span(self.scene)))
-            textbook.arrange(self.dot, self.scene)
-        if any(len(self.scene.users[wire]) > 1 for wire in self.shown):
-            self.dot.graph_attr["ranksep"] = "0.36"  # room for wires to branch
+            layout.arrange(self.dot, self.scene)
+        if any(len(self.scene.users[wire]) > 1 and not wire.shape for wire in self.shown):
+            self.dot.graph_attr["ranksep"] = "0.3"  # room for wires to branch
         width = min(max(60, 10 * len(self.gates)), 110)
-        caption = labels.paragraph(note, "mark", width)
-        caption += "".join(labels.paragraph(remark, "grey", width) for remark in remarks)
-        if caption:
-            self.dot.graph_attr["label"] = f"<<BR/>{caption}>"
+        texts = [labels.paragraph(note, "mark", width)]
+        texts += [labels.paragraph(remark, "grey", width) for remark in remarks]
+        if parts := list(filter(None, [self.amounts.key(), *texts])):
+            self.dot.graph_attr["label"] = labels.caption(parts)
         return self.dot
 
     def for_the_page(self, backward: Backward) -> list[str]:
-        """Lines of DOT that give each wire its gradient, and the name that the steps use."""
-        extra = graphviz.Digraph()
+        """Lines of DOT that give each wire all that the steps refer to."""
+        extra, amounts = graphviz.Digraph(), labels.Amounts(self.amounts.digits, self.amounts.heat)
         for wire in self.shown:
-            extra.node(f"wire{self.scene.ids[wire]}", self._label(wire, backward, all_named=True))
+            label = self._label(wire, backward, frozenset(SHOWABLE), amounts)
+            extra.node(f"wire{self.scene.ids[wire]}", label)
         return list(extra.body)
 
     def _id(self, gate: Gate) -> str:
@@ -74,12 +81,15 @@ class Diagram:
         node = gate.outputs[0]
         if node.op is None:
             style = self._leaf_style(node)
+        elif gate.box and self.scene.is_one_gate(gate.box):
+            style = _round(*gate.name.split("_"))
         elif gate.box:
-            style = {"shape": "box", "style": "rounded,filled", "margin": "0.12,0.06"}
-            style |= {"color": COLOURS["box"], "fillcolor": COLOURS["box-tint"]}
-            style["label"] = escaped(notation.op_name(gate))
+            style = {"shape": "box", "style": "rounded,filled", "margin": "0.1,0.06"}
+            style |= {"color": COLOURS["box"], "fillcolor": COLOURS["box-tint"], "width": "0.5"}
+            style["label"] = escaped(gate.name)
         else:
-            style = _round(notation.face(self.scene, gate), notation.settings(gate))
+            face = faces.face(self.scene, gate, self.letters, self.amounts.digits)
+            style = _round(face, faces.settings(gate), "grey")
         return style | MARKED | {"penwidth": "2.5"} if node is self.scene.marked else style
 
     def _leaf_style(self, leaf: Node) -> dict[str, str]:
@@ -91,29 +101,39 @@ class Diagram:
             label = font(name, "grey")
         return TEXT | {"label": f"<{label}>"}
 
-    def _label(self, wire: Node, backward: Backward | None, all_named: bool = False) -> str:
-        heading = []
+    def _label(
+        self, wire: Node, backward: Backward | None, show: frozenset[str], amounts: labels.Amounts
+    ) -> str:
+        above = below = ""
+        if not show:  # a worksheet gives the inputs, and has a blank for everything else
+            show = frozenset([] if wire.op else ["values", "shapes"])
+            above = labels.blank(wire.raw, "value") if wire.op else ""
+            below = (
+                labels.blank(wire.raw, "gradient") if backward and wire in backward.on_path else ""
+            )
+        if "values" in show:
+            above = amounts.write(wire.raw, "grey" if self.scene.forms.is_stale(wire) else "value")
+        if "gradients" in show and backward and wire in backward.on_path:
+            below = amounts.write(backward.of(wire), "gradient")
+        return labels.wire(self.scene.ids[wire], self._headings(wire, show), above, below)
+
+    def _headings(self, wire: Node, show: frozenset[str]) -> list[str]:
+        name, headings = self.scene.names[wire], []
+        if purpose := self.scene.gates[wire].purpose:
+            headings.append(labels.paragraph(purpose, "box", 14))
         if wire.op and given_name(wire):
-            heading.append(f"<B>{escaped(given_name(wire))}</B>")
-        elif wire.op and all_named:
-            heading.append(font(self.scene.names[wire], "grey", 11))
-        if wire.shape:
-            heading.append(font(str(wire.shape), "grey", 11))
-        return labels.wire(
-            self.scene.ids[wire],
-            heading,
-            wire.raw,
-            backward.of(wire) if backward else None,
-            heat=len(self.shown) <= MAX_WITH_HEAT,
-            stale=wire in self.stale,
-        )
+            headings.append(f"<B>{escaped(name if 'names' in show else given_name(wire))}</B>")
+        elif "names" in show and (wire.op or given_name(wire) not in ("", name)):
+            headings.append(font(name, "grey"))
+        if wire.shape and "shapes" in show:
+            headings.append(font(str(wire.shape), "grey"))
+        return headings
 
     def _wire(self, wire: Node, backward: Backward | None) -> None:
         gate, i = self.scene.gates[wire], self.scene.ids[wire]
         frame = self._frame(gate.frame)
-        frame.node(
-            f"wire{i}", self._label(wire, backward), id=f"wire{i}", group=self._id(gate), **BARE
-        )
+        label = self._label(wire, backward, self.show, self.amounts)
+        frame.node(f"wire{i}", label, id=f"wire{i}", group=self._id(gate), **BARE)
         frame.edge(self._id(gate), f"wire{i}:line:w", id=f"stem{i}", arrowhead="none")
         hidden = sum(self.visible.isdisjoint(user.outputs) for user in self.scene.users[wire])
         if hidden:
@@ -121,7 +141,7 @@ class Diagram:
             self.dot.edge(f"wire{i}:line:e", f"after{i}", style="dotted")
 
     def _stub(self, name: str, text: str) -> None:
-        self.dot.node(name, f"<{font(text, 'grey', 11)}>", **TEXT)
+        self.dot.node(name, f"<{font(text, 'grey')}>", **TEXT)
 
     def _edges_into(self, gate: Gate) -> None:
         entering = [(i, s) for i, s in enumerate(gate.inputs) if s in self.scene.gates]
@@ -147,8 +167,9 @@ class Diagram:
     def _frame(self, group: Group | None) -> graphviz.Digraph:
         for call in around(group):
             if call not in self.frames:
-                title = f"<{font(one_line(call.name), 'box', 13)}>"
-                style = FRAME | {"label": title, "labeljust": "l", "labelloc": "t", "margin": "14"}
+                title = labels.paragraph(one_line(call.name), "box", MAX_NAME, "LEFT")
+                title += labels.paragraph(self.scene.forms.remark(call), "grey", 32, "LEFT")
+                style = FRAME | {"label": f"<{title or font('')}>"}
                 self.frames[call] = graphviz.Digraph(f"cluster{len(self.frames)}", graph_attr=style)
         return self.frames[group]
 
@@ -165,28 +186,20 @@ def _shortcuts(span: int) -> dict[str, str]:
     return fewer_rounds | ({"splines": "line"} if span > 1500 else {})
 
 
-def _round(face: str, settings: str) -> dict[str, str]:
-    if cell_len(face) <= 4 and not settings:
-        size = {1: "18", 4: "12"}.get(len(face), "14")
+def _round(face: str, second_line: str = "", colour: str = "ink") -> dict[str, str]:
+    if cell_len(face) <= 3 and not second_line:
+        size = "18" if len(face) == 1 else "14"
         circle = {"shape": "circle", "fixedsize": "true", "width": "0.48", "fontsize": size}
         return circle | {"label": escaped(face)}
-    second_line = f"<BR/>{font(settings, 'grey', 10)}" if settings else ""
-    oval = {"shape": "ellipse", "margin": "0.01", "width": "0.48", "height": "0.48"}
-    return oval | {"label": f"<{font(face, size=13)}{second_line}>"}
+    lines = [font(face), *[font(second_line, colour)] * bool(second_line)]
+    # An ellipse is 41% wider than its text, so a longer face gets round corners instead.
+    rounded = {"shape": "box", "style": "rounded,filled", "margin": "0.05,0.04", "width": "0.48"}
+    return rounded | {"height": "0.48", "label": f"<{'<BR/>'.join(lines)}>"}
 
 
 def _ports(gate: Gate, sources: list[Node]) -> list[str]:
     """Where the order of operands matters, or one wire is two of them, each has its own place."""
     distinct = len(set(sources)) == len(sources)
-    if gate.box or len(sources) not in PORTS or (distinct and notation.op_name(gate) in ANY_ORDER):
+    if gate.box or len(sources) not in PORTS or (distinct and gate.name in ANY_ORDER):
         return [""] * len(sources)
     return [f":{port}" for port in PORTS[len(sources)]]
-
-
-def _stale(scene: Scene) -> set[Node]:
-    """The nodes whose values were computed before one of their leaves was assigned."""
-    stale: set[Node] = set()
-    for node in scene.order:
-        if any(source in stale or source.changed > node.changed for source in node.inputs):
-            stale.add(node)
-    return stale

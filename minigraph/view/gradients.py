@@ -11,7 +11,7 @@ import numpy as np
 from .. import graph
 from ..core import Array, Edge, Node, Sweep
 from ..core.arrays import sealed
-from ..core.guards import seed_for, while_rules_run
+from ..core.guards import refuse_stale, seed_for, while_rules_run
 from ..nonfinite import checked_sweep
 from .scene import Scene
 
@@ -31,6 +31,7 @@ class Backward:
 
     def __init__(self, scene: Scene) -> None:
         self.scene, output = scene, scene.output
+        refuse_stale(scene.forms.real_order)  # twins are all new, so they cannot tell
         self.sweep = Sweep(scene.order, (node for node in scene.order if node.is_variable))
         if output.raw_grad is None and output.size != 1:
             raise ValueError(

@@ -6,6 +6,7 @@ import textwrap
 import numpy as np
 
 from ..core import Array
+from ..core.arrays import is_sparse
 from .numerals import as_matrix, is_small, number, spread
 
 # The page has a dark twin for each of these, under the same name.
@@ -26,7 +27,8 @@ COLOURS = {
 }
 # For the most negative entry and the most positive. Each pair differs for the colour-blind too.
 HEAT = {"value": ((118, 42, 131), (27, 120, 55)), "gradient": ((33, 102, 172), (190, 30, 45))}
-HEAT_ROWS, HEAT_COLUMNS, HEAT_CELL = 6, 10, 7
+HEAT_ROWS, HEAT_COLUMNS, HEAT_CELL = 6, 10, 6
+MAX_RANGE = 9  # characters: a longer range takes two lines, since a slide is short of width
 TABLE = '<TABLE BORDER="0" CELLBORDER="0" CELLSPACING="0" CELLPADDING="0"'
 
 
@@ -35,32 +37,34 @@ def escaped(text: str) -> str:
     return html.escape(text).replace("\\", "\\\\").replace("]", "&#93;")
 
 
-def font(text: str, colour: str = "ink", size: int | None = None) -> str:
+def font(text: str, colour: str = "ink") -> str:
     """A run of text. Graphviz refuses an empty one."""
-    points = f' POINT-SIZE="{size}"' if size else ""
-    return f'<FONT COLOR="{COLOURS[colour]}"{points}>{escaped(text) or " "}</FONT>'
+    return f'<FONT COLOR="{COLOURS[colour]}">{escaped(text) or " "}</FONT>'
 
 
-def paragraph(text: str, colour: str, width: int) -> str:
+def paragraph(text: str, colour: str, width: int, align: str = "CENTER") -> str:
     """Text wrapped into lines."""
-    return "".join(font(line, colour, 12) + "<BR/>" for line in textwrap.wrap(text, width))
+    lines = textwrap.wrap(text, width)
+    return "".join(f'{font(line, colour)}<BR ALIGN="{align}"/>' for line in lines)
 
 
-def wire(
-    i: int, headings: list[str], value: Array, gradient: Array, *, heat: bool, stale: bool
-) -> str:
+def wire(i: int, headings: list[str], above: str, below: str) -> str:
     """The label of wire number i. Edges meet it at the port `line`; the page finds it by IDs."""
-    above = _amount(value, "grey" if stale else "value", heat and not stale)
-    below = font("") if gradient is None else _amount(gradient, "gradient", heat)
     line = f'HEIGHT="1" BGCOLOR="{COLOURS["wire"]}"></TD>'
     # Edges stop just short of a port, so the line goes on a little at both ends.
     end, gap = f'<TD WIDTH="2" {line}', "<TD></TD>"
     rows = [
         *([gap, f"<TD>{heading}</TD>", gap] for heading in headings),
-        [gap, _findable("value", i, above), gap],
+        [gap, _findable("value", i, above or font("")), gap],
         [end, f'<TD PORT="line" WIDTH="24" {line}', end],
-        [gap, _findable("gradient", i, below), gap],
+        [gap, _findable("gradient", i, below or font("")), gap],
     ]
+    return f"<{_table(rows)}>"
+
+
+def caption(parts: list[str]) -> str:
+    """The label of the whole picture."""
+    rows = [[f'<TD CELLPADDING="4">{part}</TD>'] for part in parts]
     return f"<{_table(rows)}>"
 
 
@@ -73,34 +77,70 @@ def _table(rows: list[list[str]], more: str = "") -> str:
     return f"{TABLE}{more}>{''.join('<TR>' + ''.join(row) + '</TR>' for row in rows)}</TABLE>"
 
 
-def _amount(value: Array, colour: str, heat: bool) -> str:
-    if value.ndim == 0:
-        return font(number(value), colour)
-    if is_small(value):
-        return _entries(as_matrix(value), colour)
-    lines = spread(value)
-    rows = [[f"<TD>{font(line, colour, 11)}</TD>"] for line in lines]
-    varies = len(lines) > 1 or "…" in lines[0]
-    if heat and varies and value.dtype.kind in "fb":  # labels and positions have no size to show
-        heat_map = [f'<TD CELLPADDING="1">{_heat_map(value, colour)}</TD>']
-        rows.insert(0 if colour == "value" else len(rows), heat_map)
-    return _table(rows)
+class Amounts:
+    """Writes values and gradients, and notes the colours of its heat maps for their key."""
+
+    def __init__(self, digits: int, heat: bool) -> None:
+        self.digits, self.heat = digits, heat
+        self.mapped: set[str] = set()
+
+    def write(self, value: Array, colour: str) -> str:
+        """A number, a small tensor's entries, or a large one's range and heat map."""
+        if value.ndim == 0:
+            return font(number(value, self.digits), colour)
+        if is_small(value):
+            return self._entries(as_matrix(value), colour)
+        lines = spread(value, self.digits)
+        varies = len(lines) > 1 or "…" in lines[0]
+        halves = [[x] if len(x) <= MAX_RANGE else x.replace(" …", "\n…").split("\n") for x in lines]
+        rows = [[f"<TD>{font(half, colour)}</TD>"] for line in halves for half in line]
+        has_size = value.dtype.kind in "fb" and not is_sparse(value)  # labels and positions do not
+        if self.heat and colour in HEAT and varies and has_size:
+            heat_map = [f'<TD CELLPADDING="1">{self._heat_map(value, colour)}</TD>']
+            rows.insert(0 if colour == "value" else len(rows), heat_map)
+        return _table(rows)
+
+    def _entries(self, matrix: Array, colour: str) -> str:
+        texts = [[font(number(x, self.digits), colour) for x in row] for row in matrix]
+        cell = '<TD ALIGN="RIGHT" CELLPADDING="1">{}</TD>'
+        gap = '<TD WIDTH="6"></TD>'
+        rows = [[gap.join(map(cell.format, row))] for row in texts]
+        tint = COLOURS.get(f"{colour}-tint", COLOURS["paper"])
+        return _table(rows, f' BGCOLOR="{tint}"')
+
+    def _heat_map(self, value: Array, colour: str) -> str:
+        matrix = as_matrix(value)
+        cells = sampled(matrix.T if matrix.shape[1] == 1 else matrix)
+        self.mapped |= {colour, *["mark"] * bool(np.isnan(cells).any())}
+        scale = np.abs(cells[np.isfinite(cells)]).max(initial=0) or 1
+        return _shaded(cells / scale, colour, HEAT_CELL)
+
+    def key(self) -> str:
+        """What the colours of the heat maps mean, if there are any."""
+        items = []
+        for colour in filter(self.mapped.__contains__, HEAT):
+            bar = _shaded(np.linspace(-1, 1, 7)[None], colour, 10)
+            items += [font(f"{colour}s:  −", colour), bar, font("+    ", colour)]
+        if "mark" in self.mapped:
+            items += [_shaded(np.array([[np.nan]]), "value", 10), font("inf or NaN    ", "mark")]
+        if not items:
+            return ""
+        items.append(font("each map on its own scale, palest at 0", "grey"))
+        return _table([[f'<TD CELLPADDING="2">{item}</TD>' for item in items]])
 
 
-def _entries(matrix: Array, colour: str) -> str:
-    cell = '<TD ALIGN="RIGHT" CELLPADDING="1">{}</TD>'
-    rows = [[cell.format(font(f" {number(x)} ", colour, 11)) for x in row] for row in matrix]
-    tint = COLOURS.get(f"{colour}-tint", COLOURS["paper"])
-    return _table(rows, f' BGCOLOR="{tint}"')
+def blank(value: Array, colour: str) -> str:
+    """Room to write a number by hand, or each entry of a small tensor."""
+    rows, columns = as_matrix(value).shape if value.ndim and is_small(value) else (1, 1)
+    line, tint = COLOURS[colour], COLOURS[f"{colour}-tint"]
+    paint = f'BORDER="1" COLOR="{line}" BGCOLOR="{tint}"'
+    return _table([[f'<TD WIDTH="48" HEIGHT="24" {paint}></TD>'] * columns] * rows)
 
 
-def _heat_map(value: Array, colour: str) -> str:
-    matrix = as_matrix(value)
-    cells = sampled(matrix.T if matrix.shape[1] == 1 else matrix)
-    scale = np.abs(cells[np.isfinite(cells)]).max(initial=0) or 1
-    cell = f'<TD FIXEDSIZE="TRUE" WIDTH="{HEAT_CELL}" HEIGHT="{HEAT_CELL}" BGCOLOR="{{}}"></TD>'
-    rows = [[cell.format(_shade(x / scale, colour)) for x in row] for row in cells.tolist()]
-    height, width = (HEAT_CELL * size for size in cells.shape)
+def _shaded(strengths: Array, colour: str, side: int) -> str:
+    cell = f'<TD FIXEDSIZE="TRUE" WIDTH="{side}" HEIGHT="{side}" BGCOLOR="{{}}"></TD>'
+    rows = [[cell.format(_shade(x, colour)) for x in row] for row in strengths.tolist()]
+    height, width = (side * size for size in strengths.shape)
     return _table(rows, f' FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{height}"')
 
 

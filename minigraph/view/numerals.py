@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from ..core import Array
-from ..core.arrays import to_host
+from ..core.arrays import is_sparse, to_host
 from ..text import printable
 
 MAX_ROWS, MAX_COLUMNS, MAX_ENTRIES = 6, 4, 16  # of a tensor that shows its entries
@@ -18,6 +18,13 @@ def one_line(text: object, limit: int = MAX_NAME) -> str:
     """A user's text on one line of limited length, with nothing that a terminal would obey."""
     line = printable(re.sub(r"\s", " ", str(text)).strip()[: limit + 1])
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def checked_digits(digits: int) -> int:
+    """Refuse a number of significant digits that no float has."""
+    if digits not in range(1, 18):
+        raise ValueError(f"digits must be a whole number from 1 to 17, not {digits!r}")
+    return int(digits)
 
 
 def counted(count: int, noun: str) -> str:
@@ -47,7 +54,7 @@ def as_matrix(value: Array) -> Array:
 
 def is_small(value: Array) -> bool:
     """Whether there is room for every entry."""
-    if not 0 < value.size <= MAX_ENTRIES:
+    if is_sparse(value) or not 0 < value.size <= MAX_ENTRIES:
         return False
     columns = value.shape[-1] if value.ndim > 1 else 1
     return bool(columns <= MAX_COLUMNS and value.size // columns <= MAX_ROWS)
@@ -55,6 +62,9 @@ def is_small(value: Array) -> bool:
 
 def spread(value: Array, digits: int = DIGITS) -> list[str]:
     """The range of a tensor's finite entries, and a count of each other kind."""
+    if is_sparse(value):
+        stored = value.tocsr().data
+        return ["sparse", f"{stored.size:,} stored", *(spread(stored, digits) * bool(stored.size))]
     entries = to_host(value)
     finite = np.isfinite(entries)
     sound = entries if finite.all() else entries[finite]
@@ -74,7 +84,7 @@ def summary(value: Array, digits: int = DIGITS) -> str:
     """Any value on one line: a number, a small tensor's entries, or a shape and a range."""
     if value.ndim == 0:
         return number(value, digits)
-    if 0 < value.size <= MAX_ENTRIES:
+    if not is_sparse(value) and 0 < value.size <= MAX_ENTRIES:
         return f"[{', '.join(summary(part, digits) for part in to_host(value))}]"
     parts = [re.sub("(.+) … ", r"from \1 to ", line) for line in spread(value, digits)]
     return ", ".join([f"shape {value.shape}", *parts])

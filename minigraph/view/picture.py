@@ -1,15 +1,16 @@
 """`mg.draw`, and the picture that it returns."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import graphviz
 
 from ..core import Node
 from ..nonfinite.diagnosis import diagnose
-from .diagram import Diagram
+from .diagram import SHOWABLE, Diagram
 from .gradients import Backward
-from .numerals import counted, one_line, summary
+from .numerals import DIGITS, checked_digits, counted, one_line, summary
 from .page import Page
 from .render import render
 from .scene import Scene, require_node
@@ -24,24 +25,35 @@ MAX_NOTE = 1000
 class Picture:
     """A graph as it was when `mg.draw` saw it. Restyle `.dot`, and `save` writes the result."""
 
-    def __init__(self, scene: Scene, window: Window, note: str) -> None:
-        diagram, remarks, drawn = Diagram(scene, window), [window.remark], None
+    def __init__(
+        self, scene: Scene, window: Window, note: str, show: frozenset[str], digits: int
+    ) -> None:
+        diagram, remarks, drawn = Diagram(scene, window, show, digits), [window.remark], None
         self._title, self._size = scene.names[scene.output], len(window.wires)
         self._steps: Steps | Exception
         try:
             backward = Backward(scene)
         except Exception as error:  # a user's rule may raise anything, and the values still help
             self._steps = error
-            if diagram.stale:
+            if scene.forms.is_stale(scene.output):
                 remarks.append(f"Grey values are out of date: {error}.")
         else:
             self._steps = narrate(scene, window.wires, backward)
             self._page_lines = diagram.for_the_page(backward)
-            if scene.output.raw_grad is not None:  # a picture shows only what was computed
+            if scene.output.raw_grad is not None or not show:  # only what was computed, or blanks
                 drawn = backward
                 if scene.output.op and (backward.seed != 1).any():
-                    remarks.append(f"Gradients start from the upstream {summary(backward.seed)}.")
+                    upstream = summary(backward.seed, digits)
+                    remarks.append(f"Gradients start from the upstream {upstream}.")
         self.dot: graphviz.Digraph = diagram.build(drawn, note, remarks)
+
+    def page(self) -> Page:
+        """The two passes step by step, with a quiz. A notebook shows the page inline."""
+        if isinstance(self._steps, Exception):
+            raise self._steps
+        dot = self.dot.copy()
+        dot.body += self._page_lines  # in DOT, the later word on a node wins
+        return Page(self._title, render(dot, "svg").decode(), self._steps)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .svg, .png, .pdf or .dot file, or the step-through page as .html."""
@@ -54,10 +66,7 @@ class Picture:
         if suffix == ".dot":
             return str(dot.source).encode()
         if suffix == ".html":
-            if isinstance(self._steps, Exception):
-                raise self._steps
-            dot.body += self._page_lines  # in DOT, the later word on a node wins
-            return Page(self._title, render(dot, "svg").decode(), self._steps).html.encode()
+            return self.page().html.encode()
         if suffix == ".png":
             dot.graph_attr.setdefault("dpi", str(PNG_DPI))
         return render(dot, suffix[1:])
@@ -83,12 +92,19 @@ def draw(
     *,
     highlight: Node | None = None,
     note: str | None = None,
+    guards: bool = False,
+    show: Iterable[str] = ("values", "gradients", "shapes"),
+    digits: int = DIGITS,
 ) -> Picture:
     """Draw a graph: values in green above the wires and, after `backward()`, gradients below.
 
-    `expand` opens composites: all, none, or that many levels. A graph too big to draw whole is
-    shown around `focus`. The node `highlight` is marked, with `note` as the caption; by default
-    that is the node that `mg.diagnose` blames, if any.
+    `expand` opens composites into their textbook gates: all, none, or that many levels. With
+    `guards` they open into what is really computed. A graph too big to draw whole is shown around
+    `focus`. The node `highlight` is marked, with `note` as the caption; by default that is the
+    node that `mg.diagnose` blames, if any.
+
+    `show` holds any of "values", "gradients", "shapes" and "names" (those of `mg.explain`), and
+    `show=()` gives a worksheet with blanks. Numbers have `digits` significant digits.
 
     >>> x = mg.variable(3.0, name="x")
     >>> y = x * x + 1
@@ -100,12 +116,21 @@ def draw(
     for role, other in (("focus", focus), ("highlight", highlight)):
         if other is not None:
             require_node(role, other, node)
+    shown, digits = _checked_show(show), checked_digits(digits)
     if highlight is None:
         highlight, finding = _blame(node)
         note = finding if note is None else note
-    scene = Scene(node, expand, highlight)
+    scene = Scene(node, expand, highlight, guards, digits)
     centre = next(each for each in (focus, highlight, node) if each is not None)
-    return Picture(scene, for_a_picture(scene, centre), one_line(note or "", MAX_NOTE))
+    window = for_a_picture(scene, centre)
+    return Picture(scene, window, one_line(note or "", MAX_NOTE), shown, digits)
+
+
+def _checked_show(show: Iterable[str]) -> frozenset[str]:
+    wanted = list(show) if isinstance(show, Iterable) and not isinstance(show, str) else [show]
+    if unknown := [each for each in wanted if each not in SHOWABLE]:
+        raise ValueError(f"show takes any of {SHOWABLE}, and got {unknown[0]!r}")
+    return frozenset(map(str, wanted))
 
 
 def _blame(node: Node) -> tuple[Node | None, str]:

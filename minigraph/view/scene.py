@@ -1,18 +1,21 @@
 """What a view shows of a graph: gates, and the wires that carry their results.
 
 A gate is a leaf, a primitive, or a folded composite. Every node becomes a wire, except those
-inside a folded composite and the plain numbers that are written into their gates.
+inside a folded composite and the plain numbers that are written into their gates. An opened
+composite shows its textbook formula, so the wires may be twins of the user's nodes.
 """
 
 import math
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..core import Node, in_order
 from ..core.tracing import Group
-from .numerals import one_line
+from ..graph import downstream
+from ..textbook import around
+from .forms import Forms
+from .numerals import DIGITS, one_line
 
 MAX_WRITTEN_IN = 3  # a gate with more inputs has no room for its plain numbers
 
@@ -26,13 +29,13 @@ class Gate:
     inputs: list[Node] = field(default_factory=list)
     outputs: list[Node] = field(default_factory=list)
     takes_gradient: set[Node] = field(default_factory=set)  # the inputs that have a rule
+    purpose: str = ""  # of a guard, in a few words
 
-
-def around(group: Group | None) -> Iterator[Group]:
-    """A composite's call and the calls that it happened in, innermost first."""
-    while group is not None:
-        yield group
-        group = group.parent
+    @property
+    def name(self) -> str:
+        """The name of the composite or the primitive."""
+        maker = self.box or self.outputs[0].op
+        return one_line(maker.name) if maker else ""
 
 
 def is_anonymous(node: Node) -> bool:
@@ -43,10 +46,20 @@ def is_anonymous(node: Node) -> bool:
 class Scene:
     """The graph of `output`, with composites open to `expand` levels, and around `marked`."""
 
-    def __init__(self, output: Node, expand: bool | int, marked: Node | None = None) -> None:
-        self.output, self.marked, self.order = output, marked, in_order([output])
+    def __init__(
+        self,
+        output: Node,
+        expand: bool | int,
+        marked: Node | None = None,
+        guards: bool = False,
+        digits: int = DIGITS,
+    ) -> None:
         self._levels = _levels(expand)
-        self._opened = set(around(marked.group)) if marked is not None else set()
+        self._opened = set(around(marked.group)) if marked is not None and marked.op else set()
+        self.forms = Forms(output, self._is_open, marked, guards, digits)
+        self.output = self.forms.twin(output)
+        self.marked = None if marked is None else self.forms.twin(marked)
+        self.order = self.forms.real_order if self.output is output else in_order([self.output])
         self._boxes: dict[Group | None, Group | None] = {}
         self.gates: dict[Node, Gate] = {}  # for each wire, oldest first, the gate that feeds it
         self.users: dict[Node, list[Gate]] = defaultdict(list)  # once for each edge
@@ -59,10 +72,17 @@ class Scene:
         if node.group is None or (node.op is None and not is_anonymous(node)):
             return None
         if node.group not in self._boxes:
-            calls = enumerate(reversed(list(around(node.group))))
-            folded = (c for depth, c in calls if depth >= self._levels and c not in self._opened)
+            calls = reversed(list(around(node.group)))
+            folded = (call for call in calls if self.is_one_gate(call) or not self._is_open(call))
             self._boxes[node.group] = next(folded, None)
         return self._boxes[node.group]
+
+    def _is_open(self, call: Group) -> bool:
+        return call in self._opened or len(list(around(call))) <= self._levels
+
+    def is_one_gate(self, call: Group) -> bool:
+        """Whether a call is a single step of a textbook formula, as mean is of cross-entropy."""
+        return call.textbook is None and self.forms.is_textbook(call.parent)
 
     def _wires(self) -> set[Node]:
         wires = {self.output} if self.marked is None else {self.output, self.marked}
@@ -90,6 +110,7 @@ class Scene:
                     self._plug(source, gate, node.passes_gradient_to(i))
             if node in wires:
                 gate.outputs.append(node)
+                gate.purpose = "" if box or node.group is None else self.forms.purpose(node)
                 self.gates[node] = gate
         for gate in boxes.values():  # the order of the call is not recorded, but data comes last
             gate.inputs.sort(key=lambda source: source.op is None and not source.is_variable)
@@ -144,14 +165,10 @@ class Scene:
         return sorted(reached, key=by_age), sorted(inside, key=by_age)
 
     def wire_for(self, node: Node) -> Node:
-        """A node's own wire or, if it has none, the first one that is computed from it."""
-        reached = {node}
-        for later in self.order:
-            if later is node or not reached.isdisjoint(later.inputs):
-                if later in self.gates:
-                    return later
-                reached.add(later)
-        return self.output
+        """The wire of one of the user's nodes, or else the first that is computed from it."""
+        twin = self.forms.twin(node)
+        later = (each for each in (twin, *downstream(self.order, [twin])) if each in self.gates)
+        return next(later, self.output)
 
 
 def given_name(node: Node) -> str:

@@ -20,10 +20,12 @@ class Explanation(str):
     __repr__ = str.__str__
 
 
-def explain(node: Node, expand: bool | int = False, focus: Node | None = None) -> Explanation:
+def explain(
+    node: Node, expand: bool | int = False, focus: Node | None = None, *, guards: bool = False
+) -> Explanation:
     """The chain rule as text: a line for each value, then a line for each edge.
 
-    It needs no `backward()`, and changes no `.grad`. `expand` and `focus` are as in `mg.draw`.
+    It needs no `backward()`, and changes no `.grad`. The other arguments are as in `mg.draw`.
 
     >>> x = mg.variable(3.0, name="x")
     >>> mg.explain((x * x).named("y"))
@@ -40,7 +42,7 @@ def explain(node: Node, expand: bool | int = False, focus: Node | None = None) -
     require_node("what is explained", node)
     if focus is not None:
         require_node("focus", focus, node)
-    scene = Scene(node, expand)
+    scene = Scene(node, expand, guards=guards)
     window = for_a_table(scene, node if focus is None else focus)
     steps = narrate(scene, window.wires, Backward(scene))
     sections = [
