@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,16 @@ import numpy as np
 from .samples import Array
 
 FORMAT = "minigraph-model"
-VERSION = 1
+VERSION = 2
 
 
-def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """Write beside the target and then rename, so that a failure cannot harm an older file."""
+def write(
+    path: str | os.PathLike[str],
+    header: dict[str, Any],
+    arrays: dict[str, Array],
+    check: Callable[..., Any],
+) -> None:
+    """Write a temporary file, check it and rename it, so that no failure harms an older file."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
@@ -30,6 +36,10 @@ def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str
             np.savez(file, header=np.array(text), **arrays)
             file.flush()
             os.fsync(file.fileno())
+        try:
+            check(*read(partial))
+        except ValueError as error:
+            raise ValueError(f"nothing was saved, as the file would not load: {error}") from None
         os.replace(partial, target)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,5 +1,8 @@
 """What the classifiers share: labels, probabilities and accuracy."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +12,14 @@ import minigraph as mg
 from . import inputs, labels
 from .estimator import Estimator
 from .samples import Array, Samples
+from .settings import between
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(Estimator):
     """A model with a score for each class, whose softmax is the class's probability."""
 
-    classes_: Array
+    class_weight: Mapping[Any, float] | str | None = None  # by label, or "balanced"
 
     _curvature = 0.05  # p (1 - p) is 0.25 at most, and far less once most samples are fitted
 
@@ -30,6 +35,11 @@ class Classifier(Estimator):
         Give `classes`, every label there will be, with the first chunk unless it shows them all.
         """
         draft = self._continued()
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight='balanced' needs all the labels at once: give partial_fit a dict, "
+                "with samples / (classes × samples of that class) for each label"
+            )
         if classes is not None:
             given = labels.distinct(
                 labels.as_labels(inputs.as_array(classes, "classes"), "classes")
@@ -82,11 +92,33 @@ class Classifier(Estimator):
                 f"a classifier needs at least two classes, and got one class: {classes.tolist()}. "
                 "If this is a first chunk for partial_fit, list them all with classes="
             )
-        self.classes_ = classes
+        self.classes_: Array = classes
+
+    def _weighted(self, y: Array, weights: Array | None) -> Array | None:
+        if self.class_weight is None:
+            return weights
+        if isinstance(self.class_weight, Mapping):
+            given = labels.by_class_number(self.class_weight, self.classes_)
+            factors = np.array([given.get(i, 1.0) for i in range(len(self.classes_))])[y]
+        else:
+            totals = np.bincount(y, weights)
+            factors = (totals.mean() / np.where(totals > 0, totals, np.inf))[y]
+        if not (combined := factors if weights is None else factors * weights).any():
+            raise ValueError("class_weight is zero for every row, which leaves no samples")
+        return combined
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        given = self.class_weight
+        if isinstance(given, Mapping):
+            valid = all(between(weight, 0, math.inf) for weight in given.values())
+        else:
+            valid = given is None or (isinstance(given, str) and given == "balanced")
+        self._require("class_weight", valid, "'balanced', or a dict of weights of at least 0")
 
     def _check_learnable(self, samples: Samples) -> None:
         if samples.y.min() == samples.y.max():
-            raise ValueError("only one class has rows whose sample_weight is above zero")
+            raise ValueError("only one class has rows whose weight is above zero")
 
     def _outputs(self, y: Array) -> tuple[int, ...]:
         return (len(self.classes_),)

@@ -3,7 +3,7 @@
 import copy
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +29,7 @@ class History:
     x_moments: Moments
     y_moments: Moments | None
     steps: int
-    optimizer: mg.SGD | mg.Adam | None = None
+    optimizer_state: dict[str, Any] = field(default_factory=dict)
 
 
 class Estimator(Model):
@@ -67,7 +67,7 @@ class Estimator(Model):
         steps = past.steps if past else 0
         rng = self._rng(steps)
         point = draft._resume(problem, past) if past else draft._start(problem, rng)
-        descent = draft._descent(problem, point, rng, past.optimizer if past else None)
+        descent = draft._descent(problem, point, rng, past.optimizer_state if past else None)
         if self.lr is None:  # a stream has no plateau to wait for, so the rate fades by itself
             descent.optimizer.lr /= math.sqrt(1 + steps / self._steps_at_full_rate)
         with progress_bar(type(self).__name__, 1, self.verbose) as show:
@@ -76,7 +76,8 @@ class Estimator(Model):
                 trail, retries=4 if self.lr is None else 0
             )  # a rate of ours is ours to fix
         steps += descent.steps_per_epoch
-        draft._history = History(problem.x_moments, problem.y_moments, steps, descent.optimizer)
+        state = descent.optimizer.state.get(descent.variable, {})
+        draft._history = History(problem.x_moments, problem.y_moments, steps, state)
         return self._adopt(draft, trail)
 
     def loss_graph(self, X: Any, y: Any, sample_weight: Any = None) -> mg.Node:
@@ -170,15 +171,13 @@ class Estimator(Model):
         return solver.run(trail, *limits)
 
     def _descent(
-        self, problem: Problem, point: Array, rng: Any, earlier: mg.SGD | mg.Adam | None = None
+        self, problem: Problem, point: Array, rng: Any, state: dict[str, Any] | None = None
     ) -> Descent:
         size = min(self.batch_size or len(problem.samples), len(problem.samples))
         kind = mg.SGD if self.solver == "sgd" else mg.Adam
-        if isinstance(earlier, kind) and earlier.variables[0].dtype == problem.dtype:
-            optimizer = copy.deepcopy(earlier)
-            optimizer.variables[0].value = point
-        else:
-            optimizer = kind([mg.variable(point.astype(problem.dtype))], lr=0)
+        optimizer = kind([mg.variable(point.astype(problem.dtype))], lr=0)
+        if state and ("velocity" in state) == (kind is mg.SGD):  # the solver may have been changed
+            optimizer.state[optimizer.variables[0]] = dict(state)
         if isinstance(optimizer, mg.SGD):
             optimizer.momentum = float(self.momentum)
             optimizer.lr = float(self.lr or self._sgd_rate(problem, size, rng))

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from numbers import Number
 from typing import Any
@@ -68,6 +69,19 @@ def positions(y: Array, classes: Array) -> Array:
     labels = np.unique(y)
     numbers = [position.get(_key(label), -1) for label in labels]
     return np.array(numbers, np.intp)[np.searchsorted(labels, y)]
+
+
+def by_class_number(class_weight: Mapping[Any, float], classes: Array) -> dict[int, float]:
+    """The weights of the classes that have one. A fold may lack a class, but a typo is refused."""
+    labels = np.fromiter(class_weight, object, len(class_weight))
+    numbers = positions(labels, classes).tolist()
+    weights = {i: float(class_weight[label]) for i, label in zip(numbers, labels, strict=True)}
+    if weights.pop(-1, None) is not None and len(weights) < len(classes):
+        raise ValueError(
+            f"class_weight has the label {labels[numbers.index(-1)]!r}, which is not one of the "
+            f"classes {classes.tolist()}"
+        )
+    return weights
 
 
 def check_same_kind(y: Array, classes: Array) -> None:

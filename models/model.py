@@ -84,6 +84,10 @@ class Model(Settings, ABC):
     def _target_moments(self, samples: Samples) -> Moments | None:
         """The statistics of targets that are to be centred and scaled, as the features are."""
 
+    def _weighted(self, y: Array, weights: Array | None) -> Array | None:
+        """How much each row counts in the objective."""
+        return weights
+
     def _samples(self, X: Any, y: Any, sample_weight: Any) -> Samples:
         """Check data. The first that a model sees fixes its columns and its classes."""
         if self.__sklearn_is_fitted__():
@@ -94,7 +98,7 @@ class Model(Settings, ABC):
             if (names := inputs.feature_names(X)) is not None:
                 self.feature_names_in_ = names
         targets = self._targets(inputs.per_row(y, "y", len(matrix)))
-        weights = inputs.sample_weights(sample_weight, len(matrix))
+        weights = self._weighted(targets, inputs.sample_weights(sample_weight, len(matrix)))
         if weights is None or weights.all():
             return Samples(matrix, targets, weights)
         counts = weights > 0  # the other rows must not even sway the centring

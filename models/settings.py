@@ -44,11 +44,11 @@ class Settings:
 
     def _check_settings(self) -> None:
         self._one_of("solver", ["lbfgs", "sgd", "adam"])
-        self._require("l2", _between(self.l2, 0, math.inf), "a number of at least 0")
-        self._require("tol", _between(self.tol, 0, math.inf), "a number of at least 0")
-        self._require("momentum", _between(self.momentum, 0, 1), "at least 0 and below 1")
+        self._require("l2", between(self.l2, 0, math.inf), "a number of at least 0")
+        self._require("tol", between(self.tol, 0, math.inf), "a number of at least 0")
+        self._require("momentum", between(self.momentum, 0, 1), "at least 0 and below 1")
         self._require("max_iter", is_count(self.max_iter), "a whole number of at least 1")
-        rate = self.lr is None or (_between(self.lr, 0, math.inf) and self.lr > 0)
+        rate = self.lr is None or (between(self.lr, 0, math.inf) and self.lr > 0)
         self._require("lr", rate, "a learning rate above 0, or None to have it chosen")
         size = self.batch_size is None or is_count(self.batch_size)
         self._require("batch_size", size, "a whole number of at least 1, or None for all rows")
@@ -76,5 +76,6 @@ def is_count(value: Any, at_least: int = 1) -> bool:
     return isinstance(value, Integral) and int(value) >= at_least
 
 
-def _between(value: Any, low: float, high: float) -> bool:
+def between(value: Any, low: float, high: float) -> bool:
+    """Whether this is a number from `low` up to, but not including, `high`."""
     return isinstance(value, Real) and low <= float(value) < high

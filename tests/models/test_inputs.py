@@ -164,6 +164,15 @@ def test_bad_labels(classifier, data):
     assert not [name for name in vars(classifier) if name.endswith("_")]
 
 
+def test_class_weights_that_cannot_be_meant(classifier, data):
+    with pytest.raises(ValueError, match=r"label '1', .* classes \[0, 1\]"):
+        classifier.set_params(class_weight={"1": 3}).fit(*data)
+    with pytest.raises(ValueError, match="class_weight is zero for every row"):
+        classifier.set_params(class_weight={0: 0, 1: 0}).fit(*data)
+    with pytest.raises(ValueError, match="give partial_fit a dict"):
+        classifier.set_params(class_weight="balanced").partial_fit(*data)
+
+
 def test_three_classes_are_not_for_logistic_regression(data):
     with pytest.raises(ValueError, match="3 classes: use SoftmaxRegression"):
         LogisticRegression().fit(data[0], np.arange(120) % 3)
@@ -244,6 +253,9 @@ def test_use_before_fit(model, data, tmp_path):
         {"max_iter": 0},
         {"batch_size": 2.5},
         {"random_state": -1},
+        {"class_weight": "even"},
+        {"class_weight": {0: -1}},
+        {"class_weight": np.ones(2)},
         {"activation": "swish"},
         {"hidden_layer_sizes": (4, 0)},
     ],

@@ -6,6 +6,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn import datasets, linear_model
 from sklearn.metrics import r2_score
+from sklearn.utils.class_weight import compute_class_weight
 
 from minigraph.models import (
     ConvergenceWarning,
@@ -191,3 +192,14 @@ def test_a_column_that_float32_holds_only_coarsely_still_counts():
     X = (A + 1e7).astype(np.float32)
     expected = sm.OLS(TARGET, sm.add_constant(X.astype(float) - 1e7)).fit().params[1:]
     assert_allclose(LinearRegression().fit(X, TARGET).coef_, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"b": 5}, {"a": 0.5, "b": 2, "c": 1, "d": 9}])
+@pytest.mark.parametrize("weights", [None, np.arange(200) % 3 + 0.5], ids=["plain", "weighted"])
+def test_class_weight_means_what_it_does_in_sklearn(class_weight, weights, newton):
+    y = np.array(["a", "b", "c"])[np.digitize(TARGET + 3 * np.sin(np.arange(200)), [3, 6])]
+    classes, numbers = np.unique(y, return_inverse=True)
+    factors = compute_class_weight(class_weight, classes=classes, y=y, sample_weight=weights)
+    expected = newton(A, y, 0.01, factors[numbers] * (1 if weights is None else weights))
+    model = SoftmaxRegression(l2=0.01, class_weight=class_weight).fit(A, y, weights)
+    assert_allclose(model.predict_proba(A), expected.predict_proba(A), atol=1e-3)

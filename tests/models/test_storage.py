@@ -1,5 +1,6 @@
 """Saved models come back the same, and a bad file or a failed save harms nothing."""
 
+import copy
 import datetime
 import json
 from pathlib import Path
@@ -12,7 +13,7 @@ from scipy.special import expit, softmax
 
 from minigraph.models import LinearRegression, LogisticRegression, load
 
-FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_1, FORMAT_2 = (Path(__file__).parent / f"format_{version}" for version in (1, 2))
 
 
 @pytest.fixture
@@ -68,11 +69,12 @@ def test_labels_keep_their_type(labels, path):
     assert_array_equal(load(path).predict([[0], [1]]), labels, strict=True)
 
 
-def test_files_of_format_1_still_load():
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=["1", "2"])
+def test_stored_files_of_every_format_load(folder):
     """The weights in these files were set to round numbers, which the formulas here repeat."""
     X = pd.DataFrame({"x": [0.5, -1.0], "y": [2.0, 0.25]})
     x, W, b = X.to_numpy(), np.array([[1.0, -2.0, 0.5], [0.25, 0.0, -1.0]]), np.array([0.5, 0, -1])
-    models = {file.stem: load(file) for file in FORMAT_1.glob("*.npz")}
+    models = {file.stem: load(file) for file in folder.glob("*.npz")}
     assert_allclose(models["linear"].predict(X), x @ W + b)
     assert_allclose(models["logistic"].predict_proba(X)[:, 1], expit(x @ W[:, 0] + b[0]))
     assert_allclose(models["softmax"].predict_proba(X), softmax(x @ W + b, axis=1))
@@ -82,6 +84,73 @@ def test_files_of_format_1_still_load():
     for model in models.values():
         assert model.feature_names_in_.tolist() == ["x", "y"]
         model.partial_fit(X, model.predict(X))
+
+
+def test_format_2_holds_the_optimisers_state_and_class_weights():
+    """Each column has mean 0 and spread 1, so the solver's coordinates are the weights."""
+    assert load(FORMAT_2 / "softmax.npz").class_weight == {30: 2.5, 10: 0.5}
+    assert load(FORMAT_2 / "mlp.npz").class_weight == {"b": 3}
+    assert load(FORMAT_2 / "logistic.npz").get_params()["class_weight"] is None
+    X = pd.DataFrame({"x": [1.0, -1.0], "y": [-1.0, 1.0]})
+
+    # No error, so no gradient: only the stored velocity of 1, 2... 9 moves the weights.
+    model = load(FORMAT_2 / "linear.npz")
+    expected = model.coef_ - 0.125 * 0.5 * np.arange(1, 7).reshape(2, 3).T * [[0.75], [2], [1.5]]
+    assert_allclose(model.partial_fit(X, model.predict(X)).coef_, expected)
+
+    # Adam's 100th step, after a mean gradient of 1 and a mean square of 4.
+    model = load(FORMAT_2 / "logistic.npz")
+    b, g = model.intercept_, np.mean(model.predict_proba(X)[:, 1] - [1, 0])
+    mean, square = (0.9 + 0.1 * g) / (1 - 0.9**100), (3.996 + 0.001 * g**2) / (1 - 0.999**100)
+    assert_allclose(model.partial_fit(X, ["yes", "no"]).intercept_, b - 0.125 * mean / square**0.5)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("settings", [{"solver": "adam"}, {"solver": "sgd", "momentum": 0.9}])
+def test_saving_between_chunks_changes_nothing(model, settings, dtype, data, path):
+    X, y = data[0].astype(dtype), data[1]
+    saved = copy.deepcopy(model.set_params(**settings))
+    for rows in np.array_split(np.arange(120), 4):
+        model.partial_fit(X[rows], y[rows])
+        saved.partial_fit(X[rows], y[rows]).save(path)
+        saved = load(path)
+    assert saved.loss_curve_ == model.loss_curve_
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {datetime.date(2021, 1, 1): np.float32(3)}])
+def test_class_weights_are_saved(class_weight, path):
+    X, y = [[0], [1], [2]], np.array(["2020-01-01", "2020-01-01", "2021-01-01"], "datetime64[ns]")
+    model = LogisticRegression(class_weight=class_weight).fit(X, y)
+    model.save(path)
+    assert load(path).fit(X, y).loss_curve_ == model.loss_curve_
+
+
+def test_weights_that_were_set_by_hand_are_saved(path):
+    model = LinearRegression().fit([[0], [1]], [1, 3])
+    model.coef_, model.intercept_ = [5], 2
+    model.save(path)
+    assert load(path).predict([[1]]) == 7
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"coef_": np.array([[1.0, np.nan]])},
+        {"coef_": np.ones((1, 3))},
+        {"intercept_": np.array([None])},
+        {"classes_": np.array([1, 2, 3])},
+        {"feature_names_in_": np.array(["x"])},
+    ],
+    ids=str,
+)
+def test_save_refuses_what_would_not_load(edit, path):
+    model = load(FORMAT_1 / "logistic.npz")
+    model.save(path)
+    before = path.read_bytes()
+    vars(model).update(edit)
+    with pytest.raises(ValueError, match="nothing was saved"):
+        model.save(path)
+    assert (path.read_bytes(), [*path.parent.iterdir()]) == (before, [path])
 
 
 def test_save_writes_exactly_the_path_and_keeps_links_and_permissions(tmp_path):
@@ -141,7 +210,7 @@ def test_a_file_of_another_kind(path):
 @pytest.mark.parametrize(
     ("cause", "changes"),
     [
-        ("version 2, which is newer.*upgrade", {"header": {"version": 2}}),
+        ("version 3, which is newer.*upgrade", {"header": {"version": 3}}),
         ("not a minigraph model", {"header": {"format": "other"}}),
         ("'Forest' is missing or unknown", {"header": {"model": "Forest"}}),
         ("l2 must be", {"header": {"settings": {"l2": "x"}}}),
@@ -149,6 +218,8 @@ def test_a_file_of_another_kind(path):
         ("damaged", {"header": {"feature_names": ["x"]}}),
         ("'param_1' is missing", {"param_1": None}),
         ("param_1 should hold", {"param_1": np.zeros(5)}),
+        ("optimizer_velocity should hold", {"optimizer_velocity": np.zeros(2)}),
+        ("'optimizer_mean' is missing", {"optimizer_steps": 3}),
         ("param_0 should hold finite", {"param_0": np.array([1, np.nan])}),
     ],
 )
