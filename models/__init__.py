@@ -1,15 +1,15 @@
 """Models with scikit-learn's interface, whose gradients all come from the graph.
 
+Read losses.py first. The other files feed its graphs with data, minimise them and store the result.
+
 >>> from minigraph.models import LogisticRegression
 >>> model = LogisticRegression().fit([[1.0], [2.0], [8.0], [9.0]], ["low", "low", "high", "high"])
 >>> model.predict([[0.0], [7.0]]).tolist()
 ['low', 'high']
 """
 
-from .errors import ConvergenceWarning, DataConversionWarning, NotFittedError
-from .linear import LinearRegression, LogisticRegression, SoftmaxRegression
-from .mlp import MLPClassifier
-from .storage import load
+from .estimators import LinearRegression, LogisticRegression, MLPClassifier, SoftmaxRegression, load
+from .protocol import ConvergenceWarning, DataConversionWarning, NotFittedError
 
 __all__ = [
     "ConvergenceWarning",

@@ -6,22 +6,29 @@ are `basis @ V`. Neither changes the objective, and together they make raw data 
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+import minigraph as mg
+
+from . import losses
 from .samples import Array, Moments, Samples, blocks
 
 Params = list[Array]
 """Each layer's weights and then its intercept: [W, b], or [W1, b1, W2, b2...]."""
 
 
+_step = mg.compile(mg.value_and_grad(losses.objective))  # all fits share its traces
+
+
 @dataclass
 class Problem:
-    """The samples, the compiled gradient, and the map from a solver's point to parameters."""
+    """The samples, the form of the objective, and the map from a solver's point to parameters."""
 
-    step: Callable[..., tuple[Array, Params]]  # (params, X, y, weights) -> objective, gradients
+    form: tuple[Any, ...]  # the last arguments of `losses.objective`
     samples: Samples
     shapes: list[tuple[int, ...]]
     dtype: np.dtype[Any]
@@ -63,7 +70,7 @@ class Problem:
 
     def on_rows(self, point: Array, rows: Array) -> tuple[float, Array]:
         """The objective on one minibatch, and its slope."""
-        value, grads = self.step(self._centred(point), *self.batch(rows))
+        value, grads = _step(self._centred(point), *self.batch(rows), *self.form)
         return float(value), self._slope(grads)
 
     def on_all(self, point: Array) -> tuple[float, Array]:
@@ -71,7 +78,7 @@ class Problem:
         params, total = self._centred(point), 0.0
         sums = [np.zeros(shape) for shape in self.shapes]
         for rows in self._blocks():
-            value, grads = self.step(params, *self.batch(rows))
+            value, grads = _step(params, *self.batch(rows), *self.form)
             share = (rows.stop - rows.start) / len(self.samples)
             total += share * float(value)
             for gradient_sum, gradient in zip(sums, grads, strict=True):
@@ -123,3 +130,41 @@ def _times(basis: Array, V: Array) -> Array:
 
 def _flat(arrays: Params) -> Array:
     return np.concatenate([np.ravel(array) for array in arrays])
+
+
+REACHED_MAX_ITER = "it was still improving when it reached max_iter={}; raise max_iter"
+
+
+@dataclass
+class Progress:
+    """How far a solver has got. It is what remains after Ctrl-C."""
+
+    problem: Problem
+    point: Array
+    show: Callable[[float], None]
+    losses: list[float] = field(default_factory=list)
+
+    def reach(self, point: Array, loss: float) -> None:
+        """Record one finished iteration."""
+        self.point = point
+        self.losses.append(loss)
+        self.show(loss)
+
+    def move_to(self, problem: Problem) -> None:
+        """Go on from the origin of another problem."""
+        self.problem, self.point = problem, np.zeros(problem.ends[-1])
+
+
+@contextmanager
+def progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[float], None]]:
+    """Give a function to call with the loss after each iteration."""
+    if not shown:
+        yield lambda loss: None
+        return
+    from rich import progress  # slow to import, and most fits do without it
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    with progress.Progress("{task.description}", *columns, "{task.fields[loss]}") as bar:
+        task = bar.add_task(title, total=total, loss="")
+        yield lambda loss: bar.update(task, advance=1, loss=f"loss {loss:.6g}")
+        bar.update(task, total=bar.tasks[0].completed)  # having converged early is being done

@@ -13,12 +13,12 @@ from .samples import Array, Moments, Samples, blocks
 MOST_ENTRIES = 2048**2  # of the basis: 2,048 features, or more where there are fewer rows
 
 
-def whitening(samples: Samples, moments: Moments, faint: float) -> Array:
+def whitening(samples: Samples, moments: Moments, penalty_scale: float) -> Array:
     """A basis of orthogonal columns for which X @ basis has the identity as its covariance.
 
     A constant column, or a mix of columns that is constant, gets no direction at all. Where the
     matrix would be too large, this is only a diagonal, which scales each column by itself.
-    Columns that spread less than `faint` matter little, because the penalty outweighs them.
+    Columns that spread less than `penalty_scale` matter little, because the penalty outweighs them.
     """
     varies = np.flatnonzero(moments.variance > 0)
     deviation = np.sqrt(moments.variance[varies])
@@ -26,22 +26,22 @@ def whitening(samples: Samples, moments: Moments, faint: float) -> Array:
         diagonal = np.zeros(len(moments.mean))
         diagonal[varies] = 1 / deviation
         return diagonal
-    scale = np.hypot(deviation, faint)
-    spreads, axes = _principal_axes(samples, moments, varies, scale, penalised=faint > 0)
+    scale = np.hypot(deviation, penalty_scale)
+    spreads, axes = _principal_axes(samples, moments, varies, scale, penalised=penalty_scale > 0)
     if 0 < len(spreads) < len(varies):
         axes = _with_least_weight(axes, scale)
     basis = np.zeros((len(moments.mean), len(spreads)))
     basis[varies] = axes / spreads / scale[:, None]
     # A rotation keeps the data white, and this one also takes the cross terms out of the penalty.
-    return basis @ np.linalg.svd(basis, full_matrices=False).Vh.T if faint else basis
+    return basis @ np.linalg.svd(basis, full_matrices=False).Vh.T if penalty_scale else basis
 
 
-def cancels_digits(basis: Array, moments: Moments, faint: float) -> bool:
+def cancels_digits(basis: Array, moments: Moments, penalty_scale: float) -> bool:
     """Whether some direction is a difference of columns so alike that float32 would lose it."""
     if basis.ndim == 1:
         return False
     terms = np.sqrt(moments.variance @ basis**2)  # their sum has a spread of 1
-    return bool(np.any(terms > 1e3 * np.hypot(1, faint * np.linalg.norm(basis, axis=0))))
+    return bool(np.any(terms > 1e3 * np.hypot(1, penalty_scale * np.linalg.norm(basis, axis=0))))
 
 
 def _principal_axes(
@@ -64,7 +64,7 @@ def _principal_axes(
         variances, axes = np.linalg.eigh(covariance)
         if variances[0] > max(1e-10 * variances[-1], np.max(noise) ** 2):
             return np.sqrt(variances), axes
-    # Squaring the data halves its digits. QR is slower, but can tell a faint direction from none.
+    # Squaring the data halves its digits. QR is slower, but can tell a weak direction from none.
     root: Array = np.zeros((0, len(columns)))
     for block in standardised():
         root = np.linalg.qr(np.vstack([root, block]), mode="r")

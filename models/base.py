@@ -1,35 +1,138 @@
-"""Training, for every model. It works on a draft, so a failure leaves the model as it was."""
+"""What all models share. Training works on a draft, so a failure leaves the model as it was."""
 
 import copy
 import math
 import os
-from dataclasses import dataclass, field
-from typing import Any, Self
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 import minigraph as mg
 
-from .errors import ConvergenceWarning, warn
-from .model import Model
-from .outliers import run_past_outliers
-from .problem import Problem
-from .progress import progress_bar
-from .samples import Array, Moments, Samples, float_type
-from .solvers import Descent, Lbfgs, Trail
+from . import inputs, losses, storage
+from .descent import STEPS_OF_A_FIT, Descent, History
+from .lbfgs import Lbfgs, run_past_outliers
+from .problem import Params, Problem, Progress, progress_bar
+from .protocol import ConvergenceWarning, NotFittedError, Settings, for_sklearn, warn
+from .samples import Array, Moments, Samples, blocks, float_type
 from .whitening import cancels_digits, whitening
 
-STEPS_OF_A_FIT = 10_000  # after `fit`, `partial_fit` steps as gently as after this many steps
 
+class Model(Settings, ABC):
+    """Parameters, the data that they fit, and predictions. `Estimator` adds the training."""
 
-@dataclass(frozen=True)
-class History:
-    """What `partial_fit` needs to know of the data and the steps that came before."""
+    coef_: Array
+    intercept_: Array
+    n_features_in_: int
+    feature_names_in_: Array
 
-    x_moments: Moments
-    y_moments: Moments | None
-    steps: int
-    optimizer_state: dict[str, Any] = field(default_factory=dict)
+    _curvature: ClassVar[float]  # the loss's usual second derivative in the scores
+
+    @abstractmethod
+    def _loss(self) -> losses.Loss:
+        """The loss of each sample, from its scores."""
+
+    def _activation(self) -> losses.Activation | None:
+        return None
+
+    def _form(self) -> tuple[float | None, losses.Loss, losses.Activation | None]:
+        """The last arguments of `losses.objective`, which tell one model from another."""
+        return float(self.l2) or None, self._loss(), self._activation()
+
+    def _loss_graph(self, params: Params, samples: Samples) -> mg.Node:
+        dtype = np.result_type(float_type(samples.X), *params)
+        layers = [""] if len(params) == 2 else range(1, len(params) // 2 + 1)
+        names = [f"{letter}{layer}" for layer in layers for letter in "Wb"]
+        variables = [
+            mg.variable(np.asarray(p, dtype), n) for p, n in zip(params, names, strict=True)
+        ]
+        X = mg.constant(np.asarray(samples.X, dtype), "X")
+        y = mg.constant(samples.y.astype(dtype) if samples.y.dtype.kind == "f" else samples.y, "y")
+        if (given := samples.weights) is None:
+            return losses.objective(variables, X, y, None, *self._form())
+        weights = mg.constant((given / given.mean()).astype(dtype), "sample_weight")
+        return losses.objective(variables, X, y, weights, *self._form())
+
+    # Parameters, which live in scikit-learn's attributes and shapes
+
+    def _params(self) -> Params:
+        return [np.transpose(self.coef_), np.asarray(self.intercept_)]
+
+    def _set_weights(self, params: Params) -> None:
+        W, b = params
+        self.coef_, self.intercept_ = W.T.copy(), b.copy()[()]
+
+    def _shapes(self, outputs: tuple[int, ...]) -> list[tuple[int, ...]]:
+        return [(self.n_features_in_, *outputs), outputs]
+
+    # Data
+
+    @abstractmethod
+    def _targets(self, y: Array) -> Array:
+        """The y of the graph, from the user's."""
+
+    @abstractmethod
+    def _outputs(self, y: Array) -> tuple[int, ...]:
+        """The shape of one sample's scores."""
+
+    @abstractmethod
+    def _target_moments(self, samples: Samples) -> Moments | None:
+        """The statistics of targets that are to be centred and scaled, as the features are."""
+
+    def _weighted(self, y: Array, weights: Array | None) -> Array | None:
+        """How much each row counts in the objective."""
+        return weights
+
+    def _samples(self, X: Any, y: Any, sample_weight: Any) -> Samples:
+        """Check data. The first that a model sees fixes its columns and its classes."""
+        if self.__sklearn_is_fitted__():
+            matrix = self._features(X)
+        else:
+            matrix = inputs.features(X)
+            self.n_features_in_ = matrix.shape[1]
+            if (names := inputs.feature_names(X)) is not None:
+                self.feature_names_in_ = names
+        targets = self._targets(inputs.per_row(y, "y", len(matrix)))
+        weights = self._weighted(targets, inputs.sample_weights(sample_weight, len(matrix)))
+        if weights is None or weights.all():
+            return Samples(matrix, targets, weights)
+        counts = weights > 0  # the other rows must not even sway the centring
+        return Samples(matrix[counts], targets[counts], weights[counts])
+
+    def _features(self, X: Any) -> Array:
+        self._require_fitted()
+        inputs.check_same_names(inputs.feature_names(X), getattr(self, "feature_names_in_", None))
+        matrix = inputs.features(X)
+        if matrix.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: the columns that it had at fit"
+            )
+        return matrix
+
+    # Prediction
+
+    def _predicted(self, X: Any, link: Any = lambda scores: scores) -> Array:
+        """A function of the scores of each row.
+
+        Each block runs in float64, where large features can cancel against the intercept.
+        """
+        matrix, params = self._features(X), self._params()
+        dtype = np.result_type(float_type(matrix), *params)
+        constants = [mg.constant(np.asarray(param, np.float64)) for param in params]
+        width = max(max(param.shape, default=1) for param in params)
+        parts = (mg.constant(matrix[rows]) for rows in blocks(len(matrix), width))
+        results = (link(losses.scores(constants, part, self._activation())).value for part in parts)
+        return np.concatenate([r.astype(dtype) if r.dtype.kind == "f" else r for r in results])
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            name = type(self).__name__
+            raise for_sklearn(NotFittedError)(f"this {name} is not fitted yet: call fit first")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_iter_")
 
 
 class Estimator(Model):
@@ -39,7 +142,6 @@ class Estimator(Model):
     n_iter_: int
     _history: History
     _steps_at_full_rate = 20  # about how long `partial_fit` keeps its first learning rate
-    _compiled: tuple[str, Any] = ("", None)  # the settings, and the step compiled for them
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train from scratch, and return the model. Ctrl-C keeps the iterations that finished."""
@@ -49,17 +151,17 @@ class Estimator(Model):
         problem = draft._problem(samples, exact=self.solver == "lbfgs")
         rng = self._rng()
         with progress_bar(type(self).__name__, self.max_iter, self.verbose) as show:
-            trail = Trail(problem, draft._start(problem, rng), show)
+            progress = Progress(problem, draft._start(problem, rng), show)
             try:
-                shortfall = draft._solve(trail, rng)
+                shortfall = draft._solve(progress, rng)
             except KeyboardInterrupt as interrupt:
-                if trail.losses:
-                    self._finish_fit(draft, problem, trail)
+                if progress.losses:
+                    self._finish_fit(draft, problem, progress)
                     interrupt.add_note(f"The model is usable, as of iteration {self.n_iter_}.")
                 raise
         if shortfall:  # first, since a filter may turn the warning into a failure
             warn(f"{type(self).__name__} did not converge: {shortfall}", ConvergenceWarning)
-        return self._finish_fit(draft, problem, trail)
+        return self._finish_fit(draft, problem, progress)
 
     def _partial_fit(self, draft: Self, samples: Samples) -> Self:
         past = draft._history if draft.__sklearn_is_fitted__() else None
@@ -71,14 +173,14 @@ class Estimator(Model):
         if self.lr is None:  # a stream has no plateau to wait for, so the rate fades by itself
             descent.optimizer.lr /= math.sqrt(1 + steps / self._steps_at_full_rate)
         with progress_bar(type(self).__name__, 1, self.verbose) as show:
-            trail = Trail(problem, point, show)
+            progress = Progress(problem, point, show)
             descent.once(
-                trail, retries=4 if self.lr is None else 0
+                progress, retries=4 if self.lr is None else 0
             )  # a rate of ours is ours to fix
         steps += descent.steps_per_epoch
         state = descent.optimizer.state.get(descent.variable, {})
         draft._history = History(problem.x_moments, problem.y_moments, steps, state)
-        return self._adopt(draft, trail)
+        return self._adopt(draft, progress)
 
     def loss_graph(self, X: Any, y: Any, sample_weight: Any = None) -> mg.Node:
         """The objective as a graph, for `mg.draw` and `mg.gradcheck`.
@@ -95,10 +197,8 @@ class Estimator(Model):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to exactly this path, for `load`, replacing any older file at once."""
-        from .storage import save
-
         self._require_fitted()
-        save(self, path)
+        storage.save(self, path)
 
     # Setting the problem
 
@@ -116,26 +216,20 @@ class Estimator(Model):
         shapes = self._shapes(self._outputs(samples.y))
         units = 1.0 if y is None else _units(y, dtype, alike=exact)
         if exact and len(shapes) == 2:
-            basis = whitening(samples, x, self._faint)
-            dtype = np.dtype(np.float64) if cancels_digits(basis, x, self._faint) else dtype
+            basis = whitening(samples, x, self._penalty_scale)
+            dtype = np.dtype(np.float64) if cancels_digits(basis, x, self._penalty_scale) else dtype
         else:
             basis = (1 / self._column_scales(x)).astype(dtype)
-        return Problem(self._step(), samples, shapes, dtype, x, y, basis, units)
-
-    def _step(self) -> Any:
-        """The compiled objective and gradient, which a stream of `partial_fit` calls shares."""
-        if self._compiled[0] != (settings := repr(self)):
-            self._compiled = settings, mg.compile(mg.value_and_grad(self._objective))
-        return self._compiled[1]
+        return Problem(self._form(), samples, shapes, dtype, x, y, basis, units)
 
     @property
-    def _faint(self) -> float:
+    def _penalty_scale(self) -> float:
         """The spread of a column whose weight the penalty holds as firmly as the data does."""
         return math.sqrt(self.l2 / self._curvature)
 
     def _column_scales(self, moments: Moments) -> Array:
         """What to divide each column by. For a constant one, that is a guess."""
-        scales = np.hypot(moments.spread, self._faint)
+        scales = np.hypot(moments.spread, self._penalty_scale)
         return np.where(moments.spread > 0, scales, np.maximum(abs(moments.mean), 1))
 
     def _start(self, problem: Problem, rng: np.random.Generator) -> Array:
@@ -146,7 +240,7 @@ class Estimator(Model):
         W, *rest = params = self._params()
         point, chunk = problem.point_of(params), problem.samples
         # A slope learned on a sliver of a column's range is mostly noise. That shows when most
-        # of a chunk lies far outside it, which a few wild values cannot bring about.
+        # of a chunk lies far outside it, which a few outliers cannot bring about.
         some = slice(None, None, 1 + len(chunk) // 256)
         scales = 4 * self._column_scales(past.x_moments)
         outside = np.median(abs(chunk.X[some] - past.x_moments.mean), axis=0) > scales
@@ -154,21 +248,21 @@ class Estimator(Model):
             return point
         kept = (W.T * np.where(outside, np.minimum(1, scales * problem.basis), 1)).T
         rest[0] = rest[0] + past.x_moments.mean @ (W - kept)
-        tamer = problem.point_of([kept, *rest])
-        return min(point, tamer, key=lambda start: problem.on_rows(start, some)[0])
+        shrunk = problem.point_of([kept, *rest])
+        return min(point, shrunk, key=lambda start: problem.on_rows(start, some)[0])
 
     # Choosing the solver
 
-    def _solve(self, trail: Trail, rng: np.random.Generator) -> str | None:
+    def _solve(self, progress: Progress, rng: np.random.Generator) -> str | None:
         """Run the solver to its end. Return why it stopped short, or None if it converged."""
-        problem, limits = trail.problem, (self.max_iter, self.tol)
+        problem, limits = progress.problem, (self.max_iter, self.tol)
         if self.solver != "lbfgs":
-            return self._descent(problem, trail.point, rng).run(trail, *limits)
+            return self._descent(problem, progress.point, rng).run(progress, *limits)
         linear_classifier = problem.y_moments is None and len(problem.shapes) == 2
         solver = Lbfgs(float(self.l2), self._curvature, flattens=linear_classifier)
         if linear_classifier:
-            return run_past_outliers(solver, self._faint, trail, *limits)
-        return solver.run(trail, *limits)
+            return run_past_outliers(solver, self._penalty_scale, progress, *limits)
+        return solver.run(progress, *limits)
 
     def _descent(
         self, problem: Problem, point: Array, rng: Any, state: dict[str, Any] | None = None
@@ -209,33 +303,27 @@ class Estimator(Model):
     def _continued(self) -> Self:
         """A copy to train on, which has learned what this model has."""
         self._check_settings()
-        draft = copy.copy(self)
-        draft._compiled = self._compiled
-        return draft
+        return copy.copy(self)
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if _is_learned(name)]:
             delattr(self, name)
 
-    def _finish_fit(self, draft: Self, problem: Problem, trail: Trail) -> Self:
+    def _finish_fit(self, draft: Self, problem: Problem, progress: Progress) -> Self:
         draft._history = History(problem.x_moments, problem.y_moments, STEPS_OF_A_FIT)
-        del draft._compiled
-        return self._adopt(draft, trail)
+        return self._adopt(draft, progress)
 
-    def _adopt(self, draft: Self, trail: Trail) -> Self:
-        draft._set_weights(trail.problem.params_at(trail.point))
-        draft.loss_curve_ = getattr(draft, "loss_curve_", []) + trail.losses
+    def _adopt(self, draft: Self, progress: Progress) -> Self:
+        draft._set_weights(progress.problem.params_at(progress.point))
+        draft.loss_curve_ = getattr(draft, "loss_curve_", []) + progress.losses
         draft.n_iter_ = len(draft.loss_curve_)
         self._forget()
         vars(self).update(vars(draft))
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_compiled"}
-
 
 def _is_learned(name: str) -> bool:
-    return name.endswith("_") or name in ("_history", "_compiled")
+    return name.endswith("_") or name == "_history"
 
 
 def _units(targets: Moments, dtype: np.dtype[Any], alike: bool) -> Array:
