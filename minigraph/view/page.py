@@ -1,6 +1,6 @@
 """The step-through page: a picture, its steps, and the script that plays them, in one file."""
 
-import dataclasses
+import hashlib
 import html
 import json
 import os
@@ -9,7 +9,10 @@ from pathlib import Path
 from string import Template
 
 from .labels import COLOURS
+from .quiz import Problem, pose
 from .steps import Steps
+
+PARTS = ("", "-graph", "-view", "-panel", "-arithmetic", "-quiz", "-controls")  # of the script
 
 # A frame keeps each page's ids, styles and keys to itself, and needs no script in the notebook.
 # A notebook that is not trusted drops the frame, and shows the text inside it.
@@ -27,14 +30,15 @@ class Page:
     """The step-through page. A notebook shows it inline, and `html` is all of it, as one file."""
 
     def __init__(self, title: str, svg: str, steps: Steps) -> None:
-        self._title = title
+        self._title, data = title, json.dumps(steps, default=_fields, ensure_ascii=False)
         self.html = Template(_read("page.html")).substitute(
             title=html.escape(title),
             style=_palette() + _read("page.css"),
             picture=svg[svg.index("<svg") :],
             # With no "<" left, no name can close the script element that holds the steps.
-            steps=json.dumps(dataclasses.asdict(steps), ensure_ascii=False).replace("<", "\\u003c"),
-            script=_read("page.js"),
+            steps=data.replace("<", "\\u003c"),
+            digest=hashlib.sha256(data.encode()).hexdigest()[:16],  # a score belongs to one graph
+            script="\n".join(_read(f"page{part}.js") for part in PARTS),
         )
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -48,6 +52,11 @@ class Page:
 
     def __repr__(self) -> str:
         return f"<the steps through {self._title}: a notebook shows them, or save them as .html>"
+
+
+def _fields(part: object) -> object:
+    """Questions take some work, so they are posed only now that there is a page to ask them."""
+    return pose(part) if isinstance(part, Problem) else vars(part)
 
 
 def _read(name: str) -> str:

@@ -38,7 +38,7 @@ class Picture:
             if scene.forms.is_stale(scene.output):
                 remarks.append(f"Grey values are out of date: {error}.")
         else:
-            self._steps = narrate(scene, window.wires, backward)
+            self._steps = narrate(scene, window.wires, backward, digits)
             self._page_lines = diagram.for_the_page(backward)
             if scene.output.raw_grad is not None or not show:  # only what was computed, or blanks
                 drawn = backward

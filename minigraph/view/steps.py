@@ -1,13 +1,16 @@
 """The two passes as a list of steps in writing, for the page and the table to show."""
 
-from dataclasses import dataclass, replace
+import operator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..core import Array, Node
-from . import notation
+from . import notation, reasons
 from .gradients import Backward, Part
-from .numerals import counted, number, summary
+from .numerals import DIGITS, counted, number, summary
+from .quiz import Operand, Problem
+from .rounding import GateFunction, digits_for
 from .scene import Gate, Scene
 
 
@@ -21,6 +24,9 @@ class ValueStep:
     formula: str
     numbers: str  # the formula with the values filled in, or the shapes
     value: str
+    setting: str = ""  # the opened composite that the gate stands in, and a guard's purpose
+    note: str = ""
+    precise: dict[int, str] = field(default_factory=dict)  # wires that `numbers` gives more digits
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,8 @@ class Edge:
     contribution: str
     before: str  # the sum of the earlier contributions, where paths meet
     shape: tuple[int, ...]  # of the contribution
-    exact: str  # a scalar contribution with all its digits, for the quiz
+    setting: str
+    question: Problem
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,7 @@ class GradientStep:
     gradient: str  # the sum so far
     complete: bool = True
     edge: Edge | None = None
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,11 +69,11 @@ class Steps:
     backward: list[GradientStep]
 
 
-def narrate(scene: Scene, shown: list[Node], backward: Backward) -> Steps:
-    """The steps on the wires that are shown."""
+def narrate(scene: Scene, shown: list[Node], backward: Backward, digits: int = DIGITS) -> Steps:
+    """The steps on the wires that are shown, with more than `digits` where a step needs them."""
     leaves_first = sorted(shown, key=lambda wire: wire.op is not None)
-    forward = [_value_step(scene, wire) for wire in leaves_first]
-    return Steps(forward, _Narrator(scene, shown, backward).steps())
+    forward = [_value_step(scene, wire, digits) for wire in leaves_first]
+    return Steps(forward, _Narrator(scene, shown, backward, digits).steps())
 
 
 def _operands(scene: Scene, wire: Node) -> list[Node]:
@@ -73,24 +81,32 @@ def _operands(scene: Scene, wire: Node) -> list[Node]:
     return scene.behind(wire)[0] if len(gate.outputs) > 1 else gate.inputs
 
 
-def _value_step(scene: Scene, wire: Node) -> ValueStep:
-    gate, value = scene.gates[wire], summary(wire.raw)
-    formula = numbers = ""
-    if wire.op:
-        operands = _operands(scene, wire)
-        formula = notation.formula(gate, notation.terms(scene, operands, scene.names.__getitem__))
+def _value_step(scene: Scene, wire: Node, digits: int) -> ValueStep:
+    gate, value = scene.gates[wire], summary(wire.raw, digits)
+    step = ValueStep(scene.ids[wire], scene.gate_id(gate), scene.names[wire], "", "", value)
+    if not wire.op:
+        return step
+    operands = _operands(scene, wire)
+    values = [operand.raw for operand in operands]
+    formula = notation.formula(gate, notation.terms(scene, operands, scene.names.__getitem__))
+    if wire.shape or any(operand.shape for operand in operands):
         numbers = notation.filled_in(scene, gate, operands)
+    else:
+        enough = digits_for(wire.raw, GateFunction(scene, wire, operands).value, values, digits)
+        texts = [number(each, enough or digits) for each in values]
+        numbers = notation.formula(gate, texts)
+        precise = {scene.ids[x]: t for x, t in zip(operands, texts, strict=True) if x in scene.ids}
+        note = reasons.for_a_value(wire.raw, values, numbers) if enough else reasons.ROUND_OFF
+        step = replace(step, note=note, precise=precise if enough != digits else {})
     numbers = "" if numbers in (formula, value) else numbers
-    return ValueStep(
-        scene.ids[wire], scene.gate_id(gate), scene.names[wire], formula, numbers, value
-    )
+    return replace(step, formula=formula, numbers=numbers, setting=reasons.for_a_gate(gate))
 
 
 class _Narrator:
     """Walks back from the output, and keeps the running sum on each wire."""
 
-    def __init__(self, scene: Scene, shown: list[Node], backward: Backward) -> None:
-        self.scene, self.shown, self.backward = scene, shown, backward
+    def __init__(self, scene: Scene, shown: list[Node], backward: Backward, digits: int) -> None:
+        self.scene, self.shown, self.backward, self.digits = scene, shown, backward, digits
         self.visible = set(shown)
         self.cut = {g for g in set(scene.gates.values()) if not self.visible.issuperset(g.outputs)}
         self.sums: dict[Node, Array] = {}
@@ -106,7 +122,7 @@ class _Narrator:
 
     def _settle(self, wire: Node) -> None:
         """Every use of a wire has had its turn, so its gradient is final."""
-        total = summary(self.backward.of(wire))
+        total = summary(self.backward.of(wire), self.digits)
         users, own = self.scene.users[wire], self.scene.gates[wire]
         if wire is not own.outputs[-1]:  # a box may compute its later outputs from this one
             users = [*users, own]
@@ -128,10 +144,15 @@ class _Narrator:
         operands = _operands(scene, wire)
         named = notation.terms(scene, operands, scene.names.__getitem__)
         places = {operand: i for i, operand in enumerate(operands)}
-        formula, upstream = notation.formula(gate, named), summary(self.backward.of(wire))
+        formula, function = notation.formula(gate, named), GateFunction(scene, wire, operands)
+        given = [Operand(n, x.raw, scene.ids.get(x)) for n, x in zip(named, operands, strict=True)]
+        result = Operand(scene.names[wire], wire.raw, scene.ids[wire])
+        upstream = self.backward.of(wire)
         for part in parts:
             i = places[part.source] if part.operand is None else part.operand
-            self._add(wire, part, self._rule(gate, wire, part, i, named), formula, upstream)
+            rule = self._rule(gate, wire, part, i, named)
+            facts = function, given, result, i, upstream, part.contribution, rule, self.digits
+            self._add(wire, part, formula, Problem(*facts))
 
     def _rule(self, gate: Gate, wire: Node, part: Part, i: int, named: list[str]) -> str:
         out = self.scene.names[wire]
@@ -140,14 +161,16 @@ class _Narrator:
         return notation.rule(gate, i, named, wire, out)
 
     @np.errstate(all="ignore")
-    def _add(self, wire: Node, part: Part, rule: str, formula: str, upstream: str) -> None:
-        scene, source = self.scene, part.source
-        contribution = total = summary(part.contribution)
-        if source in self.last:
-            self.sums[source] = self.sums[source] + part.contribution
-            total = summary(self.sums[source])
-        else:
-            self.sums[source] = part.contribution
+    def _add(self, wire: Node, part: Part, formula: str, problem: Problem) -> None:
+        scene, source, before = self.scene, part.source, self.sums.get(part.source)
+        total = part.contribution if before is None else before + part.contribution
+        for_sum = for_product = self.digits
+        if before is not None and not source.shape:
+            terms = before, part.contribution
+            for_sum = digits_for(total, operator.add, terms, self.digits) or self.digits
+        if part.slope is not None:
+            factors = problem.upstream, part.slope
+            for_product = digits_for(part.contribution, operator.mul, factors, for_sum) or for_sum
         edge = Edge(
             id=scene.edge_id(source, scene.gates[wire], part.operand),
             gate=scene.gate_id(scene.gates[wire]),
@@ -155,13 +178,15 @@ class _Narrator:
             user_name=scene.names[wire],
             user_shape=wire.shape,
             formula=formula,
-            upstream=upstream,
-            slope="" if part.slope is None else number(part.slope),
-            contribution=contribution,
-            before=self.told[self.last[source]].gradient if source in self.last else "",
+            upstream=summary(problem.upstream, for_product),
+            slope="" if part.slope is None else number(part.slope, for_product),
+            contribution=summary(part.contribution, for_sum),
+            before="" if before is None else summary(before, for_sum),
             shape=source.shape,
-            exact="" if source.shape else repr(float(part.contribution.item())),
+            setting=reasons.for_a_gate(scene.gates[wire]),
+            question=problem,
         )
-        self.last[source] = len(self.told)
-        step = GradientStep(scene.ids[source], scene.names[source], rule, total, False, edge)
-        self.told.append(step)
+        self.sums[source], self.last[source] = total, len(self.told)
+        heading = scene.ids[source], scene.names[source], problem.rule
+        note = reasons.for_an_edge(problem, part.slope)
+        self.told.append(GradientStep(*heading, summary(total, self.digits), False, edge, note))

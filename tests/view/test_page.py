@@ -1,6 +1,8 @@
 """The step-through page in a real browser, offline."""
 
+import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from view.specimens import AWKWARD_NAMES, NEURON_GRADIENTS, neuron
+from view.specimens import AWKWARD_NAMES, NEURON_GRADIENTS, SLOPE, F, neuron
 
 import minigraph as mg
 
@@ -17,35 +19,61 @@ pytestmark = pytest.mark.skipif(
     not shutil.which("chromium") and "CI" not in os.environ, reason="needs chromium on PATH"
 )
 FIRST_EDGE, LAST = 10, 21  # the neuron has 8 gates, then the start, then 12 edges
+NEURON_ANSWERS = [-F * F, -F * F, -SLOPE, SLOPE, SLOPE, SLOPE, SLOPE, SLOPE]
+NEURON_ANSWERS += [NEURON_GRADIENTS[name] for name in ("w1", "x1", "w0", "x0")]
 
 
 @pytest.fixture(scope="module")
-def context():
+def tab():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium")
-        yield browser.new_context(offline=True)
+        yield browser.new_context(offline=True, color_scheme="null").new_page()
 
 
 @pytest.fixture(scope="module")
-def neuron_file(tmp_path_factory):
-    return mg.draw(neuron()).save(tmp_path_factory.mktemp("page") / "neuron.html")
+def neuron_page():
+    return mg.draw(neuron()).page()
+
+
+@pytest.fixture(scope="module")
+def network_page():
+    """A 2-4-4-1 network of single numbers, which is far too big for one screen."""
+    random = np.random.default_rng(0)
+    layer = [mg.constant(0.5, "x0"), mg.constant(-1.0, "x1")]
+    for size in (4, 4, 1):
+        sums = (
+            sum((mg.variable(random.normal()) * x for x in layer), mg.variable(0.1))
+            for _ in range(size)
+        )
+        layer = [mg.tanh(total) for total in sums]
+    return mg.draw((layer[0] - 1) ** 2).page()
 
 
 @pytest.fixture
-def visit(context, neuron_file, tmp_path):
-    """Open a page, and fail if it logs anything or asks for any other file."""
-    page, noise = context.new_page(), []
-    page.on("console", lambda message: noise.append(message.text))
-    page.on("pageerror", lambda error: noise.append(error))
-    page.on("request", lambda asked: asked.is_navigation_request() or noise.append(asked.url))
+def visit(tab, neuron_page, tmp_path):
+    """Open a graph, a page or some HTML. Fail if it logs anything or asks for any other file."""
+    noise = []
+    listeners = {
+        "console": lambda message: noise.append(message.text),
+        "pageerror": lambda error: noise.append(error),
+        "request": lambda asked: asked.is_navigation_request() or noise.append(asked.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
 
-    def opened(fragment="", graph=None):
-        file = neuron_file if graph is None else mg.draw(graph).save(tmp_path / "page.html")
-        page.goto(f"{file.as_uri()}#{fragment}")
-        return page
+    def opened(fragment="", graph=neuron_page, size=(1280, 720)):
+        shown = mg.draw(graph).page() if isinstance(graph, mg.Node) else graph
+        file = tmp_path / f"{len(os.listdir(tmp_path))}.html"
+        file.write_text(getattr(shown, "html", shown), encoding="utf-8")
+        tab.set_viewport_size({"width": size[0], "height": size[1]})
+        tab.goto(f"{file.as_uri()}#{fragment}")
+        return tab
 
     yield opened
-    page.close()
+    tab.evaluate("localStorage.clear(), sessionStorage.clear()")
+    tab.emulate_media(color_scheme="null")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert not noise
 
 
@@ -61,6 +89,32 @@ def equation(page):
 def guess(page, text):
     page.keyboard.type(text)
     page.keyboard.press("Enter")
+
+
+def resize(page, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+# Whether all of an element shows: no box around it, and no edge of the window, cuts it off.
+IN_SIGHT = """(part) => {
+  const own = part.getBoundingClientRect(), boxes = [new DOMRect(0, 0, innerWidth, innerHeight)];
+  for (let box = part.parentElement; box; box = box.parentElement)
+    if (getComputedStyle(box).overflow !== "visible") boxes.push(box.getBoundingClientRect());
+  return own.width > 0 && boxes.every((box) => own.left >= box.left - 1 &&
+    own.right <= box.right + 1 && own.top >= box.top - 1 && own.bottom <= box.bottom + 1);
+}"""
+
+
+def in_sight(page, selector):
+    found = page.eval_on_selector_all(selector, f"all => all.map({IN_SIGHT})")
+    return bool(found) and all(found)
+
+
+def text_size(page, selector):
+    """In pixels on the screen, whatever the zoom."""
+    size = "e => parseFloat(getComputedStyle(e).fontSize) * (e.getScreenCTM?.().a ?? 1)"
+    return page.eval_on_selector(selector, size)
 
 
 def test_the_keyboard_steps_through_values_then_gradients(visit):
@@ -129,12 +183,226 @@ def test_the_quiz_hides_a_gradient_until_it_is_guessed(visit):
     expect(page.locator("#verdict")).to_contain_text("it is -0.534. Score: 1 of 2.")
 
 
-def test_tensors_show_the_rule_and_are_quizzed_on_the_shape(visit):
-    X, W = mg.constant(np.ones((8, 5)), "X"), mg.variable(np.ones((5, 7)), "W")
+def test_the_tensor_quiz_asks_which_product_gives_the_gradient(visit):
+    random = np.random.default_rng(0)
+    X, W = mg.constant(random.random((8, 4)), "X"), mg.variable(random.random((4, 3)), "W")
     page = visit("step=5&quiz", (X @ W).sum())
-    guess(page, "5 x 7")
+    assert "Xᵀ" not in page.inner_text("#step")
+    guess(page, "-.")  # there is nowhere to type, and no verdict without a choice
+    expect(page.locator("#verdict")).to_contain_text("Pick one")
+    choices = [text[1:] for text in page.locator("#choices button").all_text_contents()]
+    assert set(choices) == {"Xᵀ @ upstream", "upstream @ Xᵀ", "X @ upstream", "Wᵀ @ upstream"}
+    page.keyboard.press(str(1 + choices.index("Xᵀ @ upstream")))
     expect(page.locator("#verdict")).to_contain_text("Right")
-    assert equation(page) == ["(8, 7)", "→", "Xᵀ @ upstream", "→", "(5, 7)"]
+    assert equation(page) == ["(8, 3)", "→", "Xᵀ @ upstream", "→", "(4, 3)"]
+    assert re.fullmatch(r"W\.grad = \[\[.*\]\]", page.inner_text("#remark"))
+    page.click("#retake")
+    page.keyboard.press("1")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="upstream @ Xᵀ").click()
+    expect(page.locator("#verdict")).to_contain_text("Not quite: upstream @ Xᵀ has shapes that")
+
+
+def test_a_big_tensor_does_not_read_as_a_subtraction(visit):
+    x = mg.variable(np.linspace(1.98, -1.35, 24).reshape(8, 3), "x")
+    assert equation(visit("step=1", (-x).sum()))[-1] == "shape (8, 3), from -1.98 to 1.35"
+
+
+def test_steps_that_would_puzzle_are_explained(visit):
+    x, y = mg.variable(0.0, "x"), mg.variable(0.0, "y")
+    page = visit(graph=mg.where(x > 0, mg.sqrt(x), 1.0) + mg.sqrt(y) ** 2)
+    notes = {}
+    for _ in range(int(page.get_attribute("#slider", "max"))):
+        page.keyboard.press("ArrowRight")
+        notes[" ".join(equation(page))] = page.inner_text("#note")
+    assert "passes through unchanged" in notes["1 × 1 = 1"]
+    assert "no gradient passes" in notes["1 × 0 = 0"]
+    assert "not taken" in notes["0 × inf = 0"]
+    assert "0 × inf has no value" in notes["0 × inf = NaN"]
+
+
+def test_an_opened_composite_steps_through_textbook_gates_or_guards(visit):
+    f, headings = mg.sigmoid(mg.variable(1.0, "z")), {}
+    for guards in (False, True):
+        page = visit(graph=mg.draw(f, expand=True, guards=guards).page())
+        headings[guards] = page.evaluate("""computed.map((_, i) => {
+            go(i + 1);
+            return [document.querySelector(".lit.gate text").textContent, heading.textContent];
+        })""")
+    assert headings[False] == [
+        [face, "Forward (in sigmoid)"] for face in ("×-1", "exp", "+1", "1/x")
+    ]
+    assert any("(a guard in sigmoid: " in heading for _, heading in headings[True])
+
+
+def test_a_forward_step_adds_up(visit):
+    page = visit("step=1", mg.variable(3.0135, "x") - 3)
+    assert equation(page)[-3:] == ["3.0135 − 3", "=", "0.0135"]
+    assert "3.0135" in on_wires(page, "value")
+    page.keyboard.press("ArrowRight")
+    assert "3.01" in on_wires(page, "value")
+
+
+def test_the_quiz_gives_enough_digits_and_accepts_work_from_fewer(visit):
+    w, x, b = mg.variable(2.0, "w"), mg.variable(2.0, "x"), mg.variable(1.0, "b")
+    page = visit("step=99", mg.sigmoid(w * x + b).named("f"))
+    page.keyboard.press("q")
+    f = re.search(r"f = (\S+)", page.inner_text("#remark"))[1]
+    assert f in on_wires(page, "value")
+    slope = math.exp(-5) / (1 + math.exp(-5)) ** 2
+    assert float(f) * (1 - float(f)) == pytest.approx(slope, rel=0.01)
+    attempts = {f"{f}(1 − {f})": "Right.", "0.993 × 0.007": "Right, from", "0.0075": "Not quite"}
+    for typed, verdict in attempts.items():
+        guess(page, typed)
+        expect(page.locator("#verdict")).to_contain_text(verdict)
+        page.evaluate("retake()")
+
+
+def test_numbers_and_arithmetic_as_people_type_them(visit):
+    numbers = {"−0,5": -0.5, "1/4": 0.25, "½": 0.5, "3E-5": 3e-5, "-1/2²": -0.25, "2**-1": 0.5}
+    numbers |= {".5 x (1 – .2)": 0.4, "1 - 2 - 3": -4, "8 ÷ 2 ÷ 2": 2, "-∞": -math.inf, "１２": 12}
+    numbers |= dict.fromkeys(["", "-", "1 2", "(1", "1)", "1..2", "e", "0x", "alert(1)", "1+"])
+    assert visit().evaluate("all => all.map(readNumber)", list(numbers)) == list(numbers.values())
+
+
+def test_a_whole_quiz_from_the_end_with_a_reload_a_finish_and_a_retake(visit):
+    page = visit(f"step={LAST}")
+    page.click("#quiz")
+    assert page.url.endswith(f"#step={FIRST_EDGE}&quiz") and on_wires(page, "gradient") == ["1"]
+    for count, answer in enumerate(NEURON_ANSWERS):
+        expect(page.locator("#finish")).to_be_hidden()
+        guess(page, "7" if count == 2 else f"{answer:.3}")
+        if count == 4:
+            page.reload()
+            expect(page.locator("#verdict")).to_have_text("Right. Score: 4 of 5.")
+        page.keyboard.press("Enter")
+    expect(page.locator("#result")).to_have_text("Quiz finished: 11 of 12 right.")
+    page.click("#review")
+    expect(page.locator("#verdict")).to_contain_text("you said 7")
+    page.click("#retake")
+    guess(page, "0")
+    expect(page.locator("#verdict")).to_contain_text("it is -0.534. Score: 0 of 1.")
+    page = visit("step=99&quiz", mg.variable(3.0) * 2)  # another graph has another score
+    guess(page, "2")
+    expect(page.locator("#result")).to_have_text("Quiz finished: 1 of 1 right.")
+
+
+def test_a_typed_guess_is_kept_and_next_checks_it(visit):
+    page = visit(f"step={FIRST_EDGE}&quiz")
+    page.keyboard.type("-0.53/")
+    for button in ("#next", "#back", "#next"):
+        page.click(button)
+    page.reload()
+    expect(page.locator("#guess")).to_have_value("-0.53/")
+    page.fill("#guess", "-0.53")
+    page.click("#next")
+    expect(page.locator("#verdict")).to_have_text("Right. Score: 1 of 1.")
+
+
+@pytest.mark.parametrize("size", [(360, 640), (844, 340), (320, 568), (568, 320)], ids=str)
+def test_a_phone_shows_the_verdict_and_the_controls(visit, size):
+    page = visit(f"step={LAST}&quiz", size=size)
+    assert in_sight(page, "#prompt, #guess, #remark")
+    guess(page, "12345")
+    assert in_sight(page, "#verdict, #retake, nav > *, #quiz, #theme, #fit, #equation, .lit.gate")
+    assert page.locator("#slider").bounding_box()["width"] >= 200
+    assert page.locator("#canvas").bounding_box()["height"] >= size[1] / 4
+
+
+def test_a_projector_is_filled(visit):
+    page = visit("step=12", size=(1920, 1080))
+    assert in_sight(page, ".gate, .wire")
+    assert page.locator(".graph").bounding_box()["width"] >= 0.8 * 1920
+    assert text_size(page, "#equation") >= 40 and text_size(page, "#equation small") >= 20
+
+
+def test_every_step_of_a_big_network_is_on_the_screen(visit, network_page):
+    page = visit(graph=network_page, size=(1920, 1080))
+    assert in_sight(page, ".wire:not(.waiting)")
+    page.keyboard.press("ArrowRight")
+    assert text_size(page, ".lit.wire [id^=a_value] text") >= 20
+    resize(page, 1280, 720)
+    cut_off = page.evaluate(f"""[...steps.keys()].slice(1).filter((i) => {{
+        go(i);
+        return ![...document.querySelectorAll(".lit:is(.gate, .wire)")].every({IN_SIGHT});
+    }})""")
+    assert cut_off == [] and int(page.input_value("#slider")) > 150
+
+
+def test_a_resize_keeps_the_zoom_and_the_gate(visit):
+    page = visit("step=12")
+    for _ in range(5):
+        page.keyboard.press("+")
+    width = page.locator(".lit.gate").bounding_box()["width"]
+    for size in ((700, 500), (1920, 1080)):
+        resize(page, *size)
+        assert in_sight(page, ".lit.gate")
+        assert page.locator(".lit.gate").bounding_box()["width"] == pytest.approx(width, rel=0.01)
+
+
+def test_keys_pan(visit):
+    page = visit("step=12")
+    moves = {"Shift+ArrowRight": (-1, 0), "Shift+ArrowLeft": (1, 0), "ArrowDown": (0, -1)}
+    for key, direction in moves.items():
+        before = page.locator(".lit.gate").bounding_box()
+        page.keyboard.press(key)
+        after = page.locator(".lit.gate").bounding_box()
+        assert tuple(np.sign(round(after[axis] - before[axis])) for axis in "xy") == direction
+    assert page.url.endswith("#step=12")
+
+
+def luminance(colour):
+    """By WCAG 2, of a colour as CSS computes it."""
+    levels = np.array(re.findall(r"\d+", colour)[:3], float) / 255
+    linear = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    return linear @ (0.2126, 0.7152, 0.0722)
+
+
+def test_all_text_has_a_contrast_of_4_5_in_both_themes(visit):
+    X, W = mg.constant(np.eye(3), "X"), mg.variable(np.eye(3), "W")
+    page = visit("step=2", mg.draw(mg.cross_entropy(X @ W, [0, 1, 2]), expand=True).page())
+    colours = """[...document.querySelectorAll("body *")].flatMap((part) => {
+        const [style, inPicture] = [getComputedStyle(part), part instanceof SVGElement];
+        const hasText = [...part.childNodes].some((child) => child.wholeText?.trim());
+        if (!hasText || !part.checkVisibility({ visibilityProperty: true })) return [];
+        let opacity = 1;
+        for (let e = part; e; e = e.parentElement) opacity *= getComputedStyle(e).opacity;
+        const { x, y, width, height } = part.getBoundingClientRect();
+        const behind = [...document.elementsFromPoint(x + width / 2, y + height / 2), document.body]
+          .filter((e) => e.tagName !== "text")
+          .map((e) => getComputedStyle(e)[e.isPointInFill ? "fill" : "backgroundColor"])
+          .find((colour) => colour.startsWith("rgb("));
+        return [[inPicture ? style.fill : style.color, behind, opacity]];
+    })"""
+    for key in ("0", "d", "End", "d"):
+        page.keyboard.press(key)
+        for ink, paper, opacity in set(map(tuple, page.evaluate(colours))):
+            dark, light = sorted([luminance(ink), luminance(paper)])
+            assert (light + 0.05) / (dark + 0.05) >= 4.5 and opacity == 1, (ink, paper)
+
+
+def test_pages_in_a_notebook_keep_to_themselves_and_take_its_theme(visit, neuron_page):
+    other = mg.draw((mg.variable(3.0, AWKWARD_NAMES[0]) * 2).named('"></iframe><img src=x>')).page()
+    cells = [shown._repr_html_() for shown in (neuron_page, other, neuron_page)]
+    notebook = visit(graph=f"<meta charset=utf-8>{cells[0]}{cells[1]}<p hidden>{cells[2]}</p>")
+    first, second, hidden = (notebook.frame_locator(f"iframe >> nth={i}") for i in range(3))
+    first.locator("#next").click()
+    notebook.keyboard.press("End")
+    expect(first.locator("#position")).to_have_text("21 / 21")
+    notebook.keyboard.press("q")
+    guess(notebook, "-0.534")
+    expect(first.locator("#verdict")).to_have_text("Right. Score: 1 of 1.")
+    expect(second.locator("#position")).to_have_text("0 / 3")
+    expect(second.locator("h1 b")).to_have_text('"></iframe><img src=x>')
+    expect(second.locator("html")).to_have_attribute("data-theme", "light")
+    first.locator("#canvas").hover()
+    notebook.mouse.wheel(0, 200)
+    notebook.wait_for_function("scrollY > 0")  # the wheel is the notebook's
+    notebook.evaluate("document.body.dataset.jpThemeLight = false")
+    notebook.evaluate("document.querySelector('p').hidden = false")
+    notebook.evaluate("scrollTo(0, 9999)")
+    expect(hidden.locator("html")).to_have_attribute("data-theme", "dark")
+    expect(hidden.locator(".gate", has_text="w0")).to_be_in_viewport()
 
 
 def test_pan_and_zoom(visit):
@@ -176,6 +444,8 @@ def test_light_and_dark(visit):
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
     assert ink_over_paper() > 150
     page.keyboard.press("d")
+    assert ink_over_paper() < -150
+    page.reload()
     assert ink_over_paper() < -150
 
 

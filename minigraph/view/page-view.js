@@ -1,0 +1,111 @@
+// Pan and zoom. The view is the point of the picture that is in the middle, and pixels per unit.
+
+const canvas = byId("canvas");
+const { width: fullWidth, height: fullHeight } = svg.viewBox.baseVal;
+const view = { x: fullWidth / 2, y: fullHeight / 2, scale: 1 };
+
+const frame = () => canvas.getBoundingClientRect();
+const unit = () => parseFloat(getComputedStyle(document.body).fontSize) / 16; // more on a projector
+const margin = () => 10 * unit();
+const scaleToHold = (width, height) =>
+  Math.min((frame().width - 2 * margin()) / width, (frame().height - 2 * margin()) / height);
+const fitting = () => Math.min(scaleToHold(fullWidth, fullHeight), 2.5 * unit());
+// A graph whose text would be too small is shown in part, and the view follows the steps.
+const readable = () => (fitting() >= 0.68 * unit() ? fitting() : 0.9 * unit());
+
+let usualScale = readable; // or `fitting`, after Fit
+let chosenScale = null; // after a zoom, which outlasts steps and resizing
+
+function render() {
+  const [width, height] = [frame().width / view.scale, frame().height / view.scale];
+  svg.setAttribute("viewBox", [view.x - width / 2, view.y - height / 2, width, height].join(" "));
+}
+
+function pan(right, down) {
+  view.x -= right / view.scale;
+  view.y -= down / view.scale;
+  render();
+}
+
+// The box around some parts of the picture, in the picture's units.
+function boundsOf(parts) {
+  const boxes = parts.map((part) => part.getBoundingClientRect());
+  const corner = (pick, x, y) =>
+    new DOMPoint(
+      pick(...boxes.map((box) => box[x])),
+      pick(...boxes.map((box) => box[y])),
+    ).matrixTransform(svg.getScreenCTM().inverse());
+  const [from, to] = [corner(Math.min, "left", "top"), corner(Math.max, "right", "bottom")];
+  return { x: from.x, y: from.y, width: to.x - from.x, height: to.y - from.y };
+}
+
+// Bring the step into view. If its parts are far apart, zoom out for this step only.
+function follow({ keepScale = false, recentre = false } = {}) {
+  if (fitting() <= 0) return; // a notebook has hidden the page
+  const parts = partsInPlay();
+  let box = boundsOf(parts);
+  const roomFor = scaleToHold(box.width, box.height);
+  const scale = keepScale ? view.scale : Math.min(chosenScale ?? usualScale(), roomFor);
+  if (scale > roomFor) box = boundsOf(parts.slice(0, 1));
+  recentre ||= scale !== view.scale;
+  view.scale = scale;
+  followAlong("x", box.x, box.width, frame().width, fullWidth, recentre);
+  followAlong("y", box.y, box.height, frame().height, fullHeight, recentre);
+  render();
+}
+
+function followAlong(axis, start, length, pixels, whole, recentre) {
+  const reach = (pixels / 2 - margin()) / view.scale;
+  if (!recentre && start >= view[axis] - reach && start + length <= view[axis] + reach) return;
+  // Leave no blank on one side while the picture is cut off on the other.
+  view[axis] = 2 * reach >= whole ? whole / 2 : clamp(start + length / 2, reach, whole - reach);
+}
+
+// The point under the pointer stays where it is. With no pointer, the current gate does.
+function zoom(factor, pointer) {
+  const box = frame();
+  const gate = partsInPlay()[0].getBoundingClientRect();
+  const x = clamp(pointer?.clientX ?? gate.x + gate.width / 2, box.left, box.right);
+  const y = clamp(pointer?.clientY ?? gate.y + gate.height / 2, box.top, box.bottom);
+  chosenScale = clamp(view.scale * factor, fitting() / 4, 10 * unit());
+  const growth = chosenScale / view.scale - 1;
+  view.scale = chosenScale;
+  pan((box.x + box.width / 2 - x) * growth, (box.y + box.height / 2 - y) * growth);
+}
+
+function fit() {
+  [usualScale, chosenScale] = [fitting, null];
+  follow({ recentre: true });
+}
+
+const pointers = new Map();
+
+function drag(event) {
+  const before = pointers.get(event.pointerId);
+  if (!before) return;
+  pointers.set(event.pointerId, event);
+  const other = [...pointers.values()].find((each) => each !== event);
+  if (!other) return pan(event.clientX - before.clientX, event.clientY - before.clientY);
+  const gap = (finger) =>
+    Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
+  zoom(gap(event) / gap(before), other);
+}
+
+// In a notebook the wheel and a swipe scroll the notebook, and Ctrl with the wheel zooms.
+const isInline = parent !== window;
+mark(canvas, "inline", isInline);
+
+canvas.addEventListener("wheel", (event) => {
+  if (isInline && !event.ctrlKey && !document.fullscreenElement) return;
+  event.preventDefault();
+  zoom(Math.exp(-event.deltaY / (event.deltaMode ? 15 : 500)), event); // in lines, or in pixels
+});
+canvas.addEventListener("pointerdown", (event) => {
+  canvas.setPointerCapture(event.pointerId);
+  pointers.set(event.pointerId, event);
+});
+canvas.addEventListener("pointermove", drag);
+canvas.addEventListener("lostpointercapture", (event) => pointers.delete(event.pointerId));
+new ResizeObserver(() =>
+  follow({ keepScale: view.scale === chosenScale, recentre: chosenScale === null }),
+).observe(canvas);

@@ -1,0 +1,229 @@
+"""The quiz's question on each edge: a number to work out, or the right rule among wrong ones."""
+
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..core import Array
+from ..core.arrays import to_host
+from .numerals import number
+from .rounding import MAX_DIGITS, GateFunction, fewest_digits, rounded
+
+TOLERANCE = 0.01  # half of what the page allows, which leaves the student room to round
+WRONG_CHOICES = 3
+# Slips of the pen, which turn any rule into a wrong one that looks like it.
+SLIPS = [
+    ("axis=0", "axis=1"),
+    ("axis=1", "axis=0"),
+    ("sum(", "mean("),
+    ("summed", "averaged"),
+    (" − ", " + "),
+    (" ÷ ", " × "),
+    ("softmax", "sigmoid"),
+    ("sigmoid", "tanh"),
+]
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A value that a gate takes or gives. A plain number written into the gate has no wire."""
+
+    name: str
+    value: Array
+    wire: int | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that there is to know about the edge into operand `i`, as it was when it was drawn."""
+
+    gate: GateFunction
+    operands: list[Operand]
+    result: Operand
+    i: int
+    upstream: Array
+    contribution: Array
+    rule: str
+    digits: int
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A rule to pick, and what is wrong with it, if anything."""
+
+    text: str
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Question:
+    """A question has either `choices`, or `accepted` numbers of which the first is exact."""
+
+    prompt: str
+    answer: str
+    given: str
+    accepted: list[str] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    precise: dict[int, str] = field(default_factory=dict)  # wires, as `given` writes them
+
+
+@np.errstate(all="ignore")
+def pose(problem: Problem) -> Question | None:
+    """The question on an edge, unless every answer would be right."""
+    own = problem.operands[problem.i]
+    chance = random.Random(f"{own.wire} {problem.result.wire} {problem.rule}")
+    if not any(each.value.shape for each in (*problem.operands, problem.result)):
+        return _number_question(problem, f"What does this edge add to {own.name}.grad?")
+    same_shape = own.value.shape == problem.result.value.shape
+    if same_shape and own.value.size and problem.gate.is_elementwise():
+        return _entry_question(problem, chance)
+    return _rule_question(problem, chance)
+
+
+def _number_question(problem: Problem, prompt: str) -> Question:
+    values = [operand.value for operand in problem.operands]
+    slope = problem.gate.slope(problem.i, values)
+    digits = _digits_to_give(problem, slope)
+    shown = [*problem.operands, problem.result]
+    written = {each.name: number(each.value, digits or problem.digits) for each in shown}
+    plain = {number(each.value) for each in problem.operands}  # a plain number is its own name
+    given = [
+        f"{name} {'is short for' if name in plain else '='} {text}"
+        for name, text in written.items()
+        if name != text
+    ]
+    if digits is None:
+        given.append(f"local slope = {number(slope, problem.digits)}")
+    # A student may also work from the picture, which has fewer digits.
+    upstream = rounded(problem.upstream, problem.digits)
+    others = [upstream * each for each in _slopes_as_written(problem, problem.digits)]
+    accepted = [problem.contribution, *filter(np.isfinite, others)]
+    return Question(
+        prompt,
+        number(problem.contribution, problem.digits),
+        ", ".join(given),
+        [repr(float(each)) for each in accepted],
+        precise={each.wire: written[each.name] for each in shown if each.wire is not None},
+    )
+
+
+def _slopes_as_written(problem: Problem, digits: int) -> list[Array]:
+    """The slope by a formula in the rounded operands, and by one in the rounded result."""
+    gate, i, values = problem.gate, problem.i, [operand.value for operand in problem.operands]
+    return [
+        gate.slope(i, [rounded(value, digits) for value in values]),
+        gate.slope_from_result(i, values, rounded(problem.result.value, digits)),
+    ]
+
+
+def _digits_to_give(problem: Problem, slope: Array) -> int | None:
+    """The digits with which any right formula gives the slope. None, if there are never enough."""
+    if not np.isfinite(slope):
+        return problem.digits
+    if 0 < abs(slope) < abs(problem.result.value) / 10**MAX_DIGITS:  # a sigmoid that reads 1
+        return None
+
+    def are_enough(digits: int) -> bool:
+        found = _slopes_as_written(problem, digits)
+        return all(abs(each - slope) <= TOLERANCE * abs(slope) for each in found)
+
+    return fewest_digits(problem.digits, are_enough)
+
+
+def _entry_question(problem: Problem, chance: random.Random) -> Question:
+    """A gate that works entry by entry is a scalar gate at any one of them."""
+    shape = problem.result.value.shape
+    live = np.flatnonzero(to_host(problem.upstream))  # 0 × anything would be too easy
+    index = np.unravel_index(chance.choice(live) if live.size else 0, shape)
+
+    def entry(tensor: Array) -> Array:
+        return np.broadcast_to(to_host(tensor), shape)[index]
+
+    def narrowed(operand: Operand) -> Operand:
+        return Operand(operand.name, entry(operand.value), None)
+
+    scalar = replace(
+        problem,
+        operands=[narrowed(operand) for operand in problem.operands],
+        result=narrowed(problem.result),
+        upstream=entry(problem.upstream),
+        contribution=entry(problem.contribution),
+    )
+    place, name = f"[{', '.join(map(str, index))}]", problem.operands[problem.i].name
+    question = _number_question(scalar, f"What does this edge add to {name}.grad{place}?")
+    upstream = number(scalar.upstream, problem.digits)
+    return replace(question, given=f"At {place}: upstream = {upstream}, {question.given}")
+
+
+def _rule_question(problem: Problem, chance: random.Random) -> Question | None:
+    choices = {problem.rule: Choice(problem.rule)}
+    for choice in _wrong_choices(problem):
+        choices.setdefault(choice.text, choice)
+        if len(choices) > WRONG_CHOICES:
+            break
+    if len(choices) == 1:
+        return None
+    kind = "product" if _is_matmul(problem) else "rule"
+    shapes = (f"{each.name} is {each.value.shape}" for each in problem.operands if each.value.shape)
+    return Question(
+        f"Which {kind} gives the contribution to {problem.operands[problem.i].name}.grad?",
+        problem.rule,
+        ", ".join(list(shapes)[:4]),
+        choices=chance.sample(list(choices.values()), len(choices)),
+    )
+
+
+def _is_matmul(problem: Problem) -> bool:
+    op = problem.gate.wire.op
+    return op is not None and op.name == "matmul" and not problem.gate.inside
+
+
+def _wrong_choices(problem: Problem) -> Iterator[Choice]:
+    rule = problem.rule
+    if not _is_matmul(problem):
+        for right, slip in SLIPS:
+            if right in rule:
+                yield Choice(rule.replace(right, slip, 1), "is not the rule here")
+    for text, compute in _other_rules(problem).items():
+        if fault := _fault(compute, problem):
+            yield Choice(text, fault)
+
+
+def _other_rules(problem: Problem) -> dict[str, Callable[[], Array]]:
+    """What students try. Each is worked out, so that none is called wrong when it is right."""
+    upstream, own, out = problem.upstream, problem.operands[problem.i], problem.result
+    products: dict[str, Callable[[], Array]] = {}
+    if _is_matmul(problem):
+        other = problem.operands[1 - problem.i]
+
+        def product(name: str, matrix: Array, on_the_left: bool) -> None:
+            if on_the_left:
+                products[f"{name} @ upstream"] = lambda: matrix @ upstream
+            else:
+                products[f"upstream @ {name}"] = lambda: upstream @ matrix
+
+        left = problem.i == 1
+        product(f"{other.name}ᵀ", other.value.T, not left)
+        product(other.name, other.value, left)
+        product(f"{own.name}ᵀ", own.value.T, left)
+    return products | {
+        "upstream": lambda: upstream,
+        f"upstream × {own.name}": lambda: upstream * own.value,
+        f"upstream × {out.name}": lambda: upstream * out.value,
+        f"upstream ÷ {own.name}": lambda: upstream / own.value,
+    }
+
+
+def _fault(compute: Callable[[], Array], problem: Problem) -> str:
+    """Why a rule does not give the contribution, or nothing if it does."""
+    wanted = problem.contribution
+    try:
+        found = compute()
+    except (ValueError, TypeError):
+        return "has shapes that do not fit together"
+    if found.shape and found.shape != wanted.shape:
+        return f"has shape {found.shape}, not {wanted.shape}"
+    is_right = np.allclose(found, wanted, rtol=1e-4, atol=0, equal_nan=True)
+    return "" if is_right else "gives other numbers"
