@@ -227,7 +227,7 @@ def _samples(shape: tuple[int, ...]) -> Any:
 
 def _mirrored(x: Node) -> tuple[Node, Node]:
     """Whether x ≥ 0, and |x|. Unlike abs it has slope 1 at 0, so no derivative is lost there."""
-    positive = guard(x >= 0, "which side of 0")
+    positive = guard(x >= 0, "keeps the sign")
     return positive, guard(where(positive, x, -x), "mirrors, so exp cannot overflow")
 
 

@@ -76,23 +76,25 @@ def textbook_form(
 
     Twins keep their values, names and calls. Those of the guards are left out of the new graph.
     """
-    return _replaced(graph.in_order([output]), opens)
+    return textbook_twins(graph.in_order([output]), opens)
 
 
-def _replaced(order: list[Node], opens: Callable[[Group], bool]) -> dict[Node, Node]:
+def textbook_twins(order: list[Node], opens: Callable[[Group], bool]) -> dict[Node, Node]:
+    """The same for a part of a graph. An input outside `order` stands for itself."""
     twins: dict[Node, Node] = {}
 
     def twin(node: Node, inputs: list[Node]) -> Node:
         source = node
         if call := next(filter(opens, calls_giving(node)), None):
             written = _write_out(call, [twins.get(x, x) for x in call.textbook.operands])
-            source = _replaced(written, opens)[written[-1]]  # a formula may call composites too
+            source = graph.rewrite(written, twin)[written[-1]]  # a formula may call composites too
             inputs = list(source.inputs)
         twins[node] = graph.like(source, inputs, node.raw)
         twins[node].name = node.name
         return twins[node]
 
-    return graph.rewrite(order, twin)
+    graph.rewrite(order, twin)
+    return twins
 
 
 def _write_out(call: Group, operands: list[Node]) -> list[Node]:

@@ -1,5 +1,7 @@
 """A scene as DOT. A wire is a node of its own there, which is how it gets text on both sides."""
 
+import copy
+
 import graphviz
 from rich.cells import cell_len
 
@@ -11,13 +13,13 @@ from .gradients import Backward
 from .labels import COLOURS, escaped, font
 from .numerals import MAX_NAME, counted, one_line
 from .scene import Gate, Scene, given_name
-from .window import Window, span
+from .window import Window, columns, span
 
 SHOWABLE = ("values", "gradients", "shapes", "names")
 
 # All text has one size, so that none of it is too small when a picture is scaled to a slide.
 FONT = {"fontname": "Arial", "fontsize": "14", "fontcolor": COLOURS["ink"]}
-GRAPH = FONT | {"rankdir": "LR", "ranksep": "0.2", "nodesep": "0.2", "pad": "0.1", "margin": "0"}
+GRAPH = FONT | {"rankdir": "LR", "nodesep": "0.2", "pad": "0.1", "margin": "0"}
 GATE = FONT | {"style": "filled", "fillcolor": COLOURS["paper"], "color": COLOURS["ink"]}
 EDGE = {"color": COLOURS["wire"], "arrowsize": "0.6"}
 BARE = {"shape": "plain", "style": ""}
@@ -28,6 +30,8 @@ FRAME |= {"labeljust": "l", "labelloc": "t", "margin": "8"}
 
 PORTS = {2: ("nw", "sw"), 3: ("nw", "w", "sw")}  # operands enter from top to bottom
 ANY_ORDER = ("add", "multiply", "maximum", "minimum", "equal", "not_equal")
+SLIDE, GATE_AND_GAPS = 190, 9  # widths in characters
+LONG = 14  # columns
 MAX_ENTERING = 12  # edges of one gate, in a graph that is shown in part
 MAX_WITH_HEAT = 60  # wires: in a bigger picture heat maps are too small to read
 
@@ -39,7 +43,9 @@ class Diagram:
         self.scene, self.whole, self.show = scene, window.whole, show
         self.shown, self.visible = window.wires, set(window.wires)
         self.gates = list(dict.fromkeys(scene.gates[wire] for wire in self.shown))
-        self.amounts = labels.Amounts(digits, heat=len(self.shown) <= MAX_WITH_HEAT)
+        self.columns = max(columns(scene).values())
+        room = max(SLIDE // self.columns - GATE_AND_GAPS, 7)
+        self.amounts = labels.Amounts(digits, len(self.shown) <= MAX_WITH_HEAT, room)
         self.letters = faces.free_letters(scene)
         self.dot = graphviz.Digraph("minigraph", graph_attr=GRAPH, node_attr=GATE, edge_attr=EDGE)
         self.frames: dict[Group | None, graphviz.Digraph] = {None: self.dot}
@@ -54,11 +60,10 @@ class Diagram:
         self._nest_frames()
         for gate in self.gates:
             self._edges_into(gate)
+        self.dot.graph_attr["ranksep"] = self._gap()
         if self.whole:
             self.dot.graph_attr.update(_shortcuts(span(self.scene)))
             layout.arrange(self.dot, self.scene)
-        if any(len(self.scene.users[wire]) > 1 and not wire.shape for wire in self.shown):
-            self.dot.graph_attr["ranksep"] = "0.3"  # room for wires to branch
         width = min(max(60, 10 * len(self.gates)), 110)
         texts = [labels.paragraph(note, "mark", width)]
         texts += [labels.paragraph(remark, "grey", width) for remark in remarks]
@@ -68,11 +73,17 @@ class Diagram:
 
     def for_the_page(self, backward: Backward) -> list[str]:
         """Lines of DOT that give each wire all that the steps refer to."""
-        extra, amounts = graphviz.Digraph(), labels.Amounts(self.amounts.digits, self.amounts.heat)
+        extra, amounts = graphviz.Digraph(), copy.deepcopy(self.amounts)
         for wire in self.shown:
             label = self._label(wire, backward, frozenset(SHOWABLE), amounts)
             extra.node(f"wire{self.scene.ids[wire]}", label)
         return list(extra.body)
+
+    def _gap(self) -> str:
+        """Inches between columns: more where scalars branch, and less where a slide is too short."""
+        if any(len(self.scene.users[wire]) > 1 and not wire.shape for wire in self.shown):
+            return "0.3"
+        return "0.15" if self.whole and self.columns > LONG else "0.2"
 
     def _id(self, gate: Gate) -> str:
         return f"gate{self.scene.gate_id(gate)}"

@@ -15,15 +15,14 @@ FACES = {
     "maximum": "max", "minimum": "min",
 }
 # fmt: on
-RAISED = dict(zip("123xyuvabcd", ["", *"²³ˣʸᵘᵛᵃᵇᶜᵈ"], strict=True))
+RAISED = dict(zip("123xyzuvabcd", ["", *"²³ˣʸᶻᵘᵛᵃᵇᶜᵈ"], strict=True))
 
 
 def free_letters(scene: Scene) -> list[str]:
     """What gates call their operands: x and y, unless the user's own names are in the way."""
     taken = set(scene.names.values())
-    if taken.isdisjoint("xy"):
-        return ["x", "y"]
-    return [*(letter for letter in "uvabcd" if letter not in taken), "□", "○"][:2]
+    letters = "uvabcd" if "x" in taken else "xyzuv"
+    return [*(letter for letter in letters if letter not in taken), "□", "○"][:2]
 
 
 def face(scene: Scene, gate: Gate, letters: list[str], digits: int) -> str:

@@ -30,7 +30,9 @@ class Forms:
         self._remarks: dict[Group, str] = {}
         calls = (call for node in self.real_order for call in textbook.calls_giving(node))
         is_needed = any(map(self.is_textbook, calls))
-        self._twins = textbook.textbook_form(output, self.is_textbook) if is_needed else {}
+        self._twins = (
+            textbook.textbook_twins(self.real_order, self.is_textbook) if is_needed else {}
+        )
         self._originals = {twin: node for node, twin in self._twins.items()}
         self.twin(output).raw_grad = output.raw_grad
 

@@ -28,7 +28,6 @@ COLOURS = {
 # For the most negative entry and the most positive. Each pair differs for the colour-blind too.
 HEAT = {"value": ((118, 42, 131), (27, 120, 55)), "gradient": ((33, 102, 172), (190, 30, 45))}
 HEAT_ROWS, HEAT_COLUMNS, HEAT_CELL = 6, 10, 6
-MAX_RANGE = 9  # characters: a longer range takes two lines, since a slide is short of width
 TABLE = '<TABLE BORDER="0" CELLBORDER="0" CELLSPACING="0" CELLPADDING="0"'
 
 
@@ -70,7 +69,7 @@ def caption(parts: list[str]) -> str:
 
 def _findable(kind: str, i: int, contents: str) -> str:
     """Graphviz keeps a cell's ID only on an anchor. A TARGET makes one that links nowhere."""
-    return f'<TD ID="{kind}{i}" TARGET="_self" TOOLTIP="{kind}" CELLPADDING="2">{contents}</TD>'
+    return f'<TD ID="{kind}{i}" TARGET="_self" TOOLTIP="{kind}" CELLPADDING="1">{contents}</TD>'
 
 
 def _table(rows: list[list[str]], more: str = "") -> str:
@@ -80,8 +79,8 @@ def _table(rows: list[list[str]], more: str = "") -> str:
 class Amounts:
     """Writes values and gradients, and notes the colours of its heat maps for their key."""
 
-    def __init__(self, digits: int, heat: bool) -> None:
-        self.digits, self.heat = digits, heat
+    def __init__(self, digits: int, heat: bool, room: int) -> None:
+        self.digits, self.heat, self.room = digits, heat, room  # characters on a line
         self.mapped: set[str] = set()
 
     def write(self, value: Array, colour: str) -> str:
@@ -92,18 +91,23 @@ class Amounts:
             return self._entries(as_matrix(value), colour)
         lines = spread(value, self.digits)
         varies = len(lines) > 1 or "…" in lines[0]
-        halves = [[x] if len(x) <= MAX_RANGE else x.replace(" …", "\n…").split("\n") for x in lines]
-        rows = [[f"<TD>{font(half, colour)}</TD>"] for line in halves for half in line]
+        rows = [[f"<TD>{font(part, colour)}</TD>"] for line in lines for part in self._broken(line)]
         has_size = value.dtype.kind in "fb" and not is_sparse(value)  # labels and positions do not
         if self.heat and colour in HEAT and varies and has_size:
             heat_map = [f'<TD CELLPADDING="1">{self._heat_map(value, colour)}</TD>']
             rows.insert(0 if colour == "value" else len(rows), heat_map)
         return _table(rows)
 
+    def _broken(self, line: str) -> list[str]:
+        if len(line) <= self.room:
+            return [line]
+        words = line.replace("…", "to")  # a column of numbers and dots would read as a vector
+        return textwrap.wrap(words, self.room, break_long_words=False, break_on_hyphens=False)
+
     def _entries(self, matrix: Array, colour: str) -> str:
         texts = [[font(number(x, self.digits), colour) for x in row] for row in matrix]
         cell = '<TD ALIGN="RIGHT" CELLPADDING="1">{}</TD>'
-        gap = '<TD WIDTH="6"></TD>'
+        gap = '<TD WIDTH="5"></TD>'
         rows = [[gap.join(map(cell.format, row))] for row in texts]
         tint = COLOURS.get(f"{colour}-tint", COLOURS["paper"])
         return _table(rows, f' BGCOLOR="{tint}"')
@@ -125,7 +129,7 @@ class Amounts:
             items += [_shaded(np.array([[np.nan]]), "value", 10), font("inf or NaN    ", "mark")]
         if not items:
             return ""
-        items.append(font("each map on its own scale, palest at 0", "grey"))
+        items.append(font("each map has its own scale, with 0 in the middle", "grey"))
         return _table([[f'<TD CELLPADDING="2">{item}</TD>' for item in items]])
 
 

@@ -1,25 +1,59 @@
-"""The textbook's layout for a small formula: inputs in one column, gates between their inputs."""
+"""Hints for Graphviz, so that a graph of scalars is laid out as a textbook would have it."""
+
+from collections import defaultdict
 
 import graphviz
 
 from ..core import Node
-from .scene import Scene
+from .scene import Gate, Scene
 
 MAX_LEAVES = 10
 ROW, WIRE_AND_GAPS = 0.8, 0.8  # inches: from input to input, and what a spacer need not fill
 
 
 def arrange(dot: graphviz.Digraph, scene: Scene) -> None:
-    """Add what holds a formula in shape. A network is left alone: its weights stay by their use."""
-    leaves = [wire for wire in scene.gates if wire.op is None]
-    if len(leaves) > MAX_LEAVES or any(w.shape or gate.frame for w, gate in scene.gates.items()):
+    """A formula has its inputs in one column. In a network, the weights stay by their use."""
+    if any(wire.shape for wire in scene.gates):
         return
-    with dot.subgraph(graph_attr={"rank": "source"}) as column:
-        for leaf in leaves:
-            column.node(f"gate{scene.ids[leaf]}")
+    dot.graph_attr["newrank"] = "true"  # lets a column run through several frames
+    leaves = [wire for wire, gate in scene.gates.items() if wire.op is None and not gate.frame]
+    if len(leaves) > MAX_LEAVES:
+        _line_up_layers(dot, scene, leaves)
+        return
+    _column(dot, scene, leaves, "source")
     is_tree = all(len(scene.users[wire]) <= 1 for wire in scene.gates)
-    if is_tree and all(len(g.outputs) == 1 and len(g.inputs) <= 2 for g in scene.gates.values()):
+    if is_tree and all(_can_centre(scene, gate) for gate in scene.gates.values()):
         _centre_gates(dot, scene)
+
+
+def _column(dot: graphviz.Digraph, scene: Scene, wires: list[Node], rank: str = "same") -> None:
+    with dot.subgraph(graph_attr={"rank": rank}) as column:
+        for wire in wires:
+            column.node(f"gate{scene.gate_id(scene.gates[wire])}")
+
+
+def _line_up_layers(dot: graphviz.Digraph, scene: Scene, leaves: list[Node]) -> None:
+    """An activation is a function of one sum. Those with as many before them form a layer."""
+    depth: dict[Node, int] = {}
+    layers = defaultdict(list)
+    for wire, gate in scene.gates.items():
+        sources = scene.sources(gate)
+        depth[wire] = max((depth.get(source, 0) for source in sources), default=0)
+        if gate.name != "add" and [scene.gates[source].name for source in sources] == ["add"]:
+            depth[wire] += 1
+            layers[depth[wire]].append(wire)
+    if any(len(layer) > 1 for layer in layers.values()):
+        dot.graph_attr["ranksep"] = "0.4"  # room to tell apart the edges between two layers
+        for layer in layers.values():
+            _column(dot, scene, layer)
+        _column(dot, scene, [leaf for leaf in leaves if len(scene.users[leaf]) > 1], "source")
+
+
+def _can_centre(scene: Scene, gate: Gate) -> bool:
+    """A spacer stands outside every frame, so it cannot come between two wires inside one."""
+    sources = scene.sources(gate)
+    framed = gate.frame or any(scene.gates[source].frame for source in sources)
+    return len(gate.outputs) == 1 and len(sources) <= (1 if framed else 2)
 
 
 def _centre_gates(dot: graphviz.Digraph, scene: Scene) -> None:

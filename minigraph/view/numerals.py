@@ -86,5 +86,9 @@ def summary(value: Array, digits: int = DIGITS) -> str:
         return number(value, digits)
     if not is_sparse(value) and 0 < value.size <= MAX_ENTRIES:
         return f"[{', '.join(summary(part, digits) for part in to_host(value))}]"
-    parts = [re.sub("(.+) … ", r"from \1 to ", line) for line in spread(value, digits)]
-    return ", ".join([f"shape {value.shape}", *parts])
+    return f"shape {value.shape}, {in_words(value, digits)}"
+
+
+def in_words(value: Array, digits: int = DIGITS) -> str:
+    """A tensor's range as part of a sentence."""
+    return ", ".join(re.sub("(.+) … ", r"from \1 to ", line) for line in spread(value, digits))

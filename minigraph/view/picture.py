@@ -10,6 +10,7 @@ from ..core import Node
 from ..nonfinite.diagnosis import diagnose
 from .diagram import SHOWABLE, Diagram
 from .gradients import Backward
+from .notebook import picture_html
 from .numerals import DIGITS, checked_digits, counted, one_line, summary
 from .page import Page
 from .render import render
@@ -73,6 +74,11 @@ class Picture:
 
     def _repr_svg_(self) -> str:
         return self._contents(".svg").decode()
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """JupyterLab does not shrink a plain SVG to its cell, so HTML goes with it."""
+        svg = self._repr_svg_()
+        return {"text/html": picture_html(svg, self._title), "image/svg+xml": svg}
 
     def __repr__(self) -> str:
         return f"<picture of {counted(self._size, 'node')}: save it as {', '.join(SUFFIXES)}>"

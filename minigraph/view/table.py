@@ -1,27 +1,51 @@
-"""`mg.explain`: the steps as aligned text."""
+"""`mg.explain`: the steps as aligned text, and as tables in a notebook."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rich.cells import cell_len
 
 from ..core import Node
+from . import notebook
+from .faces import enclosed
 from .gradients import Backward
-from .notation import enclosed
+from .numerals import DIGITS, checked_digits
 from .scene import Scene, require_node
 from .steps import GradientStep, ValueStep, narrate
 from .window import for_a_table
 
+NO_GRADIENT = "No gradient flows: the result depends on no variable."
 MAX_PADDED = 72  # one wider cell does not push the whole column apart
 
 
-class Explanation(str):
-    """A string that a notebook or a prompt shows as it prints."""
+@dataclass(frozen=True)
+class Section:
+    """One pass, as rows of text. Its last column holds the values or the gradients."""
 
+    title: str
+    colour: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+class Explanation(str):
+    """A string that a prompt shows as it prints, and a notebook as tables."""
+
+    _sections: Sequence[Section | str] = ()
     __repr__ = str.__str__
+
+    def _repr_html_(self) -> str:
+        parts = (_as_html(each) for each in self._sections)
+        return notebook.STYLE + "".join(parts)
 
 
 def explain(
-    node: Node, expand: bool | int = False, focus: Node | None = None, *, guards: bool = False
+    node: Node,
+    expand: bool | int = False,
+    focus: Node | None = None,
+    *,
+    guards: bool = False,
+    digits: int = DIGITS,
 ) -> Explanation:
     """The chain rule as text: a line for each value, then a line for each edge.
 
@@ -42,32 +66,29 @@ def explain(
     require_node("what is explained", node)
     if focus is not None:
         require_node("focus", focus, node)
-    scene = Scene(node, expand, guards=guards)
+    scene = Scene(node, expand, guards=guards, digits=checked_digits(digits))
     window = for_a_table(scene, node if focus is None else focus)
     steps = narrate(scene, window.wires, Backward(scene))
-    sections = [
-        _forward(steps.forward),
-        _backward(steps.backward) or "No gradient flows: the result depends on no variable.",
-        window.remark,
-    ]
-    return Explanation("\n\n".join(filter(None, sections)))
+    backward = _backward(steps.backward) if steps.backward else NO_GRADIENT
+    sections = [_forward(steps.forward), backward, *filter(None, [window.remark])]
+    explanation = Explanation("\n\n".join(map(_as_text, sections)))
+    explanation._sections = sections
+    return explanation
 
 
-def _forward(steps: list[ValueStep]) -> str:
+def _forward(steps: list[ValueStep]) -> Section:
     rows = [
         [step.name, _after("=", step.formula), _after("=", step.numbers), f"= {step.value}"]
         for step in steps
     ]
-    return "Forward\n" + _aligned(rows)
+    return Section("Forward", "value", [], rows)
 
 
-def _backward(steps: list[GradientStep]) -> str:
-    if not steps:
-        return ""
+def _backward(steps: list[GradientStep]) -> Section:
     has_slopes = any(step.edge and step.edge.slope for step in steps)
     product = ["× local slope", "= contribution"] if has_slopes else ["", "→ contribution"]
     header = ["edge", "rule", "upstream", *product, "gradient"]
-    return "Backward\n" + _aligned([header, *map(_gradient_row, steps)])
+    return Section("Backward", "gradient", header, list(map(_gradient_row, steps)))
 
 
 def _gradient_row(step: GradientStep) -> list[str]:
@@ -90,6 +111,22 @@ def _gradient_row(step: GradientStep) -> list[str]:
 
 def _after(sign: str, text: str) -> str:
     return text and f"{sign} {text}"
+
+
+def _as_html(section: Section | str) -> str:
+    if isinstance(section, str):
+        return f"<p>{notebook.text(section)}</p>"
+    rows = (
+        [*map(notebook.text, cells), notebook.text(last, section.colour)]
+        for *cells, last in section.rows
+    )
+    return notebook.table(section.title, section.header, rows)
+
+
+def _as_text(section: Section | str) -> str:
+    if isinstance(section, str):
+        return section
+    return f"{section.title}\n{_aligned([*filter(None, [section.header]), *section.rows])}"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -37,15 +37,18 @@ def for_a_table(scene: Scene, focus: Node) -> Window:
     return _around(scene, focus, MAX_IN_TABLE, MAX_IN_TABLE, MAX_IN_TABLE)
 
 
+def columns(scene: Scene) -> dict[Node, int]:
+    """Each wire's column, counted from the output."""
+    column: dict[Node, int] = {}
+    for wire in reversed(scene.gates):
+        column[wire] = 1 + max((column[gate.outputs[-1]] for gate in scene.users[wire]), default=0)
+    return column
+
+
 def span(scene: Scene) -> int:
     """How many columns all the edges cross. Graphviz lays out a node for each crossing."""
-    column: dict[Node, int] = {}  # counted from the output
-    total = 0
-    for wire in reversed(scene.gates):
-        ahead = [column[gate.outputs[-1]] for gate in scene.users[wire]]
-        column[wire] = 1 + max(ahead, default=0)
-        total += sum(column[wire] - other for other in ahead)
-    return total
+    column = columns(scene)
+    return sum(column[w] - column[gate.outputs[-1]] for w in column for gate in scene.users[w])
 
 
 def _around(scene: Scene, focus: Node, most: int, distance: int, branches: int) -> Window:
