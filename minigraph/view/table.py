@@ -68,7 +68,7 @@ def explain(
         require_node("focus", focus, node)
     scene = Scene(node, expand, guards=guards, digits=checked_digits(digits))
     window = for_a_table(scene, node if focus is None else focus)
-    steps = narrate(scene, window.wires, Backward(scene))
+    steps = narrate(scene, window.wires, Backward(scene), digits)
     backward = _backward(steps.backward) if steps.backward else NO_GRADIENT
     sections = [_forward(steps.forward), backward, *filter(None, [window.remark])]
     explanation = Explanation("\n\n".join(map(_as_text, sections)))
