@@ -3,11 +3,13 @@
 import argparse
 import math
 import sys
+from pathlib import Path
 from typing import Any
 
 from ..text import printable
 
 NAME = "an exercise's number or name, such as 7 or sigmoid_neuron"
+NAMES = "numbers, names and ranges, such as 1-10 15 relu"
 
 
 def add_command(subparsers: Any) -> None:
@@ -27,11 +29,15 @@ def add_command(subparsers: Any) -> None:
     init = add("init", "make a course folder, or add what an existing one lacks")
     init.add_argument("directory", metavar="DIR")
     listing = add("list", "show the exercises and your progress")
-    check = add("check", "grade one exercise, or all of them")
-    check.add_argument("name", metavar="NAME", nargs="?", help=NAME)
+    check = add("check", "grade some exercises, or all of them")
+    check.add_argument("names", metavar="NAME", nargs="*", help=NAMES)
     check.add_argument("--json", action="store_true", help="print the results for a program")
+    grade = add("grade", "grade a class: a row for each student, and the commonest mistakes")
+    grade.add_argument("folders", metavar="FOLDER", nargs="+", help="one student's folder or zip")
+    grade.add_argument("--only", metavar="NAME", nargs="+", action="extend", default=[], help=NAMES)
+    grade.add_argument("-o", "--output", metavar="CSV", type=Path, help="where to save the grades")
     watch = add("watch", "grade each file as you save it, and move on when it passes")
-    for grades in (listing, check, watch):
+    for grades in (listing, check, grade, watch):
         grades.add_argument(
             "--timeout", type=seconds, metavar="SECONDS", help="the time that each exercise gets"
         )
@@ -52,6 +58,14 @@ def seconds(text: str) -> float:
 
 def run(args: argparse.Namespace) -> int:
     """Carry out a subcommand. 0: done, 1: an exercise does not pass, 2: it could not be done."""
+    try:
+        return _run(args)
+    except KeyboardInterrupt:
+        print("\nminigraph exercises: interrupted", file=sys.stderr)
+        return 130  # as a shell reports Ctrl-C
+
+
+def _run(args: argparse.Namespace) -> int:
     from ..exercises import CourseError, commands
 
     try:

@@ -3,7 +3,8 @@
 import copy
 import inspect
 import reprlib
-from collections.abc import Callable, Sequence
+import textwrap
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,23 +52,16 @@ class Answer:
     namespace: dict[str, Any]  # its globals, by which the student's frames are known
     calls: list[str] = field(default_factory=list)  # shared by the answers to one exercise
     step: complex | None = None  # by how much the last call perturbed an argument, if it did
+    work: int = 0  # how many calls of functions, built-in ones too, the last call made
+    forbidden: Collection[str] = ()  # functions of minigraph and SciPy that it may not call
 
     def __call__(self, case: Case) -> Any:
         """Run it. To change an argument, or to let minigraph differentiate, is wrong."""
         shown = ", ".join(f"{name}={_brief(value)}" for name, value in case.arguments.items())
-        self.calls.append(f"{self.name}({shown})" + (f"  # {case.note}" if case.note else ""))
+        shown = f"{self.name}({shown})" + (f"  # {case.note}" if case.note else "")
         self._check_parameters(list(case.arguments))
         given = copy.deepcopy(case.arguments)
-        monitor = CallMonitor(self.namespace, list(case.arguments.values()))
-        with monitor.watching():
-            result = self.function(*given.values())
-        self.step = monitor.step
-        if monitor.autodiff_line is not None:
-            raise Wrong(
-                f"On line {monitor.autodiff_line} you let minigraph find the gradient (mg.grad, "
-                "backward() or their kin), and the exercise is to work it out yourself. "
-                f"You are welcome to compare with them outside {self.name}."
-            )
+        result = self.run(shown, lambda: self.function(*given.values()), case)
         for name, value in given.items():
             if not _unchanged(value, case[name]):
                 raise Wrong(
@@ -77,6 +71,25 @@ class Answer:
         if result is None:
             raise Wrong(f"{self.name} returned None. Is a `return` missing?")
         return result
+
+    def run(self, shown: str, action: Callable[[], Any], case: Case | None = None) -> Any:
+        """Do something with the student's code, such as use their class, and answer for it.
+
+        What `action` raises is the student's failure. `shown` is the same action as code, for them.
+        """
+        self.calls.append("\n" + textwrap.indent(shown, "    ") if "\n" in shown else shown)
+        arguments = list(case.arguments.values()) if case else []
+        monitor = CallMonitor(self.namespace, arguments, self.forbidden)
+        try:
+            with monitor.watching():
+                return action()
+        finally:  # a shortcut is the first thing to mend, even if the call then raised
+            self.step, self.work = monitor.step, monitor.calls
+            if monitor.shortcut:
+                raise Wrong(
+                    f"{monitor.shortcut}, and the exercise is to work it out yourself. "
+                    f"You are welcome to compare with that outside {self.name}."
+                ) from None
 
     def numbers(self, case: Case) -> Floats:
         """Run it, for a result that should be a number or an array."""
@@ -88,6 +101,7 @@ class Answer:
             try:
                 inspect.signature(self.function, follow_wrapped=False).bind(*names)
             except TypeError:
+                self.calls.clear()  # the last one has no bearing on this
                 raise Wrong(f"{self.name} must take ({', '.join(names)}), in that order.") from None
 
 
@@ -101,7 +115,7 @@ def as_numbers(value: Any, what: str) -> Floats:
             return array  # float32 stays so, since it explains a lack of digits
         if array.dtype.kind in "biuO" and all(entry is not None for entry in array.flat):
             return array.astype(np.float64)
-    except (TypeError, ValueError):
+    except Exception:  # the value is the student's, and may be of any class
         pass
     raise Wrong(f"Your {what} should be a real number or an array of them, not {_brief(value)}.")
 

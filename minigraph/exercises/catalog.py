@@ -1,10 +1,12 @@
-"""The exercises on offer. Each is a folder: exercise.py, solution.py, hints.md and grader.py."""
+"""The exercises on offer. Each is a folder, with an exercise.py and a grader.py."""
 
 import ast
 import difflib
 import os
 import re
 import sys
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +15,7 @@ from typing import Any
 
 BUILT_IN = Path(__file__).parent / "course"
 EXTRA_VARIABLE = "MINIGRAPH_EXERCISES"  # names a teacher's own folder of exercises
-PARTS = ("exercise.py", "solution.py", "hints.md", "grader.py")
+REQUIRED = ("exercise.py", "grader.py")  # solution.py and hints.md are optional
 PICTURE = "[picture]"  # a line of a hint that stands for the grader's `picture()`
 
 
@@ -33,6 +35,16 @@ class Exercise:
         return self.folder.name
 
     @property
+    def number(self) -> int:
+        """Such as 7."""
+        return int(re.split(r"\D", self.name)[0])
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it comes with the package, and not from a teacher."""
+        return self.folder.parent == BUILT_IN
+
+    @property
     def file(self) -> str:
         """The name of the student's copy."""
         return f"{self.name}.py"
@@ -43,14 +55,29 @@ class Exercise:
         return (self.folder / "exercise.py").read_bytes()
 
     @property
+    def not_begun(self) -> str:
+        """What to say about an untouched stub."""
+        return f"Not begun. Open {self.file}: it has the lesson, and says what to write."
+
+    @property
+    def has_solution(self) -> bool:
+        """A teacher may keep it from the students."""
+        return (self.folder / "solution.py").is_file()
+
+    @property
     def solution(self) -> bytes:
         """A whole file that passes."""
+        if not self.has_solution:
+            raise CourseError(f"{self.name} comes without a solution")
         return (self.folder / "solution.py").read_bytes()
 
     @property
     def lesson(self) -> str:
         """The stub's docstring."""
-        return ast.get_docstring(ast.parse(self.stub)) or self.name
+        try:
+            return ast.get_docstring(ast.parse(self.stub)) or self.name
+        except (SyntaxError, ValueError):  # to mend the stub may be the exercise
+            return self.name
 
     @property
     def title(self) -> str:
@@ -60,7 +87,8 @@ class Exercise:
     @property
     def hints(self) -> list[str]:
         """The hints, gentlest first."""
-        text = (self.folder / "hints.md").read_text(encoding="utf-8-sig")
+        path = self.folder / "hints.md"
+        text = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
         return [hint.strip() for hint in re.split(r"(?m)^---+\s*$", text) if hint.strip()]
 
     @cached_property
@@ -71,10 +99,26 @@ class Exercise:
         run_in(module, path.read_bytes())
         return module
 
+    def picture(self) -> Any:
+        """The graph that a hint shows."""
+        try:
+            return self.grader.picture()
+        except Exception as error:
+            raise CourseError(
+                f"the grader of {self.name} has a broken picture: {error!r}"
+            ) from error
+
+    def is_named_in(self, file: str) -> bool:
+        """Whether a file is named after it, as `Ann_5-multiply gate (1).py` is after exercise 5."""
+        name, words = _plain(self.name), _spellings(self.name)[2]
+        found = _plain(file.lower().removesuffix(".txt"))
+        return found == words or bool(re.search(rf"(?<!\d)0*{re.escape(name)}(?![a-z])", found))
+
     def is_untouched(self, source: bytes) -> bool:
         """Whether a file is still the stub, whatever became of its spacing and its prose."""
         try:
-            return _code_of(source) == _code_of(self.stub)
+            with warnings.catch_warnings(action="ignore"):  # of a stray backslash in a string
+                return _code_of(source) == _code_of(self.stub)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return False
 
@@ -108,16 +152,43 @@ def course() -> list[Exercise]:
         roots.append(Path(more).resolve())
     folders = {each.name: each for root in roots for each in root.glob("[0-9]*") if each.is_dir()}
     for folder in folders.values():
-        if missing := [part for part in PARTS if not (folder / part).is_file()]:
+        if missing := [part for part in REQUIRED if not (folder / part).is_file()]:
             raise CourseError(f"the exercise in {folder} lacks {' and '.join(missing)}")
     return [Exercise(folders[name]) for name in sorted(folders)]
 
 
-def starting_at(exercise: Exercise | None) -> list[Exercise]:
+def unknown_files(files: Iterable[str], known: Sequence[Exercise]) -> list[str]:
+    """The files that are named like exercises, but after none that this installation has."""
+    numbered = sorted({file for file in files if re.fullmatch(r"\d\d+_.+\.py", file)})
+    return [file for file in numbered if not any(each.is_named_in(file) for each in known)]
+
+
+def starting_at(exercise: Exercise | None, exercises: list[Exercise]) -> list[Exercise]:
     """The course from one exercise on, and then those before it, which may have been skipped."""
-    exercises = course()
-    start = exercises.index(exercise) if exercise else 0
+    start = exercises.index(exercise) if exercise in exercises else 0
     return exercises[start:] + exercises[:start]
+
+
+def select(typed: Sequence[str], exercises: list[Exercise]) -> list[Exercise]:
+    """Those meant by names and ranges, in order. A range picks from `exercises`; nothing is all.
+
+    >>> from minigraph.exercises.catalog import course, select
+    >>> [each.number for each in select(["relu", "1-3,5"], course())]
+    [1, 2, 3, 5, 11]
+    """
+    text = re.sub(r"(?<=\d)[\s\0]*(?:[-–—]|\.\.)[\s\0]*(?=\d)", "-", "\0".join(typed))
+    chosen = set()
+    for word in filter(str.strip, re.split("[,\0]", text)):
+        if ends := re.fullmatch(r"(\d+)-(\d+)", word.strip()):
+            inside = [each for each in exercises if int(ends[1]) <= each.number <= int(ends[2])]
+            if not inside:
+                raise CourseError(f"there is no exercise from {ends[1]} up to {ends[2]}")
+            chosen.update(inside)
+        else:
+            chosen.add(find(word))
+    if typed and not chosen:
+        raise CourseError("name an exercise, such as 7, or a range, such as 1-10")
+    return sorted(chosen, key=lambda each: each.name) or exercises
 
 
 def find(typed: str | int) -> Exercise:
@@ -130,6 +201,7 @@ def find(typed: str | int) -> Exercise:
     exercises = course()
     wanted = _plain(re.split(r"[/\\]", str(typed))[-1])
     matches = [each for each in exercises if wanted in _spellings(each.name)]
+    matches = [each for each in matches if not each.is_built_in] or matches  # a teacher's own 23
     if not matches and wanted and not wanted.isdigit():
         matches = [each for each in exercises if wanted in _plain(each.name)]
     if len(matches) == 1:

@@ -11,6 +11,12 @@ from .answer import Case, Floats
 SMALL_ERROR = 1e-3  # a mistake in a formula is almost never this small
 
 
+def at_line(number: int, text: str, file: str = "") -> str:
+    """The end of a sentence that quotes a line of the student's."""
+    place = f", on line {number}" + (f" of {file}" if file else "")
+    return f"{place}:\n    {code}" if (code := text.strip()[:200]) else f"{place}."
+
+
 def wrong_shape(what: str, shape: tuple[int, ...], wanted: tuple[int, ...]) -> str:
     """A result of the wrong shape."""
     found = f"has shape {shape}" if shape else "is a single number"

@@ -11,9 +11,10 @@ from typing import Any
 
 import minigraph as mg
 
-from .catalog import CourseError, Exercise, course
+from .catalog import CourseError, Exercise, course, unknown_files
 
 FORMAT = 1
+FIRST_COURSE = 22  # the built-in exercises of a folder whose record does not list any
 RECORD = "minigraph-course.json"
 README = Path(__file__).parent / "course" / "README.md"
 
@@ -49,16 +50,35 @@ class Folder:
         else:
             files[RECORD] = _encoded({"format": FORMAT, "hints": {}, "passed": {}})
         self.root.mkdir(parents=True, exist_ok=True)
-        return [name for name, content in files.items() if _create(self.root / name, content)]
+        added = [name for name, content in files.items() if _create(self.root / name, content)]
+        self.note("exercises", {exercise.name: True for exercise in course()})
+        return added
+
+    def exercises(self) -> list[Exercise]:
+        """Its course. Those that a later release brought are left out until `fill` adds them."""
+        given = self.record()["exercises"]
+        return [
+            each
+            for each in course()
+            if each.name in given
+            or not each.is_built_in
+            or each.number <= FIRST_COURSE
+            or self.path(each).exists()
+        ]
+
+    def unknown(self) -> list[str]:
+        """Its files for exercises that this installation does not have."""
+        return unknown_files(os.listdir(self.root), course())
 
     def path(self, exercise: Exercise) -> Path:
         """Where the student's answer is."""
         return self.root / exercise.file
 
     def fingerprint(self, exercise: Exercise) -> str | None:
-        """Changes when the file or the release does. None if the file cannot be read."""
+        """Changes with the file, its grader and the release. None if the file cannot be read."""
         try:
             content = self.path(exercise).read_bytes()
+            content += (exercise.folder / "grader.py").read_bytes()
         except OSError:
             return None
         return hashlib.sha256(mg.__version__.encode() + content).hexdigest()
@@ -82,6 +102,7 @@ class Folder:
             if record["format"] <= FORMAT:
                 record["hints"] = {name: int(seen) for name, seen in record["hints"].items()}
                 record["passed"] = dict(record["passed"])
+                record["exercises"] = dict(record.get("exercises", {}))
                 return record
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise CourseError(

@@ -55,7 +55,8 @@ def check_values(
 ) -> None:
     """The answer must return what `reference` does. `advice` serves when no mistake fits."""
     for case in cases:
-        got, wanted = answer.numbers(case), as_numbers(case.apply(reference), "reference")
+        wanted = _expected(case.apply(reference))
+        got = answer.numbers(case)
         if not _agree(got, wanted, digits, case.extreme):
             _recognise(mistakes, case, got, wanted)
             shaped(got, "result", wanted.shape)
@@ -71,12 +72,14 @@ def check_gradient(
     *,
     axes: Mapping[str, Sequence[str]] | None = None,
     upstream: bool = True,
+    order: Sequence[str] | None = None,
 ) -> None:
     """The answer must return the gradients of `forward` for the arguments named in `of`.
 
     `forward` must work on arrays and on nodes. The answer gets a case's arguments and then a
     random upstream gradient, unless `upstream` is False. `axes` names the lengths of some
     arguments' axes, such as {"X": ["the batch size"]}, to explain a gradient off by that factor.
+    The first wrong gradient is explained: first in `order`, which by default is that of `of`.
     """
     rng = np.random.default_rng(0)
     always_perturbs = True
@@ -85,7 +88,7 @@ def check_gradient(
         always_perturbs = always_perturbs and answer.step is not None
         if isinstance(answer.step, complex):  # the one kind of difference that is exact
             raise Wrong(feedback.differenced(answer.step))
-        for name in of:
+        for name in order or of:
             got, wanted = trial.got[name], trial.wanted[name]
             if _agree(
                 got, wanted, EXTREME_DIGITS if case.extreme else FORMULA_DIGITS, case.extreme
@@ -117,7 +120,7 @@ class _Trial:
         )
         self.upstream = 1.0 if rng is None else _random_upstream(rng, np.shape(out))
         self.call = case if rng is None else case.with_(upstream=self.upstream)
-        self.wanted = dict(zip(of, map(np.asarray, pullback(self.upstream)), strict=True))
+        self.wanted = dict(zip(of, map(_expected, pullback(self.upstream)), strict=True))
         self.got = self._gradients(answer(self.call))
 
     def _forward_at(self, changes: dict[str, Any]) -> Any:
@@ -141,16 +144,30 @@ class _Trial:
     def _ignores_upstream(self, name: str) -> bool:
         if self.call is self.case or not self.got[name].any():
             return False
-        again = self.call.with_(upstream=-3 * self.upstream).apply(self.answer.function)
+        try:
+            again = self.call.with_(upstream=-3 * self.upstream).apply(self.answer.function)
+        except Exception:
+            return False
         return bool(np.array_equal(self._gradients(again)[name], self.got[name]))
 
     def _gradcheck(self, name: str) -> Any:
         """Hold the student's gradient against the measured slopes of sum(upstream * out)."""
 
         def loss(x: Floats) -> float:
-            return float(np.sum(self.upstream * as_numbers(self._forward_at({name: x}), "output")))
+            return float(np.sum(self.upstream * _floats(self._forward_at({name: x}))))
 
         return mg.gradcheck(loss, self.case[name], grad=lambda x: self.got[name])
+
+
+def _floats(value: Any) -> Floats:
+    """One of the grader's own results. Unlike `as_numbers`, this never blames the student."""
+    return np.asarray(value.value if isinstance(value, mg.Node) else value, float)
+
+
+def _expected(value: Any) -> Floats:
+    if not np.isfinite(expected := _floats(value)).all():
+        raise ValueError(f"the grader's own answer is not finite, so none can match it: {value}")
+    return expected
 
 
 def _random_upstream(rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
@@ -176,7 +193,7 @@ def _alike(got: Floats, other: Floats) -> bool:
 def _recognise(mistakes: Iterable[Mistake], case: Case, got: Floats, wanted: Floats) -> None:
     for mistake in mistakes:
         try:
-            theirs = as_numbers(case.apply(mistake.gives), "mistake")
+            theirs = _floats(case.apply(mistake.gives))
         except (ValueError, IndexError):
             continue  # at these shapes that mistake raises, so the student's is another
         if _alike(got, theirs) and not _alike(wanted, theirs):

@@ -1,8 +1,6 @@
 """Run a grader in this process, and turn whatever happens into a `Result`."""
 
 import inspect
-import linecache
-import re
 import traceback
 import warnings
 from collections.abc import Mapping
@@ -11,16 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from . import errors
 from .answer import Answer, Wrong
 from .catalog import Exercise, blank_module, run_in
-from .result import Result
-
-LONGEST = 2000  # characters of an exception's text
-
-ADVICE = {
-    EOFError: "Nobody is there to answer input(): the grader passes the arguments in.",
-    SystemExit: "An exit stops the grader too. Return your answer instead.",
-}
+from .result import Result, graders_fault
 
 
 def asked_for(exercise: Exercise) -> list[str]:
@@ -28,21 +20,30 @@ def asked_for(exercise: Exercise) -> list[str]:
     return list(inspect.signature(exercise.grader.grade).parameters)
 
 
-def judge_file(exercise: Exercise, path: Path) -> Result:
-    """Run a student's file, except for its `__main__` block, and grade its functions."""
+def broken_grader(exercise: Exercise) -> Result | None:
+    """What to report, if the grader cannot even be loaded."""
     try:
         asked_for(exercise)
-    except Exception:
-        message = f"This exercise's grader is broken, not your file.\n{traceback.format_exc(-1)}"
-        return Result(exercise.name, "fail", message)
+    except (Exception, SystemExit) as error:
+        return _graders_error(exercise, error)
+    return None
+
+
+def judge_file(exercise: Exercise, path: Path) -> Result:
+    """Run a student's file, except for its `__main__` block, and grade its functions."""
+    source = path.read_bytes()
+    if exercise.is_untouched(source):
+        return Result(exercise.name, "todo", exercise.not_begun)
+    if (fault := broken_grader(exercise)) is not None:
+        return fault
     module = blank_module("student", path)
     try:
-        run_in(module, path.read_bytes())
+        run_in(module, source)
     except NotImplementedError as error:
-        where = _where(error, vars(module))
+        where = errors.where(error, vars(module))
         return Result(exercise.name, "todo", f"There is a part still to write{where}")
     except BaseException as error:
-        return Result(exercise.name, "fail", _explained(error, vars(module), str(path)))
+        return Result(exercise.name, "fail", errors.explained(error, vars(module)))
     return judge(exercise, vars(module), vars(module))
 
 
@@ -54,52 +55,42 @@ def judge(
     answers = []
     for name in asked_for(exercise):
         if not callable(function := functions.get(name)):
-            message = f"There is no function called {name}, and the grader looks for that name."
+            kind = "class" if name[0].isupper() else "function"
+            message = f"There is no {kind} called {name}, and the grader looks for that name."
             return Result(exercise.name, "fail", message)
-        namespace = namespace or getattr(inspect.unwrap(function), "__globals__", {})
+        namespace = namespace or _globals_of(function)
         answers.append(Answer(name, function, namespace, calls))
+    namespace = namespace or {}
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             exercise.grader.grade(*answers)  # an overflow counts only if it reaches the result
-    except NotImplementedError as error:
-        name = calls[-1].partition("(")[0] if calls else "this"
-        where = _where(error, namespace)
-        return Result(exercise.name, "todo", f"You have yet to finish {name}{where}")
     except Wrong as error:
         message = str(error)
+        if error.__cause__:
+            message += f"\n{errors.explained(error.__cause__, namespace)}"
     except (Exception, SystemExit) as error:
-        message = _explained(error, namespace)
+        if not errors.is_students(error, namespace):
+            return _graders_error(exercise, error)
+        if isinstance(error, NotImplementedError):
+            name = traceback.extract_tb(error.__traceback__)[-1].name
+            where = errors.where(error, namespace)
+            return Result(exercise.name, "todo", f"You have yet to finish {name}{where}")
+        message = errors.explained(error, namespace)
     else:
         return Result(exercise.name, "pass", f"Right in all {len(calls)} cases.")
-    return Result(exercise.name, "fail", message + (f"\nThe call: {calls[-1]}" if calls else ""))
+    if calls:  # a call of several lines is shown as a block of code
+        message += f"\nThe call:{'' if calls[-1].startswith(chr(10)) else ' '}{calls[-1]}"
+    return Result(exercise.name, "fail", message)
 
 
-def _explained(error: BaseException, namespace: dict[str, Any] | None, path: str = "") -> str:
-    kind = type(error).__name__
-    if path and "null bytes" in str(error):
-        return "Python cannot read this file: it has NUL bytes, as UTF-16 does. Save it as UTF-8."
-    if isinstance(error, SyntaxError) and error.filename == path:
-        return f"{kind}{_quoted(error.lineno or 1, error.text or '')}\n{error.msg}"
-    lines = [kind + _where(error, namespace), str(error)[:LONGEST], ADVICE.get(type(error))]
-    if isinstance(error, TypeError) and re.search(r"bitwise_xor|for \^", str(error)):
-        lines.append("In Python a power is x**2, not x^2.")
-    return "\n".join(filter(None, lines))
+def _globals_of(function: Any) -> dict[str, Any]:
+    function = function.__init__ if inspect.isclass(function) else inspect.unwrap(function)
+    return getattr(function, "__globals__", {})
 
 
-def _where(error: BaseException, namespace: dict[str, Any] | None) -> str:
-    """The student's own line that was running, however deep in NumPy the error arose."""
-    frames = list(traceback.walk_tb(error.__traceback__))
-    if isinstance(error, RecursionError):
-        del frames[len(frames) // 2 :]  # the recursive call, not wherever the stack ran out
-    for frame, line in reversed(frames):
-        if frame.f_globals is namespace:
-            return _quoted(line, linecache.getline(frame.f_code.co_filename, line))
-    for frame, line in reversed(frames):
-        if Path(frame.f_code.co_filename).name == "grader.py":
-            return f" while grading (grader.py:{line}):"
-    return "."
-
-
-def _quoted(line: int, text: str) -> str:
-    code = text.strip()[:200]
-    return f", on line {line}:\n    {code}" if code else f", on line {line}."
+def _graders_error(exercise: Exercise, error: BaseException) -> Result:
+    """The exception, and the last line of the grader's own that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).parent == exercise.folder]
+    lines = traceback.format_list(own[-1:]) + traceback.format_exception_only(error)
+    return graders_fault(exercise.name, "".join(lines).rstrip()[: errors.LONGEST])

@@ -1,5 +1,8 @@
 """The course without a folder, for notebooks. Names are as on the command line."""
 
+import ast
+import contextlib
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Mapping
@@ -9,9 +12,10 @@ from typing import Any
 
 import minigraph as mg
 
+from . import markup
 from .catalog import PICTURE, CourseError, Exercise, course, find
 from .isolation import grade_file
-from .judge import asked_for, judge
+from .judge import asked_for, broken_grader, judge
 from .result import Result
 
 _hints_seen: Counter[str] = Counter()
@@ -27,10 +31,12 @@ def names() -> list[str]:
 
 
 def show(name: str | int) -> None:
-    """Print an exercise: the lesson and the code to complete, ready to paste into a cell."""
+    """Show an exercise: the lesson, and the code to complete, ready to paste into a cell."""
     exercise = find(name)
-    print(exercise.stub.decode("utf-8-sig"))
-    print(f"\n# Then: mg.exercises.check({exercise.name!r}, {', '.join(asked_for(exercise))})")
+    if (fault := broken_grader(exercise)) is not None:
+        raise CourseError(fault.message)
+    then = f"\n# Then: mg.exercises.check({exercise.name!r}, {', '.join(asked_for(exercise))})\n"
+    _show_file(exercise, exercise.stub.decode("utf-8-sig") + "\n" + then)
 
 
 def check(name: str | int, answer: Any, *more: Any) -> Result:
@@ -52,6 +58,8 @@ def check(name: str | int, answer: Any, *more: Any) -> Result:
             path = Path(scratch, exercise.file)
             path.write_bytes(answer.encode())
             return grade_file(exercise, path)
+    if (fault := broken_grader(exercise)) is not None:
+        return fault
     if isinstance(answer, ModuleType | Mapping):
         return judge(exercise, answer if isinstance(answer, Mapping) else vars(answer))
     given = [*answer, *more] if isinstance(answer, tuple | list) else [answer, *more]
@@ -59,18 +67,39 @@ def check(name: str | int, answer: Any, *more: Any) -> Result:
 
 
 def hint(name: str | int) -> Any:
-    """Print one more hint. If it has a picture, return that for the notebook to show."""
+    """Show one more hint. If it has a picture, return that for the notebook to show."""
     exercise = find(name)
-    hints = exercise.hints
+    hints = exercise.hints or ["This exercise has no hints."]
     seen = _hints_seen[exercise.name] % len(hints)  # after the last comes the first again
     _hints_seen[exercise.name] += 1
-    print(f"Hint {seen + 1} of {len(hints)}\n{hints[seen].replace(PICTURE, '').strip()}")
-    return mg.draw(exercise.grader.picture()) if PICTURE in hints[seen] else None
+    title, text = f"Hint {seen + 1} of {len(hints)}", hints[seen].replace(PICTURE, "").strip()
+    _display(f"{title}\n{text}\n", markup.box(title, markup.prose(text, wrapped=False)))
+    return mg.draw(exercise.picture()) if PICTURE in hints[seen] else None
 
 
 def solution(name: str | int) -> None:
-    """Print a solution."""
-    print(find(name).solution.decode("utf-8-sig"), end="")
+    """Show a solution."""
+    exercise = find(name)
+    _show_file(exercise, exercise.solution.decode("utf-8-sig"))
+
+
+def _show_file(exercise: Exercise, source: str) -> None:
+    """In a notebook, the docstring becomes prose above the code."""
+    lesson, code = "", source
+    with contextlib.suppress(SyntaxError):
+        if lesson := ast.get_docstring(tree := ast.parse(source)) or "":
+            code = "\n".join(source.splitlines()[tree.body[0].end_lineno :]).strip()
+    title, _, text = (lesson or exercise.name).partition("\n")
+    _display(source, markup.box(title, markup.prose(text) + markup.code(code)))
+
+
+def _display(text: str, html: str) -> None:
+    """Send both forms to a notebook, or else print the text."""
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        ipython.display.display({"text/plain": text, "text/html": html}, raw=True)
+    else:
+        print(text, end="")
 
 
 def _by_name(exercise: Exercise, functions: list[Any]) -> dict[str, Any]:

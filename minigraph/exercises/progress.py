@@ -1,14 +1,14 @@
 """Grade the files of a student's folder, and remember which of them passed."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from .catalog import Exercise
 from .folder import Folder
-from .isolation import TIMEOUT, grade_file
+from .isolation import Pool
 from .result import Result
+
+RUN_AGAIN = "reads other files"  # in place of a fingerprint, which would not cover them
 
 
 @dataclass(frozen=True)
@@ -16,46 +16,36 @@ class Progress:
     """How far a student has come. Only the files count: the record just saves time."""
 
     folder: Folder
-    timeout: float = TIMEOUT
+    pool: Pool
 
     def grade(self, exercises: Sequence[Exercise]) -> list[Result]:
-        """Grade afresh, several files at a time, and write nothing."""
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-        try:
-            paths = map(self.folder.path, exercises)
-            return list(pool.map(grade_file, exercises, paths, [self.timeout] * len(exercises)))
-        finally:
-            pool.shutdown(cancel_futures=True)  # after Ctrl-C, start no more
+        """Grade afresh, and write nothing."""
+        return self.pool.grade([(each, self.folder.path(each)) for each in exercises])
 
     def check(self, exercises: Sequence[Exercise]) -> list[Result]:
         """Grade afresh, and remember the passes."""
         before = [self.folder.fingerprint(each) for each in exercises]  # a save may come meanwhile
         results = self.grade(exercises)
-        pairs = zip(results, before, strict=True)
-        self.folder.note("passed", {each.name: mark if each else None for each, mark in pairs})
+        marks = {
+            result.name: (mark if result.self_contained else RUN_AGAIN) if result else None
+            for result, mark in zip(results, before, strict=True)
+        }
+        self.folder.note("passed", marks)
         return results
 
     def passed(self, exercises: Sequence[Exercise]) -> list[Exercise]:
-        """Those whose files have passed and have not changed since."""
+        """Those that have passed and still do. Any that may have changed are run again."""
         marks = self.folder.record()["passed"]
-        return [
-            each for each in exercises if marks.get(each.name, "") == self.folder.fingerprint(each)
-        ]
-
-    def survey(self, exercises: Sequence[Exercise]) -> list[Result]:
-        """As `check`, but without running again what is known to pass."""
-        passed = self.passed(exercises)
-        fresh = iter(self.check([each for each in exercises if each not in passed]))
-        return [
-            Result(each.name, "pass", "Unchanged since it passed.")
-            if each in passed
-            else next(fresh)
-            for each in exercises
-        ]
+        once = [each for each in exercises if each.name in marks]
+        unsure = [each for each in once if marks[each.name] != self.folder.fingerprint(each)]
+        broken = {result.name for result in self.check(unsure) if not result}
+        return [each for each in once if each.name not in broken]
 
     def current(self, exercises: Sequence[Exercise]) -> tuple[Exercise, Result] | None:
         """The first exercise that does not pass, if there is one."""
+        marks = self.folder.record()["passed"]
         for exercise in exercises:
-            if not (result := self.survey([exercise])[0]):
+            unchanged = marks.get(exercise.name, "") == self.folder.fingerprint(exercise)
+            if not unchanged and not (result := self.check([exercise])[0]):
                 return exercise, result
         return None

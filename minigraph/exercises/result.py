@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..text import printable
+from . import markup
 
-Status = Literal["todo", "fail", "pass"]
+Status = Literal["todo", "fail", "pass", "error"]  # an error is the grader's, not the student's
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,9 +17,21 @@ class Result:
     status: Status
     message: str
     printed: str = ""  # the start of what the student's file wrote to stdout and stderr
+    self_contained: bool = False  # it read no helper or data file, so only an edit can change it
 
     def __bool__(self) -> bool:
         return self.status == "pass"
 
     def __repr__(self) -> str:
         return printable(f"{self.name}: {self.status}\n{self.message}", keep="\n\t")
+
+    def _repr_html_(self) -> str:
+        body = markup.prose(self.message, wrapped=False)
+        if self.printed:
+            body += markup.prose("Your file printed:") + markup.code(self.printed)
+        return markup.box(f"{self.name}: {self.status}", body, self.status)
+
+
+def graders_fault(name: str, cause: str) -> Result:
+    """The result of a grader that could not do its work."""
+    return Result(name, "error", f"This exercise's grader is broken, not your file.\n{cause}")

@@ -1,4 +1,4 @@
-"""Notice an answer that lets minigraph differentiate, or that uses finite differences.
+"""Notice an answer that lets a library do the work, or that uses finite differences.
 
 This watches the call and does not read the file. So it makes no difference how a function was
 imported, and a student's own checks elsewhere in the file are never held against them.
@@ -6,7 +6,7 @@ imported, and a student's own checks elsewhere in the file are never held agains
 
 import linecache
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
@@ -19,6 +19,7 @@ import minigraph as mg
 INSPECTED = 200  # differences show in the first few calls, and each one costs time
 LONGEST_STEP = 0.011
 ONLY_COMPARES = ("assert ", "assert(", "print(", "np.testing.")
+AUTODIFF = {each.__module__ for each in (mg.grad, mg.vjp, mg.jvp, mg.jacobian)}
 
 
 @dataclass
@@ -27,7 +28,9 @@ class CallMonitor:
 
     namespace: dict[str, Any]
     arguments: list[Any]
-    autodiff_line: int | None = None
+    forbidden: Collection[str]
+    shortcut: str | None = None  # the start of a sentence on the first one taken
+    calls: int = 0
     step: complex | None = None  # a helper of the student's was called this far from an argument
     inspected: int = 0
 
@@ -42,10 +45,14 @@ class CallMonitor:
             sys.setprofile(before)
 
     def _on_event(self, frame: FrameType, event: str, _: Any) -> None:
+        self.calls += event in ("call", "c_call")
         if event != "call":
             return
-        if frame.f_code is mg.Node.backward.__code__ or _is_in(frame, mg.grad):
-            self.autodiff_line = self.autodiff_line or self._line_to_blame(frame)
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        if code is mg.Node.backward.__code__ or module in AUTODIFF:
+            self._blame(frame, "let minigraph find the gradient (mg.grad, backward() or their kin)")
+        elif code.co_name in self.forbidden and module.startswith(("minigraph.", "scipy.")):
+            self._blame(frame, f"call {module.partition('.')[0]}'s own {code.co_name}")
         elif frame.f_globals is self.namespace and not self.step and self.inspected < INSPECTED:
             self.inspected += 1
             names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
@@ -53,24 +60,22 @@ class CallMonitor:
             steps = (_step(new, old) for new in passed for old in self.arguments)
             self.step = next(filter(None, steps), None)
 
-    def _line_to_blame(self, frame: FrameType | None) -> int | None:
-        """The student's line that asked for a gradient, unless it was only to compare."""
+    def _blame(self, frame: FrameType | None, deed: str) -> None:
+        """Note the student's line that led to a call, unless it was only to compare."""
+        if self.shortcut:
+            return
         lines = []
         while frame is not None and frame.f_globals.get("__package__") != __package__:
-            if _is_in(frame, mg.gradcheck):
-                return None
+            if frame.f_globals.get("__name__") == mg.gradcheck.__module__:
+                return
             if frame.f_globals is self.namespace:
                 text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
                 if text.lstrip().startswith(ONLY_COMPARES):
-                    return None
+                    return
                 lines.append(frame.f_lineno)
             frame = frame.f_back
-        return lines[0] if lines else 1  # with no frame of its own, the answer is mg.grad(f) itself
-
-
-def _is_in(frame: FrameType, function: Any) -> bool:
-    """Whether a frame belongs to the module that defines `function`."""
-    return bool(frame.f_globals.get("__name__") == function.__module__)
+        # With no frame of its own, the answer is mg.grad(f) itself, or is in another file.
+        self.shortcut = f"You {deed}" + (f" on line {lines[0]}" if lines else "")
 
 
 def _step(new: Any, old: Any) -> complex | None:

@@ -5,8 +5,9 @@ import os
 import queue
 import threading
 import time
+from pathlib import Path
 
-from .catalog import Exercise, course, starting_at
+from .catalog import Exercise, starting_at
 from .progress import Progress
 from .result import Result
 from .terminal import Screen
@@ -22,39 +23,45 @@ class Watch:
 
     def __init__(self, progress: Progress) -> None:
         self.progress, self.folder = progress, progress.folder
-        self.exercises = course()
+        self.exercises = self.folder.exercises()
         self.screen = Screen()
-        self.seen = self._fingerprints()
+        self.seen = self._versions()
         self.current: Exercise | None = None
 
     def run(self) -> None:
         """Go on until every exercise passes, or the student quits."""
         keys: queue.Queue[str] = queue.Queue()
         threading.Thread(target=_read_keys, args=(keys,), daemon=True).start()
-        self.progress.survey(self.exercises)
+        self.progress.check(self.exercises)
         self._show(None)
         while self.current:
             try:
                 key = keys.get(timeout=POLL)
             except queue.Empty:
-                self._check_saved()
+                self._check_saved(self.current)
                 continue
             if key == "q":
                 return
             self._obey(key, self.current)
 
-    def _fingerprints(self) -> dict[Exercise, str | None]:
-        return {exercise: self.folder.fingerprint(exercise) for exercise in self.exercises}
+    def _versions(self) -> dict[Path, tuple[int, int]]:
+        """The time and size of each exercise's file, and of each module that one might import."""
+        versions = {}
+        for path in (*self.folder.root.glob("*.py"), *self.folder.root.glob("*/*.py")):
+            with contextlib.suppress(OSError):
+                versions[path] = path.stat().st_mtime_ns, path.stat().st_size
+        return versions
 
-    def _check_saved(self) -> None:
-        if self._fingerprints() == self.seen:
+    def _check_saved(self, current: Exercise) -> None:
+        if self._versions() == self.seen:
             return
         time.sleep(SETTLE)
-        before, self.seen = self.seen, self._fingerprints()
-        if saved := [each for each in self.exercises if self.seen[each] != before[each]]:
-            self.screen.say("Checking...", "dim")
-            outcomes = list(zip(saved, self.progress.check(saved), strict=True))
-            self._show(next((pair for pair in outcomes if not pair[1]), outcomes[-1]))
+        before, self.seen = self.seen, self._versions()
+        changed = {path for path, _ in before.items() ^ self.seen.items()}
+        saved = [each for each in self.exercises if self.folder.path(each) in changed] or [current]
+        self.screen.say("Checking...", "dim")
+        outcomes = list(zip(saved, self.progress.check(saved), strict=True))
+        self._show(next((pair for pair in outcomes if not pair[1]), outcomes[-1]))
 
     def _obey(self, key: str, current: Exercise) -> None:
         if key == "r":
@@ -63,20 +70,24 @@ class Watch:
         if key == "h":
             self.screen.next_hint(self.folder, current)
         elif key == "l":
-            self.screen.table(self.exercises, self.progress.survey(self.exercises))
+            self.screen.table(self.exercises, self.progress.check(self.exercises))
         self.screen.say(KEYS, "dim")
 
     def _show(self, latest: tuple[Exercise, Result] | None) -> None:
         """Show the latest result. After a pass, or at the start, show what to do next too."""
         upcoming = None
         if latest is None or latest[1]:
-            upcoming = self.progress.current(starting_at(latest[0] if latest else None))
+            ahead = starting_at(latest[0] if latest else None, self.exercises)
+            upcoming = self.progress.current(ahead)
+        passed = self.progress.passed(self.exercises)
         self.screen.console.clear()
+        if self.screen.console.is_terminal and (unknown := self.folder.unknown()):
+            self.screen.unknown(unknown)  # what was said at the start has been cleared away
         for exercise, result in filter(None, (latest, upcoming)):
             self.screen.result(exercise, result)
             self.screen.say()
             self.current = None if result else exercise
-        self.screen.progress(self.exercises, self.progress.passed(self.exercises))
+        self.screen.progress(self.exercises, passed)
         self.screen.say(*((KEYS, "dim") if self.current else (FINISHED, "bold green")))
 
 

@@ -1,30 +1,83 @@
-"""The process that grades one file: `worker EXERCISE FILE SCRATCH SECONDS`. See `isolation`."""
+"""A process that loads NumPy once, and forks a child to grade each file. See `isolation`.
+
+It reads jobs from standard input, one line of JSON each. Where there is no fork, as on Windows,
+it does the first job itself and ends.
+"""
 
 import faulthandler
+import gc
+import importlib
 import json
 import os
 import sys
+import sysconfig
+import traceback
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any, NoReturn
 
-from .catalog import Exercise
+import minigraph as mg
+
+from .catalog import REQUIRED, Exercise
 from .judge import judge_file
+
+LIBRARIES = tuple(
+    os.path.join(folder, "")
+    for folder in (
+        *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+        os.path.dirname(mg.__file__),
+    )
+)
 
 
 def main() -> None:
+    """After each job, print the marker that was given as an argument, and the child's exit code."""
+    jobs = os.fdopen(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # input() must not read the next job
+    for name in ("numpy.random", "numpy.ma", ".grading"):  # once here, and not in every child
+        importlib.import_module(name, __package__)
+    for name in ("vjp", "gradcheck", "diagnose"):
+        getattr(mg, name)
+    gc.freeze()  # a collection in a child would copy every page of memory
+    for line in jobs:
+        if not (hasattr(os, "fork") and (child := os.fork())):
+            _do_and_exit(**json.loads(line))
+        print(sys.argv[1], os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+def _do_and_exit(folder: str, file: str, scratch: str, seconds: float) -> NoReturn:
     """Leave a result in the scratch folder, or else the stack at the moment of death."""
-    folder, path, scratch = map(Path, sys.argv[1:4])
-    seconds = float(sys.argv[4])
-    sys.argv = [str(path)]
-    sys.path.append(str(path.parent))  # last, so that a student's random.py cannot break NumPy
-    sys.dont_write_bytecode = True
-    with (scratch / "stack").open("w") as stack:
+    try:
+        path, exercise = Path(file), Exercise(Path(folder))
+        stack = Path(scratch, "stack").open("w")  # noqa: SIM115
         # Its timer is a C thread, which also stops a loop that never lets Python run.
         faulthandler.dump_traceback_later(seconds, exit=True, file=stack)
         faulthandler.enable(stack)
-        result = judge_file(Exercise(folder), path)
-        faulthandler.cancel_dump_traceback_later()
-    (scratch / "result").write_text(json.dumps([result.status, result.message]))
-    os._exit(0)  # without waiting for threads that the student started
+        os.chdir(path.parent)
+        sys.argv = [file]
+        sys.path.append(str(path.parent))  # last, so that a student's random.py cannot break NumPy
+        sys.dont_write_bytecode = True
+        opened = _record_opened_files()
+        result = judge_file(exercise, path)
+        known = (*LIBRARIES, file, *(os.path.join(folder, part) for part in REQUIRED), "<")
+        result = replace(result, self_contained=all(name.startswith(known) for name in opened))
+        Path(scratch, "result").write_text(json.dumps(asdict(result)))
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)  # without waiting for threads that the student started
+
+
+def _record_opened_files() -> list[str]:
+    """A list that grows by the name of each file opened from now on, imports included."""
+    opened: list[str] = []
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            opened.append(str(arguments[0]))
+
+    sys.addaudithook(hook)
+    return opened
 
 
 if __name__ == "__main__":

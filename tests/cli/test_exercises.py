@@ -2,7 +2,9 @@ import json
 import os
 import queue
 import re
+import select
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -239,8 +241,109 @@ def test_watch_rechecks_on_save_and_moves_on(folder):
             assert re.search(f"(?s)pass  {FIRST.file}.*todo  {SECOND.file}.* 1/{COUNT}", screen())
             print("h", file=watch.stdin, flush=True)
             assert f"Hint 1 of 3 for {SECOND.name}" in screen()
+            (folder / SECOND.file).write_text("from helper import *")
+            assert "No module named 'helper'" in screen()
+            (folder / "helper.py").write_bytes(SECOND.solution)
+            assert re.search(f"(?s)pass  {SECOND.file}.* 2/{COUNT}", screen())
+            (folder / "helper.py").write_text("")
+            assert f" 1/{COUNT}" in screen()
             print("q", file=watch.stdin, flush=True)
             assert watch.wait(120) == 0
         finally:
             watch.kill()
             reader.join()
+
+
+@pytest.mark.parametrize(
+    ("words", "numbers"),
+    [
+        (["1-3", "15"], [1, 2, 3, 15]),
+        (["relu", "2,1", "02"], [1, 2, 11]),
+        (["1", "-", "2,", "5–6", "8..9"], [1, 2, 5, 6, 8, 9]),
+        (["25-99"], [25, 26]),
+        (["7-sigmoid-neuron"], [7]),
+    ],
+)
+def test_check_takes_several_names_and_ranges(folder, run, words, numbers):
+    assert [int(name[:2]) for name in statuses(run, *words)] == numbers
+    assert run("check", *words)[1].count("todo ") == len(numbers)
+
+
+@pytest.mark.parametrize("word", ["9-3", "50-60", "1,nothing", ""])
+def test_a_range_of_nothing_is_refused(folder, run, word):
+    assert run("check", word)[:2] == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("other", "answer"),
+    [
+        ("helper.py", "from helper import *"),
+        ("lib/helper.py", "from lib.helper import *"),
+        ("../helper.py", "import sys; sys.path.append('..'); from helper import *"),
+        ("answer.txt", "exec(open('answer.txt').read())"),
+        ("09_diamond.py", "slope = __import__('09_diamond').slope"),
+    ],
+)
+def test_a_pass_is_forgotten_when_a_file_that_it_read_changes(folder, run, other, answer):
+    (folder / other).parent.mkdir(exist_ok=True)
+    (folder / other).write_bytes(FIRST.solution)
+    (folder / FIRST.file).write_text(answer)
+    assert run("check", "1")[0] == 0
+    record = (folder / "minigraph-course.json").read_bytes()
+    (folder / other).write_text("def slope(f, x, h): return 0")
+    for words, expected in [("list", "fail  01"), ("check 2", " 0/"), ("hint", FIRST.name)]:
+        (folder / "minigraph-course.json").write_bytes(record)
+        assert expected in run(*words.split())[1]
+
+
+def test_a_file_that_passed_on_its_own_is_not_run_to_check_another(folder, run):
+    (folder / FIRST.file).write_bytes(FIRST.solution + b"import os; os.mkdir('ran')")
+    assert run("check", "1")[0] == 0
+    (folder / "ran").rmdir()
+    assert f"1/{COUNT} done" in run("check", "2")[1]
+    assert not (folder / "ran").exists()
+
+
+def test_a_folder_of_22_exercises_grades_as_it_did_until_init(tmp_path, monkeypatch, run):
+    root = shutil.copytree(ROOT / "tests" / "exercises" / "folder_format_1", tmp_path / "old")
+    monkeypatch.chdir(root)
+    assert len(statuses(run)) == 22
+    for exercise in course()[:22]:
+        (root / exercise.file).write_bytes(exercise.solution)
+    assert "2/22 done" in run("check", "2")[1]  # the pass of the earlier release still counts
+    code, out, _ = run("check")
+    assert (code, "22/22 done" in out, "init .` adds them" in out) == (0, True, True)
+    run("init", ".")
+    (root / find(26).file).unlink()
+    assert list(statuses(run, "22-26").values()) == ["pass", *["todo"] * 4]
+
+
+@pytest.mark.parametrize("words", [["list"], ["check", "--json"], ["init", "."]])
+def test_an_exercise_unknown_to_this_installation_is_named(folder, run, words):
+    (folder / "30_tanh.py").write_text("my work")
+    (folder / "05_multiply_gate_old.py").write_text("my notes")
+    err = run(*words)[2]
+    assert "30_tanh.py" in err and "MINIGRAPH_EXERCISES" in err
+    assert "05_" not in err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize("words", [["check"], ["grade", ".", "-o", "grades.csv"]])
+def test_ctrl_c_stops_everything_and_prints_no_traceback(folder, tmp_path, words):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    (folder / FIRST.file).write_text(
+        f"import time\nheld = open({str(pipe)!r}, 'w')\ntime.sleep(99)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-m", "minigraph", "exercises", *words, "--timeout", "90"],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        with pipe.open() as running:  # opens when the student's file runs, and ends when it ends
+            command.send_signal(signal.SIGINT)
+            assert command.wait(60) == 130
+            assert select.select([running], [], [], 30)[0]
+        assert b"Traceback" not in command.stderr.read()
+    assert not (folder / "grades.csv").exists()

@@ -12,7 +12,7 @@ from minigraph.exercises.catalog import PICTURE, course, find
 from minigraph.exercises.judge import asked_for
 
 every_exercise = pytest.mark.parametrize("exercise", course(), ids=lambda each: each.name)
-NUMERIC = [each for each in course() if each not in (find("topological_order"), find("bug_hunt"))]
+NUMERIC = [each for each in course() if each.number not in (10, 22, 26)]
 
 
 def functions(exercise, part="solution.py"):
@@ -124,7 +124,7 @@ def test_an_answer_for_an_upstream_of_ones_fails(exercise):
     assert "upstream" in result.message.splitlines()[0]
 
 
-@pytest.mark.parametrize("number", [3, 4, *range(11, 22)])
+@pytest.mark.parametrize("number", [3, 4, *range(11, 22), 23, 24, 25])
 def test_a_right_answer_that_then_edits_an_argument_fails(number):
     def edits(function, arguments):
         result = function(*(np.copy(each) if np.ndim(each) else each for each in arguments))
@@ -157,6 +157,9 @@ LABELS = np.array([2, 0, 2, 1])
         (17, "softmax", [(2, 3)], []),
         (20, "loss", [(3,), ()], [RNG.normal(size=(4, 3)), LABELS % 2]),
         (21, "loss", [(2, 3), (3,)], [RNG.normal(size=(4, 2)), LABELS, 0.3]),
+        (23, "loss", [(2, 3)], [RNG.normal(size=(4, 2)), np.eye(3)[LABELS]]),
+        (24, "loss", [(2, 5), (5,), (5, 3), (3,)], [RNG.normal(size=(4, 2)), LABELS]),
+        (25, "batch_norm", [(5, 2), (2,), (2,)], []),
     ],
 )
 def test_scipy_measures_the_solution_on_the_stubs_own_forward_pass(number, forward, shapes, rest):
@@ -187,10 +190,18 @@ def test_the_hunt_shows_both_bugs_when_run(capsys):
     assert "exp" in diagnosis
 
 
-@pytest.mark.parametrize("number", [20, 21])
+@pytest.mark.parametrize("number", [20, 21, 24])
 def test_the_finished_models_learn_when_run(number, capsys):
     exercise = find(number)
     body = "return solved(*locals().values())"
     source = exercise.stub.decode().replace("raise NotImplementedError", body)
     exec(source, {"__name__": "__main__", "solved": functions(exercise)["gradients"]})
     assert int(capsys.readouterr().out.split()[-1].rstrip("%")) >= 90
+
+
+def test_the_finished_engine_finds_the_neuron_that_made_its_data(capsys):
+    exercise = find("scalar_engine")
+    demo = exercise.stub.decode().partition('if __name__ == "__main__":')
+    exec(exercise.solution.decode() + "".join(demo[1:]), {"__name__": "__main__"})
+    *_, w, _, b = capsys.readouterr().out.split()
+    assert (float(w), float(b)) == pytest.approx((1, -0.5), abs=0.02)

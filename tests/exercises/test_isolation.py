@@ -5,20 +5,28 @@ import codecs
 import pytest
 
 from minigraph.exercises.catalog import find
-from minigraph.exercises.isolation import grade_file
+from minigraph.exercises.isolation import Pool, grade_file
 
 EXERCISE = find("multiply_gate")
 HEAD = "import ctypes, os, sys\nimport numpy as np\ndef multiply_backward(x, y, upstream):\n"
 RIGHT = HEAD + "    return y * upstream, x * upstream\n"
 
 
+@pytest.fixture(scope="module")
+def pool():
+    """One worker for all the tests, which so also show that each file leaves it unharmed."""
+    with Pool() as pool:
+        yield pool
+
+
 @pytest.fixture
-def grade(tmp_path):
+def grade(tmp_path, pool):
     def run(source, timeout=60):
         path = tmp_path / "my cöurse" / EXERCISE.file
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(source if isinstance(source, bytes) else source.encode())
-        return grade_file(EXERCISE, path, timeout)
+        pool.timeout = timeout
+        return pool.grade([(EXERCISE, path)])[0]
 
     return run
 
@@ -105,3 +113,40 @@ def test_an_edited_stub_is_still_to_do(grade):
 
 def test_an_empty_file_names_the_missing_function(grade):
     assert "no function called multiply_backward" in grade("").message
+
+
+def test_what_one_file_changes_the_next_does_not_see(grade):
+    assert grade(RIGHT + "np.pi = 3; os.environ['SEEN'] = '1'; print('first')")
+    result = grade(RIGHT + "print(np.pi > 3, 'SEEN' in os.environ)")
+    assert result.printed.split() == ["True", "False"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [("1 / 0", "on line 2 of mine.py:\n    1 / 0"), ("while True: x += 1", "on line 2 of mine.py")],
+)
+def test_a_failure_in_a_helper_names_its_line(grade, tmp_path, line, expected):
+    (tmp_path / "my cöurse").mkdir()
+    (tmp_path / "my cöurse" / "mine.py").write_text(f"def multiply_backward(x, y, g):\n    {line}")
+    result = grade("from mine import multiply_backward", timeout=1)
+    assert result.status == "fail"
+    assert expected in result.message
+
+
+def test_without_fork_each_file_gets_a_new_process(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import os, random, threading\ndel os.fork")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (tmp_path / "right.py").write_text(RIGHT + "print(hasattr(os, 'fork'))")
+    (tmp_path / "exits.py").write_text("import os; os._exit(7)")
+    with Pool() as pool:
+        exits, right = pool.grade(
+            [(EXERCISE, tmp_path / name) for name in ("exits.py", "right.py")]
+        )
+    assert "exit code 7" in exits.message
+    assert (right.status, right.printed.strip()) == ("pass", "False")
+
+
+def test_a_worker_that_cannot_start_is_not_the_students_fault(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
+    (tmp_path / "right.py").write_text(RIGHT)
+    assert grade_file(EXERCISE, tmp_path / "right.py").status == "error"

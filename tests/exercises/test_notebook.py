@@ -1,11 +1,13 @@
 import sys
-from types import ModuleType
+from html.parser import HTMLParser
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
 import minigraph as mg
 from minigraph.exercises import CourseError
 from minigraph.exercises.catalog import find
+from minigraph.exercises.judge import asked_for
 
 
 def right(x, y, upstream):
@@ -80,3 +82,57 @@ def test_names_as_people_type_them(typed):
 def test_a_name_that_fits_none_or_several_is_refused(typed, expected):
     with pytest.raises(CourseError, match=expected):
         find(typed)
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_a_result_is_formatted_and_its_text_stays_text():
+    text = "<script>alert(1)</script> $x$ &amp; `<img src=x>`"
+    result = mg.exercises.check(5, f"print({text!r}, '\\x1b'); raise ValueError({text!r})")
+    page = Parsed(result._repr_html_())
+    assert set(page.tags) == {"div", "b", "p", "pre", "code"}
+    assert "05_multiply_gate: fail" in page.text
+    assert f"{text} \\x1b" in page.text
+
+
+@pytest.fixture
+def displayed(monkeypatch):
+    """What reaches the front end of a kernel."""
+    bundles = []
+    ipython = SimpleNamespace(
+        get_ipython=lambda: SimpleNamespace(kernel=None),
+        display=SimpleNamespace(display=lambda bundle, raw: bundles.append(bundle)),
+    )
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    return bundles
+
+
+@pytest.mark.parametrize("name", mg.exercises.names())
+def test_in_a_notebook_a_lesson_is_prose_over_code_that_runs(name, displayed, capsys):
+    mg.exercises.show(name)
+    assert capsys.readouterr().out == ""
+    html = displayed[0]["text/html"]
+    shown = Parsed(html).text
+    assert all(word in shown for word in find(name).lesson.replace("`", " ").split() if word != "-")
+    cell = {"__name__": "cell"}
+    exec(Parsed(html[html.rindex("<pre") :]).text, cell)
+    assert cell.get("__doc__") is None
+    assert set(asked_for(find(name))) <= set(cell)
+
+
+def test_in_a_notebook_hints_and_solutions_are_formatted(displayed):
+    mg.exercises.hint("logsumexp")
+    mg.exercises.solution("relu")
+    assert [sorted(bundle) for bundle in displayed] == [["text/html", "text/plain"]] * 2
+    assert "def relu_backward" in Parsed(displayed[1]["text/html"]).text

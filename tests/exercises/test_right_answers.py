@@ -84,6 +84,89 @@ def checks_itself(x, y, g):
     return dx, dy
 
 
+def logsumexp_that_checks_itself(z):
+    out = z.max(axis=1) + np.log(np.exp(z.T - z.max(axis=1)).sum(axis=0))
+    assert np.allclose(out, scipy.special.logsumexp(z, axis=1))
+    return out
+
+
+def squared_error_by_jacobians(W, X, Y):
+    D = [
+        2 * (np.diag(p) - np.outer(p, p)) @ (p - y) for p, y in zip(softmax(X @ W), Y, strict=True)
+    ]
+    return X.T @ D / len(X)
+
+
+def network_by_samples(W1, b1, W2, b2, X, labels):
+    totals = [np.zeros_like(each) for each in (W1, b1, W2, b2)]
+    for x, label in zip(X, labels, strict=True):
+        delta = scipy.special.softmax(np.tanh(x @ W1 + b1) @ W2 + b2)
+        delta[label] -= 1
+        below = W2 @ delta / np.cosh(x @ W1 + b1) ** 2
+        parts = np.outer(x, below), below, np.outer(np.tanh(x @ W1 + b1), delta), delta
+        totals = [total + part for total, part in zip(totals, parts, strict=True)]
+    return [total / len(X) for total in totals]
+
+
+def batch_norm_in_one_line(x, gamma, beta, g):
+    n, scale = len(x), (x.var(axis=0) + 1e-5) ** -0.5
+    xhat = (x - x.mean(axis=0)) * scale
+    dbeta, dgamma = g.sum(axis=0), (g * xhat).sum(axis=0)
+    return gamma * scale / n * (n * g - dbeta - xhat * dgamma), dgamma, dbeta
+
+
+def batch_norm_by_jacobians(x, gamma, beta, g):
+    n, std = len(x), np.sqrt(np.mean(x**2, axis=0) - x.mean(axis=0) ** 2 + 1e-5)
+    xhat = (x - x.mean(axis=0)) / std
+    slopes = np.eye(n)[..., None] - 1 / n - xhat[:, None] * xhat / n
+    return np.einsum("ijk,ik->jk", slopes, g) * gamma / std, (g * xhat).sum(axis=0), g.sum(axis=0)
+
+
+class WithClosures:
+    """Each gate leaves a function behind, and the order comes from graphlib."""
+
+    def __init__(self, value, parents=(), send=lambda g: ()):
+        self.value, self.grad, self.parents, self.send = value, 0, parents, send
+
+    def __add__(a, b):
+        return type(a)(a.value + b.value, (a, b), lambda g: (g, g))
+
+    def __mul__(a, b):
+        return type(a)(a.value * b.value, (a, b), lambda g: (g * b.value, g * a.value))
+
+    def __pow__(a, n):
+        return type(a)(np.power(a.value, n), (a,), lambda g: [g * n * a.value ** (n - 1)])
+
+    def tanh(a):
+        return type(a)(
+            1 - 2 / (np.exp(2 * a.value) + 1), (a,), lambda g: [g / np.cosh(a.value) ** 2]
+        )
+
+    def order(self):
+        found = [self]
+        for node in found:
+            found += [each for each in set(node.parents) if each not in found]
+        return reversed([*TopologicalSorter({n: n.parents for n in found}).static_order()])
+
+    def backward(self):
+        self.grad = 1
+        for node in self.order():
+            for parent, share in zip(node.parents, node.send(node.grad), strict=True):
+                parent.grad += share
+
+
+class WithATape(WithClosures):
+    tape = []  # noqa: RUF012
+
+    def __init__(self, *parts):
+        super().__init__(*parts)
+        self.tape.append(self)
+
+    def order(self):
+        while self.tape:
+            yield self.tape.pop()
+
+
 RIGHT = [
     (1, lambda f, x, h: 0.5 * (f(h + x) / h - f(-h + x) / h)),
     (2, lambda x: 1e-5 * (1 + abs(x))),
@@ -107,7 +190,8 @@ RIGHT = [
     (15, lambda X, W, g: (np.einsum("nk,jk->nj", g, W), np.einsum("nj,nk->jk", X, g))),
     (16, lambda table, indices, g: np.eye(len(table))[indices].T @ g),
     (17, softmax_by_jacobians),
-    (18, lambda z: scipy.special.logsumexp(z, axis=1)),
+    (18, lambda z: [max(row) + math.log(sum(np.exp(row - max(row)))) for row in z]),
+    (18, logsumexp_that_checks_itself),
     (
         19,
         [
@@ -118,6 +202,12 @@ RIGHT = [
     (20, logistic_that_overflows_harmlessly),
     (21, regression_by_samples),
     (22, network_of_plain_ops),
+    (23, squared_error_by_jacobians),
+    (24, network_by_samples),
+    (25, batch_norm_in_one_line),
+    (25, batch_norm_by_jacobians),
+    (26, WithClosures),
+    (26, WithATape),
 ]
 
 
@@ -151,6 +241,35 @@ def test_letting_the_library_differentiate_is_told_so(answer):
     result = check("multiply_gate", answer)
     assert result.status == "fail"
     assert "let minigraph find the gradient" in result.message
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda z: scipy.special.logsumexp(z, axis=1),
+        lambda z: mg.logsumexp(z, axis=1).value,
+        lambda z: (z - scipy.special.log_softmax(z, axis=1))[:, 0],
+        lambda z: (z - mg.log_softmax(z).value)[:, 0],
+        scipy.special.logsumexp,
+    ],
+)
+def test_a_librarys_logsumexp_is_no_answer(answer):
+    result = check("logsumexp", answer)
+    assert result.status == "fail"
+    assert "work it out yourself" in result.message
+
+
+def test_an_engine_may_not_be_the_librarys():
+    assert "let minigraph find" in check("scalar_engine", OnNodes).message
+
+
+class OnNodes:
+    def __init__(self, x):
+        self.node = x if isinstance(x, mg.Node) else mg.variable(x)
+        self.value, self.backward = self.node.value, self.node.backward
+
+    def __add__(self, other):
+        return OnNodes(self.node + other.node)
 
 
 def matmul_by_nudging(h):

@@ -106,7 +106,11 @@ def regression(penalty_on_W, penalty_on_b=0):
 
 
 def hunt(part, old, new):
-    source = getattr(find("bug_hunt"), part).decode()
+    return edited(22, old, new, part)
+
+
+def edited(number, old, new, part="solution"):
+    source = getattr(find(number), part).decode()
     assert old in source
     namespace = {"__name__": "student"}
     exec(source.replace(old, new), namespace)
@@ -116,6 +120,15 @@ def hunt(part, old, new):
 def relative(a, b, floor=0.0):
     return abs(a - b) / (np.maximum(abs(a), abs(b)) + floor)
 
+
+THROUGH_SOFTMAX = "P * (dP - np.sum(dP * P, axis=1, keepdims=True))"
+EVERY_PATH = """
+    def backward(self, g=1.0):
+        self.grad += g
+        for source, slope in self.inputs:
+            source.backward(slope * g)
+
+    def unused(self):"""
 
 WRONG = [
     (1, lambda f, x, h: (f(x + h) - f(x)) / h, "one side only"),
@@ -206,6 +219,39 @@ WRONG = [
     (22, hunt("solution", "np.tanh(x) ** 2", "out**2"), "The rule of bend is wrong"),
     (22, hunt("stub", "out**2", "np.tanh(x) ** 2"), "exp gave inf"),
     (22, hunt("solution", " + bend(squash(first))", ""), "changed what the network computes"),
+    (22, hunt("solution", "lambda g, out, x: np.where", "lambda g, x: np.where"), "backward pass"),
+    (3, lambda a, b: relative(a, b, 1e-20).max(), "constant to the divisor"),
+    (3, lambda a, b: np.max(abs(a - b) / np.maximum(abs(a), abs(b)).clip(1e-15)), "a floor"),
+    (15, lambda X, W, g: (g @ W, X.T @ g), "transpose (.T) missing"),
+    (15, lambda X, W, g: (g.dot(W.T), np.dot(X, g)), "they are 3 and 8"),
+    (15, lambda X, W, g: (g * W.T, X.T * g), "* against @"),
+    (16, lambda table, i, g: (np.arange(len(table))[:, None] == i) @ g, "negative index"),
+    (17, edited(17, "* p, axis=1, keepdims=True", "* p, axis=1"), "keepdims=True"),
+    (17, edited(17, "p.sum(axis=1, keepdims=True)", "p.sum(axis=1)"), "need shape (5, 1)"),
+    (21, edited(21, "dz = (p - one_hot)", "p[:, labels] -= 1; dz = p"), "P[:, labels] -= 1"),
+    (21, edited(21, "dz = (p - one_hot)", "p[labels] -= 1; dz = p"), "whole rows"),
+    (23, edited(23, THROUGH_SOFTMAX, "dP / 2"), "gradient of cross-entropy"),
+    (23, edited(23, THROUGH_SOFTMAX, "dP * P * (1 - P)"), "as for a sigmoid"),
+    (23, edited(23, "2 * (P - Y) / len(X)", "2 * (P - Y) / P.size"), "number of classes"),
+    (23, edited(23, "2 * (P - Y) / len(X)", "2 * (P - Y)"), "8 is the batch size"),
+    (24, edited(24, "1 - h**2", "1 - z1**2"), "its input, z1"),
+    (24, edited(24, " * (1 - h**2)", ""), "skipped tanh"),
+    (24, edited(24, " / len(X)", ""), "dW2 is 8 times too large"),
+    (24, edited(24, "dz1.sum(", "dz1.mean("), "db1 is 8 times too small"),
+    (24, edited(24, "dW1, db1, dW2, db2\n", "dW1, dW2, db1, db2\n"), "swapped"),
+    (25, edited(25, " + dmu / len(x)", ""), "lacks the path through the mean"),
+    (25, edited(25, " + dvar * 2 * xc / len(x)", ""), "lacks the path through the variance"),
+    (25, edited(25, " + EPS", ""), "left out EPS"),
+    (25, edited(25, "upstream * gamma", "upstream"), "left gamma out"),
+    (25, edited(25, "upstream * xhat", "upstream * x"), "What gamma multiplies"),
+    (26, edited(26, "source.grad +=", "source.grad ="), "= for +="),
+    (26, edited(26, "reversed(order)", "order"), "behind another"),
+    (26, edited(26, "if node not in seen", "if True"), "too early, or twice"),
+    (26, edited(26, "self.grad = 1.0", "pass"), "output itself is 1"),
+    (26, edited(26, "1 - out**2", "1 - self.value**2"), "f = x.tanh()"),
+    (26, edited(26, "Value(out, [(self, 1 - out**2)])", "out"), "must return a Value"),
+    (26, edited(26, "self.value * other.value,", "self.value,"), "forward pass is off"),
+    (26, edited(26, "\n    def backward(self):", EVERY_PATH), "each path on its own"),
 ]
 
 

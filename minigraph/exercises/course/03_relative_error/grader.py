@@ -36,7 +36,8 @@ MISTAKES = [
 ]
 FLOOR = (
     "Tiny numbers that differ by half seem to agree better than that. "
-    "Do you add a constant to the divisor? Change only the divisors that are exactly 0."
+    "Do you add a constant to the divisor, or give it a floor? "
+    "Change only the divisors that are exactly 0."
 )
 
 
@@ -53,9 +54,10 @@ def grade(relative_error):
     cases = [Case(a=np.array(a), b=np.array(b)) for a, b in pairs]
     check_values(relative_error, lambda a, b: errors(a, b).max(), cases, MISTAKES, digits=5)
 
-    tiny = Case(a=np.array([1e-14]), b=np.array([2e-14]))
-    if not np.allclose(relative_error.numbers(tiny), 0.5, rtol=1e-3):
-        raise Wrong(FLOOR)
+    for size in (1e-14, 1e-17, 1e-40):
+        tiny = Case(a=np.array([size]), b=np.array([2 * size]))
+        if not np.allclose(relative_error.numbers(tiny), 0.5, rtol=1e-3):
+            raise Wrong(FLOOR)
     sound, spoiled = np.array([1.0, 2.0, 3.0]), np.array([1.0, np.nan, 3.0])
     for case in (Case(a=sound, b=spoiled), Case(a=spoiled, b=sound)):
         if np.isfinite(error := relative_error.numbers(case)).any():

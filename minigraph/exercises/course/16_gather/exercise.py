@@ -2,7 +2,7 @@
 
 table[indices] picks rows from a table. That is how a language model finds the vector of each
 word. Going back, each picked row gets the upstream gradient of the place where it was put, and
-a row that was never picked gets 0.
+a row that was never picked gets 0. A negative index counts from the end.
 
 A word may come twice in a sentence, and then its row is a fork. Beware of NumPy here:
 

@@ -1,4 +1,4 @@
-"""Indices that repeat, and rows that are never picked."""
+"""Indices that repeat or count from the end, and rows that are never picked."""
 
 import numpy as np
 
@@ -14,8 +14,13 @@ def last_wins(table, indices, upstream):
 
 def averaged(table, indices, upstream):
     """The mean of a row's uses."""
-    picks = np.arange(len(table))[:, None] == indices
+    picks = np.eye(len(table))[indices].T
     return picks @ upstream / np.maximum(picks.sum(axis=1, keepdims=True), 1)
+
+
+def negatives_lost(table, indices, upstream):
+    """What a comparison of the indices with the row numbers does."""
+    return (np.arange(len(table))[:, None] == indices) @ upstream
 
 
 MISTAKES = [
@@ -29,6 +34,10 @@ MISTAKES = [
         "That is the gradient of the picked rows. Send each back to its place in the table.",
         lambda table, indices, upstream: upstream,
     ),
+    Mistake(
+        "You lose the rows that a negative index picks. -1 is the last row, as ever in Python.",
+        negatives_lost,
+    ),
 ]
 
 
@@ -36,7 +45,7 @@ def grade(gather_backward):
     """Compare with the gradient of table[indices]."""
     rng = np.random.default_rng(16)
     picks = [(5, 3, [3, 0, 3, 1], 1), (4, 2, [2, 0, 3, 1], 1), (3, 4, [1], 1), (2, 1, [1] * 5, 1)]
-    picks.append((4, 3, [0, 2, 2, 0, 2, 3], 1e6))
+    picks += [(4, 3, [0, 2, 2, 0, 2, 3], 1e6), (4, 2, [-1, 0, 3, -3], 1)]
     cases = [
         Case(table=scale * rng.normal(size=(rows, features)), indices=np.array(indices))
         for rows, features, indices, scale in picks

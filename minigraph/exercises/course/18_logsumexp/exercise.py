@@ -10,7 +10,7 @@ The cure is algebra. For any number m, exp(z) = exp(m) * exp(z - m), and so
 
 Choose m so that no exp can overflow, and so that they cannot all round to 0.
 
-Write `logsumexp`. This one is a forward pass only.
+Write `logsumexp`, without calling that of minigraph or SciPy. This one is a forward pass only.
 """
 
 import numpy as np  # noqa: F401

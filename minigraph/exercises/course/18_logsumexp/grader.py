@@ -40,6 +40,7 @@ ADVICE = "Shift each row by its largest score. A clip, or a small constant, chan
 
 def grade(logsumexp):
     """Ordinary scores first, so that a plain mistake is not blamed on overflow."""
+    logsumexp.forbidden = ["logsumexp", "log_softmax", "cross_entropy"]
     rng = np.random.default_rng(18)
     cases = [Case(z=rng.normal(size=shape)) for shape in [(5, 3), (4, 4), (1, 6), (3, 1)]]
     check_values(logsumexp, exact, cases, MISTAKES)

@@ -45,7 +45,8 @@ GRADIENT_MISTAKES = [
         lambda z, labels, upstream: mg.softmax(z).value / len(z) * upstream,
     ),
     Mistake(
-        "You subtract 1 from every class. Only each sample's own label should lose it.",
+        "You subtract 1 from every class, as P - 1 and P[:, labels] -= 1 both do. Only each "
+        "sample's own label should lose it: index with [np.arange(len(z)), labels].",
         lambda z, labels, upstream: (mg.softmax(z).value - 1) / len(z) * upstream,
     ),
 ]

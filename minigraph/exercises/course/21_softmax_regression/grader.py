@@ -25,7 +25,26 @@ def mistake(message, share):
     return Mistake(message, dW, of="W")
 
 
+def wrong_entries(message, index):
+    """A dW from probabilities that lost their 1 at P[index(labels)]."""
+
+    def dW(W, b, X, labels, l2):
+        P = mg.softmax(X @ W + b).value.copy()
+        P[index(labels)] -= 1
+        return X.T @ P / len(X) + l2 * W
+
+    return Mistake(
+        f"{message} For one entry in each row, use P[np.arange(len(X)), labels].", dW, "W"
+    )
+
+
 MISTAKES = [
+    wrong_entries(
+        "You subtract 1 from whole columns, as P[:, labels] -= 1 does: "
+        "it takes every sample's label from every row.",
+        lambda labels: (slice(None), labels),
+    ),
+    wrong_entries("You subtract 1 from whole rows, as P[labels] -= 1 does.", lambda labels: labels),
     mistake("Your dW lacks the penalty's path: W also reaches the loss through W**2.", lambda n: 0),
     mistake(
         "The penalty's part of dW is twice too large: the 2 cancels against l2 / 2.", lambda n: 2

@@ -19,14 +19,18 @@ def check(network, case):
     loss, wanted = network(case), case.apply(intended)
     if not isinstance(loss, mg.Node) or loss.shape:
         raise Wrong("network should return the loss as a node of shape (), without .value.")
-    if finding := mg.diagnose(loss):
+    try:
+        finding = mg.diagnose(loss)
+        loss.backward()
+    except Exception as error:
+        raise Wrong("The backward pass through your network fails.") from error
+    if finding:
         raise Wrong(f"There is still an inf or a NaN: {finding}")
     if not np.isclose(loss.value, wanted.value, rtol=1e-9, atol=0):
         raise Wrong(
             f"You changed what the network computes: its loss is {loss:.10g}, and should be "
             f"{wanted:.10g}. Keep the gates' forward functions, and do not clip or add a constant."
         )
-    loss.backward()
     wanted.backward()
     found = {variable.name: variable.grad for variable in loss.variables()}
     for right in wanted.variables():
