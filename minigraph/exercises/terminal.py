@@ -30,13 +30,9 @@ class Screen:
     def __init__(self, stderr: bool = False) -> None:
         self.console = Console(soft_wrap=True, stderr=stderr)
 
-    def _safe(self, text: str) -> str:
-        encoding = self.console.encoding
-        return printable(text, keep="\n\t").encode(encoding, "backslashreplace").decode(encoding)
-
     def say(self, text: str = "", style: str = "") -> None:
         """Print some lines as they are."""
-        self.console.print(Text(self._safe(text), style))
+        self.console.print(Text(printable(text, keep="\n\t"), style))
 
     def paragraphs(self, text: str, style: str = "", indent: str = "") -> None:
         """Print each line wrapped to the window. Indented lines are code, and stay whole."""
@@ -48,7 +44,7 @@ class Screen:
     def status(self, result: Result, rest: str) -> None:
         """Print a line that begins with a status."""
         status = (f"{result.status:5}", COLOURS[result.status])
-        self.console.print(Text.assemble(status, " ", self._safe(rest)))
+        self.console.print(Text.assemble(status, " ", printable(rest)))
 
     def result(self, exercise: Exercise, result: Result) -> None:
         """Print a status with its explanation, after what the student's file printed."""
@@ -97,7 +93,7 @@ class Screen:
 
     def gradebook(self, exercises: Sequence[Exercise], rows: Sequence[Row]) -> None:
         """Print a line for each submission, with a cell for each exercise, and then the notes."""
-        names = [self._safe(printable(row.submission.name)) for row in rows]
+        names = [printable(row.submission.name) for row in rows]
         width = min(max(map(cell_len, names)), 40)
         for name, row in zip(names, rows, strict=True):
             cells = [(CELLS[status], COLOURS[status]) for status in map(row.status, exercises)]
