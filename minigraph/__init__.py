@@ -46,7 +46,7 @@ _LAZY = {
         ".check.gradcheck": "assert_gradients gradcheck",
         ".compiler": "compile",
         ".optim": "SGD Adam",
-        ".transforms": "grad hessian hvp jacobian jvp value_and_grad vjp",
+        ".transforms": "grad hessian hvp jacobian jvp value_and_grad vjp vmap",
         ".view": "draw explain",
     }.items()
     for name in names.split()
@@ -57,7 +57,7 @@ if TYPE_CHECKING:
     from .compiler import compile
     from .nonfinite.diagnosis import Diagnosis, diagnose
     from .optim import SGD, Adam
-    from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
+    from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp, vmap
     from .view import draw, explain
 else:
 
@@ -79,7 +79,7 @@ __all__ = [
     "assert_gradients", "binary_cross_entropy", "compile", "composite", "constant", "cross_entropy",
     "diagnose", "draw", "explain", "grad", "gradcheck", "hessian", "hvp", "jacobian", "jvp",
     "log_sigmoid", "log_softmax", "logsumexp", "mse", "one_hot", "primitive", "relu", "sigmoid",
-    "softmax", "softplus", "value_and_grad", "variable", "vjp",
+    "softmax", "softplus", "value_and_grad", "variable", "vjp", "vmap",
 ]
 # fmt: on
 __all__ += ops.__all__

@@ -1,10 +1,15 @@
-"""Arguments and results may be tuples, dicts and lists of arrays, nested to any depth."""
+"""Arguments and results may be tuples, lists, dicts and dataclasses of arrays, to any depth."""
 
-from collections.abc import Iterable, Iterator
+import copy
+import dataclasses
+from collections.abc import Callable, Iterable
 from numbers import Number
 from typing import Any
 
 import numpy as np
+
+Path = tuple[Any, ...]
+"""The keys, field names and positions that lead to a leaf."""
 
 
 def _only_numbers(items: Any) -> bool:
@@ -17,47 +22,75 @@ def is_container(tree: Any) -> bool:
     """A list of plain numbers, or of such lists, is an array and not a container."""
     if isinstance(tree, list):
         return not (tree and _only_numbers(tree))
-    return tree is None or isinstance(tree, tuple | dict)
+    return tree is None or isinstance(tree, (tuple, dict)) or hasattr(type(tree), _FIELDS)
+
+
+_FIELDS = "__dataclass_fields__"
+
+
+def children(tree: Any) -> dict[Any, Any]:
+    """What a container holds, by key, field name or position. None holds nothing."""
+    if isinstance(tree, dict):
+        return tree
+    if hasattr(type(tree), _FIELDS):
+        return {field.name: getattr(tree, field.name) for field in dataclasses.fields(tree)}
+    items = tree or ()
+    return dict(zip(getattr(tree, "_fields", range(len(items))), items, strict=True))
+
+
+def with_children(like: Any, items: Iterable[Any]) -> Any:
+    """A container of the same kind as `like`, with other children."""
+    if isinstance(like, dict):
+        return dict(zip(like, items, strict=True))
+    if hasattr(type(like), _FIELDS):
+        twin = copy.copy(like)  # __post_init__ may check or convert, and gradients need neither
+        for name, item in zip(children(like), items, strict=True):
+            object.__setattr__(twin, name, item)
+        return twin
+    return None if like is None else getattr(like, "_make", type(like))(items)
+
+
+def mapped(tree: Any, change: Callable[[Any, Path], Any], path: Path = ()) -> Any:
+    """The same containers, with `change(leaf, its path)` in place of each leaf."""
+    if not is_container(tree):
+        return change(tree, path)
+    items = [mapped(child, change, (*path, key)) for key, child in children(tree).items()]
+    return with_children(tree, items)
 
 
 def leaves(tree: Any) -> list[Any]:
-    """Everything that is not a container, in order. None is an empty container."""
+    """Everything that is not a container, in order."""
     if not is_container(tree):
         return [tree]
-    children = tree.values() if isinstance(tree, dict) else tree or ()
-    return [leaf for child in children for leaf in leaves(child)]
+    items = tree if isinstance(tree, (tuple, list)) else children(tree).values()
+    return [leaf for child in items for leaf in leaves(child)]
 
 
 def rebuild(like: Any, new_leaves: Iterable[Any]) -> Any:
     """A container shaped like `like`, holding new leaves."""
-    return _fill(like, iter(new_leaves))
+    supply = iter(new_leaves)
+    return mapped(like, lambda leaf, path: next(supply))
 
 
-def _fill(like: Any, supply: Iterator[Any]) -> Any:
-    if not is_container(like):
-        return next(supply)
-    if isinstance(like, dict):
-        return {key: _fill(child, supply) for key, child in like.items()}
-    return None if like is None else sequence_like(like, [_fill(child, supply) for child in like])
+def matching_leaves(
+    like: Any, tree: Any, what: str, serves_all: Callable[[Any], bool] = lambda part: False
+) -> list[Any]:
+    """The parts of `tree` that stand where the leaves of `like` do. Dicts match by key.
+
+    A part that `serves_all` stands for every leaf of a container.
+    """
+    if like is None or not is_container(like) or serves_all(tree):
+        return [tree] * len(leaves(like))
+    wanted = children(like)
+    if isinstance(like, (tuple, list)):
+        if not isinstance(tree, (tuple, list)) or len(tree) != len(like):
+            raise ValueError(f"{what} must be a tuple or a list of length {len(like)}")
+        given = dict(zip(wanted, tree, strict=True))
+    elif not is_container(tree) or (given := children(tree)).keys() != wanted.keys():
+        raise ValueError(f"{what} must be a {type(like).__name__} with the keys {list(wanted)}")
+    return [x for key in wanted for x in matching_leaves(wanted[key], given[key], what, serves_all)]
 
 
 def sequence_like(like: Any, items: list[Any]) -> Any:
     """The items as a list, a tuple or a named tuple: whichever `like` is."""
-    return like._make(items) if hasattr(like, "_make") else type(like)(items)
-
-
-def matching_leaves(like: Any, tree: Any, what: str) -> list[Any]:
-    """The parts of `tree` that stand where the leaves of `like` do. Dicts match by key."""
-    if not is_container(like):
-        return [tree]
-    if like is None:
-        return []
-    if isinstance(like, dict):
-        if not isinstance(tree, dict) or like.keys() != tree.keys():
-            raise ValueError(f"{what} must be a dict with the keys {list(like)}")
-        pairs = [(like[key], tree[key]) for key in like]
-    elif isinstance(tree, tuple | list) and len(tree) == len(like):
-        pairs = list(zip(like, tree, strict=True))
-    else:
-        raise ValueError(f"{what} must be a tuple or a list of length {len(like)}")
-    return [leaf for pair in pairs for leaf in matching_leaves(*pair, what)]
+    return with_children(like, items)

@@ -1,6 +1,6 @@
 """The one way to walk, copy and rewrite a graph. The nodes that it is given are never changed."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from .core import Array, Node, in_order
@@ -26,15 +26,21 @@ def rewrite(
     order: Iterable[Node],
     change: Callable[[Node, list[Any]], T],
     known: Mapping[Node, T] | None = None,
+    keep: Collection[Node] | None = None,
 ) -> dict[Node, T]:
     """Give each node `change(node, what its inputs were given)`, unless it is `known` already.
 
     That may be a new node, a value or anything else. An input outside `order` stands for itself.
+    If only some results are to `keep`, each other one is let go after its last use.
     """
-    new = dict(known or {})
+    new, order = dict(known or {}), list(order)
+    last_use = {} if keep is None else {x: node for node in order for x in node.inputs}
     for node in order:
         if node not in new:
             new[node] = change(node, [new.get(source, source) for source in node.inputs])
+        for source in node.inputs:
+            if last_use.get(source) is node and source not in (keep or ()):
+                new.pop(source, None)
     return new
 
 

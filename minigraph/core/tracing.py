@@ -128,6 +128,11 @@ def compilation() -> Trace | None:
     return next((trace for trace in TRACES.get() if trace.compiling), None)
 
 
+def replay() -> Trace | None:
+    """The innermost trace whose graph will be run on other values, if any."""
+    return next((trace for trace in reversed(TRACES.get()) if trace.is_replayed), None)
+
+
 def refuse_if_compiling(action: str, way_out: str, node: AnyNode = None) -> None:
     """Raise if compiled code would leave out this action, or a replay would freeze `node`."""
     for trace in TRACES.get():

@@ -1,5 +1,7 @@
 """An entry that was not selected adds exactly zero, and nothing warns."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -81,3 +83,49 @@ def test_finite_graphs_run_each_rule_once():
     counted = mg.primitive("counted", np.exp, lambda g, out, x: calls.append(1) or g * out)
     mg.grad(lambda x: mg.where(x > 0, counted(x), 0).sum())(X)
     assert len(calls) == 1
+
+
+DOSE = np.array([0.0, 4.0])
+
+
+@pytest.mark.parametrize(
+    ("f", "slope", "curvature"),
+    [
+        (lambda k, d: np.sqrt(d * k), 1, -0.5),
+        (lambda k, d: (d / k) ** 0.5, -1, 1.5),
+        (lambda k, d: np.sqrt((d * k) * k * k + d * 0), 3, 1.5),
+        (lambda k, d: np.sqrt((d / 4) ** k * k), 0.5, -0.25),
+        (lambda k, d: np.sqrt(d[:, None] @ k[None]), 1, -0.5),
+        (lambda k, d: np.sqrt(np.sum(d[::-1, None] * k, axis=1)), 1, -0.5),
+        (lambda k, d: d * np.sqrt(k - np.array([1, 0])), 2, -1),
+        (lambda k, d: d @ np.sqrt(k - np.array([1, 0])), 2, -1),
+    ],
+)
+def test_an_entry_times_a_constant_zero_adds_nothing(f, slope, curvature):
+    def loss(k, dose):
+        return mg.sum(f(k, dose))
+
+    for run in (mg.grad(loss), mg.compile(mg.grad(loss))):
+        assert_allclose([run(np.float64(1), DOSE), run(np.float64(1), DOSE)], slope)
+    assert_allclose(mg.hessian(loss)(1.0, DOSE), curvature)
+
+
+def test_a_zero_that_is_differentiated_is_no_constant():
+    def f(k, d):
+        return k * d + mg.where(k < 0, mg.sqrt(-k), 0)
+
+    assert mg.grad(lambda d: mg.grad(f)(1.0, d))(0.0) == 1
+
+
+def test_memory_over_rows_is_linear():
+    def peak(rows):
+        X = np.ones((rows, 40))
+        X[0, 0] = -1
+        tracemalloc.start()
+        mg.grad(lambda x: sum(mg.where(r > 0, mg.sqrt(r), 0).sum() for r in x))(X)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(3)
+    assert peak(200) < 15 * peak(20)

@@ -1,0 +1,12 @@
+"""Functions of functions: each records a call of f, and then sweeps or rewrites its graph.
+
+They nest because each can give its result as nodes, which an outer transform then treats like
+any others.
+"""
+
+from .derivatives import grad, hvp, jvp, value_and_grad, vjp
+from .jacobians import hessian, jacobian
+from .mapping import vmap
+from .recording import plain
+
+__all__ = ["grad", "hessian", "hvp", "jacobian", "jvp", "plain", "value_and_grad", "vjp", "vmap"]

@@ -1,0 +1,207 @@
+"""Run a graph that was built on one example on a whole batch of them.
+
+A batch has its examples along a new first axis. There is one rule for each kind of primitive,
+and like a derivative rule it works on arrays and on nodes alike.
+"""
+
+import math
+import string
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..core import Array, Kind, Node, Primitive
+from ..core.arrays import is_sparse, to_device_of
+from ..graph import downstream, rewrite
+from ..ops.indexing import ARRAY, Key
+from .looping import looped
+
+View = Callable[[Node], Array]
+
+
+def batched(
+    order: Sequence[Node], batches: Mapping[Node, Array], ends: Collection[Node], view: View
+) -> dict[Node, Array]:
+    """From the batches that some nodes stand for, those of the `ends` that depend on them."""
+    steps = downstream(order, batches)
+    varying = {*batches, *steps}
+
+    def step(node: Node, given: list[Array]) -> Array:
+        mapped = [source in varying for source in node.inputs]
+        values = [x if is_mapped else view(x) for x, is_mapped in zip(given, mapped, strict=True)]
+        return BatchedCall(node, values, mapped).result()
+
+    return rewrite(steps, step, batches, keep=set(ends))
+
+
+def aligned(batch: Array, ndim: int) -> Array:
+    """Give each example `ndim` axes, so that broadcasting leaves the first axis alone."""
+    missing = ndim + 1 - batch.ndim
+    return batch.reshape((batch.shape[0], *[1] * missing, *batch.shape[1:])) if missing else batch
+
+
+class BatchedCall:
+    """A node's op on other `values`, of which those that are `mapped` are batches."""
+
+    def __init__(self, node: Node, values: Sequence[Array], mapped: Sequence[bool]) -> None:
+        assert node.op is not None
+        self.op: Primitive = node.op
+        self.node, self.params, self.values, self.mapped = node, node.params, values, mapped
+        self.first = values[mapped.index(True)]
+        self.size: int = self.first.shape[0]
+
+    def result(self) -> Array:
+        """The batch of results."""
+        result = RULES.get(self.op.kind, _in_a_loop)(self)
+        shape = (self.size, *self.node.shape)
+        return result if result.shape == shape else result.reshape(shape)
+
+    def run(self, *values: Array, **changed: Any) -> Array:
+        """The op itself, with some of its keywords changed."""
+        return self.op.within_rule(*values, **self.params | changed)
+
+    def repeated(self) -> list[Array]:
+        """The values as batches: one that is not mapped is the same for every example."""
+        return [
+            x if is_mapped else np.broadcast_to(to_device_of(x, self.first), (self.size, *x.shape))
+            for x, is_mapped in zip(self.values, self.mapped, strict=True)
+        ]
+
+
+def _in_a_loop(call: BatchedCall) -> Array:
+    return looped(call.node, call.mapped).within_rule(*call.values)
+
+
+def _elementwise(call: BatchedCall) -> Array:
+    pairs = zip(call.values, call.mapped, strict=True)
+    return call.run(*[aligned(x, call.node.ndim) if is_mapped else x for x, is_mapped in pairs])
+
+
+def _with_leading_axes(call: BatchedCall) -> Array:
+    return call.run(*call.repeated())
+
+
+def _along_axes(call: BatchedCall) -> Array:
+    """The same op, one axis further on."""
+    values, axis, example = call.repeated(), call.params["axis"], call.node.inputs[0]
+    if axis is None:
+        return call.run(values[0].reshape((call.size, example.size)), axis=1)
+    ndim = max(example.ndim, call.node.ndim, 1)
+    if isinstance(axis, tuple):
+        return call.run(*values, axis=tuple(normalize_axis_index(i, ndim) + 1 for i in axis))
+    return call.run(*values, axis=normalize_axis_index(axis, ndim) + 1)
+
+
+def _layout(call: BatchedCall) -> Array:
+    (x,) = call.values
+    if "axes" in call.params:
+        return call.run(x, axes=(0, *(i + 1 for i in call.params["axes"])))
+    x = aligned(x, call.node.ndim) if call.op.name == "broadcast_to" else x
+    return call.run(x, shape=(call.size, *call.node.shape))
+
+
+def _matrix(call: BatchedCall) -> Array:
+    """Stacks broadcast. One system is solved once, with the batch as more right-hand sides."""
+    inputs = call.node.inputs
+    if "solve" in call.op.name and list(call.mapped) == [False, True]:
+        a, b = call.values
+        if a.ndim == 2 and b.ndim == 3:
+            size, rows, columns = b.shape
+            solved = call.run(a, b.transpose((1, 0, 2)).reshape((rows, size * columns)))
+            return solved.reshape((rows, size, columns)).transpose((1, 0, 2))
+    return call.run(*(aligned(x, max(each.ndim for each in inputs)) for x in call.repeated()))
+
+
+def _product(call: BatchedCall) -> Array:
+    if "subscripts" not in call.params:
+        return _matmul(call)
+    subscripts = call.params["subscripts"]
+    letter = next(letter for letter in string.ascii_letters if letter not in subscripts)
+    left, result = subscripts.split("->")
+    terms = (letter * m + term for term, m in zip(left.split(","), call.mapped, strict=True))
+    return call.run(*call.values, subscripts=f"{','.join(terms)}->{letter}{result}")
+
+
+def _matmul(call: BatchedCall) -> Array:
+    """Where one factor serves the whole batch, the examples are more rows of one product."""
+    (a, b), (left, right) = call.values, call.node.inputs
+    if not call.mapped[1] and right.ndim <= 2:
+        return call.run(a.reshape((math.prod(a.shape[:-1]), a.shape[-1])), b)
+    if not call.mapped[0] and left.ndim <= 2 and right.ndim == 1:
+        return call.run(b, a.T)
+    if is_sparse(left.raw):
+        return _in_a_loop(call)
+    a, b = a[..., None, :] if left.ndim == 1 else a, b[..., None] if right.ndim == 1 else b
+    ndim = max(left.ndim, right.ndim, 2)
+    a, b = (aligned(x, ndim) if m else x for x, m in zip((a, b), call.mapped, strict=True))
+    return call.run(a, b)
+
+
+def _index(call: BatchedCall) -> Array:
+    (x, *arrays), key = call.values, call.params["key"]
+    if not arrays:
+        return call.run(x, key=(slice(None), *key))
+    if not any(call.mapped[1:]):  # NumPy may move index arrays' axes to the front, never the back
+        return np.moveaxis(call.run(np.moveaxis(x, 0, -1), *arrays, key=_one_longer(key)), -1, 0)
+    if any(array.dtype == bool for array in arrays):
+        return _in_a_loop(call)
+    arrays, first, usual = _own_positions(call, call.node.inputs[0].ndim)
+    if not call.mapped[0]:
+        x, arrays[0] = x[None], np.zeros_like(arrays[0])
+    return np.moveaxis(call.run(x, *arrays, key=(ARRAY, *key)), first, usual)
+
+
+def _scatter(call: BatchedCall) -> Array:
+    """The mirror image of `_index`."""
+    shape = call.params["shape"]
+    if "keys" in call.params:
+        keys = tuple((slice(None), *key) for key in call.params["keys"])
+        return call.run(*call.repeated(), keys=keys, shape=(call.size, *shape))
+    (x, *arrays), key = call.values, call.params["key"]
+    if not any(call.mapped[1:]):
+        total = call.run(
+            np.moveaxis(x, 0, -1), *arrays, key=_one_longer(key), shape=(*shape, call.size)
+        )
+        return np.moveaxis(total, -1, 0)
+    if any(array.dtype == bool for array in arrays):
+        return _in_a_loop(call)
+    arrays, first, usual = _own_positions(call, len(shape))
+    x = np.moveaxis(call.repeated()[0], usual, first)
+    return call.run(x, *arrays, key=(ARRAY, *key), shape=(call.size, *shape))
+
+
+def _one_longer(key: Key) -> Key:
+    return (*key, slice(None)) if ... in key else key
+
+
+def _own_positions(call: BatchedCall, ndim: int) -> tuple[list[Array], list[int], list[int]]:
+    """Index arrays for examples that each have their own, after one that picks the example.
+
+    NumPy then puts the arrays' axes first. Also give those, and where one example has them.
+    """
+    count = max(array.ndim for array in call.node.inputs[1:])
+    examples = aligned(to_device_of(np.arange(call.size), call.first), count)
+    stand_ins = {type(ARRAY): [0, 0], int: 0, slice: slice(None)}
+    trial = tuple(stand_ins.get(type(part), part) for part in call.params["key"])
+    start = np.zeros((1,) * ndim)[trial].shape.index(2)
+    first = list(range(1, 1 + count))
+    pairs = zip(call.values[1:], call.mapped[1:], strict=True)
+    arrays = [aligned(array, count) if is_mapped else array for array, is_mapped in pairs]
+    return [examples, *arrays], first, [start + i for i in first]
+
+
+RULES: dict[Kind, Callable[[BatchedCall], Array]] = {
+    Kind.ELEMENTWISE: _elementwise,
+    Kind.IDENTITY: _with_leading_axes,
+    Kind.CHECK: _with_leading_axes,
+    Kind.REDUCTION: _along_axes,
+    Kind.ALONG_AXIS: _along_axes,
+    Kind.JOIN: _along_axes,
+    Kind.LAYOUT: _layout,
+    Kind.INDEX: _index,
+    Kind.SCATTER: _scatter,
+    Kind.PRODUCT: _product,
+    Kind.MATRIX: _matrix,
+}

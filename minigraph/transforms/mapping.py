@@ -1,0 +1,151 @@
+"""`mg.vmap`: record a function on the first example, and run its graph on all of them."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .. import ops
+from ..captured import Captured
+from ..containers import leaves, matching_leaves, rebuild
+from ..core import Array, Node, as_node, tick
+from ..core.arrays import is_sparse
+from ..core.in_place import refuse_if_overwritten
+from ..core.tracing import Trace
+from ..randomness import without_draws
+from .batching import View, batched
+from .recording import Function, graph_of, plain, raw, with_care_if_needed
+
+
+def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
+    """Make a function that applies f to each example of a batch, in a few array operations.
+
+    `in_axes` names the axis of the examples: one for all arguments or a tuple with one for each,
+    None for an argument that all examples share, or containers of these. Keywords are mapped
+    along axis 0. `out_axes` says in the same way where the results have their examples.
+
+    >>> mg.vmap(mg.grad(lambda w, x: (w * x) ** 2), in_axes=(None, 0))(1.0, [1.0, 2.0, 3.0])
+    array([ 2.,  8., 18.])
+    """
+    if not callable(f):
+        raise TypeError(f"mg.vmap takes a function, and got a {type(f).__name__}")
+
+    @functools.wraps(f, updated=())
+    def mapped(*args: Any, **keywords: Any) -> Any:
+        call = _MappedCall(f, args, keywords, in_axes)
+        result, batches = with_care_if_needed(call.attempt, call.explain)
+        if not call.symbolic and not call.explained:
+            call.explain_nan(batches)
+        axes = _axes(result, out_axes, "out_axes")
+        return rebuild(
+            result, itertools.starmap(call.placed, zip(leaves(result), batches, axes, strict=True))
+        )
+
+    return mapped
+
+
+def _is_axis(axis: Any) -> bool:
+    return axis is None or isinstance(axis, int | np.integer)
+
+
+def _axes(tree: Any, given: Any, what: str) -> list[Any]:
+    """An axis, or None, for each leaf."""
+    axes = matching_leaves(tree, given, what, _is_axis)
+    if not all(map(_is_axis, axes)):
+        raise TypeError(f"{what} must give each array a whole number or None, and is {given!r}")
+    return axes
+
+
+class _MappedCall:
+    def __init__(self, f: Function, args: Any, keywords: Any, in_axes: Any) -> None:
+        self.f, self.arguments, self.started = f, (args, keywords), tick()
+        self.leaves = leaves(self.arguments)
+        axes = _axes(args, in_axes, "in_axes") + [0] * len(leaves(keywords))
+        self.batches = {
+            i: _examples_first(self.leaves[i], axis)
+            for i, axis in enumerate(axes)
+            if axis is not None
+        }
+        sizes = sorted({batch.shape[0] for batch in self.batches.values()})
+        if len(sizes) != 1:
+            found = f"lengths {sizes}" if sizes else "no argument to map"
+            raise ValueError(f"mg.vmap needs one number of examples, and in_axes gives {found}")
+        self.size, self.symbolic, self.explained = sizes[0], False, False
+        self.varying: set[Node] = set()
+
+    def _call(self, examples: dict[int, Any]) -> Any:
+        given = (examples.get(i, leaf) for i, leaf in enumerate(self.leaves))
+        args, keywords = rebuild(self.arguments, given)
+        return self.f(*args, **keywords)
+
+    def attempt(self, careful: bool) -> tuple[tuple[Any, list[Array]], list[Array]]:
+        """f's result on one example with a batch for each leaf, and what inner sweeps watch."""
+        examples = {i: _first(batch) for i, batch in self.batches.items()}
+        trace = Trace(set(examples.values()), mapping=True, checked=False, careful=careful)
+        shared = [leaf for i, leaf in enumerate(self.leaves) if i not in examples]
+        with trace.running():
+            result = without_draws(
+                lambda: self._call(examples),
+                Captured(self.f, *shared),
+                "mg.vmap would give every example the same random numbers",
+            )
+        outputs = [as_node(leaf) for leaf in leaves(result)]
+        for node in outputs:
+            refuse_if_overwritten(node)
+        ends = [*outputs, *trace.watched]
+        order, self.symbolic = graph_of(ends, self.started, self.arguments)
+        view: View = (lambda node: node) if self.symbolic else attrgetter("raw")
+        given = {examples[i]: view(batch) for i, batch in self.batches.items()}
+        found = batched(order, given, ends, view)
+        self.varying = set(found)
+        whole = [
+            found[y] if y in found else np.broadcast_to(view(y), (self.size, *y.shape))
+            for y in ends
+        ]
+        return (rebuild(result, outputs), whole[: len(outputs)]), whole[len(outputs) :]
+
+    def explain(self, batches: Sequence[Array], is_bad: Any = None) -> None:
+        """Run f on the first example with an inf or a NaN, so that it warns as a loop would."""
+        self.explained = True
+        for batch in batches:
+            bad = is_bad(batch) if is_bad else ~np.isfinite(batch)
+            if bad.any():
+                k = int(bad.argmax()) // (batch.size // self.size)
+                examples = {i: ops.getitem(given, k) for i, given in self.batches.items()}
+                self._call({i: x if self.symbolic else plain(x) for i, x in examples.items()})
+                return
+
+    def explain_nan(self, batches: Sequence[Array]) -> None:
+        """A graph is quiet where NumPy would warn of a NaN."""
+        self.explain([batch for batch in batches if batch.dtype.kind == "f"], np.isnan)
+
+    def placed(self, output: Node, batch: Array, axis: int | None) -> Array:
+        """One of the results, with its examples along the axis that was asked for."""
+        if axis is None and output in self.varying:
+            raise ValueError("out_axes has None for a result that differs from example to example")
+        if axis is None:
+            return output if self.symbolic else plain(output)
+        if normalize_axis_index(axis, batch.ndim, "out_axes"):
+            batch = np.moveaxis(batch, 0, axis)
+        return batch if self.symbolic else batch.copy()
+
+
+def _examples_first(leaf: Any, axis: int) -> Node:
+    if isinstance(leaf, str) or callable(leaf) or is_sparse(raw(leaf)) or not np.ndim(leaf):
+        what = "a scalar" if np.isscalar(raw(leaf)) else f"a {type(raw(leaf)).__name__}"
+        raise ValueError(f"mg.vmap cannot map {what}: give it None in in_axes, to share it")
+    batch = as_node(leaf)
+    return (
+        ops.moveaxis(batch, axis, 0) if normalize_axis_index(axis, batch.ndim, "in_axes") else batch
+    )
+
+
+def _first(batch: Node) -> Node:
+    """The example to record f on. It stays joined to the batch, which may carry a gradient."""
+    example = ops.getitem(batch, 0) if batch.shape[0] else ops.sum(batch, 0, batch.dtype)
+    node: Node = example.copy()
+    return node

@@ -1,0 +1,232 @@
+"""One call of a function that is to be differentiated, and the backward sweeps through it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..containers import children, is_container, leaves, rebuild, with_children
+from ..core import Array, Gradients, Node, Sweep, as_node, as_nodes, in_order, tick
+from ..core.arrays import all_finite, as_float, fit_to_input, is_sparse, sealed, to_device_of
+from ..core.foreign import labelled_like, refuse_if_apart
+from ..core.guards import checked_sweep, warn_non_finite
+from ..core.in_place import refuse_if_overwritten
+from ..core.tracing import TRACES, Trace, replay
+from ..ops import stack
+from ..ops.elementwise import argument, floats
+
+Function = Callable[..., Any]
+Argnums = int | Sequence[int]
+T = TypeVar("T")
+
+
+class RecordedCall:
+    """One call of f, with the graph from the chosen arguments to its results."""
+
+    def __init__(
+        self,
+        f: Function,
+        argnums: Argnums,
+        args: Sequence[Any],
+        keywords: Any,
+        has_aux: bool = False,
+    ) -> None:
+        started, positions = tick(), _positions(argnums, len(args))
+        chosen = tuple(args[i] for i in positions)
+        self.arguments = chosen if np.iterable(argnums) else chosen[0]
+        # A name or a function among the parameters is passed on as it is.
+        marked = [
+            leaf if leaf is not arg and _is_setting(leaf) else _as_argument(leaf)
+            for arg in chosen
+            for leaf in leaves(arg)
+        ]
+        self.inputs = [leaf for leaf in marked if isinstance(leaf, Node)]
+        traced = dict(zip(positions, rebuild(chosen, marked), strict=True))
+        self.trace = Trace(set(self.inputs))
+        with self.trace.running():
+            returned = f(*(traced.get(i, arg) for i, arg in enumerate(args)), **keywords)
+        result, self._aux = _parted(returned, has_aux)
+        self.result = _with_lists_stacked(result)
+        self.outputs = [floats(leaf) for leaf in leaves(self.result)]
+        ends = [*self.outputs, *(leaf for leaf in leaves(self._aux) if isinstance(leaf, Node))]
+        for node in ends:
+            refuse_if_overwritten(node)
+        self.order, self.symbolic = graph_of(ends, started, (args, keywords))
+        self.sweep = Sweep(self.order, self.inputs, self.symbolic)
+        self.reported = False
+
+    def value(self) -> Any:
+        """What f returned."""
+        return rebuild(self.result, map(self._returned, self.outputs))
+
+    def aux(self) -> Any:
+        """What f returned after its result."""
+        return rebuild(self._aux, map(self._returned, leaves(self._aux)))
+
+    def _returned(self, leaf: Any) -> Any:
+        if not isinstance(leaf, Node):
+            return leaf
+        refuse_if_apart(leaf)
+        return leaf if self.symbolic else plain(leaf)
+
+    def like_arguments(self, slopes: Iterable[Any]) -> Any:
+        """Something for each input, in the arguments' containers. A setting gets None."""
+        supply = iter(slopes)
+        found = (None if _is_setting(leaf) else next(supply) for leaf in leaves(self.arguments))
+        return rebuild(self.arguments, found)
+
+    def for_inputs(self, given: Sequence[Any]) -> list[Any]:
+        """Of something for each leaf of the arguments, what belongs to the inputs."""
+        pairs = zip(leaves(self.arguments), given, strict=True)
+        return [item for leaf, item in pairs if not _is_setting(leaf)]
+
+    def pull(self, upstreams: Sequence[Any]) -> list[Array]:
+        """The gradient of each input, from an upstream gradient for each output."""
+        sweep = self.sweep
+        if not self.symbolic and any(isinstance(upstream, Node) for upstream in upstreams):
+            sweep = Sweep(self.order, self.inputs, symbolic=True)
+        seeds: Gradients = {}
+        for output, upstream in zip(self.outputs, upstreams, strict=True):
+            if upstream is not None:
+                seed = sweep.view(shaped_like(output, upstream, "the upstream gradient"))
+                seeds[output] = seeds[output] + seed if output in seeds else seed
+        found = self._sweep(sweep, seeds)
+        grads = [found[x] if x in found else np.zeros_like(sweep.view(x)) for x in self.inputs]
+        return grads if sweep.symbolic else [sealed(grad).copy() for grad in grads]
+
+    def _sweep(self, sweep: Sweep, seeds: Gradients) -> Gradients:
+        replayed, start = replay(), tick()
+        if replayed is None or replayed.checked:
+            found, finding = checked_sweep(sweep, seeds, keep_all=replayed is not None)
+            if finding:
+                self._report(self._explained(finding), range(start, tick()))
+        elif replayed.careful:
+            from ..nonfinite import CarefulSweep
+
+            found = CarefulSweep(sweep.order, sweep.sources, sweep.symbolic).run(seeds)
+        else:
+            found = sweep.run(seeds, keep_all=True)
+        if replayed:
+            replayed.watched += [*seeds, *(found[x] for x in self.inputs if x in found)]
+            replayed.gradients += found.items()
+        return found
+
+    def _explained(self, finding: Any) -> Any:
+        """If the blamed node is a step of an inner sweep, that sweep's own account is clearer."""
+        inner = (cause for cause, time in self.trace.problems if finding.node.born in time)
+        return next(inner, finding)
+
+    def _report(self, finding: object, time: range) -> None:
+        """Pass a finding on to the enclosing transform. The outermost one warns, once."""
+        if traces := TRACES.get():
+            traces[-1].problems += [*self.trace.problems, (finding, time)]
+            self.trace.problems.clear()
+        elif not self.reported:
+            warn_non_finite(finding)
+        self.reported = True
+
+    def report_inner(self) -> None:
+        """Report what an inner transform met, even if it did not show in this one's result."""
+        if self.trace.problems and not self.reported:
+            self._report(*self.trace.problems[0])
+
+
+def graph_of(ends: list[Node], started: int, arguments: Any) -> tuple[list[Node], bool]:
+    """A call's nodes, and whether its results must be nodes, since a graph goes on outside it."""
+    given = {leaf for leaf in leaves(arguments) if isinstance(leaf, Node)}
+    for since in (started, 0):  # what is older than the call matters only if that is in doubt
+        order = in_order(ends, since)
+        if TRACES.get() or any(node.is_variable or node in given for node in order):
+            return order, True
+    return order, False
+
+
+def with_care_if_needed(
+    attempt: Callable[[bool], tuple[T, list[Array]]], explain: Callable[[list[Array]], object]
+) -> T:
+    """Run `attempt(careful)`, which gives a result and the values that should be finite.
+
+    If they are not, run it with care, and `explain` any inf or NaN that remains. In a graph
+    that will be replayed, today's values prove nothing: the replay watches them instead.
+    """
+    replayed = replay()
+    result, watched = attempt(replayed is not None and replayed.careful)
+    if (replayed is None or replayed.checked) and not _are_finite(watched):
+        result, watched = attempt(True)
+        if not _are_finite(watched):
+            explain([raw(value) for value in watched])
+    if replayed:
+        replayed.watched += map(as_node, watched)
+    return result
+
+
+def _are_finite(values: list[Array]) -> bool:
+    return all(all_finite(raw(value)) for value in values)
+
+
+def raw(value: Array) -> Array:
+    """The plain value of a node, or an array as it is."""
+    return value.raw if isinstance(value, Node) else value
+
+
+def plain(value: Array) -> Array:
+    """A node's value, or any array, as an array of the caller's own."""
+    return sealed(raw(value)).copy()
+
+
+def shaped_like(node: Node, given: Any, what: str) -> Node:
+    """An upstream gradient or a tangent for a node, in its float type and on its device."""
+    other = as_nodes(node, given)[1]
+    if other.shape != node.shape:
+        raise ValueError(f"{what} has shape {other.shape}, and needs shape {node.shape}")
+    if other is not given:
+        other.raw = to_device_of(other.raw, node.raw)
+    return as_node(fit_to_input(other, node))
+
+
+def _is_setting(leaf: Any) -> bool:
+    return isinstance(leaf, str) or callable(leaf)
+
+
+def _as_argument(leaf: Any) -> Node:
+    """A fresh node keeps this derivative apart from any other use of the same value."""
+    if is_sparse(raw(leaf)):
+        as_float(raw(leaf))  # raises
+    return labelled_like(argument(floats(leaf)), leaf)  # type: ignore[no-any-return]
+
+
+def _positions(argnums: Argnums, count: int) -> list[int]:
+    numbers = [argnums] if isinstance(argnums, (int, np.integer)) else list(argnums)
+    if not all(-count <= i < count for i in numbers):
+        raise TypeError(f"argnums={argnums}, but the call has {count} positional argument(s)")
+    if len({i % count for i in numbers}) < len(numbers):
+        raise ValueError(f"argnums={argnums} names an argument twice")
+    return [int(i % count) for i in numbers]
+
+
+def _parted(returned: Any, has_aux: bool) -> tuple[Any, Any]:
+    if returned is None:
+        raise TypeError("the function returned None: is a `return` missing?")
+    if not has_aux:
+        return returned, None
+    if not isinstance(returned, (tuple, list)) or len(returned) != 2:
+        raise TypeError("with has_aux=True the function must return a pair: (result, anything)")
+    return returned[0], returned[1]
+
+
+def _with_lists_stacked(tree: Any) -> Any:
+    """A list of scalar nodes is an array, as it is when f gives a list of plain numbers."""
+    if not is_container(tree):
+        return tree
+    if _shape_of_list(tree):
+        return stack(list(map(_with_lists_stacked, tree)))
+    return with_children(tree, map(_with_lists_stacked, children(tree).values()))
+
+
+def _shape_of_list(tree: Any) -> tuple[int, ...] | None:
+    """The shape of the array that nested lists of scalars make, if they make one."""
+    if not isinstance(tree, list):
+        return None if is_container(tree) or np.shape(tree) else ()
+    shapes = set(map(_shape_of_list, tree))
+    inner = shapes.pop() if len(shapes) == 1 else None
+    return None if inner is None else (len(tree), *inner)
