@@ -5,6 +5,8 @@ or NumPy call on it is then tried both ways, and refused if the two disagree. So
 works, and `.var()`, a skipped NaN or rows aligned by label cannot change meaning in silence.
 """
 
+import sys
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +14,9 @@ import numpy as np
 
 from .arrays import AnyNode, Array, NodeBase, is_sparse, to_host
 from .notes import notes_on
+
+
+_PASS_CALLS_ON = ("minigraph.core.", "minigraph.compiler.")
 
 
 def labels_of(value: Any) -> Any:
@@ -39,7 +44,7 @@ def applied(
             break
     else:
         return result
-    if not isinstance(result, NodeBase):
+    if not isinstance(result, NodeBase) or _is_the_librarys_own_call():
         return result
     arrays = [_nearby(arg, seed) for seed, arg in enumerate(args)]
     try:
@@ -56,6 +61,15 @@ def applied(
         notes = notes_on(result)
         notes.labels, notes.apart = theirs, None if ours.shape == expected.shape else ours
     return result
+
+
+def _is_the_librarys_own_call() -> bool:
+    """The operators inside `mg.mse` or a rule mean what NumPy does, whatever they are given."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    caller: str = next((name for name in modules if not name.startswith(_PASS_CALLS_ON)), "")
+    return caller.startswith("minigraph.")
 
 
 def refuse_if_apart(node: AnyNode) -> None:

@@ -218,6 +218,12 @@ class Interface(Operators):
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return np.array(self._converted(_NO_ARRAY), dtype, copy=copy)
 
+    def __copy__(self: AnyNode) -> Any:
+        if self.op is not None:
+            return self.copy()
+        make, arguments = self.__reduce__()
+        return make(*arguments)
+
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise TypeError(
             "a node cannot be edited in place: write node = node.at[index].set(value) or "

@@ -7,17 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .arrays import QUIET, AnyNode, NodeBase, on_device, private_copy, to_device_of
-from .foreign import labelled_like
 
 N = TypeVar("N")
 
 
 def as_leaf(operand: Any, node_type: Any) -> AnyNode:
     """A node as it is, and anything else as a leaf that holds a copy."""
-    if isinstance(operand, NodeBase):
-        return operand
-    leaf = node_type(private_copy(operand))
-    return leaf if type(operand) is np.ndarray else labelled_like(leaf, operand)
+    return operand if isinstance(operand, NodeBase) else node_type(private_copy(operand))
 
 
 def as_leaves(operands: tuple[Any, ...], node_type: type[N]) -> tuple[N, ...]:

@@ -184,7 +184,7 @@ def _own_positions(call: BatchedCall, ndim: int) -> tuple[list[Array], list[int]
     count = max(array.ndim for array in call.node.inputs[1:])
     examples = aligned(to_device_of(np.arange(call.size), call.first), count)
     stand_ins = {type(ARRAY): [0, 0], int: 0, slice: slice(None)}
-    trial = tuple(stand_ins.get(type(part), part) for part in call.params["key"])
+    trial: Any = tuple(stand_ins.get(type(part), part) for part in call.params["key"])
     start = np.zeros((1,) * ndim)[trial].shape.index(2)
     first = list(range(1, 1 + count))
     pairs = zip(call.values[1:], call.mapped[1:], strict=True)

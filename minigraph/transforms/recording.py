@@ -207,6 +207,8 @@ def _positions(argnums: Argnums, count: int) -> list[int]:
 def _parted(returned: Any, has_aux: bool) -> tuple[Any, Any]:
     if returned is None:
         raise TypeError("the function returned None: is a `return` missing?")
+    if not has_aux and any(map(_is_setting, leaves(returned))):
+        raise ValueError("the function returned more than numbers: use has_aux=True for the rest")
     if not has_aux:
         return returned, None
     if not isinstance(returned, (tuple, list)) or len(returned) != 2:

@@ -9,6 +9,8 @@ from scipy import sparse, special
 
 import minigraph as mg
 
+pytestmark = pytest.mark.filterwarnings("ignore:the matrix subclass")
+
 S = pd.Series([1.0, 2.0, 4.0])
 SHUFFLED, HOLE = pd.Series([5.0, 1.0, 3.0], [2, 0, 1]), pd.Series([1.0, np.nan, 4.0])
 FRAME = pd.DataFrame({"a": [1.0, 2.0, 5.0], "b": [10.0, 30.0, 20.0]})
@@ -22,7 +24,8 @@ MATRIX = np.array([[1.0, 2.0], [3.0, 4.0]]).view(np.matrix)
         lambda b: np.var(S * b) + (S * b).std(ddof=1) + np.exp(S * b)[1],
         lambda b: ((FRAME * b) ** 2).sum().sum() + np.mean(FRAME * b),
         lambda b: np.sum((SHUFFLED - np.dot(FRAME, b * np.ones(2))) ** 2),
-        lambda b: np.sum(np.square(MATRIX @ (b * np.ones(2)))) + (MATRIX * b).sum(),
+        lambda b: np.sum(np.square(MATRIX @ (b * np.ones(2)))) + MATRIX.sum() * b,
+        lambda b: mg.mse(S * b, SHUFFLED) + mg.var(S * b),
     ],
 )
 def test_what_means_the_same_works(f):
