@@ -11,7 +11,7 @@ import numpy as np
 
 from . import graph
 from .core import Array, Node, Sweep
-from .core.arrays import to_device_of, to_host
+from .core.arrays import all_finite, to_device_of, to_host
 from .core.guards import while_rules_run
 from .core.tracing import GROUP, Group
 
@@ -116,16 +116,12 @@ def flaw(call: Group, digits: int) -> str:
     """Why a call's formula would not show its true value and slope to so many digits, if so."""
     operands = call.textbook.operands
     real, written = _between(operands, call.textbook.result()), _write_out(call, operands)
-    if _is_finite(real[-1].raw) and not all(_is_finite(node.raw) for node in written):
-        return "would overflow"
     pairs = [(written[-1].raw, real[-1].raw)]
     if operands[0].dtype.kind == "f":
         pairs.append((_gradient(written, operands[0]), _gradient(real, operands[0])))
-    return "" if all(_agree(*pair, digits) for pair in pairs) else "would be inexact"
-
-
-def _is_finite(value: Array) -> bool:
-    return bool(np.isfinite(value).all())
+    if all(_agree(*pair, digits) for pair in pairs):
+        return ""
+    return "would be inexact" if all(all_finite(node.raw) for node in written) else "would overflow"
 
 
 def _gradient(nodes: list[Node], source: Node) -> Array:

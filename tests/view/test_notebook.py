@@ -1,0 +1,68 @@
+"""What a notebook is given to show."""
+
+import base64
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+from view.specimens import AWKWARD_NAMES, neuron
+
+import minigraph as mg
+
+
+class Parsed(HTMLParser):
+    """The tags of some HTML, and its text by the tag around it."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.texts.append((self.tags[-1][0], data))
+
+    def within(self, tag):
+        return [text for around, text in self.texts if around == tag]
+
+
+def test_a_picture_is_an_image_no_wider_than_its_cell():
+    forms = mg.draw(neuron())._repr_mimebundle_()
+    image = dict(Parsed(forms["text/html"]).tags)["img"]
+    assert "max-width: 100%" in image["style"]
+    assert base64.b64decode(image["src"].split(",")[1]).decode() == forms["image/svg+xml"]
+
+
+def test_a_node_shows_its_shape_value_and_gradient():
+    w = mg.variable([[1.5, -2.0]], "w")
+    assert Parsed(w._repr_html_()).within("pre") == ["1.5  -2"]
+    f = mg.sigmoid(mg.sum(w * w) - 6.25)
+    f.backward()
+    shown = Parsed(w._repr_html_())
+    assert shown.within("td") == ["shape", "(1, 2), float64", "value", "gradient"]
+    assert shown.within("pre") == ["1.5  -2", "0.75  -1"]
+    assert Parsed(f._repr_html_()).within("code") == ["sigmoid"]
+
+
+def test_a_large_node_shows_a_corner_and_its_range():
+    (block,) = Parsed(mg.variable(np.arange(60_000).reshape(2, 3, -1))._repr_html_()).within("pre")
+    assert len(block) < 400 and block.endswith("60,000 entries, from 0 to 59999")
+
+
+def test_the_tables_hold_what_the_text_holds():
+    explanation = mg.explain(neuron())
+    shown = [text for tag, text in Parsed(explanation._repr_html_()).texts if tag != "style"]
+    assert shown == re.split(r"\s{2,}|\n", explanation)
+
+
+def test_names_stay_text():
+    for name in [*AWKWARD_NAMES, "$x^2$"]:
+        x = mg.variable(1.0, name)
+        for source in (x._repr_html_(), mg.explain(x * x)._repr_html_()):
+            shown = Parsed(source)
+            assert {tag for tag, text in shown.texts if name in text} == {"code"}  # not typeset
+            assert "script" not in dict(shown.tags)
+    picture = mg.draw(mg.variable(1.0, '"><script>'))._repr_mimebundle_()["text/html"]
+    assert [tag for tag, _ in Parsed(picture).tags] == ["style", "img"]
