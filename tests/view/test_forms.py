@@ -80,7 +80,7 @@ def test_guards_show_only_when_asked_for_and_each_has_its_words(f):
 )
 def test_a_formula_that_would_show_wrong_numbers_gives_way(f, point, slope, reason):
     out = swept(f(mg.variable(point, "z")))
-    assert reason in words(mg.draw(out, True)) and "inf" not in source_texts(mg.draw(out, True))
+    assert reason in words(mg.draw(out, True)) and "inf" not in mg.explain(out, True).split()
     assert gradients(mg.explain(out, True))["z"] == pytest.approx(slope, rel=5e-3, abs=0)
 
 
