@@ -22,7 +22,7 @@ INLINE = Template("""\
 </style>
 <iframe class="minigraph-page" title="Backpropagation through $title"
   sandbox="allow-scripts allow-forms" allow="fullscreen"
-  style="box-sizing: border-box; width: 100%; height: 520px; border: 1px solid #8886"
+  style="box-sizing: border-box; width: 100%; height: 540px; border: 1px solid #8886"
   srcdoc="$page">Run this cell to step through backpropagation.</iframe>""")
 
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from ..core import Array
 from ..core.arrays import to_host
-from .numerals import number
-from .rounding import MAX_DIGITS, GateFunction, fewest_digits, rounded
+from .numerals import DIGITS, number
+from .rounding import MAX_DIGITS, GateFunction, agree, fewest_digits, rounded
 
-TOLERANCE = 0.01  # half of what the page allows, which leaves the student room to round
 WRONG_CHOICES = 3
 # Slips of the pen, which turn any rule into a wrong one that looks like it.
 SLIPS = [
@@ -44,9 +43,16 @@ class Problem:
     result: Operand
     i: int
     upstream: Array
+    slope: Array  # of scalars only
     contribution: Array
     rule: str
     digits: int
+
+    @property
+    def is_entry_by_entry(self) -> bool:
+        """Whether each entry of the contribution is that of the upstream times a local slope."""
+        same_shape = self.upstream.shape == self.contribution.shape
+        return same_shape and self.gate.is_small and self.gate.is_elementwise
 
 
 @dataclass(frozen=True)
@@ -74,39 +80,43 @@ def pose(problem: Problem) -> Question | None:
     """The question on an edge, unless every answer would be right."""
     own = problem.operands[problem.i]
     chance = random.Random(f"{own.wire} {problem.result.wire} {problem.rule}")
-    if not any(each.value.shape for each in (*problem.operands, problem.result)):
-        return _number_question(problem, f"What does this edge add to {own.name}.grad?")
-    same_shape = own.value.shape == problem.result.value.shape
-    if same_shape and own.value.size and problem.gate.is_elementwise():
+    if problem.slope is not None:
+        prompt = f"What does this edge add to {own.name}.grad?"
+        by_hand = problem.gate.is_small and problem.gate.is_scalar
+        return _number_question(problem, prompt) if by_hand else _with_slope_given(problem, prompt)
+    if problem.is_entry_by_entry and own.value.size:
         return _entry_question(problem, chance)
     return _rule_question(problem, chance)
 
 
 def _number_question(problem: Problem, prompt: str) -> Question:
-    values = [operand.value for operand in problem.operands]
-    slope = problem.gate.slope(problem.i, values)
-    digits = _digits_to_give(problem, slope)
+    if (digits := _digits_to_give(problem)) is None:
+        return _with_slope_given(problem, prompt)
     shown = [*problem.operands, problem.result]
-    written = {each.name: number(each.value, digits or problem.digits) for each in shown}
+    written = {each.name: number(each.value, digits) for each in shown}
     plain = {number(each.value) for each in problem.operands}  # a plain number is its own name
     given = [
         f"{name} {'is short for' if name in plain else '='} {text}"
         for name, text in written.items()
         if name != text
     ]
-    if digits is None:
-        given.append(f"local slope = {number(slope, problem.digits)}")
     # A student may also work from the picture, which has fewer digits.
-    upstream = rounded(problem.upstream, problem.digits)
-    others = [upstream * each for each in _slopes_as_written(problem, problem.digits)]
-    accepted = [problem.contribution, *filter(np.isfinite, others)]
-    return Question(
-        prompt,
-        number(problem.contribution, problem.digits),
-        ", ".join(given),
-        [repr(float(each)) for each in accepted],
-        precise={each.wire: written[each.name] for each in shown if each.wire is not None},
-    )
+    question = _accepting(problem, prompt, given, _slopes_as_written(problem, problem.digits))
+    wires = {each.wire: written[each.name] for each in shown if each.wire is not None}
+    return replace(question, precise=wires)
+
+
+def _with_slope_given(problem: Problem, prompt: str) -> Question:
+    given = [f"local slope = {number(problem.slope, problem.digits)}"]
+    return _accepting(problem, prompt, given, [rounded(problem.slope, problem.digits)])
+
+
+def _accepting(problem: Problem, prompt: str, given: list[str], slopes: list[Array]) -> Question:
+    upstreams = problem.upstream, rounded(problem.upstream, problem.digits)
+    others = [upstream * slope for upstream in upstreams for slope in (problem.slope, *slopes)]
+    numbers = (repr(float(each)) for each in (problem.contribution, *filter(np.isfinite, others)))
+    answer = number(problem.contribution, problem.digits)
+    return Question(prompt, answer, ", ".join(given), list(dict.fromkeys(numbers)))
 
 
 def _slopes_as_written(problem: Problem, digits: int) -> list[Array]:
@@ -118,16 +128,16 @@ def _slopes_as_written(problem: Problem, digits: int) -> list[Array]:
     ]
 
 
-def _digits_to_give(problem: Problem, slope: Array) -> int | None:
+def _digits_to_give(problem: Problem) -> int | None:
     """The digits with which any right formula gives the slope. None, if there are never enough."""
-    if not np.isfinite(slope):
+    if not np.isfinite(slope := problem.slope):
         return problem.digits
     if 0 < abs(slope) < abs(problem.result.value) / 10**MAX_DIGITS:  # a sigmoid that reads 1
         return None
 
     def are_enough(digits: int) -> bool:
         found = _slopes_as_written(problem, digits)
-        return all(abs(each - slope) <= TOLERANCE * abs(slope) for each in found)
+        return all(agree(each, slope, max(problem.digits, DIGITS)) for each in found)
 
     return fewest_digits(problem.digits, are_enough)
 
@@ -144,9 +154,11 @@ def _entry_question(problem: Problem, chance: random.Random) -> Question:
     def narrowed(operand: Operand) -> Operand:
         return Operand(operand.name, entry(operand.value), None)
 
+    operands = [narrowed(operand) for operand in problem.operands]
     scalar = replace(
         problem,
-        operands=[narrowed(operand) for operand in problem.operands],
+        operands=operands,
+        slope=problem.gate.slope(problem.i, [operand.value for operand in operands]),
         result=narrowed(problem.result),
         upstream=entry(problem.upstream),
         contribution=entry(problem.contribution),
@@ -182,10 +194,11 @@ def _is_matmul(problem: Problem) -> bool:
 
 def _wrong_choices(problem: Problem) -> Iterator[Choice]:
     rule = problem.rule
-    if not _is_matmul(problem):
-        for right, slip in SLIPS:
-            if right in rule:
-                yield Choice(rule.replace(right, slip, 1), "is not the rule here")
+    slips = [(right, slip) for right, slip in SLIPS if right in rule and not _is_matmul(problem)]
+    variants = [rule]
+    for right, slip in slips[:2]:  # either slip and both, so the right rule is not the middle one
+        variants += [variant.replace(right, slip, 1) for variant in variants]
+    yield from (Choice(variant, "is not the rule here") for variant in variants[1:])
     for text, compute in _other_rules(problem).items():
         if fault := _fault(compute, problem):
             yield Choice(text, fault)

@@ -34,10 +34,11 @@ def for_a_value(value: Array, operands: list[Array], numbers: str) -> str:
 
 
 @np.errstate(all="ignore")
-def for_an_edge(edge: Problem, slope: Array) -> str:
-    """Why a gradient passes unchanged, stops, or meets 0 × inf. A tensor has no `slope` yet."""
+def for_an_edge(edge: Problem) -> str:
+    """Why a gradient passes unchanged, stops, or meets 0 × inf."""
     source, out, upstream = edge.operands[edge.i].name, edge.result.name, edge.upstream
-    if slope is None and upstream.shape == edge.contribution.shape and edge.gate.is_elementwise():
+    slope = edge.slope
+    if slope is None and edge.is_entry_by_entry:
         slope = edge.gate.slope(edge.i, [operand.value for operand in edge.operands])
     if slope is None or not slope.size:
         return ""

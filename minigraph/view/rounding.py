@@ -6,6 +6,7 @@ of a sigmoid at 5. So each step is computed again from its numbers as they are w
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from .scene import Scene
 
 MAX_DIGITS = 12
 NEWTON_STEPS = 8
+MAX_OPERANDS, MAX_INSIDE = 6, 40  # of a gate that someone might work out by hand
 
 
 def rounded(value: Array, digits: int) -> Array:
@@ -58,6 +60,17 @@ class GateFunction:
         self.wire, self.operands = wire, operands
         self.inside = scene.behind(wire)[1] if scene.gates[wire].box else []
 
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether a reader could work it out from the values of its operands."""
+        return len(self.operands) <= MAX_OPERANDS and len(self.inside) <= MAX_INSIDE
+
+    @cached_property
+    def is_scalar(self) -> bool:
+        """Whether it works on single numbers throughout."""
+        return not any(node.shape for node in (*self.operands, *self.inside, self.wire))
+
+    @cached_property
     def is_elementwise(self) -> bool:
         """Whether each entry of the result comes from the same entry of each operand."""
         kinds = (Kind.ELEMENTWISE, Kind.IDENTITY, Kind.CHECK)

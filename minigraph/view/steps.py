@@ -89,10 +89,11 @@ def _value_step(scene: Scene, wire: Node, digits: int) -> ValueStep:
     operands = _operands(scene, wire)
     values = [operand.raw for operand in operands]
     formula = notation.formula(gate, notation.terms(scene, operands, scene.names.__getitem__))
-    if wire.shape or any(operand.shape for operand in operands):
+    function = GateFunction(scene, wire, operands)
+    if not (function.is_scalar and function.is_small):
         numbers = notation.filled_in(scene, gate, operands)
     else:
-        enough = digits_for(wire.raw, GateFunction(scene, wire, operands).value, values, digits)
+        enough = digits_for(wire.raw, function.value, values, digits)
         texts = [number(each, enough or digits) for each in values]
         numbers = notation.formula(gate, texts)
         precise = {scene.ids[x]: t for x, t in zip(operands, texts, strict=True) if x in scene.ids}
@@ -151,8 +152,9 @@ class _Narrator:
         for part in parts:
             i = places[part.source] if part.operand is None else part.operand
             rule = self._rule(gate, wire, part, i, named)
-            facts = function, given, result, i, upstream, part.contribution, rule, self.digits
-            self._add(wire, part, formula, Problem(*facts))
+            product = upstream, part.slope, part.contribution
+            problem = Problem(function, given, result, i, *product, rule, self.digits)
+            self._add(wire, part, formula, problem)
 
     def _rule(self, gate: Gate, wire: Node, part: Part, i: int, named: list[str]) -> str:
         out = self.scene.names[wire]
@@ -188,5 +190,5 @@ class _Narrator:
         )
         self.sums[source], self.last[source] = total, len(self.told)
         heading = scene.ids[source], scene.names[source], problem.rule
-        note = reasons.for_an_edge(problem, part.slope)
+        note = reasons.for_an_edge(problem)
         self.told.append(GradientStep(*heading, summary(total, self.digits), False, edge, note))

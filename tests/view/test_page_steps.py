@@ -75,6 +75,12 @@ def test_a_slope_that_no_digits_would_give_is_given():
     assert givens(question)["slope"] == pytest.approx(math.exp(-40), rel=0.01, abs=0)
 
 
+def test_a_composite_too_big_to_work_by_hand_gives_its_slope():
+    power = mg.composite(lambda x: math.prod([x] * 100))
+    question = question_on("x", power(mg.variable(1.01, "x")))
+    assert givens(question) == pytest.approx({"slope": 100 * 1.01**99}, rel=0.01)
+
+
 def test_an_entrywise_gate_is_asked_about_one_entry():
     x, y = np.random.default_rng(0).normal(size=(2, 5, 7))
     question = question_on("x", (mg.tanh(mg.variable(x, "x")) * y).sum())
