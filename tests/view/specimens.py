@@ -80,5 +80,5 @@ def backward_rows(text):
 
 def gradients(text):
     """The last word on each scalar's gradient."""
-    found = re.findall(r"(\S+)\.grad = (?:.* = )?(\S+)$", text, re.MULTILINE)
+    found = re.findall(r"(\S+)\.grad = (?:.* = )?([^][\s]+)$", text, re.MULTILINE)
     return {name: float(number) for name, number in found}
