@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import Array
 from .claim import Claim, value_or_nan
-from .differences import Line, Estimate, measure, scales
+from .differences import Estimate, Line, measure, scales
 from .noise import hidden_noise, noise_of, with_own_noise
 
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -198,7 +198,7 @@ class Comparison:
         return probe
 
     def _is_stationary(self) -> bool:
-        """Whether claim and measurement are both zero, compared with the slopes that f has close by."""
+        """Whether claim and measurement are both zero, compared with f's slopes close by."""
         probes = self.probes
         if not all(p.agrees and p.allowance < math.inf for p in probes):
             return False

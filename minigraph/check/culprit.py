@@ -8,8 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from ..core import Array, Node, Sweep, constant, variable
+from ..core import Array, Edge, Node, Sweep, constant, variable
 from ..core.arrays import to_device_of
+from ..graph import like
 from ..ops import BUILT_IN
 from .by_graph import ByGraph, of_node
 from .claim import Unusable, joined, value_or_nan
@@ -47,15 +48,17 @@ def fault_in(graph: ByGraph, comparison: Comparison | None) -> Fault:
     return _stop(graph, comparison, probe) or _kink(graph, copies) or Fault(_UNEXPLAINED)
 
 
-def _rules_in_use(graph: ByGraph) -> Iterator[tuple[Node, int]]:
+class _DrySweep(Sweep):  # it runs no rule, since one may raise
+    def parts(self, node: Node, upstream: Array) -> Iterator[tuple[int, Array]]:
+        inputs = [i for i, source in enumerate(node.inputs) if source in self.on_path]
+        return ((i, upstream) for i in inputs if node.passes_gradient_to(i))
+
+
+def _rules_in_use(graph: ByGraph) -> list[tuple[Node, int]]:
     """Each rule that the backward pass runs, in the order that it does."""
-    order, reached = graph.replay.order, set(graph.outputs)
-    on_path = Sweep(order, graph.sources).on_path
-    for node in reversed(order):
-        for i, source in enumerate(node.inputs if node in reached else ()):
-            if source in on_path and node.passes_gradient_to(i):
-                reached.add(source)
-                yield node, i
+    seeds, edges = dict.fromkeys(graph.outputs, np.float64(0)), list[Edge]()
+    _DrySweep(graph.replay.order, graph.sources).run(seeds, edges=edges)
+    return [(edge.node, edge.index) for edge in edges]
 
 
 def _wrong_rule(graph: ByGraph, copies: dict[Node, Node]) -> Fault | None:
@@ -133,7 +136,7 @@ def _alone(node: Node, i: int, upstream: Array = None) -> ByGraph | None:
         return None
     inputs = [constant(source.raw) for source in node.inputs]
     inputs[i] = variable(node.inputs[i].raw, f"input {i}")
-    alone = Node(node.raw, node.op, tuple(inputs), node.params)
+    alone = like(node, inputs, node.raw)
     if upstream is None:
         return of_node(alone if finite.all() else alone[finite])
     return of_node((alone * upstream)[finite].sum()) if np.isfinite(upstream).all() else None

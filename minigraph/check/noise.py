@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core import Array
-from .differences import Function, Line, Estimate
+from .differences import Estimate, Function, Line
 
 # Uneven, since even spacing could keep time with the rounding. None is 0: a kink may sit there.
 _POINTS = np.sqrt([2, 7, 19, 37, 59, 89, 131, 173, 223, 281, 347, 419]) / math.sqrt(419)
@@ -26,7 +26,7 @@ def _roughness(line: Line, span: float) -> float:
 
 
 def with_own_noise(line: Line, found: Estimate) -> Estimate:
-    """Add the noise at an estimate's own step. Where f starts from 0, that exceeds the noise at x."""
+    """Add the noise at an estimate's own step, which is larger where f starts from 0."""
     if found.gap or not math.isfinite(found.error):
         return found
     roundoff = np.fmax(8 * _roughness(line, found.step) / found.step, 0)

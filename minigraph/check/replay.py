@@ -8,6 +8,7 @@ import numpy as np
 from ..core import Array, Node, Sweep, in_order
 from ..core.arrays import sealed
 from ..core.guards import checked_sweep, seed_for
+from ..graph import downstream, like, rewrite
 
 
 def widened(value: Array) -> Array:
@@ -21,26 +22,26 @@ def wide_params(node: Node) -> dict[str, Any]:
     return {"dtype": np.dtype(np.float64)} if casts else node.params
 
 
+def computed(node: Node, inputs: list[Array]) -> Array:
+    """A node's value for other values of its inputs."""
+    return node.op.compute(inputs, wide_params(node)) if node.op else widened(node.raw)
+
+
 class Replay:
     """The part of a graph that lies between some of its leaves and its outputs."""
 
     def __init__(self, outputs: Sequence[Node], sources: Sequence[Node]) -> None:
         self.outputs, self.sources, self.order = outputs, sources, in_order(outputs)
-        self.moving, self.steps = set(sources), list[Node]()
-        for node in self.order:
-            if not self.moving.isdisjoint(node.inputs):
-                self.moving.add(node)
-                self.steps.append(node)
+        self.steps = downstream(self.order, sources)
+        self.moving = {*sources, *self.steps}
+        self.fixed = [node for node in self.order if node not in self.moving]
         self.recorded = {node: widened(node.raw) for node in self.order}
 
     def values(self, arrays: Sequence[Array], frozen: Collection[Node] = ()) -> dict[Node, Array]:
         """Every node's value when the sources hold `arrays`. The `frozen` nodes keep theirs."""
-        values = self.recorded | dict(zip(self.sources, map(sealed, arrays), strict=True))
-        for node in self.steps:
-            if node.op and node not in frozen:
-                inputs = [values[source] for source in node.inputs]
-                values[node] = node.op.compute(inputs, wide_params(node))
-        return values
+        known = {node: self.recorded[node] for node in (*self.fixed, *frozen)}
+        known |= zip(self.sources, map(sealed, arrays), strict=True)
+        return rewrite(self.steps, computed, known)
 
     def results(self, arrays: Sequence[Array], frozen: Collection[Node] = ()) -> list[Array]:
         """The values of the outputs alone."""
@@ -49,12 +50,8 @@ class Replay:
 
     def copies(self, arrays: Sequence[Array]) -> dict[Node, Node]:
         """A new node for each recorded one, with the value that it has at `arrays`."""
-        copies: dict[Node, Node] = {}
-        for node, value in self.values(arrays).items():
-            inputs = tuple(copies[source] for source in node.inputs)
-            copy = copies[node] = Node(value, node.op, inputs, wide_params(node))
-            copy.name, copy.group, copy.is_variable = node.name, node.group, node.is_variable
-        return copies
+        values = self.values(arrays)
+        return rewrite(self.order, lambda n, inputs: like(n, inputs, values[n], **wide_params(n)))
 
 
 def pull(
