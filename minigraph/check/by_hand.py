@@ -1,141 +1,125 @@
-"""The claim of a gradient that was derived by hand: `f` and `grad` are plain NumPy."""
+"""The claim of a gradient that no minigraph graph gives: the user's code does, or a library."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ..containers import is_container, leaves, matching_leaves
 from ..core import Array
-from .arguments import Arguments
-from .claim import EPS, Claim, Unusable, difference, joined, on_host, precision, rounding_of
-from .compare import RESOLUTION, Comparison
+from .arguments import Arguments, dressed_as
+from .claim import EPS, Claim, Layout, Unusable, difference, joined, precision, rounding_of
+from .compare import GROUPS, ONE_BY_ONE, RESOLUTION, Comparison
 from .findings import arrays_of
+from .forms import Form, real
+from .matching import reading_of
+from .problem import Problem
 
 
-class ByHand:
-    """A scalar function, its arguments, and the function that claims to give its gradient."""
+class ByHand(Problem):
+    """A function, its arguments, and the code that claims to give its gradient."""
 
-    def __init__(
-        self, f: Callable[..., Any], args: Sequence[Any], grad: Callable[..., Any]
-    ) -> None:
-        self.f, self.grad = f, grad
-        self.arguments = arguments = Arguments(f, args, lambda array, name: array.copy())
-        given = arguments.layout().arrays
-        _scalar(arguments.filled(f, arguments.wrapped(given)))
-        parts = self._parts(given)
-        arguments.hold([i for i in arguments.arrays if parts[i] is None])
-        self.first = [_real(parts[i]).copy() for i in arguments.arrays]  # grad may reuse a buffer
-        self.layout = arguments.layout()
+    def __init__(self, form: Form, args: Sequence[Any], argnums: Sequence[int] | None) -> None:
+        self.form, self.takes_upstream = form, form.takes_upstream
+        self.arguments = arguments = Arguments(form.functions[0], form.outputs, args, argnums)
+        layout = arguments.layout()
+        try:  # labels and counts may have to stay whole for the gradient, though not for f
+            given = {i: arguments.wrap(i, arguments.arrays[i]) for i in arguments.floats}
+            result = self._first_call(layout, given)
+        except Exception:
+            if len(arguments.floats) == len(arguments.arrays):
+                raise
+            result = self._first_call(layout, arguments.wrapped(layout.arrays))
+        self.reading = reading_of(arguments, result, self._fits)
+        parts = self.reading(result)
+        arguments.hold([i for i in arguments.arrays if i not in parts])
+        self.claimed_in = precision([real(parts[i]) for i in arguments.arrays])
+        self._start(arguments.layout())
 
-    def examine(self) -> Comparison:
+    def _first_call(self, layout: Layout, new: dict[int, Any]) -> Any:
+        self.like = self.arguments.filled(self.form.outputs, new)
+        super().__init__(layout, [real(output) for output in self.like])
+        return self._derivative(new, self.upstream)
+
+    def _start(self, layout: Layout) -> None:
+        self.layout = layout
+        super().__init__(layout, outputs := self.results(layout.x))
+        self.computed_in = precision(outputs)
+
+    def at(self, layout: Layout) -> Self:
+        """The same problem at another point."""
+        moved = copy.copy(self)
+        moved._start(layout)
+        return moved
+
+    def results(self, point: Array) -> list[Array]:
+        """f is given float64, whatever the type of its arguments."""
+        new = self.arguments.wrapped(self.layout.inputs(point))
+        return [real(output) for output in self.arguments.filled(self.form.outputs, new)]
+
+    def gradient(self, point: Array, upstream: Array, wide: bool = False) -> Array:
+        """The claimed gradient, in the arguments' own type unless `wide`."""
+        parts = self.parts(point, upstream, wide)
+        for name, i, part in zip(self.layout.names, self.arguments.arrays, parts, strict=True):
+            if not self._fits(part, i):
+                raise self._wrong_shape(name, self.arguments.arrays[i], part)
+        return self._vector(parts, upstream)
+
+    def parts(self, point: Array, upstream: Array, wide: bool) -> list[Array]:
+        """What the code under test gives for each array that is checked."""
+        pairs = zip(self.layout.inputs(point), self.layout.arrays, strict=True)
+        arrays = [array if wide else array.astype(like.dtype) for array, like in pairs]
+        parts = self.reading(self._derivative(self.arguments.wrapped(arrays), upstream))
+        return [real(parts[i]) for i in self.arguments.arrays]
+
+    def examine(self, one_by_one: int = ONE_BY_ONE, groups: int = GROUPS) -> Comparison:
         """Check the gradient. If its float32 digits are too few to tell, try it in float64."""
-        comparison = Comparison(claim := self._claim())
+        comparison = super().examine(one_by_one, groups)
         if comparison.outcome.reason == "unsteady" and precision(self.layout.arrays) > EPS:
-            with contextlib.suppress(Exception):  # grad need not take float64
-                wide = self._gradient_in_float64(self.layout.x)
+            with contextlib.suppress(Exception):  # the gradient need not take float64
+                claim, wide = comparison.claim, self._wide(self.layout.x)
                 if np.all(np.abs(wide - claim.gradient) <= RESOLUTION * comparison.largest):
-                    rounding = rounding_of(self._gradient_in_float64, self.layout.x, wide, EPS)
+                    rounding = rounding_of(self._wide, self.layout.x, wide, EPS)
                     second = Comparison(replace(claim, gradient=wide, rounding=rounding))
                     return second if second.outcome.verdict == "pass" else comparison
         return comparison
 
-    def _claim(self) -> Claim:
-        """The gradient is taken in the arguments' own type, and f in float64."""
-        x, gradient = self.layout.x, self._vector(self.first)
-        eps = precision([*self.first, *self.layout.arrays])
-        rounding = rounding_of(self._gradient_as_given, x, gradient, eps)
+    def claim(self, upstream: Array) -> Claim:
+        """The claim, with what rounding can have done to it."""
+        x, eps = self.layout.x, max(self.claimed_in, precision(self.layout.arrays))
+        gradient = self.gradient(x, upstream)
+        rounding = rounding_of(lambda at: self.gradient(at, upstream), x, gradient, eps)
+        largest = np.max(np.abs(gradient), where=np.isfinite(gradient), initial=0)
         if eps > EPS:  # digits lost to cancellation, as in 1 - tanh², do not move with a nudge
-            rounding += self._lost_digits(gradient, eps)
-        elif (coarse := precision(self._data())) > EPS:
+            lost = difference(lambda at: self.gradient(at, upstream, wide=True), x, gradient)
+            rounding += 2 * lost if lost.any() else 4 * eps * largest
+        elif (coarse := precision([array for _, array in self.data()])) > EPS:
             # A float64 result can have float32 parts, such as X.T @ X, which no nudge of x moves.
-            rounding += (
-                8 * coarse * np.max(np.abs(gradient), where=np.isfinite(gradient), initial=0)
-            )
-        value = self._result(x)
-        last_digit = precision([value]) * abs(float(value))
-        return Claim(
-            self.layout, lambda at: float(self._result(at)), last_digit, gradient, rounding
+            rounding += 8 * coarse * largest
+        return self.weighted(upstream, gradient, rounding, self.computed_in)
+
+    def data(self) -> list[tuple[str, Any]]:
+        """The arrays that the code is given or refers to, with their names."""
+        given = zip(self.arguments.names, self.arguments.leaves, strict=True)
+        return arrays_of(dict(given), *self.form.functions)
+
+    def _wide(self, point: Array) -> Array:
+        return self.gradient(point, self.upstream, wide=True)
+
+    def _derivative(self, new: dict[int, Any], upstream: Array) -> Any:
+        upstreams = (
+            list(map(dressed_as, self.like, self.shaped(upstream))) if self.takes_upstream else []
         )
+        return self.arguments.filled(lambda *args: self.form.gradients(upstreams, *args), new)
 
-    def _data(self) -> list[Array]:
-        given = [leaf for leaf in self.arguments.leaves if isinstance(leaf, np.ndarray)]
-        return [*given, *(array for f in (self.f, self.grad) for _, array in arrays_of(f))]
+    def _fits(self, part: Any, i: int) -> bool:
+        shape, like = real(part).shape, self.arguments.arrays[i]
+        return bool(shape == like.shape or np.prod(shape) == like.size == 1)
 
-    def _lost_digits(self, gradient: Array, eps: float) -> Array:
-        wide = difference(self._gradient_in_float64, self.layout.x, gradient)
-        if wide.any():
-            return 2 * wide
-        return 4 * eps * np.max(np.abs(gradient), where=np.isfinite(gradient), initial=0)
-
-    def _result(self, point: Array) -> Array:
-        new = self.arguments.wrapped(self.layout.inputs(point))
-        return _scalar(self.arguments.filled(self.f, new))
-
-    def _gradient_as_given(self, point: Array) -> Array:
-        pairs = zip(self.layout.inputs(point), self.layout.arrays, strict=True)
-        return self._gradient([array.astype(like.dtype) for array, like in pairs])
-
-    def _gradient_in_float64(self, point: Array) -> Array:
-        return self._gradient(self.layout.inputs(point))
-
-    def _gradient(self, arrays: list[Array]) -> Array:
-        parts = self._parts(arrays)
-        return self._vector([_real(parts[i]) for i in self.arguments.arrays])
-
-    def _parts(self, arrays: list[Array]) -> list[Any]:
-        """What grad gives for each leaf of the arguments."""
-        arguments = self.arguments
-        args, result = arguments.args, arguments.filled(self.grad, arguments.wrapped(arrays))
-        if result is None:
-            raise TypeError("grad returned None: is a `return` missing?")
-        if len(args) == 1:
-            bare = is_container(args[0]) or not (isinstance(result, tuple) and len(result) == 1)
-            result = (result,) if bare else result
-        elif len(arguments.floats) == 1 and not isinstance(result, tuple | list | dict):
-            # The other arguments are labels and the like.
-            return [result if i in arguments.floats else None for i in range(len(arguments.leaves))]
-        elif not isinstance(result, tuple | list) or len(result) != len(args):
-            raise ValueError(
-                f"f has {len(args)} arguments, so grad must return a tuple of {len(args)} "
-                "gradients, with None for any argument that is not to be checked"
-            )
-        parts: list[Any] = []
-        for arg, part in zip(args, result, strict=True):
-            what = "the gradient of a container"
-            parts += [None] * len(leaves(arg)) if part is None else matching_leaves(arg, part, what)
-        return parts
-
-    def _vector(self, parts: list[Array]) -> Array:
-        for name, like, part in zip(self.layout.names, self.layout.arrays, parts, strict=True):
-            if part.shape != like.shape:
-                turned = part.ndim > 1 and part.shape[::-1] == like.shape
-                hint = "Is it transposed?" if turned else "A gradient has its argument's shape."
-                raise Unusable(
-                    "shape",
-                    f"The gradient has the wrong shape: {part.shape}, where {name} has shape "
-                    f"{like.shape}. {hint}",
-                )
+    def _vector(self, parts: list[Array], upstream: Array) -> Array:
         return joined(parts)
 
-
-def _real(value: Any) -> Array:
-    array = on_host(value)
-    if array.dtype.kind not in "fiub":
-        raise TypeError(f"f and grad must return real numbers, and one returned {value!r:.60}")
-    return array
-
-
-def _scalar(result: Any) -> Array:
-    if result is None:
-        raise TypeError("f returned None: is a `return` missing?")
-    several = isinstance(result, tuple | dict)
-    if several or _real(result).size != 1:
-        got = f"a {type(result).__name__}" if several else f"shape {_real(result).shape}"
-        raise ValueError(
-            f"with grad=, f must return a scalar, and it returned {got}: check a weighted sum "
-            "of its entries, or build f from minigraph's ops and leave grad= out"
-        )
-    return _real(result).reshape(())
+    def _wrong_shape(self, name: str, like: Array, part: Array) -> Unusable:
+        return Unusable.shape(name, like.shape, part.shape)

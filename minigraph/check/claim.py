@@ -1,21 +1,33 @@
 """What every form of the check comes down to: a function of one long vector, and its gradient."""
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..core import Array, Node
+from ..core import Array, GraphError, Node
 from ..core.arrays import to_device_of, to_host
 from .differences import Function
 
 EPS = float(np.finfo(np.float64).eps)
 
 
+def library_of(value: Any) -> str | None:
+    """Which of "torch" and "jax" an array belongs to, if either."""
+    roots = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    found = "torch" if "torch" in roots else "jax" if roots & {"jax", "jaxlib"} else None
+    return found if hasattr(value, "dtype") and hasattr(value, "shape") else None
+
+
 def on_host(value: Any) -> Array:
     """A node's value, or any array, as a NumPy array."""
+    if hasattr(value, "toarray"):  # a SciPy sparse matrix
+        return value.toarray()
+    if library := library_of(value):
+        return value.detach().cpu().numpy() if library == "torch" else np.asarray(value)
     return to_host(value.raw if isinstance(value, Node) else value)
 
 
@@ -53,6 +65,11 @@ class Layout:
         pairs = zip(self.split(vector), self.arrays, strict=True)
         return [to_device_of(array, like)[()] for array, like in pairs]
 
+    def at(self, vector: Array) -> "Layout":
+        """The same arrays with other entries."""
+        pairs = zip(self.inputs(vector), self.arrays, strict=True)
+        return Layout(self.names, [array.astype(like.dtype) for array, like in pairs])
+
     def locate(self, entry: int) -> tuple[int, tuple[int, ...]]:
         """Which array holds an entry of the vector, and its index there."""
         k = int(np.searchsorted(self.starts, entry, side="right")) - 1
@@ -78,6 +95,26 @@ class Unusable(Exception):
     def __init__(self, kind: str, text: str) -> None:
         super().__init__(text)
         self.kind, self.text = kind, text
+
+    @classmethod
+    def shape(cls, name: str, wanted: tuple[int, ...], given: tuple[int, ...]) -> "Unusable":
+        """The gradient of the array `name` has the wrong shape."""
+        turned = len(given) > 1 and given[::-1] == wanted
+        hint = "Is it transposed?" if turned else "A gradient has its argument's shape."
+        text = f"The gradient has the wrong shape: {given}, where {name} has shape {wanted}."
+        return cls("shape", f"{text} {hint}")
+
+
+@contextlib.contextmanager
+def backward_may_raise() -> Iterator[None]:
+    """The forward pass has worked, so an error now is a rule's, and a finding of the check."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, GraphError) and "returned shape" in str(error):
+            raise Unusable("shape", f"The gradient has the wrong shape: {error}.") from error
+        text = f"The backward pass raised {type(error).__name__}: {error}"
+        raise Unusable("error", text) from error
 
 
 def rounding_of(

@@ -9,13 +9,14 @@ import numpy as np
 
 from ..core import Array
 from .claim import Claim, value_or_nan
-from .differences import Estimate, Line, measure, scales
+from .differences import UNMEASURED, Estimate, Line, measure, scales
 from .noise import hidden_noise, noise_of, with_own_noise
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
-ONE_BY_ONE = 256  # beyond this many entries, probe groups of them at once
-GROUPS = 8
+GROUPS = 8  # of entries, each probed along two directions
+ONE_BY_ONE = 256  # if groups leave a doubt, up to this many entries are then probed one by one
+SKIPPED = 9  # short steps, which only a kink close by or a wrong claim makes necessary
 MAX_PROBES = 160  # of groups, counting the halves of those that left a doubt
 RESOLUTION = 1e-3  # a pass needs every entry known to this fraction of the largest
 NEGLIGIBLE = 1e-9  # where f is constant it has no scale, and a slope this small counts as zero
@@ -63,12 +64,13 @@ class Outcome:
 class Comparison:
     """One claim under examination. `probes` holds all that has been measured."""
 
-    def __init__(self, claim: Claim, one_by_one: int = ONE_BY_ONE) -> None:
+    def __init__(self, claim: Claim, one_by_one: int = ONE_BY_ONE, groups: int = GROUPS) -> None:
         self.claim, self.x, self.gradient = claim, claim.layout.x, claim.gradient
         self.evaluations = 0
         self.sizes = scales(self.x)
         self.entries = np.flatnonzero(np.isfinite(self.x))  # an inf in x is a mask, with no slope
-        self.grouped = self.entries.size > one_by_one
+        self.groups, self.too_many = groups, self.entries.size > one_by_one
+        self.grouped = False  # whether the verdict rests on groups
         self.random = np.random.default_rng(2)
         self.probes: list[Probe] = []
         self.value = self.f(self.x.copy())
@@ -86,10 +88,15 @@ class Comparison:
         if weights is None:
             weights = np.ones(1) if entries.size == 1 else self._random_weights(entries.size)
         line = Line(self.f, self.x, self.value, entries, weights)
-        found = measure(line, line.steps(self.sizes), self.noise)
         # Under random signs, the entries' rounding errors add in quadrature.
         rounding = np.hypot.reduce(self.claim.rounding[entries] * weights, initial=0)
         claimed = float(self.gradient[entries] @ weights)
+        steps = line.steps(self.sizes)
+        # The first probe tries every step. If all is well there, the others can start higher.
+        trusted = bool(self.probes) and self.probes[0].agrees
+        found = measure(line, steps[SKIPPED:], self.noise) if trusted else UNMEASURED
+        if found.trouble != "noise" or not abs(claimed - found.slope) <= found.error + rounding:
+            found = measure(line, steps, self.noise)
         if abs(claimed - found.slope) > found.error + rounding:
             found = with_own_noise(line, found)
         self.probes.append(Probe(line, claimed, found, found.error + float(rounding)))
@@ -132,7 +139,11 @@ class Comparison:
             if not steep and probe.measured.trouble != "edge":
                 return Outcome("fail", probe)
         entries = self.entries[finite]
+        self.grouped = entries.size > 2 * self.groups
         doubts = self._in_groups(entries) if self.grouped else self._one_by_one(entries)
+        if doubts and self.grouped and not self.too_many and not self._is_stationary():
+            self.grouped, self.probes = False, list(non_finite)
+            doubts = self._one_by_one(entries)
         if wrong := [probe for probe in self.probes if probe.wrong]:
             return Outcome("fail", max(wrong, key=lambda probe: probe.miss))
         if not (doubts := non_finite + doubts):
@@ -155,16 +166,16 @@ class Comparison:
     def _in_groups(self, entries: Array) -> list[Probe]:
         """Probe entries of like slope together, so that no large one can drown a small one."""
         by_slope = entries[np.argsort(np.abs(self.gradient[entries]), kind="stable")]
-        queue = deque(group for group in np.array_split(by_slope, GROUPS) if group.size)
-        doubts, promised = [], 2 * len(queue)
+        queue = deque(group for group in np.array_split(by_slope, self.groups) if group.size)
+        doubts, promised, budget = [], 2 * len(queue), MAX_PROBES if self.too_many else 0
         while queue:
             probes = self._both_ways(group := queue.popleft())
             if any(probe.wrong for probe in probes):
-                break
+                return probes
             left = group[~np.any([self._settled(probe) for probe in probes], axis=0)]
             if not left.size:
                 continue
-            if group.size == 1 or promised >= MAX_PROBES or self._is_stationary():
+            if group.size == 1 or promised >= budget or self._is_stationary():
                 doubts.append(probes[0])
                 continue
             # One entry on a kink, or of another scale, spoils its whole group: set it apart.

@@ -16,7 +16,7 @@ from .by_graph import ByGraph, of_node
 from .claim import Unusable, joined, value_or_nan
 from .compare import Comparison, Probe
 from .differences import Line, measure
-from .patterns import Data, Pattern, pattern_of
+from .patterns import Data, Pattern, pattern_of, table_of
 from .replay import pull, wide_params
 
 ONE_BY_ONE = 32  # a graph has many rules, so probe them in groups sooner
@@ -92,14 +92,14 @@ def _tried(node: Node, i: int, copy: Node, upstream: Array = None) -> Fault | No
     numbers = _numbers(alone, probe)
     if upstream is not None:
         numbers = f" With the upstream that it had{_gives(probe.claimed, probe.measured.slope)}"
-    return _blame(node, i, pattern_of(comparison, counts_at(node)), numbers)
+    return _blame(node, i, pattern_of(table_of(comparison), counts_at(node)), numbers)
 
 
 def counts_at(node: Node) -> Data:
     """The arrays at a node. Only an op that sums or spreads has a count that it can get wrong."""
     nodes = [*node.inputs, node]
     mixed = len({each.shape for each in nodes}) > 1
-    return [(each.label, each.shape) for each in nodes if mixed]
+    return [(each.label, each.raw) for each in nodes if mixed]
 
 
 def _numbers(alone: ByGraph, probe: Probe) -> str:

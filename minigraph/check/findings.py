@@ -11,6 +11,8 @@ import numpy as np
 
 from ..core import Node
 from ..text import printable
+from .arguments import is_pandas
+from .claim import library_of, on_host
 from .compare import Comparison, Probe
 from .patterns import Data
 from .report import Entry
@@ -47,10 +49,7 @@ REASONS = {
         "Check at a point where f is finite.",
     ),
 }
-ZERO = (
-    "The gradient is zero here, and so is any multiple of it. Check another point too, "
-    "to rule out a wrong factor."
-)
+ZERO = "The gradient is zero here, and so is any multiple of it."
 
 
 def entry_of(comparison: Comparison, probe: Probe) -> Entry | None:
@@ -71,17 +70,29 @@ def label_of(comparison: Comparison, probe: Probe) -> str:
 
 
 def numbers_of(comparison: Comparison, probe: Probe) -> str:
-    """A probe's two slopes, with enough digits to tell them apart."""
+    """A probe's two slopes."""
     found, label = probe.measured, label_of(comparison, probe)
-    size = max(abs(probe.claimed), abs(found.slope))
-    digits = 6 if probe.agrees or not probe.miss < 1e-4 * size else 10
-    text = f"{label}: claimed {probe.claimed:.{digits}g}".replace("claimed nan", "claimed NaN")
+    text = f"{label}: claimed {probe.claimed:.6g}".replace("claimed nan", "claimed NaN")
     if not math.isfinite(found.error):
         return f"{text}, and the slope cannot be measured"
     if found.gap:
         left, right = (_tidy(found.slope + side * found.gap, found.gap) for side in (-0.5, 0.5))
         return f"{text}; the slope is {left:.4g} to the left and {right:.4g} to the right"
-    return f"{text}, measured {found.slope:.{digits}g} ± {found.error:.1g}"
+    if probe.wrong:
+        return f"{label}: {mismatch(probe.claimed, found.slope, found.error)}"
+    return f"{text}, measured {found.slope:.6g} ± {found.error:.1g}"
+
+
+def mismatch(claimed: float, measured: float, error: float) -> str:
+    """Two slopes that differ, with digits enough to show that it is not by rounding."""
+    relative = abs(claimed - measured) / max(abs(claimed), abs(measured))
+    if not 0 < relative < 0.01:
+        return f"claimed {claimed:.6g}, measured {measured:.6g} ± {error:.1g}".replace("nan", "NaN")
+    digits = max(6, 3 - math.floor(math.log10(relative)))
+    return (
+        f"claimed {claimed:.{digits}g}, measured {measured:.{digits}g} ± {error:.1g}. The relative "
+        f"difference, {relative:.2g}, is more than rounding can explain."
+    )
 
 
 def _tidy(slope: float, gap: float) -> float:
@@ -102,15 +113,17 @@ def summary_of(comparison: Comparison) -> str:
     return f"the gradient matches finite differences{entries}{how}."
 
 
-def data_of(f: Any) -> Data:
-    """The arrays that a function refers to. One of them may explain a factor as a batch size."""
-    return [(name, value.shape) for name, value in arrays_of(f)]
+def arrays_of(given: dict[str, Any], *functions: Any) -> Data:
+    """The arrays that are given, or that some functions refer to, with their names."""
+    found = itertools.chain(given.items(), *(_referred_to(f, depth=3) for f in functions))
+    return [(name, array) for name, value in found if (array := _array(value)) is not None]
 
 
-def arrays_of(f: Any) -> list[tuple[str, Any]]:
-    """The arrays and nodes that a function refers to, with their names."""
-    found = _referred_to(f, depth=3)
-    return [(name, value) for name, value in found if isinstance(value, np.ndarray | Node)]
+def _array(value: Any) -> Any:
+    if isinstance(value, np.ndarray | Node):
+        return value.raw if isinstance(value, Node) else value
+    whole_numbers = isinstance(value, list) and value and all(type(n) is int for n in value)
+    return on_host(value) if whole_numbers or is_pandas(value) or library_of(value) else None
 
 
 def _referred_to(thing: Any, depth: int) -> Iterator[tuple[str, Any]]:

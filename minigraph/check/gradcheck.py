@@ -1,76 +1,89 @@
 """The gradient checker: `gradcheck` and `assert_gradients`.
 
-`by_hand` and `by_graph` turn a call into a `claim`. `compare` holds that against the slopes that
-`differences` measures, allowing for `noise`. After a failure, `patterns` and `culprit` explain it.
+A call becomes a `problem`, by way of `by_graph` or `by_hand`. `compare` holds its claim against
+the slopes that `differences` measures, allowing for `noise`. `explain` then writes the report.
 """
 
 import contextlib
 import random
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core import Node, in_order
-from . import findings
-from .by_graph import ByFunction, ByGraph, of_node
+from ..containers import leaves
+from ..core import Node
+from . import explain, libraries
+from .arguments import Arguments
+from .by_graph import ByFunction, ByNodes, Variables, of_node
 from .by_hand import ByHand
-from .claim import Unusable
-from .compare import Comparison
-from .culprit import Fault, counts_at, fault_in
-from .patterns import Data, Pattern, pattern_of
-from .plot import curve_of
+from .claim import Unusable, on_host
+from .forms import Form, Function, with_backward, with_derivative
+from .jacobian import ByJacobian
+from .matching import reading_of
 from .report import Report
 
-Function = Callable[..., Any]
 
-
-def gradcheck(f: Function | Node, *args: Any, grad: Function | None = None) -> Report:
+def gradcheck(
+    f: Function | Node,
+    *args: Any,
+    grad: Function | bool | Mapping[Node, Any] | None = None,
+    backward: Function | None = None,
+    jac: Function | bool | None = None,
+    argnums: int | Sequence[int] | None = None,
+) -> Report:
     """Check a gradient against finite differences, with no step or tolerance to choose.
 
+    - `gradcheck(f, W, X, y, grad=True)`: f returns (value, gradient).
+    - `gradcheck(f, w, X, y, grad=df)`: f is a scalar function, and df gives its gradient.
+    - `gradcheck(forward, x, W, backward=backward)`: a layer, with or without a cache.
+    - `gradcheck(f, x, jac=J)`: f gives an array, and J its Jacobian.
+    - `gradcheck(f, tensor)`: the backward pass of PyTorch or JAX.
     - `gradcheck(f, x, y)`: f is built from minigraph's ops, and every argument is checked.
-    - `gradcheck(f, x, grad=df)`: f is a scalar function in plain NumPy, and df its gradient.
-    - `gradcheck(loss)`: a graph, with respect to each of its variables.
+    - `gradcheck(loss)`: a graph, for each of its variables; `grad={node: gradient}` for yours.
 
+    Gradients by hand go to the leading float arguments, or to those that `argnums` names.
     The report's `verdict` is "pass", "fail" or "inconclusive". Print it for an explanation.
 
-    >>> mg.gradcheck(mg.softmax, [1.0, 2.0, 3.0]).verdict
-    'pass'
+    >>> def f(x):
+    ...     y = np.sin(x)
+    ...     dy = 2 * y
+    ...     dx = dy * np.cos(y)
+    ...     return np.sum(y**2), dx
+    >>> mg.gradcheck(f, [1.0, 2.0], grad=True).line.text
+    'dx = dy * np.cos(y)'
     >>> cube = mg.primitive("cube", lambda x: x**3, lambda g, out, x: g * x**2)
     >>> report = mg.gradcheck(lambda x: mg.sum(cube(mg.sin(x))), [1.0, 2.0])
     >>> report.verdict, report.culprit, report.pattern.kind
     ('fail', 'cube', 'factor')
     """
-    if isinstance(f, Node):
-        if args or grad is not None:
-            raise TypeError("a graph is checked at its variables' values: call gradcheck(node)")
-    elif not callable(f):
-        raise TypeError(f"gradcheck needs a function or a node, and got {type(f).__name__}")
-    elif not args:
-        raise ValueError(
-            "there is nothing to check: give f's arguments, as in gradcheck(f, x), or pass a "
-            "graph to check its variables, as in gradcheck(f())"
-        )
-    elif grad is not None and not callable(grad):
-        raise TypeError("grad= takes a function of f's arguments, not the gradient's value")
+    keywords = {"grad": grad, "backward": backward, "jac": jac}
+    given = {
+        name: value for name, value in keywords.items() if value is not None and value is not False
+    }
+    if len(given) > 1:
+        raise TypeError(f"give the derivative in one way, not as {'= and '.join(given)}=")
     with _leaving_no_trace():
         if isinstance(f, Node):
-            return _check_graph(of_node(f))
-        if grad is not None:
-            return _check_by_hand(ByHand(f, args, grad))
-        graph = ByFunction(f, args)
-        return _with_held(_check_graph(graph), graph.arguments.held)
+            return _check_node(f, args, given)
+        if not callable(f):
+            raise TypeError(f"gradcheck needs a function or a node, and got {type(f).__name__}")
+        chosen = _chosen(args, argnums)
+        if not given and not libraries.library_in(args):
+            return _check_function(f, args, chosen)
+        kind = ByJacobian if "jac" in given else ByHand
+        form = _form(f, *given.popitem()) if given else None
+        return _check_by_hand(kind, form or f, args, chosen, libraries.library_in(args))
 
 
-def assert_gradients(f: Function | Node, *args: Any, grad: Function | None = None) -> None:
+def assert_gradients(f: Function | Node, *args: Any, **keywords: Any) -> None:
     """Run `gradcheck`, and raise AssertionError with its explanation unless it is a pass.
 
     >>> mg.assert_gradients(lambda x: np.sum(x**2), [1.0, 2.0], grad=lambda x: 2 * x)
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    if not (report := gradcheck(f, *args, grad=grad)):
+    if not (report := gradcheck(f, *args, **keywords)):
         raise AssertionError(str(report))
 
 
@@ -86,75 +99,103 @@ def _leaving_no_trace() -> Iterator[None]:
         random.setstate(python_state)
 
 
-def _check_by_hand(problem: ByHand) -> Report:
+def _chosen(args: Sequence[Any], argnums: int | Sequence[int] | None) -> list[int] | None:
+    if not args:
+        raise ValueError(
+            "there is nothing to check: give f's arguments, as in gradcheck(f, x), or pass a "
+            "graph to check its variables, as in gradcheck(f())"
+        )
+    if argnums is None:
+        return None
+    numbers = np.atleast_1d(argnums).tolist()
+    if not numbers or not all(type(k) is int and -len(args) <= k < len(args) for k in numbers):
+        raise ValueError(f"argnums must be positions among the {len(args)} arguments: {argnums!r}")
+    return [k % len(args) for k in numbers]
+
+
+def _form(f: Function, keyword: str, value: Any) -> Form:
+    if keyword == "backward" and callable(value):
+        return with_backward(f, value)
+    if keyword != "backward" and (value is True or callable(value)):
+        return with_derivative(f, value, keyword)
+    raise TypeError(
+        f"{keyword}= takes a function, not the derivative's value: for one that is computed "
+        "already, call gradcheck(f, x, grad=lambda x: dx)"
+    )
+
+
+def _check_node(output: Node, args: Sequence[Any], given: dict[str, Any]) -> Report:
+    if not args and isinstance(gradients := given.get("grad"), Mapping):
+        return explain.report_on(ByNodes(output, gradients))
+    if args or given:
+        raise TypeError(
+            "a graph is checked at its variables' values: call gradcheck(node), or "
+            "gradcheck(node, grad={inner: gradient})"
+        )
+    return explain.report_on(of_node(output))
+
+
+def _check_by_hand(
+    kind: type[ByHand],
+    code: Form | Function,
+    args: Sequence[Any],
+    chosen: list[int] | None,
+    library: str | None,
+) -> Report:
+    """Check the user's form of a gradient, or else the one that the library gives a function."""
+    form = code if isinstance(code, Form) else libraries.own_backward(str(library), code)
+    with libraries.settings_for(library):
+        try:
+            try:
+                problem = kind(form, libraries.converted(library, args, wide=True), chosen)
+            except Exception:  # f may hold float32 weights, and take nothing else
+                if not library:
+                    raise
+                problem = kind(form, libraries.converted(library, args, wide=False), chosen)
+        except Unusable as error:
+            return explain.unusable(error)
+        return explain.report_on(problem)
+
+
+def _check_function(f: Function, args: Sequence[Any], chosen: list[int] | None) -> Report:
+    """Check the graph that f builds, unless there are signs that another gradient is meant."""
+    plain, result = Arguments(f, f, args, chosen), None
+    if library := libraries.library_called(lambda: plain.filled(f, {})):
+        return _check_by_hand(ByHand, f, args, chosen, library)
+    with contextlib.suppress(Exception):  # f may use what only nodes have
+        result = plain.filled(f, plain.wrapped(plain.layout().inputs(plain.layout().x)))
     try:
-        comparison = problem.examine()
-    except Unusable as error:
-        return _unusable(error)
-    arguments = problem.arguments
-    shapes = [np.shape(leaf) if isinstance(leaf, np.ndarray) else () for leaf in arguments.leaves]
-    data = [*findings.data_of(problem.f), *zip(arguments.names, shapes, strict=True)]
-    return _with_held(_report(comparison, data), arguments.held)
-
-
-def _check_graph(graph: ByGraph) -> Report:
-    try:
-        comparison = graph.examine()
-    except Unusable as error:
-        return _with_fault(_unusable(error), graph, fault_in(graph, None))
-    fault = fault_in(graph, comparison) if comparison.outcome.verdict == "fail" else None
-    data = counts_at(fault.node) if fault and fault.node is not None else []
-    report = _report(comparison, data)
-    if fault:
-        report = _with_fault(report, graph, fault)
-    elif report.verdict == "inconclusive" and graph.warning:
-        report = _with(report, "Cause", graph.warning[0].upper() + graph.warning[1:])
-    notes = list(graph.notes.values())
-    if graph.size > 1 and report.worst and not report:
-        notes.append("f has several outputs, so these are slopes of a randomly weighted sum.")
-    return _with(report, "Note", " ".join(notes))
-
-
-def _report(comparison: Comparison, data: Data) -> Report:
-    outcome, probe = comparison.outcome, comparison.outcome.probe
-    report = Report(verdict=outcome.verdict, summary=findings.summary_of(comparison))
-    if probe:
-        curve = curve_of(probe, comparison.sizes, findings.label_of(comparison, probe))
-        report = replace(report, worst=findings.entry_of(comparison, probe), _curve=curve)
-        report = _with(report, "Worst", findings.numbers_of(comparison, probe))
-    if outcome.verdict == "fail" and (pattern := pattern_of(comparison, data)):
-        report = _with(replace(report, pattern=pattern), "Pattern", pattern.text)
-    elif outcome.verdict == "inconclusive":
-        advice = findings.REASONS[str(outcome.reason)][1]
-        report = _with(replace(report, reason=outcome.reason), "What to do", advice)
-    elif outcome.verdict == "pass" and (outcome.reason or not comparison.largest):
-        report = _with(report, "Note", findings.ZERO)
-    return replace(report, evaluations=comparison.evaluations)
-
-
-def _unusable(error: Unusable) -> Report:
-    pattern = Pattern(error.kind, error.text)
-    report = Report(verdict="fail", summary="the gradient cannot be used.", pattern=pattern)
-    return _with(report, "Pattern", error.text)
-
-
-def _with_fault(report: Report, graph: ByGraph, fault: Fault) -> Report:
-    if (node := fault.node) is not None:
-        output = next(out for out in graph.outputs if node in set(in_order([out])))
-        report = replace(report, node=node, _output=output)
-        if node.op and fault.input is not None:
-            report = replace(report, culprit=node.op.name, culprit_input=fault.input)
-    report = _with(report, "Culprit" if report.culprit else "Cause", fault.text)
-    # On its own, a rule often shows a pattern that the rest of the graph has blurred.
-    own, whole = fault.pattern, report.pattern
-    if own and own.is_slip and not (whole and whole.is_slip):
-        report = _with(replace(report, pattern=own), "In the rule", own.text)
+        graph = ByFunction(f, Variables(f, f, args, chosen))
+    except Exception:
+        _refuse_pair(plain, result)
+        raise
+    report = explain.report_on(graph)
+    if not report.culprit:
+        _refuse_pair(plain, graph.result)
+    if report and result is not None:
+        try:
+            graph.refuse_other_meaning(result)
+        except Unusable as error:
+            return explain.unusable(error)
     return report
 
 
-def _with_held(report: Report, held: list[str]) -> Report:
-    return _with(report, "Not checked", f"{', '.join(held)} (held fixed)" if held else "")
+def _refuse_pair(arguments: Arguments, result: Any) -> None:
+    """As two outputs, a value and a wrong gradient would pass."""
+    if not (isinstance(result, tuple | list) and len(result) > 1 and len(leaves(result[0])) == 1):
+        return
 
+    def fits(part: Any, i: int) -> bool:
+        return bool(on_host(part).size == arguments.arrays[i].size)
 
-def _with(report: Report, heading: str, text: str) -> Report:
-    return replace(report, details=(*report.details, (heading, text))) if text else report
+    rest = result[1] if len(result) == 2 else tuple(result[1:])
+    try:
+        parts = reading_of(arguments, rest, fits)(rest)
+        is_pair = on_host(leaves(result[0])[0]).size == 1
+    except ValueError:
+        return
+    if is_pair and any(fits(part, i) for i, part in parts.items() if i in arguments.arrays):
+        raise TypeError(
+            "f seems to return (value, gradient). To check that gradient, call "
+            "gradcheck(f, ..., grad=True). If they are separate outputs, return them in a dict"
+        )

@@ -1,34 +1,34 @@
 """Recognise the usual slips in a wrong gradient, and say where it is wrong."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..core import Array
-from .claim import Layout
-from .compare import Comparison, Probe
+from .claim import Layout, on_host
+from .compare import Comparison
 
 SAMPLE = 10  # entries that are measured one by one in an array too large to measure whole
-Data = Sequence[tuple[str, tuple[int, ...]]]  # the name and shape of each array that f uses
+Data = Sequence[tuple[str, Any]]  # each array that f uses, with its name
+SOFTMAX = (
+    "It has only the diagonal of softmax's Jacobian, p * (1 - p). Every output depends on every "
+    "input: for an upstream g, the gradient is p * (g - sum(g * p))."
+)
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """What the wrong entries have in common.
-
-    `kind` is "shape", "error" (a rule raised), "nan", "upstream" (a rule mishandles its g),
-    "zeros", "transposed", "sign", "factor" or "penalty" (a term in proportion to x). If none
-    fits, it says only where the errors are: "entry", "rows", "columns" or "argument".
-    """
+    """What the wrong entries have in common. docs/checking.md lists the kinds."""
 
     kind: str
     text: str
     factor: float | None = None  # claimed / measured, for "sign" and "factor"
     batch_size: int | None = None  # if the factor is that, or one over that
     arguments: tuple[str, ...] = ()  # those seen to be wrong
-    rows: tuple[int, ...] = ()  # of the one wrong argument, if all its other rows are right
+    rows: tuple[int, ...] = ()  # of the wrong arguments, if all their other rows are right
     columns: tuple[int, ...] = ()
 
     @property
@@ -37,46 +37,74 @@ class Pattern:
         return self.kind not in ("entry", "rows", "columns", "argument")
 
 
-def pattern_of(comparison: Comparison, data: Data) -> Pattern | None:
-    """The pattern of a failed comparison, if it has one."""
-    layout, probes = comparison.claim.layout, _single_entries(comparison)
-    wrong = [i for i, probe in probes.items() if probe.wrong or not math.isfinite(probe.claimed)]
-    if not wrong:
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Each entry of a gradient as claimed and as measured. What was not measured is NaN."""
+
+    layout: Layout
+    claimed: Array
+    measured: Array
+    allowance: Array
+    agree: Callable[[Array], bool] = lambda entries: False  # measures several entries at once
+    linear: bool = True
+
+    @property
+    def wrong(self) -> Array:
+        """A mask of the entries that are seen to be wrong."""
+        return ~np.isfinite(self.claimed) | (np.abs(self.claimed - self.measured) > self.allowance)
+
+    def fits(self, gradient: Array, inside: Array) -> bool:
+        """Whether another gradient would have been right, in some entries."""
+        misses = np.abs(gradient - self.measured) > self.allowance + 1e-5 * np.abs(self.measured)
+        return not misses[inside].any()
+
+
+def table_of(comparison: Comparison) -> Table:
+    """Measure each entry; in a large array, a sample around the worst one."""
+    layout, entries = comparison.claim.layout, comparison.entries
+    if comparison.grouped and (worst := comparison.outcome.probe):
+        random, span = (
+            np.random.default_rng(5),
+            layout.span(layout.locate(worst.line.entries[0])[0]),
+        )
+        own = (span.start <= entries) & (entries < span.stop)
+        for pool, count in ((entries[own], SAMPLE), (entries[~own], SAMPLE // 2)):
+            for entry in random.choice(pool, min(count, pool.size), replace=False):
+                comparison.probe(np.array([entry]))
+    measured, allowance = np.full((2, layout.x.size), math.nan)
+    for probe in comparison.probes:
+        if probe.line.entries.size == 1 and (probe.wrong or probe.agrees):
+            measured[probe.line.entries] = probe.measured.slope
+            allowance[probe.line.entries] = probe.allowance
+
+    def agree(rest: Array) -> bool:
+        rest = np.intersect1d(rest, entries)
+        return not rest.size or comparison.probe(rest).agrees
+
+    return Table(layout, comparison.gradient, measured, allowance, agree, comparison.claim.linear)
+
+
+def pattern_of(table: Table, data: Data) -> Pattern | None:
+    """The pattern of a wrong gradient, if it has one."""
+    if not (wrong := np.flatnonzero(table.wrong).tolist()):
         return None
-    numbers = sorted({layout.locate(entry)[0] for entry in wrong})
-    place, inside = _place(comparison, probes, wrong, numbers)
-    seen = {entry: probe for entry, probe in probes.items() if inside[entry]}
-    slip = _slip(comparison, seen, inside, numbers, data)
-    if slip and place and slip.kind != "transposed":
+    numbers = sorted({table.layout.locate(entry)[0] for entry in wrong})
+    place, inside = _place(table, wrong, numbers)
+    slip = _repeated(table, place, data) or _slip(table, inside, place, data)
+    if slip and place and slip.kind not in ("transposed", "softmax", "diagonal"):
         text = f"{place.text} {slip.text}"
         slip = replace(slip, text=text, rows=place.rows, columns=place.columns)
     found = slip or place
-    return found and replace(found, arguments=tuple(layout.names[k] for k in numbers))
+    return found and replace(found, arguments=tuple(table.layout.names[k] for k in numbers))
 
 
-def _single_entries(comparison: Comparison) -> dict[int, Probe]:
-    """A probe of each entry; in a large array, of a sample around the worst one."""
-    singles = {int(p.line.entries[0]): p for p in comparison.probes if p.line.entries.size == 1}
-    if comparison.grouped and (worst := comparison.outcome.probe):
-        layout, random = comparison.claim.layout, np.random.default_rng(5)
-        span = layout.span(layout.locate(worst.line.entries[0])[0])
-        entries = comparison.entries
-        own = entries[(span.start <= entries) & (entries < span.stop)]
-        others = np.setdiff1d(entries, own, assume_unique=True)
-        for pool, count in ((own, SAMPLE), (others, SAMPLE // 2)):
-            for entry in random.choice(pool, min(count, pool.size), replace=False):
-                singles[int(entry)] = comparison.probe(np.array([entry]))
-    return singles
-
-
-def _place(
-    comparison: Comparison, probes: dict[int, Probe], wrong: list[int], numbers: list[int]
-) -> tuple[Pattern | None, Array]:
+def _place(table: Table, wrong: list[int], numbers: list[int]) -> tuple[Pattern | None, Array]:
     """The narrowest description of where the errors are, and a mask of the entries it covers."""
-    everything = np.arange(comparison.x.size)
-    places = _places(comparison.claim.layout, wrong, numbers)
-    for place, entries in sorted(places, key=lambda place: place[1].size):
-        if _right_outside(comparison, probes, inside := np.isin(everything, entries)):
+    everything = np.arange(table.claimed.size)
+    for place, entries in sorted(_places(table.layout, wrong, numbers), key=lambda p: p[1].size):
+        inside = np.isin(everything, entries)
+        unknown = everything[~inside & np.isnan(table.measured)]
+        if not unknown.size or table.agree(unknown):
             return place, inside
     return None, everything >= 0
 
@@ -85,32 +113,21 @@ def _places(
     layout: Layout, wrong: list[int], numbers: list[int]
 ) -> Iterator[tuple[Pattern, Array]]:
     """Each way to describe a part that holds the wrong entries, with all the entries in it."""
-    grids = layout.split(np.arange(layout.x.size))
-    names, grid = [layout.names[k] for k in numbers], grids[numbers[0]]
-    if len(numbers) < len(grids):
-        entries = np.concatenate([grids[k].ravel() for k in numbers])
-        yield (
-            Pattern("argument", f"Only {_listed('arguments', names)} {_are(names)} wrong."),
-            entries,
-        )
-    if len(numbers) > 1:
-        return
+    every = layout.split(np.arange(layout.x.size))
+    names, grids = [layout.names[k] for k in numbers], [every[k] for k in numbers]
+    if len(grids) < len(every):
+        text = f"Only {_listed('arguments', names)} {_are(names)} wrong."
+        yield Pattern("argument", text), np.concatenate(grids, axis=None)
     indices = [layout.locate(entry)[1] for entry in wrong]
-    if len(wrong) == 1 < grid.size:
+    if len(wrong) == 1 < grids[0].size:
         yield Pattern("entry", f"Only {names[0]}{list(indices[0])} is wrong."), np.array(wrong)
-    for kind, axis in (("rows", 0), ("columns", -1)) if grid.ndim > 1 else ():
+    for kind, axis in (("rows", 0), ("columns", -1)) if all(g.ndim > 1 for g in grids) else ():
         lines = tuple(sorted({index[axis] for index in indices}))
-        if len(lines) < grid.shape[axis]:
-            text = f"Only {_listed(kind, lines)} of {names[0]} {_are(lines)} wrong."
+        if all(len(lines) < grid.shape[axis] > lines[-1] for grid in grids):
+            text = f"Only {_listed(kind, lines)} of {' and of '.join(names)} {_are(lines)} wrong."
             rows, columns = ((), lines) if axis else (lines, ())
-            yield Pattern(kind, text, rows=rows, columns=columns), grid.take(lines, axis)
-
-
-def _right_outside(comparison: Comparison, probes: dict[int, Probe], inside: Array) -> bool:
-    rest = comparison.entries[~inside[comparison.entries]]
-    if all(int(entry) in probes for entry in rest):
-        return all(probes[int(entry)].agrees for entry in rest)
-    return comparison.probe(rest).agrees
+            entries = np.concatenate([grid.take(lines, axis) for grid in grids], axis=None)
+            yield Pattern(kind, text, rows=rows, columns=columns), entries
 
 
 def _listed(plural: str, items: Sequence[object]) -> str:
@@ -125,56 +142,93 @@ def _are(items: Sequence[object]) -> str:
     return "is" if len(items) == 1 else "are"
 
 
-def _slip(
-    comparison: Comparison, seen: dict[int, Probe], inside: Array, numbers: list[int], data: Data
-) -> Pattern | None:
+def _repeated(table: Table, place: Pattern | None, data: Data) -> Pattern | None:
+    """The wrong rows, or columns, are just those that an array of indices holds more than once."""
+    places = [table.layout.locate(entry) for entry in np.flatnonzero(table.wrong).tolist()]
+    if len(places) == table.claimed.size or len({k for k, _ in places}) > 1:
+        return None
+    complete = not np.isnan(table.measured).any()
+    for name, array in data:
+        if array.dtype.kind in "iu" and array.size and places[0][1]:
+            values, counts = np.unique(on_host(array), return_counts=True)
+            twice = set(values[counts > 1].tolist())
+            for lines in ({index[axis] for _, index in places} for axis in (0, -1)):
+                if lines == twice or (lines < twice and not complete and place):
+                    return Pattern(
+                        "repeated",
+                        f"{name} holds {min(lines)} more than once, and `d[{name}] += g` adds "
+                        f"just once for each: write np.add.at(d, {name}, g).",
+                    )
+    return None
+
+
+def _slip(table: Table, inside: Array, place: Pattern | None, data: Data) -> Pattern | None:
     """How the claimed slopes relate to the measured ones, within the place of the errors."""
-    gradient = comparison.gradient[inside]
+    gradient = table.claimed[inside]
     if non_finite := int(np.sum(~np.isfinite(gradient))):
         what = "NaN" if np.isnan(gradient).any() else "inf"
         text = (
             f"The gradient has {what} in {non_finite} of {inside.size} entries, though f is finite."
         )
         return Pattern("nan", f"{text} Look for 0/0, 0 × inf or an overflow.")
-    if not comparison.claim.linear:
+    if not table.linear:
         text = "The result is not in proportion to the upstream gradient"
         return Pattern("upstream", f"{text}: does a rule forget to multiply by g?")
     if not gradient.any():
         text = "The claimed gradient is all zeros" if gradient.size > 1 else "The claim is zero"
         return Pattern("zeros", f"{text}: nothing flowed back.")
-    seen = {entry: probe for entry, probe in seen.items() if probe.measured.error < math.inf}
-    entries = np.array(list(seen))
-    claimed, measured, slack = np.transpose(
-        [(probe.claimed, probe.measured.slope, probe.allowance) for probe in seen.values()]
-    )
-    turned = _transposed(comparison, numbers)
-    close = slack + 1e-5 * np.abs(measured)
-    if np.all(np.abs(turned[entries] - measured) <= close) and np.any(
-        np.abs(claimed - measured) > close
+    seen = inside & (table.allowance < math.inf)
+    if not table.fits(table.claimed, seen):
+        for pattern, gradient in _corrections(table):
+            if table.fits(gradient, table.allowance < math.inf):
+                return pattern
+    claimed, measured, slack = table.claimed[seen], table.measured[seen], table.allowance[seen]
+    # One number is always some multiple of another, so it takes a telling one.
+    if (factor := _ratio(claimed, measured, slack)) is not None and (
+        np.sum(np.abs(measured) > slack) > 1 or _whole(factor) or _whole(1 / factor)
     ):
-        return Pattern("transposed", "The gradient is transposed: entry [i, j] belongs at [j, i].")
-    if (factor := _ratio(claimed, measured, slack)) is not None:
-        # One number is always some multiple of another, so it takes a telling one.
-        pattern = _factor(factor, data)
-        if np.sum(np.abs(measured) > slack) > 1 or _whole(factor) or _whole(1 / factor):
-            return pattern
-    missing = _ratio(measured - claimed, comparison.x[entries], slack)
-    if missing is not None and np.unique(comparison.x[entries]).size > 2:
-        return Pattern(
-            "penalty",
-            f"The measured gradient is the claimed one plus {missing:.4g} times the argument: "
-            "is a penalty on the squared weights in only one of f and its gradient?",
+        return _factor(factor, table.layout, data, everywhere=not place or place.kind == "argument")
+    return _penalty(table, seen) or _penalty(table, seen & table.wrong)
+
+
+def _penalty(table: Table, entries: Array) -> Pattern | None:
+    x, missing = table.layout.x[entries], (table.measured - table.claimed)[entries]
+    if np.unique(x).size < 3 or (factor := _ratio(missing, x, table.allowance[entries])) is None:
+        return None
+    where = (
+        "In the wrong entries, the" if (~table.wrong & ~np.isnan(table.measured)).any() else "The"
+    )
+    return Pattern(
+        "penalty",
+        f"{where} measured gradient is the claimed one plus {factor:.4g} times the argument: is a "
+        "penalty on their squares in only one of f and its gradient?",
+    )
+
+
+def _corrections(table: Table) -> Iterator[tuple[Pattern, Array]]:
+    """The gradient as it would be without each of the slips that have no number to fit."""
+    layout = table.layout
+    parts, wrong = layout.split(table.claimed), list(map(np.any, layout.split(table.wrong)))
+    square = [part.ndim > 1 and part.shape[-1] == part.shape[-2] for part in parts]
+    turned = [
+        p.swapaxes(-1, -2) if w and s else p for p, w, s in zip(parts, wrong, square, strict=True)
+    ]
+    text = "The gradient is transposed: entry [i, j] belongs at [j, i]."
+    yield Pattern("transposed", text), np.concatenate(turned, axis=None)
+    k = wrong.index(True)
+    for part in with_cross_terms(layout.split(layout.x)[k], parts[k]):
+        yield (
+            Pattern("softmax", SOFTMAX),
+            np.concatenate([*parts[:k], part, *parts[k + 1 :]], axis=None),
         )
-    return None
 
 
-def _transposed(comparison: Comparison, numbers: list[int]) -> Array:
-    """The gradient with each wrong square matrix turned over."""
-    parts = comparison.claim.layout.split(comparison.gradient)
-    for k in numbers:
-        if parts[k].ndim >= 2 and parts[k].shape[-1] == parts[k].shape[-2]:
-            parts[k] = parts[k].swapaxes(-1, -2)
-    return np.concatenate([part.ravel() for part in parts])
+def with_cross_terms(z: Array, claimed: Array) -> Iterator[Array]:
+    """The gradient of the logits z, if the claim is g * p * (1 - p) with p their softmax."""
+    for axis in (-1, 0) if z.size > 1 and z.shape == claimed.shape else ():
+        p = np.exp(z - np.logaddexp.reduce(z, axis, keepdims=True))
+        if np.isfinite(weighted := claimed / (1 - p)).all():
+            yield weighted - p * weighted.sum(axis, keepdims=True)
 
 
 def _ratio(top: Array, bottom: Array, slack: Array) -> float | None:
@@ -192,7 +246,7 @@ def _whole(number: float) -> int:
     return nearest if abs(abs(number) - nearest) <= min(1e-4 * nearest, 0.05) else 0
 
 
-def _factor(factor: float, data: Data) -> Pattern:
+def _factor(factor: float, layout: Layout, data: Data, everywhere: bool) -> Pattern:
     size, count = abs(factor), _whole(factor) or _whole(1 / factor)
     if count:
         factor = math.copysign(count if size > 1 else 1 / count, factor)
@@ -201,7 +255,7 @@ def _factor(factor: float, data: Data) -> Pattern:
     if not count or count == 1:
         text = f"The claim is off by a constant factor of {factor:.6g}."
         n = _whole(np.reciprocal(1 - min(size, 1 / size)))
-        if n > 1 and any(shape[:1] == (n,) for _, shape in data):
+        if n > 1 and any(n in array.shape for _, array in data):
             text += f" That is the ratio of {n} to {n - 1}: is a count off by one?"
         return Pattern("factor", text, factor)
     direction = "large" if size > 1 else "small"
@@ -209,10 +263,37 @@ def _factor(factor: float, data: Data) -> Pattern:
     text += ", with its sign flipped." if factor < 0 else "."
     slip = "a division by it is missing" if size > 1 else "there is one division by it too many"
     if count == 2:  # too common a slip to blame on some array that happens to have two rows
-        return Pattern("factor", f"{text} Was the 2 of a square lost, or counted twice?", factor)
-    if batch := next((name for name, shape in data if shape[:1] == (count,)), None):
-        text += f" That is the batch size ({batch} has length {count}): {slip}."
-        return Pattern("factor", text, factor, count)
-    if array := next((name for name, shape in data if math.prod(shape) == count), None):
-        text += f" That is the number of entries of {array}: {slip}."
+        hint = " Was the 2 of a square lost, or counted twice?"
+        return Pattern("factor", text + hint * everywhere, factor)
+    if batch := _batch(count, layout, data):
+        return Pattern("factor", f"{text} That is the batch size ({batch}): {slip}.", factor, count)
+    for name, array in data:
+        if count == array.size or (count in array.shape and array.ndim == 2):
+            what = (
+                "entries" if count == array.size else ("rows", "columns")[array.shape.index(count)]
+            )
+            return Pattern(
+                "factor", f"{text} That is the number of {what} of {name}: {slip}.", factor
+            )
     return Pattern("factor", text, factor)
+
+
+def _batch(count: int, layout: Layout, data: Data) -> str | None:
+    """What shows that a count is the number of samples, and not of classes or of features."""
+    shapes = [array.shape for _, array in data]
+    of_weights = {length for array in layout.arrays for length in array.shape}
+    if labels := [(n, a) for n, a in data if a.dtype.kind in "iu" and a.size in a.shape]:
+        data = labels
+    elif count in of_weights:  # the logits are being checked, if every array has a row each
+        if len(data) < 2 or any(shape[:1] not in ((), (count,)) for shape in shapes):
+            return None
+    elif any(count in shape and max(set(shape) - of_weights) > count for shape in shapes):
+        return None
+    for name, array in data:
+        if count in array.shape:
+            return (
+                f"{name} has length {count}"
+                if len(array) == count
+                else f"{name} has shape {array.shape}"
+            )
+    return None

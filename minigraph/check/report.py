@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from .plot import Curve
+    from .wrong_line import SourceLine
 
+_QUOTES = ("Line", "Guard")  # details that open with a line of code
 _COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#b7791f"}
 
 
@@ -44,6 +46,7 @@ class Report:
     reason: str | None = None  # why it is inconclusive
     worst: Entry | None = None
     pattern: Pattern | None = None
+    line: SourceLine | None = None  # the first wrong line of a backward pass by hand
     culprit: str | None = None  # the name of the primitive whose rule is wrong
     culprit_input: int | None = None
     node: Node | None = None  # where the failure arose: the culprit's node, or a stop_gradient
@@ -60,15 +63,15 @@ class Report:
         lines = [textwrap.fill(printable(f"{self.verdict.upper()}: {self.summary}"), 88)]
         for heading, text in self.details:
             start = f"  {heading + ':':<13}"
-            lines.append(
-                textwrap.fill(
-                    printable(text),
-                    88,
-                    initial_indent=start,
-                    subsequent_indent=" " * len(start),
-                    break_on_hyphens=False,
-                )
+            quoted, *rest = (
+                printable(text, keep="\n").split("\n") if heading in _QUOTES else ["", text]
             )
+            if quoted:  # a line of code is never wrapped
+                lines.append(start + quoted)
+                start = " " * len(start)
+            for paragraph in map(printable, rest):
+                indents = {"initial_indent": start, "subsequent_indent": " " * len(start)}
+                lines.append(textwrap.fill(paragraph, 88, break_on_hyphens=False, **indents))
         return "\n".join(lines)
 
     __repr__ = __str__
@@ -76,7 +79,7 @@ class Report:
     def _repr_html_(self) -> str:
         colour, cell = _COLOURS[self.verdict], 'style="text-align:left;vertical-align:top"'
         rows = "".join(
-            f"<tr><th {cell}>{heading}</th><td {cell}>{html.escape(printable(text))}</td></tr>"
+            f"<tr><th {cell}>{heading}</th><td {cell}>{_html(heading, text)}</td></tr>"
             for heading, text in self.details
         )
         # The class keeps MathJax away from a name with $ in it.
@@ -105,3 +108,9 @@ class Report:
             f"wrong rule for input {self.culprit_input}" if self.culprit else "gradient lost here"
         )
         return draw(self._output, focus=self.node, highlight=self.node, note=note)
+
+
+def _html(heading: str, text: str) -> str:
+    code, _, rest = text.partition("\n") if heading in _QUOTES else ("", "", text)
+    quoted = f'<code style="white-space:pre-wrap">{html.escape(printable(code))}</code><br>'
+    return quoted * bool(code) + html.escape(printable(rest))

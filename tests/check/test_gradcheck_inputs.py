@@ -186,7 +186,7 @@ def test_a_stale_graph_is_refused():
         ((lambda x: None, 1.0), None, TypeError, "return"),
         ((square_sum, X), lambda x: None, TypeError, "return"),
         ((square_sum, X), 2 * X, TypeError, "takes a function"),
-        ((np.dot, X[0], X[1]), lambda x, y: y, ValueError, "tuple of 2"),
+        ((np.dot, X[0], X[1]), lambda x, y: (x, y, x), ValueError, "which argument"),
         ((mg.variable(1.0), 2.0), None, TypeError, "variables' values"),
         ((X, X), None, TypeError, "function or a node"),
         ((mg.sin, 1j), None, TypeError, "real numbers"),

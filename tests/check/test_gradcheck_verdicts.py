@@ -119,10 +119,10 @@ def test_a_function_that_is_not_finite_is_inconclusive(x):
     assert mg.gradcheck(np.log, x, grad=np.reciprocal).reason == "non-finite"
 
 
-def test_a_zero_gradient_passes_with_a_warning_in_the_text():
+def test_a_zero_gradient_is_checked_close_by_as_well():
     report = mg.gradcheck(np.cos, 0.0, grad=lambda x: -np.sin(x))
     assert report
-    assert "Check another point" in " ".join(str(report).split())
+    assert "A point close by passes too" in " ".join(str(report).split())
 
 
 def test_many_weights_take_few_evaluations():

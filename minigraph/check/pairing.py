@@ -1,0 +1,150 @@
+"""Find which value of the forward pass a value of the backward pass is the gradient of."""
+
+import functools
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..core import Array
+from .nudging import Forward, written_part
+from .trace import Step, Use, Value
+
+_OF_NAME = re.compile(
+    r"(?:d(?:l|j|e|c|f|loss|cost)?_?d|d|g|grad(?:ient)?(?:_wrt)?|nabla)_?(.+)|(.+?)_?(?:grad|bar)"
+)
+_ANY_GRADIENT = re.compile(
+    r"(?:^|_)(?:grad(?:ient)?|delta|err(?:or)?|upstream|g|d|dout|dy|dx|dinput)s?\d*(?:_|$)"
+)
+_PRODUCTS = {"@", "dot", "matmul", "einsum"}
+
+
+def word_of(value: Value) -> str:
+    """The last word of a value's name: dw for grads['dW'], self.dW and dW[2]."""
+    return str(next(key for key in reversed(value.path) if isinstance(key, str))).lower()
+
+
+def _key(word: str) -> str:
+    return re.sub(r"_|(?<=.)s$", "", word)
+
+
+def stems(word: str) -> set[str]:
+    """What a name may be the gradient of: z for dz, d_z, dL_dz, grad_z and z_grad."""
+    found = [match for match in (_OF_NAME.fullmatch(word),) if match]
+    return {_key(stem) for match in found for stem in (match[1] or match[2], word[1:])}
+
+
+def sounds_like_a_gradient(value: Value) -> bool:
+    """Whether its name is one such as delta or grad_output, which does not say of what."""
+    return bool(_ANY_GRADIENT.search(word_of(value)))
+
+
+@dataclass(frozen=True)
+class Match:
+    """A value is `factor` times a true gradient: that of `of`, or of a product with no name."""
+
+    factor: float
+    of: Value | None
+    through: Step | None = None  # if it is only the share that comes through one use of `of`
+
+
+class Pairing:
+    """Pairs values by their names where those tell, and otherwise by their numbers."""
+
+    def __init__(self, forward: Forward) -> None:
+        self.forward = forward
+        self.names: dict[Value, dict[str, str]] = defaultdict(dict)  # all that each goes by
+        self.by_content: dict[bytes, list[Value]] = defaultdict(list)
+        self.by_size: dict[int, list[Value]] = defaultdict(list)  # the latest first
+        self.uses: dict[Value, dict[Step, Use]] = defaultdict(dict)
+        for value in forward.trace.values:
+            self.names[value.source or value].setdefault(_key(word_of(value)), value.name)
+        for value in reversed(self.names):
+            self.by_content[value.data.tobytes()].append(value)
+            self.by_size[value.data[written_part(value)].size].append(value)
+        for step in reversed(forward.trace.steps):
+            for use in step.reads:
+                self.uses[use.value].setdefault(step, use)
+        self.match = functools.cache(self._match)
+
+    def is_forward(self, value: Value) -> bool:
+        """Whether the loss depends on it, though the backward pass may have computed it anew."""
+        same = self.by_content.get(value.data.tobytes(), [])
+        if self.named_after(value) or sounds_like_a_gradient(value):
+            same = [each for each in same if _key(word_of(value)) in self.names[each]]
+        return any(map(self.forward.slopes, same))
+
+    def named_after(self, gradient: Value) -> dict[Value, str]:
+        """The forward values that its name points to and that can be measured, with that name."""
+        wanted = stems(word_of(gradient))
+        return {
+            value: self.names[value][key]
+            for value in self.by_size[gradient.data.size]
+            for key in wanted & self.names[value].keys()
+            if self.forward.slopes(value)
+        }
+
+    def lacks_a_share(self, match: Match) -> bool:
+        """Whether another statement of the same call passes a gradient to the same value."""
+        if not (match.of and (step := match.through)):
+            return False
+        return any(
+            other.call == step.call
+            and other.statement is not step.statement
+            and self.forward.slopes(match.of, (other, use))
+            for other, use in self.uses[match.of].items()
+        )
+
+    def _match(self, gradient: Value) -> Match | None:
+        named = self.named_after(gradient)
+        found = itertools.chain(self._matches(gradient, named), self._products(gradient.data))
+        # Of single numbers, one is often a round multiple of another by chance.
+        best = next(found, None)
+        if best and best.factor != 1 and gradient.data.size == 1:
+            return next((match for match in found if match.factor == 1), best)
+        return best
+
+    def _matches(self, gradient: Value, named: dict[Value, str]) -> Iterator[Match]:
+        """With whole gradients first, then with the share that comes through a single use."""
+        values = self.by_size[gradient.data.size]
+        if named:  # people also write dh for the gradient one step further back, at h's input
+            inputs = {use.value for value in named for use in value.step.reads if value.written}
+            values = [*named, *(value for value in values if self._is_loose(value, inputs, named))]
+        values = [value for value in values if self.forward.slopes(value)]
+        shares = (
+            (value, use)
+            for value in values
+            for use in self.uses[value].items()
+            if len(self.uses[value]) > 1 and written_part(value) == (...,)
+        )
+        for value, use in itertools.chain(((value, None) for value in values), shares):
+            turned = gradient.data.shape != value.data.shape == gradient.data.shape[::-1]
+            slopes = self.forward.slopes(value, use) if use else self.forward.slopes(value)
+            if slopes and (factor := slopes.factor(gradient.data.T if turned else gradient.data)):
+                yield Match(factor, value, use and use[0])
+
+    @staticmethod
+    def _is_loose(value: Value, inputs: set[Value], named: dict[Value, str]) -> bool:
+        follows = value.written and any(use.value in named for use in value.step.reads)
+        return value in inputs and value not in named and not follows
+
+    def _products(self, gradient: Array) -> Iterator[Match]:
+        """In tanh(X @ W) the product has no name. Its gradient is what X.T turns into W's."""
+        for step in reversed(self.forward.trace.steps):
+            if step.statement.words & _PRODUCTS or step.statement.variables & _PRODUCTS:
+                for x, w in itertools.permutations(step.reads[:12], 2):
+                    for claim in _contractions(x.value.data, gradient, w.value.data.shape):
+                        slopes = self.forward.slopes(w.value, (step, w))
+                        if slopes and (factor := slopes.factor(claim)):
+                            yield Match(factor, None)
+
+
+def _contractions(x: Array, gradient: Array, shape: tuple[int, ...]) -> Iterator[Array]:
+    """Each way to multiply x and a gradient into the given shape."""
+    if not (0 < x.ndim < 3 and 0 < gradient.ndim < 3 and shape):
+        return
+    x, gradient = (array.reshape(len(array), -1) for array in (x, gradient))
+    for a, b in ((x.T, gradient), (gradient, x.T), (gradient.T, x), (x, gradient.T)):
+        if a.shape[1] == b.shape[0] and (len(a), b.shape[1]) == (*shape, 1)[:2]:
+            yield a @ b

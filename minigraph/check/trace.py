@@ -1,0 +1,263 @@
+"""Watch plain Python code run, keep every float it writes, and run it again with one changed.
+
+It reads bytecode and not source, so a script, a notebook cell and the prompt all look alike.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import itertools
+import re
+import sys
+import sysconfig
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import Array
+
+Action = Callable[[FrameType, Any], None]
+"""Something to do at one event of a run. It gets the frame, and what the frame is returning."""
+
+RETURNED = "return"  # the name of a function's result: no variable can have it
+DEPTH, WIDTH = 4, 100  # how far into containers and objects to look
+_ENDS = ("STORE_", "POP_TOP", "POP_JUMP", "JUMP", "FOR_ITER", "RETURN", "RESUME", "NOP", "END_")
+_VARIABLE = re.compile("(LOAD|STORE)_(FAST|DEREF|GLOBAL|NAME)")
+_LIBRARIES = (sysconfig.get_path("stdlib"), "<frozen")
+
+
+class Untraceable(Exception):
+    """Time ran out, or a run did not take the same path as the recorded one."""
+
+
+@dataclass(eq=False)
+class Statement:
+    """A statement of the user's code, which may cover several lines."""
+
+    code: CodeType
+    line: int
+    variables: set[str] = field(default_factory=set)
+    words: set[Any] = field(default_factory=set)  # its attributes, operators and constants
+
+
+@dataclass(eq=False)
+class Step:
+    """One run of a statement, from the event number `start` to the event number `end`."""
+
+    statement: Statement
+    caller: Step | None
+    call: int  # the same for all the steps of one call of a function
+    start: int
+    end: int = 0
+    reads: list[Use] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Value:
+    """What one variable, entry of a container or attribute held at one time."""
+
+    name: str  # as in the code: z, self.W, grads['b']
+    path: tuple[Any, ...]
+    data: Array
+    step: Step
+    written: bool  # by its step; if not, the step found it there
+    previous: Value | None = None  # what it replaced
+    in_place: bool = False  # whether it is `previous` after an edit
+    source: Value | None = None  # the value that this is only another name for
+
+    @property
+    def time(self) -> int:
+        """The event at which it was seen."""
+        return self.step.end if self.written else self.step.start
+
+
+class Use(NamedTuple):
+    """A value that a step could read, and the path by which it could."""
+
+    value: Value
+    path: tuple[Any, ...]
+
+
+@functools.lru_cache(maxsize=256)
+def _statements(code: CodeType, filename: str) -> dict[int, Statement]:
+    """The statement of each instruction. Code objects of different files can compare equal."""
+    found, statement, ended = {}, Statement(code, code.co_firstlineno), True
+    for op in dis.get_instructions(code):
+        if line := op.positions and op.positions.lineno:
+            if ended and line != statement.line:
+                statement = Statement(code, line)
+            statement.line = min(statement.line, line)
+        names = op.argval if op.opcode in dis.haslocal and type(op.argval) is tuple else [op.argval]
+        if _VARIABLE.match(op.opname):
+            statement.variables.update(names)
+        elif op.opname == "BINARY_OP" or isinstance(op.argval, str | float):
+            statement.words.add(op.argrepr if op.opname == "BINARY_OP" else op.argval)
+        elif op.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and type(op.argval) is int:
+            statement.words.add(op.argval)
+        found[op.offset], ended = statement, op.opname.startswith(_ENDS)
+    return found
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether a frame runs the user's own code, and not a library's."""
+    file, package = frame.f_code.co_filename, frame.f_globals.get("__package__") or ""
+    return not (
+        file.startswith(_LIBRARIES) or "-packages" in file or package.startswith("minigraph")
+    )
+
+
+def traced(run: Callable[[], Any], on_call: Callable[[FrameType, str, Any], Any]) -> Any:
+    """Run with a trace function of ours, and put back that of a debugger or a coverage tool."""
+
+    def with_ours() -> Any:
+        before = sys.gettrace()
+        sys.settrace(on_call)
+        try:
+            return run()
+        finally:
+            sys.settrace(before)
+
+    return sys.call_tracing(with_ours, ())  # tracing is otherwise off at a debugger's prompt
+
+
+def parts_of(thing: Any) -> Any:
+    """A container itself, or the attributes of an object that is no module."""
+    if isinstance(thing, dict | list | tuple):
+        return thing
+    return None if isinstance(thing, ModuleType) else getattr(thing, "__dict__", None)
+
+
+def _is_float(thing: Any) -> bool:
+    if isinstance(thing, np.ndarray):
+        return thing.dtype.kind == "f" and thing.size > 0
+    return isinstance(thing, float | np.floating)
+
+
+def _floats(
+    holder: Any, path: tuple[Any, ...], name: str, words: set[Any]
+) -> Iterator[tuple[Any, tuple[Any, ...], str]]:
+    """Each float or array of floats at the end of a path, or inside what is there."""
+    thing = holder[path[-1]]
+    if _is_float(thing):
+        yield holder, path, name
+    elif len(path) <= DEPTH and isinstance(parts := parts_of(thing), dict | list | tuple):
+        keys = list(parts) if isinstance(parts, dict) else range(len(parts))
+        named = [key for key in keys if isinstance(key, str) and key in words]
+        for key in named if named or parts is not thing else keys[-WIDTH:]:
+            label = f"{name}[{key!r}]" if parts is thing else f"{name}.{key}"
+            yield from _floats(parts, (*path, key), label, words)
+
+
+def _scope(frame: FrameType, returned: Any, name: str) -> Any:
+    if name == RETURNED:
+        return {RETURNED: returned}
+    return names if name in (names := frame.f_locals) else frame.f_globals
+
+
+def holder_of(frame: FrameType, returned: Any, path: tuple[Any, ...]) -> Any:
+    """The scope or container that holds what a path leads to, under the path's last key."""
+    holder = _scope(frame, returned, path[0])
+    for key in path[:-1]:
+        holder = parts_of(holder[key])
+    return holder
+
+
+class Trace:
+    """One recorded run of a function with no arguments, which can be run again."""
+
+    def __init__(self, run: Callable[[], Array], deadline: float) -> None:
+        self.run, self.deadline = run, deadline
+        self.values: list[Value] = []
+        self.steps: list[Step] = []
+        self._lines: list[int] = []  # of each event
+        self._open: dict[FrameType, Step] = {}
+        self._by_place: dict[Any, tuple[Any, Any, Value]] = {}  # it keeps both ids in use
+        self._by_array: dict[int, tuple[Array, Value]] = {}
+        self.result = self._follow(self._record)
+        self._by_place, self._by_array = {}, {}
+
+    def again(self, actions: dict[int, list[Action]]) -> Array:
+        """Run again, acting at the given events. After the last it goes on at full speed."""
+        clock, last = itertools.count(), max(actions)
+
+        def visit(frame: FrameType, event: str, returned: Any) -> None:
+            if (now := next(clock)) in actions:
+                if frame.f_lineno != self._lines[now]:
+                    raise Untraceable
+                for action in actions[now]:
+                    action(frame, returned)
+                if now == last:
+                    sys.settrace(None)
+
+        return self._follow(visit)
+
+    def check_time(self) -> None:
+        """Give up if the time is spent."""
+        if time.process_time() > self.deadline:
+            raise Untraceable
+
+    def _follow(self, visit: Callable[[FrameType, str, Any], None]) -> Array:
+        def on_event(frame: FrameType, event: str, returned: Any) -> Any:
+            if event != "exception":
+                visit(frame, event, returned)
+            return on_event
+
+        self.check_time()
+        return traced(self.run, lambda frame, *_: on_event if is_users(frame) else None)
+
+    def _record(self, frame: FrameType, event: str, returned: Any) -> None:
+        now, step = len(self._lines), self._open.get(frame)
+        self._lines.append(frame.f_lineno)
+        statement = _statements(frame.f_code, frame.f_code.co_filename).get(frame.f_lasti)
+        if step and event == "line" and statement is step.statement:
+            return
+        self.check_time()
+        if step:
+            step.end = now
+            names = [*sorted(step.statement.variables), *([RETURNED] * (event == "return"))]
+            self._look(frame, returned, step, names, written=True)
+            del self._open[frame]
+        if statement and event == "line":
+            caller = step.caller if step else next(reversed(self._open.values()), None)
+            step = self._open[frame] = Step(statement, caller, step.call if step else now, now)
+            step.reads = self._look(frame, None, step, sorted(statement.variables), written=False)
+            self.steps.append(step)
+
+    def _look(
+        self, frame: FrameType, returned: Any, step: Step, names: list[str], written: bool
+    ) -> list[Use]:
+        """Record whatever is new under the given names."""
+        uses = []
+        for root in names:
+            if root not in (scope := _scope(frame, returned, root)):
+                continue
+            for holder, path, name in _floats(scope, (root,), root, step.statement.words):
+                is_local = holder is scope and scope is not frame.f_globals
+                place = ((step.call,) if is_local else id(holder), path[-1])
+                value = self._seen(place, holder, Value(name, path, None, step, written))
+                uses.append(Use(value.source or value, path))
+        return uses
+
+    def _seen(self, place: Any, holder: Any, new: Value) -> Value:
+        """The value in a place: one that is known already, or else `new`, filled in."""
+        thing = holder[new.path[-1]]
+        _, held, before = self._by_place.get(place, (None, None, None))
+        _, known = self._by_array.get(id(thing), (None, None))
+        same = known is not None and known.data.tobytes() == thing.tobytes()
+        if before and held is thing and (same or not isinstance(thing, np.ndarray)):
+            return known or before
+        new.previous = before
+        if known and same:
+            new.data, new.source = known.data, known
+        else:
+            new.data, new.previous, new.in_place = np.array(thing), known or before, bool(known)
+            if isinstance(thing, np.ndarray):
+                self._by_array[id(thing)] = (thing, new)
+        self._by_place[place] = (holder, thing, new)
+        self.values.append(new)
+        return new
