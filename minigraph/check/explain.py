@@ -146,13 +146,14 @@ def _with_entry(report: Report, problem: ByJacobian, comparison: Comparison) -> 
 
 def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Report:
     x, upstream, deadline = problem.layout.x, problem.upstream, time.process_time() + SECONDS
+    files = {f.__code__.co_filename for f in problem.form.functions if hasattr(f, "__code__")}
 
     def results(point: Array) -> Array:
         return joined(problem.results(point))
 
     try:
-        forward = Trace(lambda: results(x), deadline)
-        backward = Trace(lambda: problem.gradient(x, upstream, wide=True), deadline)
+        forward = Trace(lambda: results(x), deadline, files)
+        backward = Trace(lambda: problem.gradient(x, upstream, wide=True), deadline, files)
     except Exception as error:  # the gradient need not take float64
         raise Untraceable from error
     if guarded := _with_guard(report, problem, comparison, [forward, backward]):

@@ -8,12 +8,14 @@ from __future__ import annotations
 import dis
 import functools
 import itertools
+import os
 import re
 import sys
 import sysconfig
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -28,7 +30,7 @@ RETURNED = "return"  # the name of a function's result: no variable can have it
 DEPTH, WIDTH = 4, 100  # how far into containers and objects to look
 _ENDS = ("STORE_", "POP_TOP", "POP_JUMP", "JUMP", "FOR_ITER", "RETURN", "RESUME", "NOP", "END_")
 _VARIABLE = re.compile("(LOAD|STORE)_(FAST|DEREF|GLOBAL|NAME)")
-_LIBRARIES = (sysconfig.get_path("stdlib"), "<frozen")
+_LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]) + os.sep, "<frozen")
 
 
 class Untraceable(Exception):
@@ -103,12 +105,8 @@ def _statements(code: CodeType, filename: str) -> dict[int, Statement]:
     return found
 
 
-def is_users(frame: FrameType) -> bool:
-    """Whether a frame runs the user's own code, and not a library's."""
-    file, package = frame.f_code.co_filename, frame.f_globals.get("__package__") or ""
-    return not (
-        file.startswith(_LIBRARIES) or "-packages" in file or package.startswith("minigraph")
-    )
+def _is_library(file: str) -> bool:
+    return file.startswith(_LIBRARIES) or "-packages" in file
 
 
 def traced(run: Callable[[], Any], on_call: Callable[[FrameType, str, Any], Any]) -> Any:
@@ -170,8 +168,9 @@ def holder_of(frame: FrameType, returned: Any, path: tuple[Any, ...]) -> Any:
 class Trace:
     """One recorded run of a function with no arguments, which can be run again."""
 
-    def __init__(self, run: Callable[[], Array], deadline: float) -> None:
+    def __init__(self, run: Callable[[], Array], deadline: float, files: set[str]) -> None:
         self.run, self.deadline = run, deadline
+        self.files = files  # these are the user's, even if they are installed as a library
         self.values: list[Value] = []
         self.steps: list[Step] = []
         self._lines: list[int] = []  # of each event
@@ -207,8 +206,12 @@ class Trace:
                 visit(frame, event, returned)
             return on_event
 
+        def on_call(frame: FrameType, *_: Any) -> Any:
+            file = frame.f_code.co_filename
+            return on_event if file in self.files or not _is_library(file) else None
+
         self.check_time()
-        return traced(self.run, lambda frame, *_: on_event if is_users(frame) else None)
+        return traced(self.run, on_call)
 
     def _record(self, frame: FrameType, event: str, returned: Any) -> None:
         now, step = len(self._lines), self._open.get(frame)

@@ -62,6 +62,8 @@ class Search:
         if first is None or (guilty := self._origin(first)) is None:
             return None
         blamed = self._first_version(guilty)
+        if blamed.step.statement.code.co_name == "<lambda>":
+            return None  # it has only one line
         name = self._name(guilty)
         return source_of(blamed.step.statement, name), self._explanation(guilty, blamed, name)
 
