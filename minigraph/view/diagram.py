@@ -46,6 +46,7 @@ class Diagram:
         self.columns = max(columns(scene).values())
         room = max(SLIDE // self.columns - GATE_AND_GAPS, 7)
         self.amounts = labels.Amounts(digits, len(self.shown) <= MAX_WITH_HEAT, room)
+        self.texts: list[str] = []  # of the caption
         self.letters = faces.free_letters(scene)
         self.dot = graphviz.Digraph("minigraph", graph_attr=GRAPH, node_attr=GATE, edge_attr=EDGE)
         self.frames: dict[Group | None, graphviz.Digraph] = {None: self.dot}
@@ -65,22 +66,24 @@ class Diagram:
             self.dot.graph_attr.update(_shortcuts(span(self.scene)))
             layout.arrange(self.dot, self.scene)
         width = min(max(60, 10 * len(self.gates)), 110)
-        texts = [labels.paragraph(note, "mark", width)]
-        texts += [labels.paragraph(remark, "grey", width) for remark in remarks]
-        if parts := list(filter(None, [self.amounts.key(), *texts])):
-            self.dot.graph_attr["label"] = labels.caption(parts)
+        self.texts = [labels.paragraph(note, "mark", width)]
+        self.texts += [labels.paragraph(remark, "grey", width) for remark in remarks]
+        if caption := labels.caption([self.amounts.key(), *self.texts]):
+            self.dot.graph_attr["label"] = caption
         return self.dot
 
     def for_the_page(self, backward: Backward) -> list[str]:
-        """Lines of DOT that give each wire all that the steps refer to."""
+        """Lines of DOT, to follow those of `build`, that add all that the steps refer to."""
         extra, amounts = graphviz.Digraph(), copy.deepcopy(self.amounts)
         for wire in self.shown:
             label = self._label(wire, backward, frozenset(SHOWABLE), amounts)
             extra.node(f"wire{self.scene.ids[wire]}", label)
+        if amounts.mapped != self.amounts.mapped:
+            extra.attr(label=labels.caption([amounts.key(), *self.texts]))
         return list(extra.body)
 
     def _gap(self) -> str:
-        """Inches between columns: more where scalars branch, and less where a slide is too short."""
+        """Inches between columns: more where scalars branch, and less in a long picture."""
         if any(len(self.scene.users[wire]) > 1 and not wire.shape for wire in self.shown):
             return "0.3"
         return "0.15" if self.whole and self.columns > LONG else "0.2"

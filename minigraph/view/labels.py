@@ -62,9 +62,9 @@ def wire(i: int, headings: list[str], above: str, below: str) -> str:
 
 
 def caption(parts: list[str]) -> str:
-    """The label of the whole picture."""
-    rows = [[f'<TD CELLPADDING="4">{part}</TD>'] for part in parts]
-    return f"<{_table(rows)}>"
+    """The label of the whole picture, if any part has something to say."""
+    rows = [[f'<TD CELLPADDING="4">{part}</TD>'] for part in parts if part]
+    return f"<{_table(rows)}>" if rows else ""
 
 
 def _findable(kind: str, i: int, contents: str) -> str:

@@ -17,7 +17,7 @@ MAX_UNBROKEN = 20  # characters in a cell
 # In the dark, turning lightness round and then the hues back keeps green green and red red.
 STYLE = f"""<style>
 table.minigraph {{ margin-left: 0 !important; }}
-table.minigraph caption {{ caption-side: top; text-align: left; font-weight: bold; color: inherit; }}
+table.minigraph caption {{ text-align: left; font-weight: bold; }}
 table.minigraph :is(td, th) {{ text-align: left; vertical-align: top; padding: 0.25em 0.6em; }}
 table.minigraph code {{ font: inherit; color: inherit; background: none; padding: 0; }}
 table.minigraph :is(th, code.short, pre) {{ white-space: pre; }}

@@ -40,13 +40,13 @@ class Picture:
                 remarks.append(f"Grey values are out of date: {error}.")
         else:
             self._steps = narrate(scene, window.wires, backward, digits)
-            self._page_lines = diagram.for_the_page(backward)
             if scene.output.raw_grad is not None or not show:  # only what was computed, or blanks
                 drawn = backward
                 if scene.output.op and (backward.seed != 1).any():
                     upstream = summary(backward.seed, digits)
                     remarks.append(f"Gradients start from the upstream {upstream}.")
         self.dot: graphviz.Digraph = diagram.build(drawn, note, remarks)
+        self._page_lines = diagram.for_the_page(backward) if isinstance(self._steps, Steps) else []
 
     def page(self) -> Page:
         """The two passes step by step, with a quiz. A notebook shows the page inline."""

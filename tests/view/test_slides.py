@@ -80,6 +80,7 @@ def test_heat_maps_have_a_key_to_the_colours_in_use():
 
     total = mg.sum(mg.variable(np.arange(50.0)) ** 2)
     assert "values" in key(total) and "gradients" not in key(total)
+    assert ">gradients:" in mg.draw(total).page().html  # a page has them before any backward()
     assert "gradients" in key(swept(total)) and not key(neuron())
 
 
