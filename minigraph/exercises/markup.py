@@ -9,7 +9,7 @@ from ..text import printable
 
 # Only the border has a colour, so the text suits a light theme and a dark one.
 BORDERS = {"pass": "#2da44e", "fail": "#e5534b", "todo": "#c69026", "error": "#a371f7"}
-CODE = "margin:0.5em 0;padding:0.5em 0.8em;background:#8882;white-space:pre;overflow-x:auto"
+CODE = "margin:0.5em 0;padding:0.5em 0.8em;background:#8882;font-family:monospace;overflow-x:auto"
 
 
 def box(title: str, body: str, status: str = "") -> str:

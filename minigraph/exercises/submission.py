@@ -107,7 +107,14 @@ def _choose(submission: Submission, exercise: Exercise, copy: Path, files: list[
     rivals = [file for file in begun if sources[file] != sources[best]]
     if tied := [file for file in rivals if ranks[file] == ranks[best]]:
         submission.ungraded.add(exercise)
-        submission.notes.append(f"Not graded, as there are versions: {_listed([best, *tied])}.")
+        folders = list(dict.fromkeys(file.parent for file in (best, *tied)))
+        note = (
+            f"Not graded where versions differ, in {_listed(folders)}. "
+            "If those are different students, name each of their folders."
+            if len(folders) > 1
+            else f"Not graded, as the versions differ: {_listed([best, *tied])}."
+        )
+        submission.notes += [] if note in submission.notes else [note]
         return
     submission.files[exercise] = copy / best
     if rivals:
@@ -117,4 +124,4 @@ def _choose(submission: Submission, exercise: Exercise, copy: Path, files: list[
 
 
 def _listed(files: list[Path]) -> str:
-    return ", ".join(file.as_posix() for file in files[:3]) + (", ..." if len(files) > 3 else "")
+    return ", ".join(file.as_posix() for file in files[:3]) + (" and more" if len(files) > 3 else "")

@@ -110,7 +110,7 @@ def test_a_broken_submission_costs_only_its_own_row():
     }
     assert "hw.zip cannot be read" in rows["damaged"]["notes"]
     assert "30_tanh.py" in rows["other"]["notes"]
-    assert f"a/{FIVE.file}, b/{FIVE.file}" in rows["two"]["notes"]
+    assert "versions differ, in a, b." in rows["two"]["notes"]
 
 
 def test_names_stay_text_in_a_spreadsheet_and_a_terminal(capsys):
