@@ -2,7 +2,9 @@
 
 Like CuPy it refuses to become a host array, refuses host arrays as operands (0-d ones too),
 gives 0-d arrays where NumPy gives scalars, has no read-only flag, and wraps an index array
-that is out of range. Set MINIGRAPH_TEST_CUPY=1 to run the same tests on CuPy itself.
+that is out of range. One entry, `p[0]`, is a view. `zeros_like` and its kin keep the memory
+order and ignore `shape=()`. `solve` does not broadcast, and linear algebra that fails gives NaN
+where NumPy raises. Set MINIGRAPH_TEST_CUPY=1 to run the same tests on CuPy itself.
 """
 
 import os
@@ -17,6 +19,7 @@ METHODS = [
     "argmin",
     "astype",
     "copy",
+    "cumprod",
     "cumsum",
     "dot",
     "max",
@@ -53,6 +56,27 @@ def _call(function, args, keywords):
         return _wrapped(function(*_unwrapped(args), **keywords))
 
 
+def _like(function, prototype, *args, shape=None, **keywords):
+    return function(prototype, *args, shape=shape or None, **keywords)
+
+
+def _without_raising(function, a, *b):
+    if b and b[0].ndim > 1 and a.shape[:-1] != b[0].shape[:-1]:
+        raise ValueError("a must have (..., M, M) shape and b must have (..., M, K)")
+    try:
+        return function(a, *b)
+    except np.linalg.LinAlgError:
+        if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+            raise
+        return np.full_like(b[0] if b else a, np.nan)
+
+
+QUIRKS = {
+    **dict.fromkeys([np.empty_like, np.full_like, np.ones_like, np.zeros_like], _like),
+    **dict.fromkeys([np.linalg.cholesky, np.linalg.inv, np.linalg.solve], _without_raising),
+}
+
+
 class DeviceArray(NDArrayOperatorsMixin):
     def __init__(self, data):
         self._data = np.asarray(data)
@@ -61,6 +85,7 @@ class DeviceArray(NDArrayOperatorsMixin):
     dtype = property(lambda self: self._data.dtype)
     ndim = property(lambda self: self._data.ndim)
     size = property(lambda self: self._data.size)
+    flags = property(lambda self: self._data.flags)
     T = property(lambda self: self.transpose())
 
     def __array__(self, dtype=None, copy=None):
@@ -80,12 +105,16 @@ class DeviceArray(NDArrayOperatorsMixin):
             return NotImplemented
         if function in (np.stack, np.concatenate):
             assert all(isinstance(part, DeviceArray) for part in args[0]), "only arrays join"
+        if function in QUIRKS:
+            return _call(QUIRKS[function], (function, *args), keywords)
         return _call(function, args, keywords)
 
     def __getitem__(self, key):
         key = list(_unwrapped(key if isinstance(key, tuple) else (key,)))
         if key and isinstance(key[0], np.ndarray) and key[0].dtype.kind == "i":
             key[0] = key[0] % len(self._data)
+        if not any(part is ... for part in key):
+            key.append(...)  # which makes even a single entry a view
         return DeviceArray(self._data[tuple(key)])
 
     def __setitem__(self, key, value):

@@ -81,3 +81,26 @@ def test_a_leaf_holds_a_copy_and_a_nan_is_diagnosed():
         mg.log(x).sum().backward()
     with pytest.warns(mg.NonFiniteWarning, match=r"sqrt gave inf at entry \[1\]"):
         mg.sqrt(x).sum().backward()
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, mg.compile], ids=["eager", "compiled"])
+def test_a_gradient_in_any_memory_order_is_scattered(wrap):
+    for f in (lambda E: E[[1, 1, 0]].mean(0) ** 2, lambda E: E[[1, 1, 0]].T.ravel() ** 2):
+        gradient = mg.grad(lambda E, f=f: mg.sum(f(E)))
+        assert_allclose(wrap(gradient)(to_device(Z)).get(), gradient(Z), rtol=1e-6)
+
+
+def test_a_new_shape_of_no_axes():
+    assert mg.ones_like(to_device(Z), shape=()).shape == ()
+    assert_allclose(mg.scatter_add(to_device([1.0, 2.0]), [2, 2], 3).value.get(), [0, 0, 3])
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, mg.compile], ids=["eager", "compiled"])
+@pytest.mark.parametrize(
+    "f", [mg.linalg.inv, mg.linalg.cholesky, lambda a: mg.linalg.solve(a, [1.0, 2.0])]
+)
+def test_a_singular_matrix_raises(wrap, f):
+    f = wrap(f)
+    f(to_device(np.eye(2)))
+    with pytest.raises(np.linalg.LinAlgError):
+        f(to_device(np.ones((2, 2))))

@@ -5,44 +5,56 @@
 from ..core.operators import OPS
 from . import elementwise, guards as guards, linalg
 from .registry import BUILT_IN as BUILT_IN
+from .creation import full_like, ones_like, zeros_like
 from .discrete import (
     all, any, argmax, argmin, argsort, bitwise_and, bitwise_or, bitwise_xor, ceil, equal, floor,
     floor_divide, greater, greater_equal, invert, isfinite, isinf, isnan, less, less_equal,
-    logical_and, logical_not, logical_or, logical_xor, not_equal, ones_like, round, sign,
-    zeros_like,
+    logical_and, logical_not, logical_or, logical_xor, not_equal, round, sign,
 )
 from .einstein import einsum
 from .elementwise import (
-    abs, add, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, astype, clip, cos, cosh,
-    divide, exp, exp2, expm1, hypot, log, log1p, log2, log10, logaddexp, maximum, minimum, multiply,
-    negative, power, reciprocal, remainder, sin, sinh, sqrt, square, stop_gradient, subtract, tan,
-    tanh, where,
+    abs, add, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, astype, cos, cosh, divide,
+    exp, expm1, hypot, log, log1p, log2, log10, maximum, minimum, multiply, negative, power,
+    reciprocal, remainder, sin, sinh, sqrt, square, stop_gradient, subtract, tan, tanh, where,
 )
-from .indexing import (
-    diag, diagonal, diff, flip, getitem, repeat, roll, scatter_add, sort, split, take,
-    take_along_axis, tril, triu,
+from .indexing import getitem, scatter_add
+from .piecewise import (
+    allclose, clip, deg2rad, degrees, exp2, fmax, fmin, isclose, logaddexp, logaddexp2, nan_to_num,
+    rad2deg, radians, select, sinc,
 )
-from .products import dot, inner, matmul, outer, tensordot, trace
-from .reductions import average, cumsum, max, mean, min, prod, std, sum, var
+from .products import cross, dot, inner, kron, matmul, outer, tensordot, trace
+from .rearranging import (
+    array_split, diag, diagonal, diff, dsplit, flip, fliplr, flipud, hsplit, repeat, roll, rot90,
+    sort, split, take, take_along_axis, tril, triu, vsplit,
+)
+from .reductions import cumprod, cumsum, max, min, prod, sum
 from .shapes import (
-    atleast_1d, atleast_2d, broadcast_to, column_stack, concatenate, expand_dims, hstack, moveaxis,
-    ravel, reshape, squeeze, stack, swapaxes, tile, transpose, vstack,
+    append, atleast_1d, atleast_2d, atleast_3d, broadcast_to, column_stack, concatenate,
+    expand_dims, hstack, moveaxis, ravel, reshape, rollaxis, squeeze, stack, swapaxes, tile,
+    transpose, vstack,
 )
+from .signals import convolve, interp, linspace, pad, polyval, searchsorted, sliding_window_view
+from .statistics import average, cov, mean, median, std, var
+from .updates import At
 
 __all__ = [
-    "abs", "add", "all", "any", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
-    "arctanh", "argmax", "argmin", "argsort", "astype", "atleast_1d", "atleast_2d", "average",
-    "bitwise_and", "bitwise_or", "bitwise_xor", "broadcast_to", "ceil", "clip", "column_stack",
-    "concatenate", "cos", "cosh", "cumsum", "diag", "diagonal", "diff", "divide", "dot", "einsum",
-    "equal", "exp", "exp2", "expand_dims", "expm1", "flip", "floor", "floor_divide", "getitem",
-    "greater", "greater_equal", "hstack", "hypot", "inner", "invert", "isfinite", "isinf", "isnan",
-    "less", "less_equal", "linalg", "log", "log1p", "log2", "log10", "logaddexp", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "matmul", "max", "maximum", "mean", "min",
-    "minimum", "moveaxis", "multiply", "negative", "not_equal", "ones_like", "outer", "power",
-    "prod", "ravel", "reciprocal", "remainder", "repeat", "reshape", "roll", "round", "scatter_add",
-    "sign", "sin", "sinh", "sort", "split", "sqrt", "square", "squeeze", "stack", "std",
+    "abs", "add", "all", "allclose", "any", "append", "arccos", "arccosh", "arcsin", "arcsinh",
+    "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "array_split", "astype",
+    "atleast_1d", "atleast_2d", "atleast_3d", "average", "bitwise_and", "bitwise_or", "bitwise_xor",
+    "broadcast_to", "ceil", "clip", "column_stack", "concatenate", "convolve", "cos", "cosh", "cov",
+    "cross", "cumprod", "cumsum", "deg2rad", "degrees", "diag", "diagonal", "diff", "divide", "dot",
+    "dsplit", "einsum", "equal", "exp", "exp2", "expand_dims", "expm1", "flip", "fliplr", "flipud",
+    "floor", "floor_divide", "fmax", "fmin", "full_like", "getitem", "greater", "greater_equal",
+    "hsplit", "hstack", "hypot", "inner", "interp", "invert", "isclose", "isfinite", "isinf",
+    "isnan", "kron", "less", "less_equal", "linalg", "linspace", "log", "log1p", "log2", "log10",
+    "logaddexp", "logaddexp2", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul",
+    "max", "maximum", "mean", "median", "min", "minimum", "moveaxis", "multiply", "nan_to_num",
+    "negative", "not_equal", "ones_like", "outer", "pad", "polyval", "power", "prod", "rad2deg",
+    "radians", "ravel", "reciprocal", "remainder", "repeat", "reshape", "roll", "rollaxis", "rot90",
+    "round", "scatter_add", "searchsorted", "select", "sign", "sin", "sinc", "sinh",
+    "sliding_window_view", "sort", "split", "sqrt", "square", "squeeze", "stack", "std",
     "stop_gradient", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh",
-    "tensordot", "tile", "trace", "transpose", "tril", "triu", "var", "vstack", "where",
+    "tensordot", "tile", "trace", "transpose", "tril", "triu", "var", "vsplit", "vstack", "where",
     "zeros_like",
 ]
 # isort: on
@@ -51,7 +63,8 @@ __all__ = [
 OPS.update({name: globals()[name] for name in __all__ if name != "linalg"})
 OPS.update({f"linalg.{name}": getattr(linalg, name) for name in linalg.__all__})
 OPS.update(absolute=abs, fabs=abs, amax=max, amin=min, around=round)
-OPS.update(copy=elementwise.copy, positive=elementwise.copy)
+OPS.update({"lib.stride_tricks.sliding_window_view": sliding_window_view, "at": At})
+OPS.update(copy=lambda a, order="K", subok=False: elementwise.copy(a), positive=elementwise.copy)
 OPS.update(flatten=lambda a, order="C": elementwise.copy(ravel(a, order)))
 OPS.update(shape=lambda a: a.shape, ndim=lambda a: a.ndim)
 OPS.update(size=lambda a, axis=None: a.size if axis is None else a.shape[axis])

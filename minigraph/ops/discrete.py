@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Kind, Node, as_node
-from ..core.arrays import sealed
+from ..core import Kind, Node, as_node
 from .registry import built_in, elementwise
 
 less = elementwise("less", np.less, None, None)
@@ -58,8 +57,8 @@ def argmin(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Node:
     return _argmin(a, axis=axis, keepdims=keepdims)
 
 
-def argsort(a: Any, axis: int | None = -1) -> Node:
-    """The positions that sort the entries; ties keep their order."""
+def argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Node:
+    """The positions that sort the entries. Ties keep their order, whatever the `kind`."""
     x = as_node(a).ravel() if axis is None else as_node(a)
     return _argsort(x, axis=axis or 0)
 
@@ -72,17 +71,3 @@ def any(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
 def all(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     """Whether every entry is true."""
     return _all(a, axis=axis, keepdims=keepdims)
-
-
-def _filled(like: Array, fill: float, dtype: Any, shape: Any) -> Node:
-    return Node(sealed(np.full_like(like, fill, dtype=dtype, shape=shape)))
-
-
-def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Node:
-    """A constant of zeros with the shape and type of `a`."""
-    return _filled(as_node(a).raw, 0, dtype, shape)
-
-
-def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Node:
-    """A constant of ones with the shape and type of `a`."""
-    return _filled(as_node(a).raw, 1, dtype, shape)

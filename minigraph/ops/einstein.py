@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Kind, Node, as_nodes
-from .indexing import diagonal
+from ..core import Array, Kind, Node
+from .elementwise import as_arrays, typed
+from .rearranging import diagonal
 from .registry import built_in
 from .shapes import squeeze
 
@@ -40,10 +41,12 @@ def _rule(i: int, g: Array, out: Array, *xs: Array, subscripts: str) -> Array:
 _einsum = built_in(Kind.PRODUCT, "einsum", _sum_products, _rule, variadic=True)
 
 
-def einsum(*operands: Any, optimize: Any = None) -> Node:
+def einsum(
+    *operands: Any, optimize: Any = None, dtype: Any = None, order: str = "K", casting: Any = "safe"
+) -> Node:
     """A sum of products in Einstein's notation, in either of NumPy's two calling forms.
 
-    `optimize` is accepted and has no effect: large products are always planned.
+    `optimize` and `order` have no effect: large products are always planned.
 
     >>> print(mg.einsum("ii", mg.variable([[1, 2], [3, 4]])).value)
     5.0
@@ -53,7 +56,7 @@ def einsum(*operands: Any, optimize: Any = None) -> Node:
         subscripts, arrays = operands[0].replace(" ", ""), operands[1:]
     else:
         subscripts, arrays = _from_lists(operands)
-    nodes = as_nodes(*arrays)
+    nodes = [typed(node, dtype, casting) for node in as_arrays(*arrays)]
     terms, result = _spelled_out(subscripts, nodes)
     sizes = _sizes(terms, nodes)
     plain = [_plain(term, node, sizes) for term, node in zip(terms, nodes, strict=True)]

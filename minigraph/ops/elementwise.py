@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Kind, Node, as_node, as_nodes, composite
+from ..core import Array, Kind, Node, as_node, as_nodes
 from .registry import built_in, elementwise
 
 # Arithmetic. `operator.add` is `np.add` on arrays, and many times faster on scalars.
@@ -32,9 +32,13 @@ sqrt = elementwise("sqrt", np.sqrt, lambda g, out, x: g / (2 * out))
 remainder = elementwise(
     "remainder", np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y)
 )
-hypot = elementwise(
-    "hypot", np.hypot, lambda g, out, x, y: g * (x / out), lambda g, out, x, y: g * (y / out)
-)
+
+
+def _hypot_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
+    return g * (x / np.where(out == 0, np.inf, out))  # slope 0 at the origin, as abs has
+
+
+hypot = elementwise("hypot", np.hypot, _hypot_rule, lambda g, out, x, y: _hypot_rule(g, out, y, x))
 
 
 def _power_base_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
@@ -144,36 +148,32 @@ stop_gradient = built_in(Kind.IDENTITY, "stop_gradient", lambda x: x, None)
 _astype = elementwise("astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
 
 
-def astype(x: Any, dtype: Any) -> Node:
+def astype(x: Any, dtype: Any, *, copy: bool = True, device: Any = None) -> Node:
     """The entries in another type. No gradient passes through whole numbers."""
-    return _astype(x, dtype=np.dtype(dtype))
+    node = as_node(x)
+    return _astype(node, dtype=np.dtype(dtype)) if copy or node.dtype != dtype else node
+
+
+def typed(x: Any, dtype: Any, casting: Any = "unsafe") -> Node:
+    """What a `dtype` keyword asks for: a node of that type, or of its own if that is None."""
+    node = as_node(x)
+    if dtype is None or node.dtype == dtype:
+        return node
+    if not np.can_cast(node.dtype, dtype, casting):
+        raise TypeError(f"cannot cast {node.dtype} to {np.dtype(dtype)} with {casting=}")
+    return astype(node, dtype)
+
+
+def as_arrays(*operands: Any) -> tuple[Node, ...]:
+    """As `as_nodes`, but a Python int next to bytes is an int64, as in NumPy outside its ufuncs."""
+    nodes = as_nodes(*operands)
+    if int not in map(type, operands):
+        return nodes
+    pairs = zip(operands, nodes, strict=True)
+    return tuple(as_node(x) if type(x) is int and n.dtype.kind != "f" else n for x, n in pairs)
 
 
 def floats(x: Any) -> Node:
     """A node of floats: integers and booleans become float64."""
     node = as_node(x)
     return node if node.dtype.kind == "f" else astype(node, np.float64)
-
-
-@composite
-def exp2(x: Any) -> Node:
-    """2 to the power x."""
-    return power(2.0, x)
-
-
-@composite
-def logaddexp(x1: Any, x2: Any) -> Node:
-    """log(exp(x1) + exp(x2)), without overflow."""
-    a, b = map(floats, as_nodes(x1, x2))
-    first = a >= b
-    high, low = where(first, a, b), where(first, b, a)
-    gap = where((low == high) & np.isinf(high), -math.inf, low - high)  # inf - inf would be NaN
-    return high + log1p(exp(gap))
-
-
-@composite
-def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Node:
-    """Limit the entries to a range; None leaves that side open."""
-    low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    raised = as_node(a) if low is None else maximum(a, low)
-    return raised if high is None else minimum(raised, high)

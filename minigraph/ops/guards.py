@@ -1,9 +1,9 @@
-"""Checks on a loss's targets. As nodes, they run again in `forward()` and in compiled code."""
+"""Checks on values. As nodes, they run again in `forward()` and in compiled code."""
 
 import numpy as np
 
-from ..core import Array, Kind
-from .registry import built_in
+from ..core import Array, Kind, Primitive
+from .registry import built_in, elementwise
 
 SLACK = 1e-3  # a probability may stray this far: rounding does, and so do finite differences
 ROW_SLACK = 0.015  # and the sum of a row this far, as 0.33 + 0.33 + 0.33 does
@@ -38,3 +38,14 @@ def _checked_probabilities(target: Array, rows: bool = False) -> Array:
 
 check_labels = built_in(Kind.CHECK, "check_labels", _checked_labels, None)
 check_probabilities = built_in(Kind.CHECK, "check_probabilities", _checked_probabilities, None)
+
+
+def requirement(name: str, error: type[Exception], message: str) -> Primitive:
+    """An op of (value, holds), which gives the value, or raises unless `holds` is all true."""
+
+    def checked(value: Array, holds: Array) -> Array:
+        if not holds.all():
+            raise error(message)
+        return value * holds
+
+    return elementwise(name, checked, lambda g, out, value, holds: g, None)

@@ -1,33 +1,30 @@
-"""Indexing, its mirror image `scatter_add`, and the ops that are made of them.
+"""Indexing, and its mirror image `scatter_add`.
 
 An index is recorded in two parts. Its arrays are inputs, so that `forward()` reads them anew.
 The rest is the parameter `key`, with `ARRAY` wherever an array stood.
 """
 
-import itertools
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core import Array, Kind, Node, as_node, as_nodes, composite
+from ..core import Array, Kind, Node, as_node
 from ..core.arrays import Deferred, on_device, to_device_of
 from ..core.in_place import view_of
 from ..core.tracing import refuse_if_compiling
-from .discrete import argsort, zeros_like
-from .elementwise import where
+from .creation import zeros_like
 from .registry import built_in
-from .shapes import along, broadcast_to, concatenate, moveaxis, ravel
+from .shapes import broadcast_to
 
 Key = tuple[Any, ...]
 ARRAY = object()
 MAX_POOLED = 1024  # inputs of one node; see MAX_JOINED in shapes.py
 
 
-def _split(index: Any) -> tuple[Key, list[Any]]:
+def split_index(index: Any) -> tuple[Key, list[Any]]:
     """Part an index into its key and its arrays."""
     key: list[Any] = []
     arrays = []
@@ -82,7 +79,10 @@ def _stand_in(array: Array, extreme: Any) -> Array:
 
 
 def _zeros(shape: tuple[int, ...], like: Array) -> Array:
-    return np.zeros_like(like, shape=shape) if on_device(like) else np.zeros(shape, like.dtype)
+    """Zeros in C order, so that `ravel()` is a view. `zeros_like` might keep another order."""
+    return (
+        np.zeros(shape, like.dtype, like=like) if on_device(like) else np.zeros(shape, like.dtype)
+    )
 
 
 def _scatter(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
@@ -178,7 +178,7 @@ _scatter_parts = built_in(
 
 def getitem(x: Any, index: Any) -> Node:
     """`x[index]`, for any index that NumPy takes. It also indexes a plain array by a node."""
-    key, arrays = _split(index)
+    key, arrays = split_index(index)
     node = _getitem(x, *arrays, key=key)
     copies = any(each.shape or each.dtype == bool for each in node.inputs[1:])
     return node if copies else view_of(node)
@@ -194,126 +194,5 @@ def scatter_add(values: Any, index: Any, shape: Any) -> Node:
     places = getitem(broadcast_to(zeros_like(values, shape=()), shape), index).shape
     if values.shape != places:  # np.add.at cannot be trusted to broadcast: it may read past the end
         values = broadcast_to(values, places)
-    key, arrays = _split(index)
+    key, arrays = split_index(index)
     return _scatter_add(values, *arrays, key=key, shape=shape)
-
-
-def _with_axis(a: Any, axis: int | None) -> tuple[Node, int]:
-    """NumPy's convention: no axis means the flattened array."""
-    x = ravel(a) if axis is None else as_node(a)
-    return x, normalize_axis_index(axis or 0, x.ndim)
-
-
-def take(a: Any, indices: Any, axis: int | None = None) -> Node:
-    """The entries at some positions along an axis."""
-    x, axis = _with_axis(a, axis)
-    positions = indices if isinstance(indices, Node) or on_device(indices) else np.asarray(indices)
-    taken = x[along(axis, positions.astype(int) if positions.dtype == bool else indices)]
-    return taken if positions.shape else taken.copy()
-
-
-@composite
-def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Node:
-    """From each row along an axis, the entries at that row's own positions."""
-    x, axis = _with_axis(arr, axis)
-    if np.ndim(indices) != x.ndim:
-        raise ValueError(f"indices of shape {np.shape(indices)} need the axes of shape {x.shape}")
-    grid = np.indices(x.shape, sparse=True)
-    return x[(*grid[:axis], indices, *grid[axis + 1 :])]
-
-
-@composite
-def sort(a: Any, axis: int | None = -1) -> Node:
-    """The entries in rising order."""
-    x, axis = _with_axis(a, axis)
-    return take_along_axis(x, argsort(x, axis), axis)
-
-
-@composite
-def repeat(a: Any, repeats: Any, axis: int | None = None) -> Node:
-    """Repeat each entry along an axis."""
-    x, axis = _with_axis(a, axis)
-    return take(x, np.repeat(np.arange(x.shape[axis]), np.asarray(repeats)), axis)
-
-
-@composite
-def roll(a: Any, shift: Any, axis: Any = None) -> Node:
-    """Shift the entries along some axes; those that leave one end enter at the other."""
-    if axis is None:
-        return roll(ravel(a), shift, 0).reshape(np.shape(a))
-    x = as_node(a)
-    for steps, one_axis in zip(*np.broadcast_arrays(np.ravel(shift), axis), strict=True):
-        x = take(x, np.roll(np.arange(x.shape[one_axis]), steps), int(one_axis))
-    return x
-
-
-def flip(m: Any, axis: Any = None) -> Node:
-    """Reverse the order along some axes; all by default."""
-    x = as_node(m)
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
-    return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
-
-
-def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
-    """Cut into equal sections, or at the given positions."""
-    x, axis = _with_axis(ary, axis)
-    length, cuts = x.shape[axis], indices_or_sections
-    if np.ndim(cuts) == 0:
-        if cuts <= 0 or length % cuts:
-            raise ValueError(f"an axis of length {length} does not split into {cuts} equal parts")
-        cuts = [i * length // cuts for i in range(1, cuts)]
-    return [x[along(axis, slice(*ends))] for ends in itertools.pairwise([0, *cuts, length])]
-
-
-@composite
-def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Node:
-    """Differences between neighbours along an axis, taken n times."""
-    x, axis = _with_axis(a, axis)
-    if n < 0:
-        raise ValueError(f"the order of a difference cannot be negative, and is {n}")
-    if n and (prepend is not None or append is not None):
-        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-        parts = as_nodes(*(part for part in (prepend, x, append) if part is not None))
-        x = concatenate([p if p.ndim else np.broadcast_to(p, edge) for p in parts], axis)
-    for _ in range(n):
-        x = x[along(axis, slice(1, None))] - x[along(axis, slice(-1))]
-    return x
-
-
-@composite
-def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
-    """The diagonal of two axes, as the last axis."""
-    x = moveaxis(a, (axis1, axis2), (-2, -1))
-    row, column = max(-offset, 0), max(offset, 0)
-    steps = np.arange(min(x.shape[-2] - row, x.shape[-1] - column))
-    return view_of(x[..., row + steps, column + steps])
-
-
-@composite
-def diag(v: Any, k: int = 0) -> Node:
-    """The k-th diagonal of a matrix, or the matrix with a vector as that diagonal."""
-    x = as_node(v)
-    if x.ndim == 2:
-        return diagonal(x, k)
-    if x.ndim != 1:
-        raise ValueError(f"diag takes a vector or a matrix, and got shape {x.shape}")
-    steps, side = np.arange(x.size), x.size + abs(k)
-    return scatter_add(x, (steps + max(-k, 0), steps + max(k, 0)), (side, side))
-
-
-def _lower(x: Node, k: int) -> Array:
-    return np.tri(x.shape[-2:][0], x.shape[-1], k, dtype=bool)
-
-
-@composite
-def tril(m: Any, k: int = 0) -> Node:
-    """Zero everything above the k-th diagonal."""
-    x = as_node(m)
-    return where(_lower(x, k), x, x.dtype.type(0))
-
-
-@composite
-def triu(m: Any, k: int = 0) -> Node:
-    """Zero everything below the k-th diagonal."""
-    x = as_node(m)
-    return where(_lower(x, k - 1), x.dtype.type(0), x)

@@ -9,24 +9,41 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..core import Array, Kind, Node, as_nodes, composite
 from ..core.arrays import unbroadcast
 from . import elementwise, reductions
+from .decompositions import cholesky, eigh, eigvalsh, mirrored, qr, svd, svdvals
+from .determinants import det
+from .matrices import eye, raising
 from .products import flipped
 from .registry import built_in
+from .shapes import expand_dims, moveaxis
+from .statistics import root_of
 
-__all__ = ["det", "inv", "norm", "slogdet", "solve"]
+# fmt: off
+__all__ = [
+    "cholesky", "det", "eigh", "eigvalsh", "inv", "lstsq", "norm", "pinv", "qr", "slogdet", "solve",
+    "svd", "svdvals",
+]
+# fmt: on
+
+
+def _solve_values(a: Array, b: Array) -> Array:
+    if a.shape[:-2] != b.shape[:-2] and min(a.ndim, b.ndim) > 1:  # CuPy's does not broadcast
+        stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        a, b = (np.broadcast_to(x, stack + x.shape[-2:]) for x in (a, b))
+    return np.linalg.solve(a, b)
 
 
 def _solve_right_rule(g: Array, out: Array, a: Array, b: Array) -> Array:
-    return unbroadcast(np.linalg.solve(flipped(a), g), b.shape)
+    return unbroadcast(_solve.within_rule(flipped(a), g), b.shape)
 
 
 def _solve_left_rule(g: Array, out: Array, a: Array, b: Array) -> Array:
-    return unbroadcast(-np.linalg.solve(flipped(a), g) @ flipped(out), a.shape)
+    return unbroadcast(-_solve.within_rule(flipped(a), g) @ flipped(out), a.shape)
 
 
 inv = built_in(
-    Kind.MATRIX, "inv", np.linalg.inv, lambda g, out, a: -flipped(out) @ g @ flipped(out)
+    Kind.MATRIX, "inv", raising(np.linalg.inv), lambda g, out, a: -flipped(out) @ g @ flipped(out)
 )
-_solve = built_in(Kind.MATRIX, "solve", np.linalg.solve, _solve_left_rule, _solve_right_rule)
+_solve = built_in(Kind.MATRIX, "solve", raising(_solve_values), _solve_left_rule, _solve_right_rule)
 _det_sign = built_in(Kind.MATRIX, "det_sign", lambda a: np.linalg.slogdet(a)[0], None)
 _log_det = built_in(
     Kind.MATRIX,
@@ -39,8 +56,19 @@ _log_det = built_in(
 def _inverse_or_nan(a: Array) -> Array:
     """A singular matrix has no slope. Say so with inf and NaN, as log(0) does."""
     regular = np.isfinite(np.linalg.slogdet(a)[1])[..., None, None]
-    eye = np.diag(np.ones_like(a, shape=a.shape[-1:]))
-    return np.linalg.inv(np.where(regular, a, eye)) / regular
+    return np.linalg.inv(np.where(regular, a, eye(a))) / regular
+
+
+def _pinv_rule(g: Array, out: Array, a: Array, rcond: float) -> Array:
+    """As for the inverse, and two terms for the turning of a's rows and columns."""
+    if a.shape[-2] < a.shape[-1]:  # the brackets below keep every square matrix small if a is tall
+        return flipped(_pinv_rule(flipped(g), flipped(out), flipped(a), rcond))
+    p, h = flipped(out), flipped(g)
+    columns, rows = h @ (out @ p), p @ (out @ h)
+    return (columns - a @ (out @ columns)) + (rows - rows @ (out @ a)) - p @ (g @ p)
+
+
+_pinv = built_in(Kind.MATRIX, "pinv", np.linalg.pinv, _pinv_rule)
 
 
 class SlogdetResult(NamedTuple):
@@ -62,32 +90,59 @@ def slogdet(a: Any) -> SlogdetResult:
 
 
 @composite
-def det(a: Any) -> Node:
-    """The determinant. Its gradient needs a matrix that is not singular."""
-    sign, log_size = slogdet(a)
-    return sign * elementwise.exp(log_size)
+def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Node:
+    """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0."""
+    x = mirrored(elementwise.floats(a)) if hermitian else elementwise.floats(a)
+    cutoff = float(next(value for value in (rcond, rtol, 1e-15) if value is not None))
+    if cutoff <= np.finfo(x.dtype).eps ** 0.5:  # what is left out is too small to move the rest
+        return _pinv(x, rcond=cutoff)
+    u, s, vh = svd(x, full_matrices=False)
+    kept = elementwise.where(s > cutoff * s[..., :1], s, np.inf)
+    result: Node = flipped(u / kept[..., None, :] @ vh)
+    return result
+
+
+@composite
+def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Node, Node, Node, Node]:
+    """The shortest x that brings a @ x closest to b, the squared residuals, a's rank, and its
+    singular values. A tall matrix always has residuals: NumPy's have no entries at low rank.
+    """
+    matrix, right = map(elementwise.floats, as_nodes(a, b))
+    if matrix.ndim != 2 or right.ndim not in (1, 2) or len(matrix) != len(right):
+        raise np.linalg.LinAlgError(f"lstsq cannot fit shape {matrix.shape} to {right.shape}")
+    eps = float(np.finfo(matrix.dtype).eps)
+    cutoff = eps * max(matrix.shape) if rcond is None else rcond if rcond > 0 else eps
+    x, s = pinv(matrix, cutoff) @ right, svdvals(matrix)
+    residuals = reductions.sum(elementwise.square(matrix @ x - right), 0).reshape(-1)
+    rank = reductions.sum(s > cutoff * s[0], dtype=np.int32)
+    return x, residuals if len(matrix) > len(x) else residuals[:0], rank, s
 
 
 @composite
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Node:
-    """Any vector norm, or a matrix norm of order 'fro', ±1 or ±inf."""
+    """A vector norm or a matrix norm. Its slope at 0 is 0."""
     x = elementwise.floats(x)
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-        return elementwise.sqrt(reductions.sum(elementwise.square(x), axes, keepdims=keepdims))
+        return root_of(lambda x: elementwise.square(x).sum(axes, keepdims=keepdims), x)
     if len(axes) == 1 and not isinstance(ord, str):
-        return _vector_norm(abs(x), float(ord), axes, keepdims)
+        return _vector_norm(x, float(ord), axes, keepdims)
     if len(axes) == 2 and ord in (1, -1, math.inf, -math.inf):
         sums = reductions.sum(abs(x), axes[0 if abs(ord) == 1 else 1], keepdims=True)
         return (reductions.max if ord > 0 else reductions.min)(sums, axes, keepdims=keepdims)
-    raise TypeError(f"norm with {ord=} over {len(axes)} axes has no counterpart in minigraph")
+    if len(axes) == 2 and ord in (2, -2, "nuc"):
+        s = svdvals(moveaxis(x, axes, (-2, -1)))
+        size = s.sum(-1) if ord == "nuc" else s[..., 0 if ord == 2 else -1]
+        size = elementwise.where(s[..., 0] == 0, 0, size)
+        return expand_dims(size, axes) if keepdims else size
+    raise ValueError(f"there is no norm with {ord=} over {len(axes)} axes")
 
 
-def _vector_norm(sizes: Node, ord: float, axes: tuple[int, ...], keepdims: bool) -> Node:
+def _vector_norm(x: Node, ord: float, axes: tuple[int, ...], keepdims: bool) -> Node:
     if math.isinf(ord):
-        return (reductions.max if ord > 0 else reductions.min)(sizes, axes, keepdims=keepdims)
+        return (reductions.max if ord > 0 else reductions.min)(abs(x), axes, keepdims=keepdims)
     if ord == 0:
-        return reductions.sum(sizes != 0, axes, sizes.dtype, keepdims=keepdims)
+        return reductions.sum(x != 0, axes, x.dtype, keepdims=keepdims)
     if ord == 1:
-        return reductions.sum(sizes, axes, keepdims=keepdims)
-    return reductions.sum(sizes**ord, axes, keepdims=keepdims) ** (1 / ord)
+        return reductions.sum(abs(x), axes, keepdims=keepdims)
+    return root_of(lambda x: reductions.sum(abs(x) ** ord, axes, keepdims=keepdims), x, ord)

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..core import Array, Kind, Node, as_nodes, composite
+from ..core import Array, Kind, Node, composite
 from ..core.arrays import unbroadcast
-from .indexing import diagonal
+from .elementwise import as_arrays
+from .rearranging import diagonal
 from .reductions import sum
 from .registry import built_in
+from .shapes import moveaxis, stack
 
 
 def flipped(x: Array) -> Array:
@@ -44,7 +46,7 @@ matmul = built_in(Kind.PRODUCT, "matmul", operator.matmul, _matmul_left_rule, _m
 @composite
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Node:
     """Sum the products over pairs of axes, as one matrix product."""
-    x, y = as_nodes(a, b)
+    x, y = as_arrays(a, b)
     left, right = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     left, right = normalize_axis_tuple(left, x.ndim), normalize_axis_tuple(right, y.ndim)
     summed = [x.shape[i] for i in left]
@@ -60,7 +62,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Node:
 
 def dot(a: Any, b: Any) -> Node:
     """Sum the products over a's last axis and b's second to last."""
-    x, y = as_nodes(a, b)
+    x, y = as_arrays(a, b)
     if 0 in (x.ndim, y.ndim):
         return x * y
     return x @ y if y.ndim <= 2 else tensordot(x, y, (-1, -2))
@@ -69,18 +71,42 @@ def dot(a: Any, b: Any) -> Node:
 @composite
 def inner(a: Any, b: Any) -> Node:
     """Sum the products over the last axes."""
-    x, y = as_nodes(a, b)
+    x, y = as_arrays(a, b)
     return x * y if 0 in (x.ndim, y.ndim) else tensordot(x, y, (-1, -1))
 
 
 @composite
 def outer(a: Any, b: Any) -> Node:
     """Every entry of a times every entry of b."""
-    x, y = as_nodes(a, b)
+    x, y = as_arrays(a, b)
     return x.reshape(x.size, 1) * y.reshape(1, y.size)
 
 
 @composite
-def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Node:
     """The sum of a diagonal."""
-    return sum(diagonal(a, offset, axis1, axis2), axis=-1)
+    return sum(diagonal(a, offset, axis1, axis2), -1, dtype)
+
+
+@composite
+def kron(a: Any, b: Any) -> Node:
+    """The Kronecker product: a copy of b, scaled, in the place of each entry of a."""
+    x, y = as_arrays(a, b)
+    left, right = ((1,) * (max(x.ndim, y.ndim) - z.ndim) + z.shape for z in (x, y))
+    blocks = x.reshape([n for size in left for n in (size, 1)])
+    blocks = blocks * y.reshape([n for size in right for n in (1, size)])
+    return blocks.reshape([m * n for m, n in zip(left, right, strict=True)])
+
+
+@composite
+def cross(
+    a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
+) -> Node:
+    """The cross product of vectors in three dimensions."""
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    x, y = as_arrays(a, b)
+    x, y = moveaxis(x, axisa, 0), moveaxis(y, axisb, 0)
+    if len(x) != 3 or len(y) != 3:
+        raise ValueError(f"cross takes vectors of length 3, and got {len(x)} and {len(y)}")
+    return stack([x[i - 2] * y[i - 1] - x[i - 1] * y[i - 2] for i in range(3)], axisc)

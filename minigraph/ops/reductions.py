@@ -1,16 +1,15 @@
 """Ops that combine the entries along some axes. Each rule spreads the gradient over them."""
 
-import builtins
 import math
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core import Array, Kind, Node, as_node, as_nodes, composite
-from .elementwise import astype, floats, sqrt, square
+from ..core import Array, Kind, Node, as_node
+from .elementwise import typed
 from .registry import built_in
-from .shapes import along, broadcast_to, ravel
+from .shapes import along, ravel
 
 Axes = tuple[int, ...]
 SMALL = 4096  # up to here, filling an array is quicker than setting up a broadcast view
@@ -48,7 +47,7 @@ def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) ->
     return np.where(winners, _with_axes_kept(g, x, axis) / ties, 0)
 
 
-def _product_of_others(x: Array) -> Array:
+def product_of_others(x: Array) -> Array:
     """For each entry, the product of all the others on the last axis.
 
     Dividing the whole product by the entry fails at zeros. So pair the entries: the others of
@@ -60,7 +59,7 @@ def _product_of_others(x: Array) -> Array:
     if length % 2:
         x = np.concatenate([x, np.ones_like(x[..., :1])], axis=-1)
     left, right = x[..., 0::2], x[..., 1::2]
-    other_pairs = _product_of_others(left * right)
+    other_pairs = product_of_others(left * right)
     others = np.stack([other_pairs * right, other_pairs * left], axis=-1)
     return others.reshape((*front, x.shape[-1]))[..., :length]
 
@@ -68,8 +67,8 @@ def _product_of_others(x: Array) -> Array:
 def _prod_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     last = tuple(range(x.ndim - len(axis), x.ndim))
     moved = np.moveaxis(x, axis, last)
-    rows = moved.reshape((*moved.shape[: x.ndim - len(axis)], _count(x, axis)))
-    others = np.moveaxis(_product_of_others(rows).reshape(moved.shape), last, axis)
+    rows = moved.reshape((*moved.shape[: x.ndim - len(axis)], count(x, axis)))
+    others = np.moveaxis(product_of_others(rows).reshape(moved.shape), last, axis)
     return _with_axes_kept(g, x, axis) * others
 
 
@@ -77,6 +76,19 @@ def _cumsum_rule(g: Array, out: Array, x: Array, axis: int) -> Array:
     """An entry is in its own sum and all later ones."""
     backwards = along(axis, slice(None, None, -1))
     return g[backwards].cumsum(axis=axis)[backwards]
+
+
+def _cumprod_rule(g: Array, out: Array, x: Array, axis: int) -> Array:
+    """The product before an entry, times later[i] = g[i] + x[i + 1] later[i + 1].
+
+    Nothing is divided, so zeros are no trouble. Each round doubles the terms that `later` has.
+    """
+    later, out, factors = (each.swapaxes(0, axis) for each in (g, out, x))
+    factors, span = factors[1:], 1
+    while span < len(later):
+        later = np.concatenate([later[:-span] + factors * later[span:], later[-span:]])
+        factors, span = factors[:-span] * factors[span:], 2 * span
+    return np.concatenate([later[:1], out[:-1] * later[1:]]).swapaxes(0, axis)
 
 
 def _by_columns(x: Array) -> Array:
@@ -90,26 +102,24 @@ _max = built_in(Kind.REDUCTION, "max", lambda x, **how: _by_columns(x).max(**how
 _min = built_in(Kind.REDUCTION, "min", lambda x, **how: _by_columns(x).min(**how), _extreme_rule)
 _prod = built_in(Kind.REDUCTION, "prod", lambda x, **how: x.prod(**how), _prod_rule)
 _cumsum = built_in(Kind.ALONG_AXIS, "cumsum", np.cumsum, _cumsum_rule)
+_cumprod = built_in(Kind.ALONG_AXIS, "cumprod", np.cumprod, _cumprod_rule)
 
 
-def _count(x: Array, axes: Axes) -> int:
+def count(x: Array, axes: Axes) -> int:
+    """How many entries go into each result."""
     return math.prod([x.shape[i] for i in axes])
-
-
-def _typed(a: Any, dtype: Any) -> Node:
-    return as_node(a) if dtype is None else astype(a, dtype)
 
 
 def sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
     """The sum over some axes; all by default."""
-    x = _typed(a, dtype)
-    return _sum(x, axis=axes_of(x, axis), keepdims=keepdims)
+    x = typed(a, dtype)
+    return typed(_sum(x, axis=axes_of(x, axis), keepdims=keepdims), dtype)
 
 
 def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
     """The product over some axes; all by default."""
-    x = _typed(a, dtype)
-    return _prod(x, axis=axes_of(x, axis), keepdims=keepdims)
+    x = typed(a, dtype)
+    return typed(_prod(x, axis=axes_of(x, axis), keepdims=keepdims), dtype)
 
 
 def max(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
@@ -126,47 +136,11 @@ def min(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Node:
     """The running sum along an axis, or through all the entries."""
-    x = _typed(ravel(a) if axis is None else a, dtype)
-    return _cumsum(x, axis=normalize_axis_index(axis or 0, x.ndim))
+    x = typed(ravel(a) if axis is None else a, dtype)
+    return typed(_cumsum(x, axis=normalize_axis_index(axis or 0, x.ndim)), dtype)
 
 
-@composite
-def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
-    """The mean over some axes; all by default."""
-    x = floats(_typed(a, dtype))
-    if x.dtype == np.float16:  # its sums and counts would overflow at 65,504
-        return astype(mean(x, axis, np.float32, keepdims=keepdims), x.dtype)
-    return sum(x, axis, keepdims=keepdims) / _count(x, axes_of(x, axis))
-
-
-@composite
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Node:
-    """The weighted mean. `weights` has the shape of `a`, or the length of the one axis."""
-    if weights is None:
-        return mean(a, axis, keepdims=keepdims)
-    x, w = map(floats, as_nodes(a, weights))
-    if w.shape != x.shape:
-        axes = axes_of(x, axis)
-        if len(axes) != 1 or w.shape != (x.shape[axes[0]],):
-            raise ValueError(f"weights of shape {w.shape} do not fit shape {x.shape}, {axis=}")
-        w = broadcast_to(w.reshape(w.shape + (1,) * (x.ndim - 1 - axes[0])), x.shape)
-    return sum(x * w, axis, keepdims=keepdims) / sum(w, axis, keepdims=keepdims)
-
-
-@composite
-def var(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
-) -> Node:
-    """The variance. It centres first, since mean(x²) - mean(x)² cancels its digits away."""
-    x = floats(_typed(a, dtype))
-    squares = square(x - mean(x, axis, keepdims=True))
-    freedom = builtins.max(_count(x, axes_of(x, axis)) - ddof, 0)
-    return sum(squares, axis, keepdims=keepdims) / float(freedom)
-
-
-@composite
-def std(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
-) -> Node:
-    """The standard deviation."""
-    return sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+def cumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Node:
+    """The running product along an axis, or through all the entries."""
+    x = typed(ravel(a) if axis is None else a, dtype)
+    return typed(_cumprod(x, axis=normalize_axis_index(axis or 0, x.ndim)), dtype)

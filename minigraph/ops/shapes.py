@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..core import Array, Kind, Node, as_node, as_nodes, composite
+from ..core import Array, Kind, Node, as_node, composite
 from ..core.arrays import on_device, to_device_of
 from ..core.in_place import view_of
-from .elementwise import copy
+from . import elementwise
+from .elementwise import as_arrays, typed
 from .registry import built_in
 
 _reshape = built_in(
@@ -33,15 +34,19 @@ def along(axis: int, key: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * axis, key)
 
 
-def _stack_values(*values: Array, axis: int) -> Array:
+def _together(values: Sequence[Array]) -> Sequence[Array]:
     device = next(filter(on_device, values), None)  # Python numbers are still on the host
-    return np.stack([to_device_of(value, device) for value in values], axis=axis)
+    return values if device is None else [to_device_of(value, device) for value in values]
+
+
+def _stack_values(*values: Array, axis: int) -> Array:
+    return np.stack(_together(values), axis=axis)
 
 
 _concatenate = built_in(
     Kind.JOIN,
     "concatenate",
-    lambda *xs, axis, edges: np.concatenate(xs, axis=axis),
+    lambda *xs, axis, edges: np.concatenate(_together(xs), axis=axis),
     lambda i, g, out, *xs, axis, edges: g[along(axis, slice(edges[i], edges[i + 1]))],
     variadic=True,
 )
@@ -57,15 +62,15 @@ def _batches(nodes: Sequence[Node]) -> list[Sequence[Node]]:
     return [nodes[i : i + MAX_JOINED] for i in range(0, len(nodes), MAX_JOINED)]
 
 
-def _to_join(arrays: Iterable[Any]) -> tuple[Node, ...]:
-    if not (nodes := as_nodes(*arrays)):
+def _to_join(arrays: Iterable[Any], dtype: Any = None, casting: str = "same_kind") -> list[Node]:
+    if not (nodes := as_arrays(*arrays)):
         raise ValueError("there is nothing to join: the sequence is empty")
-    return nodes
+    return list(nodes) if dtype is None else [typed(node, dtype, casting) for node in nodes]
 
 
-def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Node:
-    """Join along an axis that the arrays have."""
-    nodes: Sequence[Node] = _to_join(arrays)
+def concatenate(arrays: Iterable[Any], axis: int | None = 0, **keywords: Any) -> Node:
+    """Join along an axis that the arrays have. All the joins take `dtype` and `casting`."""
+    nodes = _to_join(arrays, **keywords)
     if axis is None:
         nodes, axis = [ravel(node) for node in nodes], 0
     if len({node.ndim for node in nodes}) > 1 or nodes[0].ndim == 0:
@@ -78,9 +83,9 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Node:
     return _concatenate(*nodes, axis=axis, edges=edges)
 
 
-def stack(arrays: Iterable[Any], axis: int = 0) -> Node:
+def stack(arrays: Iterable[Any], axis: int = 0, **keywords: Any) -> Node:
     """Join along a new axis. This is how a list of nodes becomes one node."""
-    nodes = _to_join(arrays)
+    nodes = _to_join(arrays, **keywords)
     axis = normalize_axis_index(axis, nodes[0].ndim + 1)
     stacks = [_stack(*batch, axis=axis) for batch in _batches(nodes)]
     return stacks[0] if len(stacks) == 1 else concatenate(stacks, axis)
@@ -90,8 +95,10 @@ def _sizes(shape: Any) -> tuple[int, ...]:
     return tuple(shape) if np.iterable(shape) else (shape,)
 
 
-def reshape(a: Any, shape: Any, order: str = "C") -> Node:
+def reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -> Node:
     """The same entries in a new shape."""
+    if copy:
+        return elementwise.copy(reshape(a, shape, order))
     if order == "F":
         return transpose(reshape(transpose(a), _sizes(shape)[::-1]))
     if order != "C":
@@ -108,7 +115,7 @@ def transpose(a: Any, axes: Any = None) -> Node:
     return view_of(_transpose(x, axes=normalize_axis_tuple(axes, x.ndim)))
 
 
-def broadcast_to(array: Any, shape: Any) -> Node:
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Node:
     """Repeat along new axes, and along those of length 1."""
     return view_of(_broadcast_to(array, shape=_sizes(shape)))
 
@@ -151,6 +158,12 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Node:
     return transpose(x, np.moveaxis(numbered, source, destination).shape)
 
 
+def rollaxis(a: Any, axis: int, start: int = 0) -> Node:
+    """Move an axis to stand before the one at `start`."""
+    x = as_node(a)
+    return transpose(x, np.rollaxis(np.broadcast_to(0, range(x.ndim)), axis, start).shape)
+
+
 def _padded(x: Node, ndim: int) -> Node:
     return x if x.ndim >= ndim else reshape(x, (1,) * (ndim - x.ndim) + x.shape)
 
@@ -167,16 +180,29 @@ def atleast_2d(*arrays: Any) -> Any:
     return nodes[0] if len(nodes) == 1 else nodes
 
 
+def atleast_3d(*arrays: Any) -> Any:
+    """Give matrices, and what `atleast_2d` makes one, a third axis."""
+    matrices = (_padded(as_node(array), 2) for array in arrays)
+    nodes = tuple(x if x.ndim > 2 else reshape(x, (*x.shape, 1)) for x in matrices)
+    return nodes[0] if len(nodes) == 1 else nodes
+
+
 @composite
-def vstack(tup: Iterable[Any]) -> Node:
+def append(arr: Any, values: Any, axis: int | None = None) -> Node:
+    """Join two arrays along an axis, or else flattened."""
+    return concatenate([arr, values], axis)
+
+
+@composite
+def vstack(tup: Iterable[Any], **keywords: Any) -> Node:
     """Join as rows."""
-    return concatenate([_padded(x, 2) for x in _to_join(tup)], axis=0)
+    return concatenate([_padded(x, 2) for x in _to_join(tup, **keywords)], axis=0)
 
 
 @composite
-def hstack(tup: Iterable[Any]) -> Node:
+def hstack(tup: Iterable[Any], **keywords: Any) -> Node:
     """Join side by side; vectors end to end."""
-    nodes = [_padded(x, 1) for x in _to_join(tup)]
+    nodes = [_padded(x, 1) for x in _to_join(tup, **keywords)]
     return concatenate(nodes, axis=0 if nodes[0].ndim == 1 else 1)
 
 
@@ -194,4 +220,4 @@ def tile(A: Any, reps: Any) -> Node:
     pairs = list(zip(counts, x.shape, strict=True))
     spaced = reshape(x, [n for size in x.shape for n in (1, size)])
     copies = broadcast_to(spaced, [n for pair in pairs for n in pair])
-    return copy(reshape(copies, [count * size for count, size in pairs]))
+    return elementwise.copy(reshape(copies, [count * size for count, size in pairs]))

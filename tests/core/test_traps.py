@@ -129,14 +129,13 @@ def test_what_a_transform_allows(capsys):
 @pytest.mark.parametrize(
     ("call", "name"),
     [
-        (np.median, "median"),
+        (np.unique, "unique"),
         (np.cbrt, "cbrt"),
         (np.fft.fft, "fft"),
         (np.add.accumulate, "add.accumulate"),
         (lambda x: np.sum(x, where=True), "where"),
         (lambda x: np.exp(x, dtype=float), "dtype"),
         (lambda x: np.add(x, x, where=True), "where"),
-        (lambda x: np.linalg.norm(x[None], "nuc"), "nuc"),
     ],
 )
 def test_numpy_without_a_counterpart(call, name):

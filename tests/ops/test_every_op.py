@@ -110,7 +110,10 @@ def test_the_table_reaches_every_primitive():
     reached = set()
     for entry in TABLE:
         variables = [mg.variable(x) for x in entry.arguments()]
-        for result in (entry.function()(*variables), *gradient_of(entry)(*variables)):
+        results = [entry.function()(*variables), *gradient_of(entry)(*variables)]
+        if "det" in entry.expression:  # whose second order has a primitive of its own
+            results += mg.jvp(gradient_of(entry), variables, variables)[1]
+        for result in results:
             reached |= {node.op.name for node in mg.sum(result).nodes() if node.op}
     has_no_slope_to_test = {"stop_gradient", "check_labels", "check_probabilities"}
     assert set(BUILT_IN) - reached - has_no_slope_to_test == set()

@@ -1,0 +1,59 @@
+"""Primitives on stacks of matrices that `linalg` and the decompositions share."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..core import Array, Kind
+from ..core.arrays import all_finite, on_device, to_device_of, unbroadcast
+from .products import flipped
+from .registry import built_in
+
+
+def eye(like: Array) -> Array:
+    """The mask of the diagonal of a square matrix."""
+    return to_device_of(np.eye(like.shape[-1], dtype=bool), like)
+
+
+def raising(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Make a function fail on a GPU as it does on the host. CuPy would give inf or NaN."""
+
+    def checked(*inputs: Array) -> Array:
+        result = function(*inputs)
+        if on_device(result) and not all_finite(result) and all(map(all_finite, inputs)):
+            raise np.linalg.LinAlgError("the matrix is singular, or not positive definite")
+        return result
+
+    return checked
+
+
+def _substitute(a: Array, b: Array, lower: bool) -> Array:
+    """Solve for one row after another. A zero on the diagonal gives inf or NaN."""
+    dtype = np.result_type(a.dtype, b.dtype, np.float32)
+    if a.ndim == 2 and b.size and not on_device(a):
+        from scipy.linalg import get_blas_funcs
+
+        columns = np.moveaxis(b, -2, 0)  # one a serves the whole stack, as more columns
+        x = get_blas_funcs("trsm", dtype=dtype)(1.0, a, columns.reshape(len(a), -1), lower=lower)
+        return np.moveaxis(x.reshape(columns.shape), 0, -2)
+    stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    x = np.zeros(stack + b.shape[-2:], dtype, like=a)
+    for i in range(a.shape[-1])[:: 1 if lower else -1]:
+        row, known = slice(i, i + 1), slice(i) if lower else slice(i + 1, None)
+        rest = b[..., row, :] - a[..., row, known] @ x[..., known, :]
+        x[..., row, :] = rest / a[..., row, row]
+    return x
+
+
+def _triangle_rule(g: Array, out: Array, a: Array, b: Array, lower: bool) -> Array:
+    whole = -solve_triangular.within_rule(flipped(a), g, lower=not lower) @ flipped(out)
+    return unbroadcast(np.tril(whole) if lower else np.triu(whole), a.shape)
+
+
+def _right_side_rule(g: Array, out: Array, a: Array, b: Array, lower: bool) -> Array:
+    return unbroadcast(solve_triangular.within_rule(flipped(a), g, lower=not lower), b.shape)
+
+
+solve_triangular = built_in(
+    Kind.MATRIX, "solve_triangular", _substitute, _triangle_rule, _right_side_rule
+)

@@ -1,0 +1,158 @@
+"""Elementwise functions that are composed: most choose a formula for each entry."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core import Node, as_node, as_nodes, composite
+from ..textbook import guard, rearranged
+from . import elementwise
+from .discrete import all, isfinite, isinf, isnan
+from .elementwise import exp, floats, log, log1p, log2, maximum, minimum, power, sin, typed, where
+
+
+def _inexact(*operands: Any) -> list[Node]:
+    """The operands in the float type that a ufunc takes: the narrowest that holds them all."""
+    nodes = as_nodes(*operands)
+    dtype = np.result_type(*(np.promote_types(node.dtype, np.float16) for node in nodes))
+    return [typed(node, dtype) for node in nodes]
+
+
+@composite
+def exp2(x: Any) -> Node:
+    """2 to the power x."""
+    return power(2.0, *_inexact(x))
+
+
+def _high_and_gap(a: Node, b: Node) -> tuple[Node, Node]:
+    """The larger of two numbers, and the smaller less the larger: its exp cannot overflow."""
+    first = a >= b
+    high = guard(where(first, a, b), "the larger")
+    low = guard(where(first, b, a), "the smaller")
+    return high, guard(where((low == high) & isinf(high), -math.inf, low - high), "not inf − inf")
+
+
+@composite
+def logaddexp(x1: Any, x2: Any) -> Node:
+    """log(exp(x1) + exp(x2)), without overflow."""
+
+    def safe(a: Node, b: Node) -> Node:
+        high, gap = _high_and_gap(a, b)
+        return high + log1p(exp(gap))
+
+    return rearranged(lambda a, b: log(exp(a) + exp(b)), safe, *_inexact(x1, x2))
+
+
+@composite
+def logaddexp2(x1: Any, x2: Any) -> Node:
+    """log2(2 ** x1 + 2 ** x2), without overflow."""
+
+    def safe(a: Node, b: Node) -> Node:
+        high, gap = _high_and_gap(a, b)
+        return high + log1p(2**gap) / math.log(2)
+
+    return rearranged(lambda a, b: log2(2**a + 2**b), safe, *_inexact(x1, x2))
+
+
+@composite
+def sinc(x: Any) -> Node:
+    """sin(πx) / πx, which is 1 at 0."""
+
+    def quotient(angle: Node) -> Node:
+        return sin(angle) / angle
+
+    def safe(x: Node) -> Node:
+        angle = math.pi * x
+        small = abs(angle) < 0.25  # here the quotient's slopes cancel their digits
+        squared = where(small, angle, 0) ** 2
+        series: Any = 1
+        for k in range(14, 0, -2):
+            series = 1 - squared / (k * (k + 1)) * series
+        return guard(where(small, series, quotient(where(small, 1, angle))), "a series near 0")
+
+    return rearranged(lambda x: quotient(math.pi * x), safe, floats(x))
+
+
+@composite
+def deg2rad(x: Any) -> Node:
+    """Degrees as radians."""
+    return _inexact(x)[0] * (math.pi / 180)
+
+
+@composite
+def rad2deg(x: Any) -> Node:
+    """Radians as degrees."""
+    return _inexact(x)[0] * (180 / math.pi)
+
+
+radians, degrees = deg2rad, rad2deg
+
+
+@composite
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Node:
+    """Limit the entries to a range; None leaves that side open."""
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if high is None:
+        return elementwise.copy(a) if low is None else maximum(a, low)
+    return minimum(a if low is None else maximum(a, low), high)
+
+
+def _without_nan(x1: Any, x2: Any) -> tuple[Node, Node]:
+    """Each operand, with the other in place of its NaNs."""
+    a, b = as_nodes(x1, x2)
+    return where(isnan(a), b, a), where(isnan(b), a, b)
+
+
+@composite
+def fmax(x1: Any, x2: Any) -> Node:
+    """The larger of two entries, or the one that is not NaN."""
+    return maximum(*_without_nan(x1, x2))
+
+
+@composite
+def fmin(x1: Any, x2: Any) -> Node:
+    """The smaller of two entries, or the one that is not NaN."""
+    return minimum(*_without_nan(x1, x2))
+
+
+@composite
+def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Node:
+    """For each entry, the choice of the first condition that holds."""
+    if not 0 < len(condlist) == len(choicelist):
+        raise ValueError(f"select got {len(condlist)} conditions and {len(choicelist)} choices")
+    *choices, chosen = as_nodes(*choicelist, default)
+    for condition, choice in reversed(list(zip(condlist, choices, strict=True))):
+        chosen = where(condition, choice, chosen)
+    return chosen
+
+
+@composite
+def nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Node:
+    """Put numbers in place of NaN and inf; by default 0 and the largest finite ones."""
+    if not copy:
+        raise TypeError("a node cannot be edited in place: write x = np.nan_to_num(x)")
+    node = as_node(x)
+    if node.dtype.kind != "f":
+        return elementwise.copy(node)
+    largest = np.finfo(node.dtype).max
+    fills = [nan, largest if posinf is None else posinf, -largest if neginf is None else neginf]
+    return typed(select([isnan(node), node == np.inf, node == -np.inf], fills, node), node.dtype)
+
+
+@composite
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Node:
+    """For each entry, whether |a - b| ≤ atol + rtol |b|."""
+    x, y = as_nodes(a, b)
+    y = floats(y)
+    close: Node = ((abs(x - y) <= atol + rtol * abs(y)) & isfinite(y)) | (x == y)
+    return close | (isnan(x) & isnan(y)) if equal_nan else close
+
+
+@composite
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Node:
+    """Whether every entry is close."""
+    return all(isclose(a, b, rtol, atol, equal_nan))

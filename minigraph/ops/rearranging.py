@@ -1,0 +1,190 @@
+"""The ops that are made of indexing: picking, reordering and cutting."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..core import Array, Node, as_node, composite
+from ..core.in_place import view_of
+from .creation import zeros_like
+from .discrete import argsort
+from .elementwise import as_arrays, where
+from .indexing import scatter_add
+from .shapes import along, concatenate, moveaxis, ravel, swapaxes
+
+
+def _with_axis(a: Any, axis: int | None) -> tuple[Node, int]:
+    """NumPy's convention: no axis means the flattened array."""
+    x = ravel(a) if axis is None else as_node(a)
+    return x, normalize_axis_index(axis or 0, x.ndim)
+
+
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Node:
+    """The entries at some positions along an axis. A position outside may 'wrap' or 'clip'."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    x, axis = _with_axis(a, axis)
+    positions = indices if hasattr(indices, "dtype") else np.asarray(indices)
+    if positions.dtype == bool or not positions.size or mode != "raise":
+        positions = positions.astype(int)
+    if mode != "raise":
+        length = x.shape[axis]
+        positions = positions % length if mode == "wrap" else np.clip(positions, 0, length - 1)
+    taken = x[along(axis, positions)]
+    return taken if positions.shape else taken.copy()
+
+
+@composite
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Node:
+    """From each row along an axis, the entries at that row's own positions."""
+    x, axis = _with_axis(arr, axis)
+    if np.ndim(indices) != x.ndim:
+        raise ValueError(f"indices of shape {np.shape(indices)} need the axes of shape {x.shape}")
+    grid = np.indices(x.shape, sparse=True)
+    return x[(*grid[:axis], indices, *grid[axis + 1 :])]
+
+
+@composite
+def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Node:
+    """The entries in rising order."""
+    x, axis = _with_axis(a, axis)
+    return take_along_axis(x, argsort(x, axis), axis)
+
+
+@composite
+def repeat(a: Any, repeats: Any, axis: int | None = None) -> Node:
+    """Repeat each entry along an axis."""
+    x, axis = _with_axis(a, axis)
+    return take(x, np.repeat(np.arange(x.shape[axis]), np.asarray(repeats)), axis)
+
+
+@composite
+def roll(a: Any, shift: Any, axis: Any = None) -> Node:
+    """Shift the entries along some axes; those that leave one end enter at the other."""
+    if axis is None:
+        return roll(ravel(a), shift, 0).reshape(np.shape(a))
+    x = as_node(a)
+    for steps, one_axis in zip(*np.broadcast_arrays(np.ravel(shift), axis), strict=True):
+        x = take(x, np.roll(np.arange(x.shape[one_axis]), steps), int(one_axis))
+    return x
+
+
+def flip(m: Any, axis: Any = None) -> Node:
+    """Reverse the order along some axes; all by default."""
+    x = as_node(m)
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
+
+
+def flipud(m: Any) -> Node:
+    """Reverse the order of the rows."""
+    return flip(m, 0)
+
+
+def fliplr(m: Any) -> Node:
+    """Reverse the order of the columns."""
+    return flip(m, 1)
+
+
+@composite
+def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Node:
+    """Turn by k quarters, from the first of two axes towards the second."""
+    x = as_node(m)
+    first, second = normalize_axis_tuple(axes, x.ndim)
+    x = flip(x, [(), second, (first, second), first][k % 4])
+    return swapaxes(x, first, second) if k % 2 else x
+
+
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
+    """Cut at the given positions, or into sections as equal as can be, the longer ones first."""
+    x, axis = _with_axis(ary, axis)
+    length, cuts = x.shape[axis], indices_or_sections
+    if np.ndim(cuts) == 0:
+        if cuts <= 0:
+            raise ValueError(f"the number of sections must be positive, and is {cuts}")
+        size, longer = divmod(length, int(cuts))
+        cuts = [i * size + min(i, longer) for i in range(1, int(cuts))]
+    return [x[along(axis, slice(*ends))] for ends in itertools.pairwise([0, *cuts, length])]
+
+
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
+    """Cut into equal sections, or at the given positions."""
+    x, axis = _with_axis(ary, axis)
+    length, cuts = x.shape[axis], indices_or_sections
+    if np.ndim(cuts) == 0 and (cuts <= 0 or length % cuts):
+        raise ValueError(f"an axis of length {length} does not split into {cuts} equal parts")
+    return array_split(x, cuts, axis)
+
+
+def vsplit(ary: Any, indices_or_sections: Any) -> list[Node]:
+    """Split between rows."""
+    return split(ary, indices_or_sections, 0)
+
+
+def hsplit(ary: Any, indices_or_sections: Any) -> list[Node]:
+    """Split between columns; a vector between its entries."""
+    return split(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
+
+
+def dsplit(ary: Any, indices_or_sections: Any) -> list[Node]:
+    """Split along the third axis."""
+    return split(ary, indices_or_sections, 2)
+
+
+@composite
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Node:
+    """Differences between neighbours along an axis, taken n times."""
+    x, axis = _with_axis(a, axis)
+    if n < 0:
+        raise ValueError(f"the order of a difference cannot be negative, and is {n}")
+    if n and (prepend is not None or append is not None):
+        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+        parts = as_arrays(*(part for part in (prepend, x, append) if part is not None))
+        x = concatenate(
+            [p if p.ndim else zeros_like(x, p.dtype, shape=edge) + p for p in parts], axis
+        )
+    for _ in range(n):
+        later, earlier = x[along(axis, slice(1, None))], x[along(axis, slice(-1))]
+        x = later != earlier if x.dtype == bool else later - earlier
+    return x
+
+
+@composite
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
+    """The diagonal of two axes, as the last axis."""
+    x = moveaxis(a, (axis1, axis2), (-2, -1))
+    row, column = max(-offset, 0), max(offset, 0)
+    steps = np.arange(min(x.shape[-2] - row, x.shape[-1] - column))
+    return view_of(x[..., row + steps, column + steps])
+
+
+@composite
+def diag(v: Any, k: int = 0) -> Node:
+    """The k-th diagonal of a matrix, or the matrix with a vector as that diagonal."""
+    x = as_node(v)
+    if x.ndim == 2:
+        return diagonal(x, k)
+    if x.ndim != 1:
+        raise ValueError(f"diag takes a vector or a matrix, and got shape {x.shape}")
+    steps, side = np.arange(x.size), x.size + abs(k)
+    return scatter_add(x, (steps + max(-k, 0), steps + max(k, 0)), (side, side))
+
+
+def _lower(x: Node, k: int) -> Array:
+    return np.tri(x.shape[-2:][0], x.shape[-1], k, dtype=bool)
+
+
+@composite
+def tril(m: Any, k: int = 0) -> Node:
+    """Zero everything above the k-th diagonal."""
+    x = as_node(m)
+    return where(_lower(x, k), x, x.dtype.type(0))
+
+
+@composite
+def triu(m: Any, k: int = 0) -> Node:
+    """Zero everything below the k-th diagonal."""
+    x = as_node(m)
+    return where(_lower(x, k - 1), x.dtype.type(0), x)

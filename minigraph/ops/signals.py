@@ -1,0 +1,164 @@
+"""Ops on sampled functions: padding, windows, convolution and interpolation."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..core import Array, Kind, Node, as_node, as_nodes, composite
+from ..core.arrays import unbroadcast
+from .creation import zeros_like
+from .discrete import argsort, floor
+from .elementwise import as_arrays, astype, floats, where
+from .piecewise import clip
+from .rearranging import take
+from .registry import built_in
+from .shapes import atleast_1d, broadcast_to, concatenate, moveaxis
+
+COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
+
+
+@composite
+def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Node:
+    """Add entries at both ends of each axis: a constant, or copies of the array's own."""
+    if mode not in ("constant", *COPYING_MODES):
+        raise TypeError(f"pad has modes 'constant' and {COPYING_MODES} in minigraph, not {mode!r}")
+    x, fill = as_nodes(array, constant_values)
+    if isinstance(pad_width, dict):
+        widths = {axis % x.ndim: width for axis, width in pad_width.items()}
+        pad_width = [np.broadcast_to(widths.get(axis, 0), 2) for axis in range(x.ndim)]
+    fill = zeros_like(x, shape=(x.ndim, 2)) + astype(fill, x.dtype)
+    for axis, width in enumerate(np.broadcast_to(pad_width, (x.ndim, 2)).tolist()):
+        if min(width) < 0:
+            raise ValueError(f"a width of padding cannot be negative, and is {min(width)}")
+        if any(width) and mode == "constant":
+            shapes = [(*x.shape[:axis], n, *x.shape[axis + 1 :]) for n in width]
+            before, after = (broadcast_to(fill[axis, end], shapes[end]) for end in (0, 1))
+            x = concatenate([before, x, after], axis)
+        elif any(width):
+            how: Any = mode
+            x = take(x, np.pad(np.arange(x.shape[axis]), width, how), axis)
+    return x
+
+
+@composite
+def sliding_window_view(
+    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False
+) -> Node:
+    """Every window of some shape. The positions within a window are the last axes."""
+    node, lengths = as_node(x), np.ravel(window_shape).tolist()
+    np.lib.stride_tricks.sliding_window_view(
+        np.broadcast_to(0, node.shape), lengths, axis
+    )  # checks
+    axes = normalize_axis_tuple(range(node.ndim) if axis is None else axis, node.ndim, None, True)
+    for one, length in zip(axes, lengths, strict=True):
+        starts = np.arange(node.shape[one] - length + 1)
+        node = moveaxis(take(node, np.arange(length)[:, None] + starts, one), one, -1)
+    return node
+
+
+def _row_by_row(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Make a function of two vectors take stacks of one-row matrices, so that it can be batched."""
+
+    def on_stacks(a: Array, b: Array, **params: Any) -> Array:
+        stack = np.broadcast_shapes(a.shape[:-1], b.shape[:-1])
+        a, b = (np.broadcast_to(x, stack + x.shape[-1:]) for x in (a, b))
+        rows = np.stack([function(a[i], b[i], **params) for i in np.ndindex(stack)])
+        return rows.reshape(stack + rows.shape[-1:])
+
+    return on_stacks
+
+
+def _convolve_rule(i: int, g: Array, out: Array, *rows: Array, mode: str) -> Array:
+    """Another convolution, with the other operand reversed."""
+    own, other = rows[i], rows[1 - i]
+    mode = "full" if mode == "valid" and own.shape[-1] >= other.shape[-1] else "valid"
+    return unbroadcast(_convolve.within_rule(g, other[..., ::-1], mode=mode), own.shape)
+
+
+_convolve = built_in(
+    Kind.MATRIX,
+    "convolve",
+    _row_by_row(np.convolve),
+    functools.partial(_convolve_rule, 0),
+    functools.partial(_convolve_rule, 1),
+)
+_searchsorted = built_in(Kind.MATRIX, "searchsorted", _row_by_row(np.searchsorted), None, None)
+
+
+@composite
+def convolve(a: Any, v: Any, mode: str = "full") -> Node:
+    """The convolution of two vectors."""
+    x, y = atleast_1d(*as_arrays(a, v))
+    if x.ndim > 1 or y.ndim > 1:
+        raise ValueError(f"convolve takes vectors, and got shapes {x.shape} and {y.shape}")
+    whole = _convolve(x[None], y[None], mode="full" if mode == "same" else mode)[0]
+    start = (min(x.size, y.size) - 1) // 2
+    return whole[start : start + max(x.size, y.size)] if mode == "same" else whole
+
+
+def searchsorted(a: Any, v: Any, side: str = "left") -> Node:
+    """Where each value would go in a sorted vector."""
+    rising, values = as_arrays(a, v)
+    if rising.ndim != 1:
+        raise ValueError(f"searchsorted searches a vector, and got shape {rising.shape}")
+    row = zeros_like(rising, values.dtype, shape=(1, 1)) + values.reshape(1, values.size)
+    return _searchsorted(rising[None], row, side=side).reshape(values.shape)
+
+
+@composite
+def interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Node:
+    """The straight lines through the points (xp, fp). A point has the slope to its right."""
+    at, knots, values = (astype(node, np.float64) for node in as_arrays(x, xp, fp))
+    if knots.ndim != 1 or knots.shape != values.shape or not knots.size:
+        raise ValueError(
+            f"xp and fp must be vectors of one length, not {knots.shape}, {values.shape}"
+        )
+    if period is not None:
+        at, knots, left, right = at % abs(period), knots % abs(period), None, None
+        order = argsort(knots)
+        knots, values = (pad(each[order], 1, "wrap") for each in (knots, values))
+        knots = concatenate([knots[:1] - abs(period), knots[1:-1], knots[-1:] + abs(period)])
+    high = clip(searchsorted(knots, at, "right"), 1, knots.size - 1)
+    low = high - 1
+    slope = (values[high] - values[low]) / (knots[high] - knots[low])
+    inside = where(at >= knots[-1], values[-1], values[low] + slope * (at - knots[low]))
+    inside = inside if right is None else where(at > knots[-1], right, inside)
+    return where(at < knots[0], values[0] if left is None else left, inside)
+
+
+@composite
+def polyval(p: Any, x: Any) -> Node:
+    """A polynomial by Horner's scheme. The coefficient of the highest power comes first."""
+    coefficients, at = as_arrays(p, x)
+    total = zeros_like(at)
+    for coefficient in coefficients:
+        total = total * at + coefficient
+    return total
+
+
+@composite
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
+) -> Any:
+    """Evenly spaced numbers from start to stop."""
+    if num < 0:
+        raise ValueError(f"the number of samples cannot be negative, and is {num}")
+    first, last = map(floats, as_nodes(start, stop))
+    gaps = num - endpoint
+    step = (last - first) / max(gaps, 1)
+    counts = np.arange(num, dtype=step.dtype).reshape((num,) + (1,) * step.ndim)
+    points = moveaxis(where(counts == max(gaps, 1), last, counts * step + first), 0, axis)
+    if dtype is not None:
+        points = astype(floor(points) if np.issubdtype(dtype, np.integer) else points, dtype)
+    return (points, step if gaps > 0 else step * np.nan) if retstep else points

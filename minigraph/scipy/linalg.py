@@ -1,0 +1,72 @@
+"""The counterparts of `scipy.linalg`. Nothing is overwritten, and inf and NaN pass through."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core import Node, as_nodes
+from ..ops import matrices
+from ..ops.elementwise import floats
+from ..ops.guards import requirement
+from .plain import like_scipy
+
+__all__ = ["cho_factor", "cho_solve", "cholesky", "solve_triangular"]
+
+_check_regular = requirement(
+    "check_regular", np.linalg.LinAlgError, "singular matrix: there is a 0 on its diagonal"
+)
+
+
+@like_scipy
+def solve_triangular(
+    a: Any,
+    b: Any,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Node:
+    """The x with a @ x = b, or a.T @ x = b if `trans`. It reads one triangle of a."""
+    matrix, right = map(floats, as_nodes(a, b))
+    columns = right[:, None] if right.ndim == 1 else right
+    if min(matrix.ndim, right.ndim + 1) < 2 or matrix.shape[-2:] != (columns.shape[-2],) * 2:
+        raise ValueError(f"a must be square and fit b, and they have {matrix.shape}, {right.shape}")
+    if trans not in (0, 1, 2, "N", "T", "C"):
+        raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', not {trans!r}")
+    if trans not in (0, "N"):
+        matrix, lower = matrix.mT, not lower
+    if unit_diagonal:
+        matrix = ops.where(matrices.eye(matrix), 1, matrix)
+    regular = ops.all(ops.diagonal(matrix, 0, -2, -1) != 0, -1)[..., None, None]
+    x = _check_regular(matrices.solve_triangular(matrix, columns, lower=bool(lower)), regular)
+    return x[..., 0] if right.ndim == 1 else x
+
+
+@like_scipy
+def cholesky(
+    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> Node:
+    """The Cholesky factor. Unlike NumPy's, it is the upper one by default."""
+    return ops.linalg.cholesky(a, upper=not lower)
+
+
+@like_scipy
+def cho_factor(
+    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Node, bool]:
+    """The Cholesky factor in the form that `cho_solve` takes."""
+    return ops.linalg.cholesky(a, upper=not lower), lower
+
+
+@like_scipy
+def cho_solve(
+    c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = True
+) -> Node:
+    """The x with a @ x = b, from the Cholesky factor of a."""
+    (factor, right), lower = as_nodes(c_and_lower[0], b), c_and_lower[1]
+    x: Node = right[:, None] if right.ndim == 1 else right
+    for transposed in (not lower, lower):
+        x = solve_triangular(factor, x, int(transposed), lower)
+    return x[..., 0] if right.ndim == 1 else x

@@ -1,0 +1,86 @@
+"""The counterparts of `scipy.special`. The ufuncs are SciPy's own, which take nodes as they are."""
+
+from typing import Any
+
+import numpy as np
+
+# fmt: off
+from scipy.special import (  # isort: skip
+    betaln, digamma, erf, erfc, erfinv, expit, gamma, gammaln, log_expit, log_ndtr, logit, ndtr,
+    ndtri, psi, xlog1py, xlogy,
+)
+
+from .. import composites, ops
+from ..core import Node, as_nodes
+from ..ops.elementwise import floats
+from ..textbook import rearranged
+from . import ufuncs
+from .plain import like_scipy
+
+__all__ = [
+    "betaln", "digamma", "erf", "erfc", "erfinv", "expit", "gamma", "gammaln", "log_expit",
+    "log_ndtr", "log_softmax", "logit", "logsumexp", "ndtr", "ndtri", "polygamma", "psi", "softmax",
+    "xlog1py", "xlogy",
+]
+# fmt: on
+
+
+@like_scipy
+def polygamma(n: Any, x: Any) -> Node:
+    """The n-th derivative of digamma."""
+    return ufuncs.polygamma(n if hasattr(n, "dtype") else np.array(n), floats(x))
+
+
+@like_scipy
+def softmax(x: Any, axis: Any = None) -> Node:
+    """exp(x) / sum(exp(x)). Unlike `mg.softmax`, it goes over all axes by default."""
+    return composites.softmax(x, axis)
+
+
+@like_scipy
+def log_softmax(x: Any, axis: Any = None) -> Node:
+    """log(softmax(x))."""
+    return composites.log_softmax(x, axis)
+
+
+@like_scipy
+def logsumexp(
+    a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> Any:
+    """log(sum(b * exp(a))). With `return_sign`, the log of the sum's size, and its sign."""
+    operands = [ops.atleast_1d(floats(node)) for node in as_nodes(*([a] if b is None else [a, b]))]
+
+    def total(terms: Node) -> Node:
+        return ops.sum(terms, axis, keepdims=keepdims)
+
+    def textbook(x: Node, *b: Node) -> Node:
+        return ops.log(total(b[0] * ops.exp(x) if b else ops.exp(x)))
+
+    def size_and_sign(x: Node, *b: Node) -> tuple[Node, Node]:
+        """The sum is exp(peak) × lead × (1 + rest), and log1p keeps the digits of a tiny rest."""
+        peak, terms, largest = _scaled_terms(axis, x, *b)
+        lead = total(largest)
+        none = lead == 0
+        lead = lead + none
+        rest = total(terms - largest) / lead - none
+        size = ops.log1p(ops.where(rest < -1, -2 - rest, rest) if b else rest) + ops.log(abs(lead))
+        return size + peak.reshape(lead.shape), ops.sign(lead * (1 + rest))
+
+    def safe(x: Node, *b: Node) -> Node:
+        size, sign = size_and_sign(x, *b)
+        return ops.where(sign < 0, np.nan, size) if b else size
+
+    return size_and_sign(*operands) if return_sign else rearranged(textbook, safe, *operands)
+
+
+def _scaled_terms(axis: Any, x: Node, b: Node | None = None) -> tuple[Node, Node, Node]:
+    """The largest x that counts, b × exp(x - that), and as constants the terms that have it."""
+    peak = ops.stop_gradient(x if b is None else ops.where(b == 0, -np.inf, x))
+    peak = ops.max(peak, axis, keepdims=True)
+    peak = ops.where(ops.isfinite(peak), peak, 0)
+    shifted = x - peak
+    if b is None:
+        return peak, ops.exp(shifted), (shifted == 0).astype(x.dtype)
+    ignored = (b == 0) & ~ops.isfinite(ops.exp(shifted))  # 0 × inf would be NaN
+    terms = b * ops.exp(ops.where(ignored, -np.inf, shifted))
+    return peak, terms, ops.where(shifted == 0, ops.stop_gradient(b), 0)

@@ -1,0 +1,149 @@
+"""Singular matrices and repeated values: the slope where it exists, and a warning elsewhere."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.linalg import det, eigh, eigvalsh, norm, svd
+from numpy.testing import assert_allclose
+from references import slopes
+
+import minigraph as mg
+
+RANDOM = np.random.default_rng(0)
+TURN = np.linalg.qr(RANDOM.normal(size=(3, 3)))[0]
+W = RANDOM.normal(size=(3, 3))
+both_ways = pytest.mark.parametrize("wrap", [lambda f: f, mg.compile], ids=["eager", "compiled"])
+
+
+def by_permutations(a):
+    """Leibniz's formula, a polynomial that the elementwise rules differentiate exactly."""
+    orders = np.array(list(itertools.permutations(range(len(a)))))
+    signs = det(np.eye(len(a))[orders])
+    return np.sum(signs * np.prod(a[np.arange(len(a)), orders], axis=1))
+
+
+DETERMINANTS = {
+    "regular": W,
+    "rank 2": np.arange(1.0, 10).reshape(3, 3),
+    "rank 2 but for rounding": np.arange(1.0, 10).reshape(3, 3) / 10,
+    "nearly singular": TURN @ np.diag([1, 1e-7, 1e-13]) @ W,
+    "rank 1": np.outer([1.0, 2, 3], [1, -1, 2]),
+    "zero": np.zeros((3, 3)),
+    "one entry": np.zeros((1, 1)),
+}
+
+
+@both_ways
+@pytest.mark.parametrize("a", DETERMINANTS.values(), ids=DETERMINANTS)
+def test_det_has_every_order_of_slope(wrap, a):
+    v = W[: len(a), : len(a)]
+
+    def third(f):
+        return mg.grad(lambda a: np.sum(v.T * mg.hvp(f)(a, v)))
+
+    for transform in (mg.grad, mg.hessian, third):
+        assert_allclose(wrap(transform(det))(a), transform(by_permutations)(a), atol=1e-12)
+
+
+def test_det_that_underflows_or_holds_a_nan():
+    assert_allclose(mg.grad(det)(np.diag([1e-200, 1e-200])), np.diag([1e-200, 1e-200]))
+    stack = np.array([[[1, 2], [2, 4]], [[np.nan, 0], [0, 1]]])
+    assert_allclose(mg.grad(lambda a: det(a)[0])(stack), [[[4, -2], [-2, 1]], np.zeros((2, 2))])
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(lambda x, p=p: norm(x, p) for p in [None, 1, 2, np.inf, "nuc"]),
+        *(lambda x, p=p: np.sum(norm(x, p, axis=1)) for p in [None, 1.5, 3]),
+        lambda x: np.std(x + 0.1) + np.sum(np.std(x, axis=0, ddof=1)),
+        lambda x: np.sum(np.hypot(*x)),
+    ],
+)
+def test_sizes_have_slope_zero_at_zero(wrap, f):
+    assert_allclose(wrap(mg.grad(f))(np.zeros((2, 3))), np.zeros((2, 3)))
+
+
+def test_distances_between_points_with_the_diagonal_left_in():
+    def f(x):
+        return np.sum(norm(x[:, None] - x, axis=-1))
+
+    assert_allclose(mg.grad(f)(W), slopes(f, W), atol=1e-9)
+    assert_allclose(mg.hessian(f)(W), slopes(mg.grad(f), W), atol=1e-8)
+
+
+def turned(*values):
+    return TURN @ np.diag(values) @ TURN.T
+
+
+def matrix_function(a, h):
+    values, vectors = eigh(a)
+    return np.sum(W * (vectors * h(values) @ vectors.T))
+
+
+HAS_SLOPE = {
+    "trace": (lambda a: np.sum(eigvalsh(a)), np.eye(3)),
+    "log det": (lambda a: np.sum(np.log(eigh(a)[0])), turned(2, 2, 5)),
+    "a penalty at its minimum": (lambda a: np.sum((eigvalsh(a) - 1) ** 2), turned(1, 1, 1)),
+    "the value above a tie": (lambda a: eigvalsh(a)[-1], np.diag([1.0, 1, 3])),
+    "the vector above a tie": (lambda a: (W[0] @ eigh(a)[1][:, -1]) ** 2, np.diag([1.0, 1, 3])),
+    "a component at rank 1": (lambda a: (W[0] @ eigh(a)[1][:, -1]) ** 2, turned(0, 0, 3)),
+    "nuclear norm": (lambda a: norm(a, "nuc"), np.eye(3, 2)),
+    "squares at rank 1": (lambda a: np.sum(svd(a)[1] ** 2), np.outer(W[0], W[1, :2])),
+    "spectral norm at rank 1": (lambda a: norm(a, 2), np.outer(W[0], W[1])),
+    "the first singular vector": (lambda a: (W[0] @ svd(a)[0][:, 0]) ** 2, np.diag([3.0, 1, 1])),
+    "a null vector": (lambda a: (W[0] @ svd(a)[2][-1]) ** 2, np.vstack([W[:2], W[:2] * 2])),
+    "pinv": (lambda a: np.sum(W[:2] * np.linalg.pinv(a)), np.eye(3, 2)),
+    "lstsq": (lambda a: np.sum(np.linalg.lstsq(a, W[0])[0] ** 2), np.eye(3, 2)),
+}
+WARNS = {
+    "one of two values": (lambda a: eigvalsh(a)[0], turned(1, 1, 3)),
+    "one of two vectors": (lambda a: eigh(a)[1][0, 0] ** 2, np.diag([1.0, 1, 3])),
+    "one of two singular values": (lambda a: norm(a, 2), TURN),
+    "one of two singular vectors": (lambda a: svd(a)[2][0, 0], np.eye(3)),
+    "a singular value of 0": (lambda a: norm(a, "nuc"), np.diag([1.0, 2, 0])),
+    "a column beyond the rank": (lambda a: svd(a, False)[0][2, 1], np.diag([1.0, 0, 0])[:, :2]),
+    "two further columns": (lambda a: svd(a)[0][0, 2], W[:, :1]),
+    "QR at low rank": (lambda a: np.linalg.qr(a)[0][0, 1], np.diag([1.0, 0, 0])[:, :2]),
+    # These have a slope, but it cannot be had from those of the vectors.
+    "a matrix function": (lambda a: matrix_function(a, np.sqrt), np.eye(3)),
+    "one that is 0 at the tie": (lambda a: matrix_function(a, np.sin), np.zeros((3, 3))),
+}
+
+
+@both_ways
+@pytest.mark.parametrize(("f", "a"), HAS_SLOPE.values(), ids=HAS_SLOPE)
+def test_a_slope_at_repeated_values(wrap, f, a):
+    assert_allclose(wrap(mg.grad(f))(a), slopes(f, a), atol=1e-9)
+
+
+@both_ways
+@pytest.mark.parametrize(("f", "a"), WARNS.values(), ids=WARNS)
+def test_a_warning_at_repeated_values(wrap, f, a):
+    with pytest.warns(mg.NonFiniteWarning):
+        assert not np.isfinite(wrap(mg.grad(f))(a)).all()
+
+
+def test_no_wrong_curvature_at_repeated_values():
+    with pytest.warns(mg.NonFiniteWarning):
+        mg.hvp(lambda a: np.sum((eigvalsh(a) - 1) ** 2))(np.eye(3), 1 - np.eye(3))
+
+
+@pytest.mark.parametrize("shape", [(7, 2), (4, 3), (2, 7), (30, 28)])
+@pytest.mark.parametrize("rank", [1, 2])
+def test_full_factors_are_numpys_at_any_rank(shape, rank):
+    a = RANDOM.normal(size=(shape[0], rank)) @ RANDOM.normal(size=(rank, shape[1]))
+    for got, want in zip(mg.linalg.svd(a), svd(a), strict=True):
+        assert_allclose(got.value, want, atol=1e-12)
+    assert mg.linalg.lstsq(a, a[:, 0])[2].value == rank
+
+
+def test_cumprod_is_exact_at_zeros():
+    def by_hand(x):
+        return np.stack([np.prod(x[: i + 1]) for i in range(len(x))])
+
+    x = np.array([2.0, 0, 3, 0, 5])
+    assert_allclose(mg.jacobian(np.cumprod)(x), slopes(np.cumprod, x), atol=1e-10)
+    assert_allclose(mg.hessian(np.cumprod)(x), mg.hessian(by_hand)(x))
