@@ -114,7 +114,8 @@ def _with_slope_given(problem: Problem, prompt: str) -> Question:
 def _accepting(problem: Problem, prompt: str, given: list[str], slopes: list[Array]) -> Question:
     upstreams = problem.upstream, rounded(problem.upstream, problem.digits)
     others = [upstream * slope for upstream in upstreams for slope in (problem.slope, *slopes)]
-    numbers = (repr(float(each)) for each in (problem.contribution, *filter(np.isfinite, others)))
+    near = [each for each in others if 0.5 <= each / problem.contribution <= 2]  # a digit survived
+    numbers = (repr(float(each)) for each in (problem.contribution, *near))
     answer = number(problem.contribution, problem.digits)
     return Question(prompt, answer, ", ".join(given), list(dict.fromkeys(numbers)))
 
@@ -207,21 +208,23 @@ def _wrong_choices(problem: Problem) -> Iterator[Choice]:
 def _other_rules(problem: Problem) -> dict[str, Callable[[], Array]]:
     """What students try. Each is worked out, so that none is called wrong when it is right."""
     upstream, own, out = problem.upstream, problem.operands[problem.i], problem.result
-    products: dict[str, Callable[[], Array]] = {}
+    rules: dict[str, Callable[[], Array]] = {}
+    if (terms := own.value.size // max(out.value.size, 1)) > 1 and len(problem.operands) == 1:
+        rules[f"upstream ÷ {terms}"] = lambda: upstream / terms  # a sum taken for a mean
     if _is_matmul(problem):
         other = problem.operands[1 - problem.i]
 
         def product(name: str, matrix: Array, on_the_left: bool) -> None:
             if on_the_left:
-                products[f"{name} @ upstream"] = lambda: matrix @ upstream
+                rules[f"{name} @ upstream"] = lambda: matrix @ upstream
             else:
-                products[f"upstream @ {name}"] = lambda: upstream @ matrix
+                rules[f"upstream @ {name}"] = lambda: upstream @ matrix
 
         left = problem.i == 1
         product(f"{other.name}ᵀ", other.value.T, not left)
         product(other.name, other.value, left)
         product(f"{own.name}ᵀ", own.value.T, left)
-    return products | {
+    return rules | {
         "upstream": lambda: upstream,
         f"upstream × {own.name}": lambda: upstream * own.value,
         f"upstream × {out.name}": lambda: upstream * out.value,

@@ -30,10 +30,10 @@ def rounded(value: Array, digits: int) -> Array:
 
 def agree(found: Array, expected: Array, digits: int) -> bool:
     """Whether two numbers are written the same, give or take 1 in the last digit."""
-    a, b = (float(number(float(each), digits)) for each in (found, expected))
+    a, b = float(f"{float(found):.{digits}g}"), float(f"{float(expected):.{digits}g}")
     if expected.dtype.kind != "f" or not (math.isfinite(a) and math.isfinite(b) and b):
         return a == b or (math.isnan(a) and math.isnan(b))
-    return abs(a - b) < 1.5 * 10.0 ** (math.floor(math.log10(abs(b))) + 1 - digits)
+    return abs(a - b) <= 1.5 * 10.0 ** (math.floor(math.log10(abs(b))) + 1 - digits)
 
 
 def fewest_digits(least: int, are_enough: Callable[[int], bool]) -> int | None:

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+from op_table import TABLE
 
 import minigraph as mg
 from minigraph.view.gradients import Backward
@@ -94,6 +95,19 @@ def test_a_choice_that_gives_the_right_numbers_is_not_called_wrong():
     X, W = mg.constant([[1.0, 2.0], [2.0, 5.0]], "X"), mg.variable([[1.0, 2.0], [3.0, 4.0]], "W")
     texts = [choice["text"] for choice in question_on("W", (X @ W).sum())["choices"]]
     assert "Xᵀ @ upstream" in texts and "X @ upstream" not in texts  # X is symmetric
+
+
+def test_every_op_has_a_question_with_one_right_answer():
+    for entry in TABLE:
+        out = entry.function(mg)(*map(mg.variable, entry.arguments()))
+        for step in steps_of(mg.sin(out).sum())["backward"]:
+            question = step["edge"] and step["edge"]["question"]
+            if question and question["choices"]:
+                right = [choice["text"] for choice in question["choices"] if not choice["fault"]]
+                assert right == [step["rule"]], entry
+            elif question:
+                exact = float(question["accepted"][0])
+                assert float(question["answer"]) == pytest.approx(exact, rel=0.005), entry
 
 
 def test_0_times_inf_in_some_entries_of_a_tensor():
