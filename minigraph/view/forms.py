@@ -1,5 +1,6 @@
 """Which form of each opened composite a view shows: the textbook's, or the one that is computed."""
 
+import functools
 from collections.abc import Callable
 
 from .. import textbook
@@ -29,10 +30,9 @@ class Forms:
         self._stale = _stale(self.real_order)
         self._remarks: dict[Group, str] = {}
         calls = (call for node in self.real_order for call in textbook.calls_giving(node))
-        is_needed = any(map(self.is_textbook, calls))
-        self._twins = (
-            textbook.textbook_twins(self.real_order, self.is_textbook) if is_needed else {}
-        )
+        self._twins: dict[Node, Node] = {}
+        if any(map(self.is_textbook, calls)):
+            self._twins = textbook.textbook_twins(self.real_order, self.is_textbook)
         self._originals = {twin: node for node, twin in self._twins.items()}
         self.twin(output).raw_grad = output.raw_grad
 
@@ -74,13 +74,25 @@ class Forms:
             self._remarks[call] = self._choose(call) if self._is_open(call) else ""
         return self._remarks[call]
 
+    @functools.cached_property
+    def _reached_into(self) -> set[Group]:
+        """The calls with an inner node that must be shown: the marked one, or one used outside."""
+        uses = [(source, node.group) for node in self.real_order for source in node.inputs]
+        uses += [(node, None) for node in (self._marked, self.real_order[-1]) if node is not None]
+        return {
+            call
+            for node, user in uses
+            if node.op and node.group is not user
+            for call in around(node.group)
+            if call.textbook and call.textbook.result() is not node and call not in around(user)
+        }
+
     def _choose(self, call: Group) -> str:
         for outer in map(self._choice, around(call.parent)):
             if outer.startswith(AS_COMPUTED):
                 return outer
-        result, marked = call.textbook.result(), self._marked
-        holds_mark = marked is not None and marked.op and call in around(marked.group)
-        if self._guards or result is None or (holds_mark and marked is not result):
+        result = call.textbook.result()
+        if self._guards or result is None or call in self._reached_into:
             return AS_COMPUTED
         flaw = "" if result in self._stale else textbook.flaw(call, self._digits)
         return f"{AS_COMPUTED}: the textbook form {flaw} here" if flaw else REARRANGED

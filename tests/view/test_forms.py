@@ -96,6 +96,12 @@ def test_a_marked_guard_is_shown_and_a_marked_result_needs_none():
     assert ["1/x" in line for line in picture.dot.body if "penwidth=2.5" in line] == [True]
 
 
+def test_a_gradients_graph_keeps_the_form_that_it_was_derived_from():
+    slope = mg.grad(mg.sigmoid)(mg.variable(1.0))
+    assert "as computed" in words(mg.draw(slope, True))
+    assert "rearranged" not in words(mg.draw(slope, True))
+
+
 def test_a_focus_on_a_hidden_guard_shows_its_composite():
     f = mg.sigmoid(mg.variable(1.0))
     assert "1/x" in source_texts(mg.draw(sum([1.0] * 400, f), True, focus=f.inputs[0]))
