@@ -24,7 +24,7 @@ GATE = FONT | {"style": "filled", "fillcolor": COLOURS["paper"], "color": COLOUR
 EDGE = {"color": COLOURS["wire"], "arrowsize": "0.6"}
 BARE = {"shape": "plain", "style": ""}
 TEXT = {"shape": "box", "style": "", "penwidth": "0", "margin": "0.04", "width": "0", "height": "0"}
-MARKED = {"style": "filled", "fillcolor": COLOURS["mark-tint"], "color": COLOURS["mark"]}
+MARKED = {"style": "rounded,filled", "fillcolor": COLOURS["mark-tint"], "color": COLOURS["mark"]}
 FRAME = {"style": "rounded,filled", "color": COLOURS["box"], "fillcolor": COLOURS["frame-tint"]}
 FRAME |= {"labeljust": "l", "labelloc": "t", "margin": "8"}
 
