@@ -6,6 +6,7 @@ import reprlib
 import textwrap
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,7 @@ class Answer:
     function: Callable[..., Any]
     namespace: dict[str, Any]  # its globals, by which the student's frames are known
     calls: list[str] = field(default_factory=list)  # shared by the answers to one exercise
+    stub: Path | None = None  # with it, a wrong gradient is traced to its line
     step: complex | None = None  # by how much the last call perturbed an argument, if it did
     work: int = 0  # how many calls of functions, built-in ones too, the last call made
     forbidden: Collection[str] = ()  # functions of minigraph and SciPy that it may not call

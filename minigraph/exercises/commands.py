@@ -83,7 +83,7 @@ def grade(args: Namespace) -> int:
         raise CourseError(f"cannot write {args.output}: give a file in a folder that exists")
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        Pool(args.timeout or TIMEOUT) as pool,
+        Pool(args.timeout or TIMEOUT, lines=False) as pool,
     ):
         submissions = [
             collect(name, source, Path(scratch, str(number)), exercises, known)

@@ -10,6 +10,7 @@ import minigraph as mg
 
 from . import feedback
 from .answer import Answer, Case, Floats, Wrong, as_numbers, as_several
+from .wrong_line import first_wrong_line
 
 __all__ = ["Case", "Mistake", "Wrong", "check_gradient", "check_values", "shaped"]
 
@@ -58,7 +59,8 @@ def check_values(
         wanted = _expected(case.apply(reference))
         got = answer.numbers(case)
         if not _agree(got, wanted, digits, case.extreme):
-            _recognise(mistakes, case, got, wanted)
+            if known := _recognised(mistakes, case, got, wanted):
+                raise Wrong(known)
             shaped(got, "result", wanted.shape)
             raise Wrong(f"{feedback.worst_entry('result', got, wanted)} {advice}".strip())
 
@@ -88,18 +90,11 @@ def check_gradient(
         always_perturbs = always_perturbs and answer.step is not None
         if isinstance(answer.step, complex):  # the one kind of difference that is exact
             raise Wrong(feedback.differenced(answer.step))
-        for name in order or of:
-            got, wanted = trial.got[name], trial.wanted[name]
-            if _agree(
-                got, wanted, EXTREME_DIGITS if case.extreme else FORMULA_DIGITS, case.extreme
-            ):
-                continue
+        if wrong := [name for name in order or of if not trial.is_right(name)]:
             if always_perturbs and answer.step:
                 raise Wrong(feedback.differenced(answer.step))
-            _recognise(
-                [each for each in mistakes if each.of in (name, None)], trial.call, got, wanted
-            )
-            raise Wrong(trial.explain(name, feedback.named_sizes(case, axes or {})))
+            message = trial.explain(wrong[0], mistakes, feedback.named_sizes(case, axes or {}))
+            raise Wrong(f"{message}\n{trial.line(wrong[0])}".strip())
 
 
 class _Trial:
@@ -130,9 +125,25 @@ class _Trial:
         parts = zip(self.of, as_several(result, self.of), strict=True)
         return {name: as_numbers(part, f"d{name}").copy() for name, part in parts}
 
-    def explain(self, name: str, sizes: dict[int, str]) -> str:
-        """Say what is wrong with one gradient, when it is no known mistake."""
+    def is_right(self, name: str) -> bool:
+        """Whether one gradient has all the digits that a formula gives."""
+        digits = EXTREME_DIGITS if self.case.extreme else FORMULA_DIGITS
+        return _agree(self.got[name], self.wanted[name], digits, self.case.extreme)
+
+    def line(self, name: str) -> str:
+        """Where the gradients first go wrong. All count, as each is evidence on the others."""
+        checked = [each for each in self.of if self.got[each].shape == self.wanted[each].shape]
+        if name not in checked:
+            return ""
+        upstream = self.call is not self.case
+        return first_wrong_line(self.answer, self.forward, self.case, self.of, checked, upstream)
+
+    def explain(self, name: str, mistakes: Sequence[Mistake], sizes: dict[int, str]) -> str:
+        """Say what is wrong with one gradient."""
         what, got, wanted = f"d{name}", self.got[name], self.wanted[name]
+        mistakes = [each for each in mistakes if each.of in (name, None)]
+        if known := _recognised(mistakes, self.call, got, wanted):
+            return known
         for other in self.of:
             if other != name and _alike(got, self.wanted[other]) and not _alike(got, wanted):
                 return feedback.swapped(name, other, self.of)
@@ -190,11 +201,12 @@ def _alike(got: Floats, other: Floats) -> bool:
     )
 
 
-def _recognise(mistakes: Iterable[Mistake], case: Case, got: Floats, wanted: Floats) -> None:
+def _recognised(mistakes: Iterable[Mistake], case: Case, got: Floats, wanted: Floats) -> str:
     for mistake in mistakes:
         try:
             theirs = _floats(case.apply(mistake.gives))
         except (ValueError, IndexError):
             continue  # at these shapes that mistake raises, so the student's is another
         if _alike(got, theirs) and not _alike(wanted, theirs):
-            raise Wrong(mistake.message)
+            return mistake.message
+    return ""

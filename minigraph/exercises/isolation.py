@@ -36,8 +36,9 @@ def grade_file(exercise: Exercise, path: Path, timeout: float = TIMEOUT) -> Resu
 class Pool:
     """Worker processes, started as they are needed and stopped at the end of a `with` block."""
 
-    def __init__(self, timeout: float = TIMEOUT) -> None:
+    def __init__(self, timeout: float = TIMEOUT, lines: bool = True) -> None:
         self.timeout = timeout
+        self.lines = lines and timeout >= TIMEOUT / 2  # the search must not run out the clock
         self.workers: list[_Worker] = []
         self.idle: list[_Worker] = []
         self.lock = threading.Lock()
@@ -86,7 +87,7 @@ class Pool:
         path = path.absolute()
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             job = {"folder": str(exercise.folder), "file": str(path), "scratch": scratch}
-            code, printed = self._run(job | {"seconds": self.timeout})
+            code, printed = self._run(job | {"seconds": self.timeout, "lines": self.lines})
             if (result := Path(scratch, "result")).exists():
                 return Result(**json.loads(result.read_text()) | {"printed": printed})
             if not (stack := Path(scratch, "stack")).exists():

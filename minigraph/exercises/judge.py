@@ -29,7 +29,7 @@ def broken_grader(exercise: Exercise) -> Result | None:
     return None
 
 
-def judge_file(exercise: Exercise, path: Path) -> Result:
+def judge_file(exercise: Exercise, path: Path, lines: bool = True) -> Result:
     """Run a student's file, except for its `__main__` block, and grade its functions."""
     source = path.read_bytes()
     if exercise.is_untouched(source):
@@ -44,22 +44,28 @@ def judge_file(exercise: Exercise, path: Path) -> Result:
         return Result(exercise.name, "todo", f"There is a part still to write{where}")
     except BaseException as error:
         return Result(exercise.name, "fail", errors.explained(error, vars(module)))
-    return judge(exercise, vars(module), vars(module))
+    return judge(exercise, vars(module), vars(module), lines)
 
 
 def judge(
-    exercise: Exercise, functions: Mapping[str, Any], namespace: dict[str, Any] | None = None
+    exercise: Exercise,
+    functions: Mapping[str, Any],
+    namespace: dict[str, Any] | None = None,
+    lines: bool = True,
 ) -> Result:
-    """Grade functions, given by name. `namespace` is their globals, if they come from a file."""
+    """Grade functions, given by name. `namespace` is their globals, if they come from a file.
+
+    With `lines`, a wrong gradient is traced to its line, which may take a second.
+    """
     calls: list[str] = []
-    answers = []
+    answers, stub = [], exercise.folder / "exercise.py" if lines else None
     for name in asked_for(exercise):
         if not callable(function := functions.get(name)):
             kind = "class" if name[0].isupper() else "function"
             message = f"There is no {kind} called {name}, and the grader looks for that name."
             return Result(exercise.name, "fail", message)
         namespace = namespace or _globals_of(function)
-        answers.append(Answer(name, function, namespace, calls))
+        answers.append(Answer(name, function, namespace, calls, stub))
     namespace = namespace or {}
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

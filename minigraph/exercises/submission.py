@@ -124,4 +124,6 @@ def _choose(submission: Submission, exercise: Exercise, copy: Path, files: list[
 
 
 def _listed(files: list[Path]) -> str:
-    return ", ".join(file.as_posix() for file in files[:3]) + (" and more" if len(files) > 3 else "")
+    return ", ".join(file.as_posix() for file in files[:3]) + (
+        " and more" if len(files) > 3 else ""
+    )

@@ -45,7 +45,7 @@ def main() -> None:
         print(sys.argv[1], os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
-def _do_and_exit(folder: str, file: str, scratch: str, seconds: float) -> NoReturn:
+def _do_and_exit(folder: str, file: str, scratch: str, seconds: float, lines: bool) -> NoReturn:
     """Leave a result in the scratch folder, or else the stack at the moment of death."""
     try:
         path, exercise = Path(file), Exercise(Path(folder))
@@ -58,7 +58,7 @@ def _do_and_exit(folder: str, file: str, scratch: str, seconds: float) -> NoRetu
         sys.path.append(str(path.parent))  # last, so that a student's random.py cannot break NumPy
         sys.dont_write_bytecode = True
         opened = _record_opened_files()
-        result = judge_file(exercise, path)
+        result = judge_file(exercise, path, lines)
         known = (*LIBRARIES, file, *(os.path.join(folder, part) for part in REQUIRED), "<")
         result = replace(result, self_contained=all(name.startswith(known) for name in opened))
         Path(scratch, "result").write_text(json.dumps(asdict(result)))

@@ -1,5 +1,6 @@
 """Typical wrong answers to every exercise, and the diagnosis that each must get."""
 
+import runpy
 from collections import Counter
 
 import numpy as np
@@ -267,3 +268,31 @@ def test_a_typical_wrong_answer_is_diagnosed(number, answer, diagnosis):
 def test_every_exercise_has_two_wrong_answers_here():
     counts = Counter(find(number).name for number, _, _ in WRONG)
     assert all(counts[name] >= 2 for name in mg.exercises.names())
+
+
+@pytest.mark.parametrize(
+    ("number", "old", "new"),
+    [
+        (7, "dminus = e * de", "dminus = minus * de"),
+        (13, "upstream.sum(", "upstream.mean("),
+        (21, "X.T @ dz + l2 * W", "X.T @ dz + W"),
+        (23, THROUGH_SOFTMAX, "dP * P * (1 - P)"),
+        (24, "(1 - h**2)", "(1 + h**2)"),
+        (25, "dstd / (2 * std)", "dstd / (2 * std**2)"),
+    ],
+)
+def test_the_wrong_line_is_named(number, old, new, tmp_path):
+    exercise, path = find(number), tmp_path / "mine.py"
+    lesson, _, code = exercise.solution.decode().partition("\ndef ")
+    assert code.count(old) == 1
+    before = exercise.stub.decode() + lesson + "\ndef " + code.partition(old)[0]
+    path.write_text(before + new + code.partition(old)[2])
+    line = before.count("\n") + 1
+    quoted = path.read_text().splitlines()[line - 1].strip()
+    message = mg.exercises.check(number, runpy.run_path(str(path))).message
+    assert f"on line {line}:\n    {quoted}\n" in message
+
+
+def test_the_wrong_line_is_named_without_the_stubs_forward_pass():
+    source = find(24).solution.decode().replace("(1 - h**2)", "(1 + h**2)")
+    assert ":\n    dz1 = dh * (1 + h**2)\n" in mg.exercises.check(24, source).message
