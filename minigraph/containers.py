@@ -20,6 +20,8 @@ def _only_numbers(items: Any) -> bool:
 
 def is_container(tree: Any) -> bool:
     """A list of plain numbers, or of such lists, is an array and not a container."""
+    if type(tree) is np.ndarray:
+        return False
     if isinstance(tree, list):
         return not (tree and _only_numbers(tree))
     return tree is None or isinstance(tree, (tuple, dict)) or hasattr(type(tree), _FIELDS)
@@ -69,7 +71,7 @@ def leaves(tree: Any) -> list[Any]:
 def rebuild(like: Any, new_leaves: Iterable[Any]) -> Any:
     """A container shaped like `like`, holding new leaves."""
     supply = iter(new_leaves)
-    return mapped(like, lambda leaf, path: next(supply))
+    return mapped(like, lambda leaf, path: next(supply)) if is_container(like) else next(supply)
 
 
 def matching_leaves(

@@ -160,9 +160,11 @@ class Sweep:
 
     def parts(self, node: Node, upstream: Array) -> Iterator[tuple[int, Array]]:
         """One node's step: for each input, its number and what its rule makes of `upstream`."""
-        out, *inputs = map(self.view, (node, *node.inputs))
+        if node.op is None:
+            return
+        out, inputs = self.view(node), tuple(map(self.view, node.inputs))
         for i, source in enumerate(node.inputs):
-            if source in self.on_path and node.op and (rule := node.op.rules[i]):
+            if source in self.on_path and (rule := node.op.rules[i]):
                 part = rule(upstream, out, *inputs, **node.params)
                 yield i, guards.fitted(part, node.op, i, out, inputs[i])  # undoes broadcasting
 

@@ -15,6 +15,8 @@ import numpy as np
 from .arrays import AnyNode, Array, NodeBase, is_sparse, to_host
 from .notes import notes_on
 
+PLAIN = frozenset((float, int, np.ndarray, np.float64, slice, tuple))
+"""The commonest types that never have labels."""
 
 _PASS_CALLS_ON = ("minigraph.core.", "minigraph.compiler.")
 
@@ -40,7 +42,7 @@ def applied(
     """Call `op`, and refuse if `plain`, the call as it was written, means something else."""
     result = op(*args, **keywords)
     for arg in args:
-        if (labels := labels_of(arg)) is not None:
+        if type(arg) not in PLAIN and (labels := labels_of(arg)) is not None:
             break
     else:
         return result

@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
-from numpy import float64
+from numpy import float64, ndarray
 
 from . import in_place
 from .arrays import (
@@ -34,7 +34,7 @@ from .tracing import TRACES, refuse_if_compiling, refuse_to_cut
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_CUSTOM = Kind.CUSTOM
+_CUSTOM, _MAY_CHANGE = Kind.CUSTOM, (NodeBase, ndarray)
 
 # Calling a primitive
 
@@ -47,10 +47,10 @@ def check_call(op: Any, inputs: tuple[AnyNode, ...], params: dict[str, Any]) -> 
         if type(op.forward) is np.ufunc:
             raise TypeError(f"{op.name} has no keyword {next(iter(params))!r} in minigraph")
         for key, value in params.items():
-            if op.kind is _CUSTOM or isinstance(value, (NodeBase, np.ndarray)):
+            if op.kind is _CUSTOM or isinstance(value, _MAY_CHANGE):
                 params[key] = _snapshot(value, op, key)
     for source in inputs:
-        if source.notes is not None:
+        if (notes := source.notes) and notes.memory and notes.memory.overwritten is not None:
             return in_place.refuse_overwritten_input(op, inputs, params)
 
 
@@ -75,7 +75,7 @@ def run_forward(op: Any, values: Sequence[Array], params: dict[str, Any]) -> Arr
         value = run(op.forward, *values, **params) if params else run(op.forward, *values)
         if type(value) is float64:
             return value
-        if type(value) is not np.ndarray and is_sparse(value) and op.name != "transpose":
+        if type(value) is not ndarray and is_sparse(value) and op.name != "transpose":
             raise TypeError("the result would be sparse")
         return sealed(value)
     except (TypeError, AttributeError, NotImplementedError, np.exceptions.AxisError) as error:
@@ -129,7 +129,18 @@ def apply_rule(
 
 def fitted(part: Any, op: Any, i: int, out: Array, source: Array) -> Array:
     """A rule's result, checked, and in the shape and the float type of its input."""
-    if type(part) is float64 is type(source) or isinstance(part, Deferred):
+    kind = type(part)
+    if kind is type(source) and (
+        kind is float64
+        or (
+            kind is ndarray
+            and op.kind is not _CUSTOM
+            and part.shape == source.shape
+            and part.dtype is source.dtype
+        )
+    ):
+        return part  # the common cases, which need nothing
+    if isinstance(part, Deferred):
         return part
     return fit_to_input(_checked(part, op, i, out, source), source)
 

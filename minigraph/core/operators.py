@@ -8,15 +8,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .arrays import Deferred, NodeBase
-from .foreign import applied
+from .foreign import PLAIN, applied
 from .in_place import in_place
 
 N = TypeVar("N")
 
 OPS: dict[str, Callable[..., Any]] = {}
 """Each op under its NumPy name. `ops/` fills this table, so `core/` need not import it."""
-
-_PLAIN = (float, int, np.ndarray, np.float64, slice, tuple)
 
 
 def counterpart(name: str) -> Callable[..., Any]:
@@ -40,13 +38,16 @@ def _method(name: str, written: str = "") -> Any:
 
 
 def _unary(name: str, plain: Callable[[Any], Any]) -> Callable[[N], N]:
-    return lambda self: applied(OPS[name], plain, name, (self,), {})
+    def method(self: Any) -> Any:
+        return applied(OPS[name], plain, name, (self,), {}) if self.notes else OPS[name](self)
+
+    return method
 
 
 def _left(name: str, plain: Callable[[Any, Any], Any]) -> Callable[[N, Any], N]:
     def method(self: Any, other: Any) -> Any:
         kind = type(other)
-        if self.notes is None and (other.notes is None if kind is type(self) else kind in _PLAIN):
+        if self.notes is None and (other.notes is None if kind is type(self) else kind in PLAIN):
             return OPS[name](self, other)
         if isinstance(other, Deferred):
             return NotImplemented
@@ -57,7 +58,7 @@ def _left(name: str, plain: Callable[[Any, Any], Any]) -> Callable[[N, Any], N]:
 
 def _right(name: str, plain: Callable[[Any, Any], Any]) -> Callable[[N, Any], N]:
     def method(self: Any, other: Any) -> Any:
-        if self.notes is None and type(other) in _PLAIN:
+        if self.notes is None and type(other) in PLAIN:
             return OPS[name](other, self)
         return applied(OPS[name], plain, name, (other, self), {})
 

@@ -1,13 +1,14 @@
 """One call of a function that is to be differentiated, and the backward sweeps through it."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..containers import children, is_container, leaves, rebuild, with_children
+from ..containers import Path, children, is_container, leaves, mapped, rebuild, with_children
 from ..core import Array, Gradients, Node, Sweep, as_node, as_nodes, in_order, tick
-from ..core.arrays import all_finite, as_float, fit_to_input, is_sparse, sealed, to_device_of
+from ..core.arrays import all_finite, fit_to_input, is_sparse, sealed, to_device_of
 from ..core.foreign import labelled_like, refuse_if_apart
 from ..core.guards import checked_sweep, warn_non_finite
 from ..core.in_place import refuse_if_overwritten
@@ -18,6 +19,7 @@ from ..ops.elementwise import argument, floats
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 T = TypeVar("T")
+_WHOLE = (int, np.integer)
 
 
 class RecordedCall:
@@ -33,18 +35,14 @@ class RecordedCall:
     ) -> None:
         started, positions = tick(), _positions(argnums, len(args))
         chosen = tuple(args[i] for i in positions)
-        self.arguments = chosen if np.iterable(argnums) else chosen[0]
-        # A name or a function among the parameters is passed on as it is.
-        marked = [
-            leaf if leaf is not arg and _is_setting(leaf) else _as_argument(leaf)
-            for arg in chosen
-            for leaf in leaves(arg)
-        ]
-        self.inputs = [leaf for leaf in marked if isinstance(leaf, Node)]
-        traced = dict(zip(positions, rebuild(chosen, marked), strict=True))
+        self.arguments = chosen if not isinstance(argnums, _WHOLE) else chosen[0]
+        self.inputs: list[Node] = []
+        traced = list(args)
+        for i in positions:
+            traced[i] = mapped(args[i], self._as_argument)
         self.trace = Trace(set(self.inputs))
         with self.trace.running():
-            returned = f(*(traced.get(i, arg) for i, arg in enumerate(args)), **keywords)
+            returned = f(*traced, **keywords)
         result, self._aux = _parted(returned, has_aux)
         self.result = _with_lists_stacked(result)
         self.outputs = [floats(leaf) for leaf in leaves(self.result)]
@@ -54,6 +52,15 @@ class RecordedCall:
         self.order, self.symbolic = graph_of(ends, started, (args, keywords))
         self.sweep = Sweep(self.order, self.inputs, self.symbolic)
         self.reported = False
+
+    def _as_argument(self, leaf: Any, path: Path) -> Any:
+        """A fresh node keeps this derivative apart from any other use of the same value."""
+        if path and _is_setting(leaf):
+            return leaf
+        if is_sparse(raw(leaf)):
+            raise TypeError("a sparse matrix can only be a constant: leave it out of argnums")
+        self.inputs.append(labelled_like(argument(floats(leaf)), leaf))
+        return self.inputs[-1]
 
     def value(self) -> Any:
         """What f returned."""
@@ -133,11 +140,15 @@ class RecordedCall:
 
 def graph_of(ends: list[Node], started: int, arguments: Any) -> tuple[list[Node], bool]:
     """A call's nodes, and whether its results must be nodes, since a graph goes on outside it."""
+    order = in_order(ends, started)
+    if TRACES.get():
+        return order, True
     given = {leaf for leaf in leaves(arguments) if isinstance(leaf, Node)}
-    for since in (started, 0):  # what is older than the call matters only if that is in doubt
-        order = in_order(ends, since)
-        if TRACES.get() or any(node.is_variable or node in given for node in order):
-            return order, True
+    if any(node.is_variable or node in given for node in order):
+        return order, True
+    if any(node.op for node in itertools.takewhile(lambda node: node.born < started, order)):
+        order = in_order(ends)  # what is older than the call matters only if that is in doubt
+        return order, any(node.is_variable or node in given for node in order)
     return order, False
 
 
@@ -185,18 +196,12 @@ def shaped_like(node: Node, given: Any, what: str) -> Node:
 
 
 def _is_setting(leaf: Any) -> bool:
+    """A name or a function among the parameters is passed on as it is."""
     return isinstance(leaf, str) or callable(leaf)
 
 
-def _as_argument(leaf: Any) -> Node:
-    """A fresh node keeps this derivative apart from any other use of the same value."""
-    if is_sparse(raw(leaf)):
-        as_float(raw(leaf))  # raises
-    return labelled_like(argument(floats(leaf)), leaf)  # type: ignore[no-any-return]
-
-
 def _positions(argnums: Argnums, count: int) -> list[int]:
-    numbers = [argnums] if isinstance(argnums, (int, np.integer)) else list(argnums)
+    numbers = [argnums] if isinstance(argnums, _WHOLE) else list(argnums)
     if not all(-count <= i < count for i in numbers):
         raise TypeError(f"argnums={argnums}, but the call has {count} positional argument(s)")
     if len({i % count for i in numbers}) < len(numbers):

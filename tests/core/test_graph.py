@@ -2,6 +2,7 @@ import copy
 import gc
 import pickle
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -163,3 +164,12 @@ def test_a_primitive_may_be_written_with_minigraphs_own_ops():
     sine = mg.primitive("sine", mg.sin, lambda g, out, x: g * mg.cos(x))
     assert mg.grad(sine)(0.0) == mg.compile(mg.grad(sine))(0.0) == 1
     assert_allclose(mg.grad(mg.grad(sine))(1.0), -np.sin(1))
+
+
+def test_the_manual_quotes_the_loop_that_runs():
+    root = Path(__file__).parents[2]
+    engine = (root / "minigraph/core/engine.py").read_text(encoding="utf-8").splitlines()
+    manual = (root / "docs/how-it-works.md").read_text(encoding="utf-8")
+    quoted = [line.strip() for line in manual.split("```text\n")[1].split("```")[0].splitlines()]
+    assert "\n".join(quoted) in "\n".join(line.partition("#")[0].strip() for line in engine)
+    assert len(engine) <= 200
