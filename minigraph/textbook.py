@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import graph
-from .core import Array, Node, Sweep
+from .core import Array, Node, Sweep, tick
 from .core.arrays import all_finite, to_device_of, to_host
 from .core.guards import while_rules_run
 from .core.tracing import GROUP, Group
@@ -84,7 +84,7 @@ def textbook_twins(order: list[Node], opens: Callable[[Group], bool]) -> dict[No
     twins: dict[Node, Node] = {}
 
     def twin(node: Node, inputs: list[Node]) -> Node:
-        source = node
+        source, inputs = node, [twins.get(x, x) for x in inputs]  # a formula may close over a node
         if call := next(filter(opens, calls_giving(node)), None):
             written = _write_out(call, [twins.get(x, x) for x in call.textbook.operands])
             source = graph.rewrite(written, twin)[written[-1]]  # a formula may call composites too
@@ -99,23 +99,23 @@ def textbook_twins(order: list[Node], opens: Callable[[Group], bool]) -> dict[No
 
 def _write_out(call: Group, operands: list[Node]) -> list[Node]:
     """The nodes of a call's formula, with its result last."""
-    token = GROUP.set(call)
+    token, now = GROUP.set(call), tick()
     try:
-        return _between(operands, call.textbook.formula(*operands))
+        return _made_since(now, call.textbook.formula(*operands))
     finally:
         GROUP.reset(token)
 
 
-def _between(operands: list[Node], result: Node) -> list[Node]:
-    newest = max(operand.born for operand in operands)
-    return [node for node in graph.in_order([result], newest) if node.born > newest]
+def _made_since(time: int, result: Node) -> list[Node]:
+    return [node for node in graph.in_order([result], time) if node.born > time]
 
 
 @while_rules_run
 def flaw(call: Group, digits: int) -> str:
     """Why a call's formula would not show its true value and slope to so many digits, if so."""
     operands = call.textbook.operands
-    real, written = _between(operands, call.textbook.result()), _write_out(call, operands)
+    real = _made_since(max(x.born for x in operands), call.textbook.result())
+    written = _write_out(call, operands)
     pairs = [(written[-1].raw, real[-1].raw)]
     if operands[0].dtype.kind == "f":
         pairs.append((_gradient(written, operands[0]), _gradient(real, operands[0])))

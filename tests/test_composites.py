@@ -8,7 +8,7 @@ from scipy import special
 
 import minigraph as mg
 from minigraph.ops import BUILT_IN
-from minigraph.textbook import textbook_form
+from minigraph.textbook import rearranged, textbook_form
 
 WIDE = np.array([-1000, -40, -1, 0, 1e-9, 2, 40, 1000])
 SLOPE = special.expit(WIDE) * special.expit(-WIDE)
@@ -175,6 +175,18 @@ def test_each_textbook_formula_equals_its_safe_form_in_value_and_gradient(f, gat
     assert_allclose(textbook.value, safe.value, rtol=1e-12)
     for variable in safe.variables():
         assert_allclose(twins[variable].grad, variable.grad, rtol=1e-10)
+
+
+def test_a_formula_may_close_over_a_node():
+    @mg.composite
+    def scaled(x, factor):
+        return rearranged(lambda x: x * factor, lambda x: factor * x, x)
+
+    x = mg.variable(3.0)
+    square = scaled(x, x + 0)
+    twins = textbook_form(square)
+    twins[square].backward()
+    assert twins[x].grad == 6
 
 
 def test_a_graph_is_freed_without_the_garbage_collector():
