@@ -9,7 +9,7 @@ from pathlib import Path
 from string import Template
 
 from .labels import COLOURS
-from .quiz import Problem, pose
+from .quiz import EdgeFacts, pose
 from .steps import Steps
 
 PARTS = ("", "-graph", "-view", "-panel", "-arithmetic", "-quiz", "-controls")  # of the script
@@ -56,7 +56,7 @@ class Page:
 
 def _fields(part: object) -> object:
     """Questions take some work, so they are posed only now that there is a page to ask them."""
-    return pose(part) if isinstance(part, Problem) else vars(part)
+    return pose(part) if isinstance(part, EdgeFacts) else vars(part)
 
 
 def _read(name: str) -> str:

@@ -35,7 +35,7 @@ class Operand:
 
 
 @dataclass(frozen=True)
-class Problem:
+class EdgeFacts:
     """All that there is to know about the edge into operand `i`, as it was when it was drawn."""
 
     gate: GateFunction
@@ -76,77 +76,77 @@ class Question:
 
 
 @np.errstate(all="ignore")
-def pose(problem: Problem) -> Question | None:
+def pose(facts: EdgeFacts) -> Question | None:
     """The question on an edge, unless every answer would be right."""
-    own = problem.operands[problem.i]
-    chance = random.Random(f"{own.wire} {problem.result.wire} {problem.rule}")
-    if problem.slope is not None:
+    own = facts.operands[facts.i]
+    chance = random.Random(f"{own.wire} {facts.result.wire} {facts.rule}")
+    if facts.slope is not None:
         prompt = f"What does this edge add to {own.name}.grad?"
-        by_hand = problem.gate.is_small and problem.gate.is_scalar
-        return _number_question(problem, prompt) if by_hand else _with_slope_given(problem, prompt)
-    if problem.is_entry_by_entry and own.value.size:
-        return _entry_question(problem, chance)
-    return _rule_question(problem, chance)
+        by_hand = facts.gate.is_small and facts.gate.is_scalar
+        return _number_question(facts, prompt) if by_hand else _with_slope_given(facts, prompt)
+    if facts.is_entry_by_entry and own.value.size:
+        return _entry_question(facts, chance)
+    return _rule_question(facts, chance)
 
 
-def _number_question(problem: Problem, prompt: str) -> Question:
-    if (digits := _digits_to_give(problem)) is None:
-        return _with_slope_given(problem, prompt)
-    shown = [*problem.operands, problem.result]
+def _number_question(facts: EdgeFacts, prompt: str) -> Question:
+    if (digits := _digits_to_give(facts)) is None:
+        return _with_slope_given(facts, prompt)
+    shown = [*facts.operands, facts.result]
     written = {each.name: number(each.value, digits) for each in shown}
-    plain = {number(each.value) for each in problem.operands}  # a plain number is its own name
+    plain = {number(each.value) for each in facts.operands}  # a plain number is its own name
     given = [
         f"{name} {'is short for' if name in plain else '='} {text}"
         for name, text in written.items()
         if name != text
     ]
     # A student may also work from the picture, which has fewer digits.
-    question = _accepting(problem, prompt, given, _slopes_as_written(problem, problem.digits))
+    question = _accepting(facts, prompt, given, _slopes_as_written(facts, facts.digits))
     wires = {each.wire: written[each.name] for each in shown if each.wire is not None}
     return replace(question, precise=wires)
 
 
-def _with_slope_given(problem: Problem, prompt: str) -> Question:
-    given = [f"local slope = {number(problem.slope, problem.digits)}"]
-    return _accepting(problem, prompt, given, [rounded(problem.slope, problem.digits)])
+def _with_slope_given(facts: EdgeFacts, prompt: str) -> Question:
+    given = [f"local slope = {number(facts.slope, facts.digits)}"]
+    return _accepting(facts, prompt, given, [rounded(facts.slope, facts.digits)])
 
 
-def _accepting(problem: Problem, prompt: str, given: list[str], slopes: list[Array]) -> Question:
-    upstreams = problem.upstream, rounded(problem.upstream, problem.digits)
-    others = [upstream * slope for upstream in upstreams for slope in (problem.slope, *slopes)]
-    near = [each for each in others if 0.5 <= each / problem.contribution <= 2]  # a digit survived
-    numbers = (repr(float(each)) for each in (problem.contribution, *near))
-    answer = number(problem.contribution, problem.digits)
+def _accepting(facts: EdgeFacts, prompt: str, given: list[str], slopes: list[Array]) -> Question:
+    upstreams = facts.upstream, rounded(facts.upstream, facts.digits)
+    others = [upstream * slope for upstream in upstreams for slope in (facts.slope, *slopes)]
+    near = [each for each in others if 0.5 <= each / facts.contribution <= 2]  # a digit survived
+    numbers = (repr(float(each)) for each in (facts.contribution, *near))
+    answer = number(facts.contribution, facts.digits)
     return Question(prompt, answer, ", ".join(given), list(dict.fromkeys(numbers)))
 
 
-def _slopes_as_written(problem: Problem, digits: int) -> list[Array]:
+def _slopes_as_written(facts: EdgeFacts, digits: int) -> list[Array]:
     """The slope by a formula in the rounded operands, and by one in the rounded result."""
-    gate, i, values = problem.gate, problem.i, [operand.value for operand in problem.operands]
+    gate, i, values = facts.gate, facts.i, [operand.value for operand in facts.operands]
     return [
         gate.slope(i, [rounded(value, digits) for value in values]),
-        gate.slope_from_result(i, values, rounded(problem.result.value, digits)),
+        gate.slope_from_result(i, values, rounded(facts.result.value, digits)),
     ]
 
 
-def _digits_to_give(problem: Problem) -> int | None:
+def _digits_to_give(facts: EdgeFacts) -> int | None:
     """The digits with which any right formula gives the slope. None, if there are never enough."""
-    if not np.isfinite(slope := problem.slope):
-        return problem.digits
-    if 0 < abs(slope) < abs(problem.result.value) / 10**MAX_DIGITS:  # a sigmoid that reads 1
+    if not np.isfinite(slope := facts.slope):
+        return facts.digits
+    if 0 < abs(slope) < abs(facts.result.value) / 10**MAX_DIGITS:  # a sigmoid that reads 1
         return None
 
     def are_enough(digits: int) -> bool:
-        found = _slopes_as_written(problem, digits)
-        return all(agree(each, slope, max(problem.digits, DIGITS)) for each in found)
+        found = _slopes_as_written(facts, digits)
+        return all(agree(each, slope, max(facts.digits, DIGITS)) for each in found)
 
-    return fewest_digits(problem.digits, are_enough)
+    return fewest_digits(facts.digits, are_enough)
 
 
-def _entry_question(problem: Problem, chance: random.Random) -> Question:
+def _entry_question(facts: EdgeFacts, chance: random.Random) -> Question:
     """A gate that works entry by entry is a scalar gate at any one of them."""
-    shape = problem.result.value.shape
-    live = np.flatnonzero(to_host(problem.upstream))  # 0 × anything would be too easy
+    shape = facts.result.value.shape
+    live = np.flatnonzero(to_host(facts.upstream))  # 0 × anything would be too easy
     index = np.unravel_index(chance.choice(live) if live.size else 0, shape)
 
     def entry(tensor: Array) -> Array:
@@ -155,64 +155,64 @@ def _entry_question(problem: Problem, chance: random.Random) -> Question:
     def narrowed(operand: Operand) -> Operand:
         return Operand(operand.name, entry(operand.value), None)
 
-    operands = [narrowed(operand) for operand in problem.operands]
+    operands = [narrowed(operand) for operand in facts.operands]
     scalar = replace(
-        problem,
+        facts,
         operands=operands,
-        slope=problem.gate.slope(problem.i, [operand.value for operand in operands]),
-        result=narrowed(problem.result),
-        upstream=entry(problem.upstream),
-        contribution=entry(problem.contribution),
+        slope=facts.gate.slope(facts.i, [operand.value for operand in operands]),
+        result=narrowed(facts.result),
+        upstream=entry(facts.upstream),
+        contribution=entry(facts.contribution),
     )
-    place, name = f"[{', '.join(map(str, index))}]", problem.operands[problem.i].name
+    place, name = f"[{', '.join(map(str, index))}]", facts.operands[facts.i].name
     question = _number_question(scalar, f"What does this edge add to {name}.grad{place}?")
-    upstream = number(scalar.upstream, problem.digits)
+    upstream = number(scalar.upstream, facts.digits)
     return replace(question, given=f"At {place}: upstream = {upstream}, {question.given}")
 
 
-def _rule_question(problem: Problem, chance: random.Random) -> Question | None:
-    choices = {problem.rule: Choice(problem.rule)}
-    for choice in _wrong_choices(problem):
+def _rule_question(facts: EdgeFacts, chance: random.Random) -> Question | None:
+    choices = {facts.rule: Choice(facts.rule)}
+    for choice in _wrong_choices(facts):
         choices.setdefault(choice.text, choice)
         if len(choices) > WRONG_CHOICES:
             break
     if len(choices) == 1:
         return None
-    kind = "product" if _is_matmul(problem) else "rule"
-    shapes = (f"{each.name} is {each.value.shape}" for each in problem.operands if each.value.shape)
+    kind = "product" if _is_matmul(facts) else "rule"
+    shapes = (f"{each.name} is {each.value.shape}" for each in facts.operands if each.value.shape)
     return Question(
-        f"Which {kind} gives the contribution to {problem.operands[problem.i].name}.grad?",
-        problem.rule,
+        f"Which {kind} gives the contribution to {facts.operands[facts.i].name}.grad?",
+        facts.rule,
         ", ".join(list(shapes)[:4]),
         choices=chance.sample(list(choices.values()), len(choices)),
     )
 
 
-def _is_matmul(problem: Problem) -> bool:
-    op = problem.gate.wire.op
-    return op is not None and op.name == "matmul" and not problem.gate.inside
+def _is_matmul(facts: EdgeFacts) -> bool:
+    op = facts.gate.wire.op
+    return op is not None and op.name == "matmul" and not facts.gate.inside
 
 
-def _wrong_choices(problem: Problem) -> Iterator[Choice]:
-    rule = problem.rule
-    slips = [(right, slip) for right, slip in SLIPS if right in rule and not _is_matmul(problem)]
+def _wrong_choices(facts: EdgeFacts) -> Iterator[Choice]:
+    rule = facts.rule
+    slips = [(right, slip) for right, slip in SLIPS if right in rule and not _is_matmul(facts)]
     variants = [rule]
     for right, slip in slips[:2]:  # either slip and both, so the right rule is not the middle one
         variants += [variant.replace(right, slip, 1) for variant in variants]
     yield from (Choice(variant, "is not the rule here") for variant in variants[1:])
-    for text, compute in _other_rules(problem).items():
-        if fault := _fault(compute, problem):
+    for text, compute in _other_rules(facts).items():
+        if fault := _fault(compute, facts):
             yield Choice(text, fault)
 
 
-def _other_rules(problem: Problem) -> dict[str, Callable[[], Array]]:
+def _other_rules(facts: EdgeFacts) -> dict[str, Callable[[], Array]]:
     """What students try. Each is worked out, so that none is called wrong when it is right."""
-    upstream, own, out = problem.upstream, problem.operands[problem.i], problem.result
+    upstream, own, out = facts.upstream, facts.operands[facts.i], facts.result
     rules: dict[str, Callable[[], Array]] = {}
-    if (terms := own.value.size // max(out.value.size, 1)) > 1 and len(problem.operands) == 1:
+    if (terms := own.value.size // max(out.value.size, 1)) > 1 and len(facts.operands) == 1:
         rules[f"upstream ÷ {terms}"] = lambda: upstream / terms  # a sum taken for a mean
-    if _is_matmul(problem):
-        other = problem.operands[1 - problem.i]
+    if _is_matmul(facts):
+        other = facts.operands[1 - facts.i]
 
         def product(name: str, matrix: Array, on_the_left: bool) -> None:
             if on_the_left:
@@ -220,7 +220,7 @@ def _other_rules(problem: Problem) -> dict[str, Callable[[], Array]]:
             else:
                 rules[f"upstream @ {name}"] = lambda: upstream @ matrix
 
-        left = problem.i == 1
+        left = facts.i == 1
         product(f"{other.name}ᵀ", other.value.T, not left)
         product(other.name, other.value, left)
         product(f"{own.name}ᵀ", own.value.T, left)
@@ -232,9 +232,9 @@ def _other_rules(problem: Problem) -> dict[str, Callable[[], Array]]:
     }
 
 
-def _fault(compute: Callable[[], Array], problem: Problem) -> str:
+def _fault(compute: Callable[[], Array], facts: EdgeFacts) -> str:
     """Why a rule does not give the contribution, or nothing if it does."""
-    wanted = problem.contribution
+    wanted = facts.contribution
     try:
         found = compute()
     except (ValueError, TypeError):

@@ -5,7 +5,7 @@ import numpy as np
 from ..core import Array
 from ..core.arrays import all_finite
 from .numerals import one_line
-from .quiz import Problem
+from .quiz import EdgeFacts
 from .scene import Gate
 
 ROUND_OFF = (
@@ -34,7 +34,7 @@ def for_a_value(value: Array, operands: list[Array], numbers: str) -> str:
 
 
 @np.errstate(all="ignore")
-def for_an_edge(edge: Problem) -> str:
+def for_an_edge(edge: EdgeFacts) -> str:
     """Why a gradient passes unchanged, stops, or meets 0 × inf."""
     source, out, upstream = edge.operands[edge.i].name, edge.result.name, edge.upstream
     slope = edge.slope

@@ -9,7 +9,7 @@ from ..core import Array, Node
 from . import notation, reasons
 from .gradients import Backward, Part
 from .numerals import DIGITS, counted, number, summary
-from .quiz import Operand, Problem
+from .quiz import EdgeFacts, Operand
 from .rounding import GateFunction, digits_for
 from .scene import Gate, Scene
 
@@ -30,7 +30,7 @@ class ValueStep:
 
 
 @dataclass(frozen=True)
-class Edge:
+class EdgeStep:
     """upstream × slope = contribution, from the wire `user`. Tensors have no slope to show."""
 
     id: str
@@ -45,7 +45,7 @@ class Edge:
     before: str  # the sum of the earlier contributions, where paths meet
     shape: tuple[int, ...]  # of the contribution
     setting: str
-    question: Problem
+    question: EdgeFacts
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class GradientStep:
     rule: str  # the formula for a slope, the rule for a tensor, or the reason if there is no edge
     gradient: str  # the sum so far
     complete: bool = True
-    edge: Edge | None = None
+    edge: EdgeStep | None = None
     note: str = ""
 
 
@@ -153,8 +153,8 @@ class _Narrator:
             i = places[part.source] if part.operand is None else part.operand
             rule = self._rule(gate, wire, part, i, named)
             product = upstream, part.slope, part.contribution
-            problem = Problem(function, given, result, i, *product, rule, self.digits)
-            self._add(wire, part, formula, problem)
+            facts = EdgeFacts(function, given, result, i, *product, rule, self.digits)
+            self._add(wire, part, formula, facts)
 
     def _rule(self, gate: Gate, wire: Node, part: Part, i: int, named: list[str]) -> str:
         out = self.scene.names[wire]
@@ -163,7 +163,7 @@ class _Narrator:
         return notation.rule(gate, i, named, wire, out)
 
     @np.errstate(all="ignore")
-    def _add(self, wire: Node, part: Part, formula: str, problem: Problem) -> None:
+    def _add(self, wire: Node, part: Part, formula: str, facts: EdgeFacts) -> None:
         scene, source, before = self.scene, part.source, self.sums.get(part.source)
         total = part.contribution if before is None else before + part.contribution
         for_sum = for_product = self.digits
@@ -171,24 +171,24 @@ class _Narrator:
             terms = before, part.contribution
             for_sum = digits_for(total, operator.add, terms, self.digits) or self.digits
         if part.slope is not None:
-            factors = problem.upstream, part.slope
+            factors = facts.upstream, part.slope
             for_product = digits_for(part.contribution, operator.mul, factors, for_sum) or for_sum
-        edge = Edge(
+        edge = EdgeStep(
             id=scene.edge_id(source, scene.gates[wire], part.operand),
             gate=scene.gate_id(scene.gates[wire]),
             user=scene.ids[wire],
             user_name=scene.names[wire],
             user_shape=wire.shape,
             formula=formula,
-            upstream=summary(problem.upstream, for_product),
+            upstream=summary(facts.upstream, for_product),
             slope="" if part.slope is None else number(part.slope, for_product),
             contribution=summary(part.contribution, for_sum),
             before="" if before is None else summary(before, for_sum),
             shape=source.shape,
             setting=reasons.for_a_gate(scene.gates[wire]),
-            question=problem,
+            question=facts,
         )
         self.sums[source], self.last[source] = total, len(self.told)
-        heading = scene.ids[source], scene.names[source], problem.rule
-        note = reasons.for_an_edge(problem)
+        heading = scene.ids[source], scene.names[source], facts.rule
+        note = reasons.for_an_edge(facts)
         self.told.append(GradientStep(*heading, summary(total, self.digits), False, edge, note))
