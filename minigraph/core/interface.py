@@ -157,7 +157,8 @@ class Interface(Operators):
     @property
     def size(self: AnyNode) -> int:
         """The number of entries."""
-        return int(math.prod(self.raw.shape))
+        size: int = math.prod(self.raw.shape)
+        return size
 
     def item(self) -> Any:
         """The only entry, as a Python number."""

@@ -7,11 +7,14 @@ linear op is its own derivative. Any other rule is linear in the upstream, and i
 import functools
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..core import Array, Gradients, Kind, Node, Sweep, as_node, in_order, tick
-from ..core.arrays import fit_to_input, sealed
+from ..core.arrays import fit_to_input, sealed, to_device_of
+from ..core.guards import while_rules_run
 from ..core.kinds import MOVES_ENTRIES
 from ..core.tracing import Trace
 from ..graph import rewrite
@@ -19,9 +22,12 @@ from ..ops import BUILT_IN
 from .batching import BatchedCall, View, aligned, batched
 
 LINEAR_SUMS = (BUILT_IN["sum"], BUILT_IN["cumsum"])
+LARGE = 256  # entries from which a node's arithmetic costs more than the calls
+MAX_TERMS = 16  # of a _Scaled, so that a long sum does not carry each term through every step
 Tangents = dict[int, Array]  # by the number of the input
 
 
+@while_rules_run
 def push(
     sweep: Sweep, outputs: Sequence[Node], tangents: Sequence[Array], view: View
 ) -> list[Array]:
@@ -36,16 +42,72 @@ def push(
             moving[node] = list(filter(node.passes_gradient_to, with_tangents))
             needed.update(node.inputs[i] for i in moving[node])
 
-    def step(node: Node, given: list[Array]) -> Array:
-        tangent = _tangent(node, {i: given[i] for i in moving[node]}, view, lead)
-        tangent = tangent if tangent.dtype == node.dtype else tangent.astype(node.dtype)
-        return _stretched(tangent, lead + node.shape)
+    def step(node: Node, given: list[Any]) -> Any:
+        assert node.op is not None
+        if lead and node.op.kind is Kind.ELEMENTWISE and node.size >= LARGE:
+            return _Scaled.through(node, {i: given[i] for i in moving[node]}, view, lead)
+        return _fitted(
+            _tangent(node, {i: _whole(given[i]) for i in moving[node]}, view, lead), node, lead
+        )
 
     found = rewrite(reversed(moving), step, known, keep=set(outputs))
     return [
-        found[y] if y in found else _stretched(np.zeros_like(view(y)), lead + y.shape)
+        _whole(found[y]) if y in found else _fitted(np.zeros_like(view(y)), y, lead)
         for y in outputs
     ]
+
+
+@dataclass(eq=False)
+class _Scaled:
+    """A batch of tangents as a sum of earlier batches, each times a slope that has no batch axis.
+
+    A chain of elementwise ops then works on the small slopes, and touches a batch only at its end.
+    """
+
+    node: Node
+    lead: tuple[int, ...]
+    terms: dict[Node, tuple[Array, Array]]  # by the node that the batch is the tangent of
+
+    @staticmethod
+    def through(node: Node, tangents: dict[int, Any], view: View, lead: tuple[int, ...]) -> Any:
+        """The tangent of an elementwise node, from those of its inputs."""
+        assert node.op is not None
+        values = [view(node), *map(view, node.inputs)]
+        terms: dict[Node, tuple[Array, Array]] = {}
+        one = Node(node.dtype.type(1)) if isinstance(values[0], Node) else node.dtype.type(1)
+        for i, tangent in tangents.items():
+            if isinstance(tangent, _Scaled) and len(tangent.terms) <= min(*lead, MAX_TERMS):
+                earlier = tangent.terms
+            else:
+                earlier = {node.inputs[i]: (_whole(tangent), one)}
+            for origin, (batch, slope) in earlier.items():
+                slope = node.op.rules[i](slope, *values, **node.params)
+                terms[origin] = batch, terms[origin][1] + slope if origin in terms else slope
+        return _Scaled(node, lead, terms)
+
+    @functools.cached_property
+    def whole(self) -> Array:
+        """The batch itself. The terms of single numbers add up in one matrix product."""
+        node, terms = self.node, list(self.terms.values())
+        numbers = [(batch, slope) for batch, slope in terms if batch.ndim == 1]
+        products = [aligned(batch, node.ndim) * slope for batch, slope in terms if batch.ndim > 1]
+        if numbers:
+            batches = np.stack([batch for batch, _ in numbers], axis=1)
+            slopes = np.stack(
+                [_stretched(to_device_of(s, batches), node.shape) for _, s in numbers]
+            )
+            product = batches @ slopes.reshape((len(numbers), node.size))
+            products.append(product.reshape(self.lead + node.shape))
+        return _fitted(functools.reduce(operator.add, products), node, self.lead)
+
+
+def _whole(tangent: Any) -> Array:
+    return tangent.whole if isinstance(tangent, _Scaled) else tangent
+
+
+def _fitted(tangent: Array, node: Node, lead: tuple[int, ...]) -> Array:
+    tangent = tangent if tangent.dtype == node.dtype else tangent.astype(node.dtype)
+    return _stretched(tangent, lead + node.shape)
 
 
 def _stretched(x: Array, shape: tuple[int, ...]) -> Array:
@@ -65,9 +127,8 @@ def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) 
         return op.within_rule(*given, **node.params)
 
     if op.kind is Kind.ELEMENTWISE:
-        out = view(node)
         terms = [
-            op.rules[i](aligned(t, node.ndim) if lead else t, out, *values, **node.params)
+            op.rules[i](aligned(t, node.ndim) if lead else t, view(node), *values, **node.params)
             for i, t in tangents.items()
         ]
     elif op.kind is Kind.PRODUCT:

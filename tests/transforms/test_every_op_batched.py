@@ -8,6 +8,7 @@ from op_table import TABLE
 import minigraph as mg
 from minigraph.core import Kind
 from minigraph.ops import BUILT_IN
+from minigraph.transforms import forward
 from minigraph.transforms.batching import RULES
 
 each_entry = pytest.mark.parametrize("entry", TABLE, ids=str)
@@ -43,16 +44,18 @@ def test_vmap_is_a_loop(entry):
 
 
 @each_entry
-def test_jacobians_agree_with_backward_mode(entry):
+def test_jacobians_agree_with_backward_mode(entry, monkeypatch):
     """Padding the result or the argument makes the Jacobian tall or wide, to try both sweeps."""
     f, args = entry.function(), entry.arguments()
     argnums, size = tuple(range(len(args))), sum(map(np.size, args))
     value, pullback = mg.vjp(f, *args)
     upstream = np.random.default_rng(0).normal(size=np.shape(value))
     tall = mg.jacobian(lambda *xs: (f(*xs), np.zeros(size)), argnums)(*args)[0]
+    monkeypatch.setattr(forward, "LARGE", 0)  # and the way that large arrays go forward
+    large = mg.jacobian(lambda *xs: (f(*xs), np.zeros(size)), argnums)(*args)[0]
     unused = np.zeros(np.size(value) + 2)
     wide = mg.jacobian(lambda *xs: (f(*xs[:-1]), 0.0), (*argnums, len(args)))(*args, unused)[0]
-    for want, *blocks in zip(pullback(upstream), tall, wide[:-1], strict=True):
+    for want, *blocks in zip(pullback(upstream), tall, large, wide[:-1], strict=True):
         for block in blocks:
             assert_allclose(
                 np.tensordot(upstream, block, upstream.ndim), want, rtol=1e-7, atol=1e-9
