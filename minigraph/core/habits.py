@@ -6,6 +6,9 @@ _FUNCTIONS = "relu sigmoid softmax log_softmax logsumexp tanh exp log sqrt sin c
 
 WAYS_OUT = {name: f"mg.{name}(node)" for name in _FUNCTIONS.split()} | {
     "data": "node.value to read it, and node.value = ... to change a variable",
+    "values": "the node itself, which is an array already",
+    "to_numpy": "the node itself, which is an array already",
+    "iloc": "node[...]",
     "numpy": "node.value",
     "tolist": "node.value.tolist()",
     "cpu": "node.value",

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import operator
 from collections.abc import Iterator
 from typing import Any, ClassVar, NoReturn, Self
 
@@ -11,9 +12,9 @@ from ..text import printable
 from .arrays import AnyNode, Array, private_copy, sealed, to_device_of, to_host
 from .errors import GraphError
 from .habits import answer_habits
-from .in_place import LeafValue, refuse_if_overwritten
+from .in_place import LeafValue, refuse_if_overwritten, was_overwritten
 from .notes import Notes, notes_on
-from .operators import Operators
+from .operators import OPS, Operators
 from .tracing import TRACES, Group, leads_to, refuse_if_compiling, refuse_to_cut
 
 
@@ -170,7 +171,8 @@ class Interface(Operators):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Self]:
-        return (self[i] for i in range(len(self)))
+        pick = OPS["getitem"] if self.ndim == 1 else operator.getitem  # a Series goes by position
+        return (pick(self, i) for i in range(len(self)))
 
     def __bool__(self: AnyNode) -> bool:
         refuse_if_compiling("a Python `if` on a node", "use mg.where(condition, a, b)", self)
@@ -180,6 +182,8 @@ class Interface(Operators):
     def __format__(self: AnyNode, spec: str) -> str:
         if not spec:
             return str(self)
+        if not (self.notes and self.notes.inspected):
+            refuse_if_overwritten(self)
         if not self.shape:
             return format(self.raw.item(), spec)
         entries = to_host(self.raw)
@@ -191,7 +195,8 @@ class Interface(Operators):
 
     def __repr__(self: AnyNode) -> str:
         grad = "" if self.raw_grad is None else f", grad={self.raw_grad!s}"
-        return f"Node({self.label}, value={self.raw!s}{grad})"
+        when = " before an in-place operator" * was_overwritten(self)
+        return f"Node({self.label}, value={self.raw!s}{when}{grad})"
 
     # A plain number or array has no history. So only what can never change may become one: a
     # result of plain data alone, such as mg.sigmoid(np.linspace(-5, 5)).

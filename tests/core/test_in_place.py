@@ -66,8 +66,11 @@ def test_a_stale_name_cannot_be_read_or_returned():
 
     with pytest.raises(mg.GraphError, match="in place"):
         mg.vjp(centred, X)
-    with pytest.raises(mg.GraphError, match="in place"):
-        centred(mg.variable(X) * 1).value  # noqa: B018
+    stale = centred(mg.variable(X) * 1)
+    for read in (lambda: stale.value, lambda: f"{stale:.1f}"):
+        with pytest.raises(mg.GraphError, match="in place"):
+            read()
+    assert "before an in-place operator" in repr(stale)
 
 
 def test_history_can_be_inspected_and_run_again():

@@ -25,6 +25,7 @@ MATRIX = np.array([[1.0, 2.0], [3.0, 4.0]]).view(np.matrix)
         lambda b: ((FRAME * b) ** 2).sum().sum() + np.mean(FRAME * b),
         lambda b: np.sum((SHUFFLED - np.dot(FRAME, b * np.ones(2))) ** 2),
         lambda b: np.sum(np.square(MATRIX @ (b * np.ones(2)))) + MATRIX.sum() * b,
+        lambda b: sum(k * v for k, v in enumerate(SHUFFLED * b)),
         lambda b: mg.mse(S * b, SHUFFLED) + mg.var(S * b),
     ],
 )
