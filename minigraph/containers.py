@@ -91,8 +91,3 @@ def matching_leaves(
     elif not is_container(tree) or (given := children(tree)).keys() != wanted.keys():
         raise ValueError(f"{what} must be a {type(like).__name__} with the keys {list(wanted)}")
     return [x for key in wanted for x in matching_leaves(wanted[key], given[key], what, serves_all)]
-
-
-def sequence_like(like: Any, items: list[Any]) -> Any:
-    """The items as a list, a tuple or a named tuple: whichever `like` is."""
-    return with_children(like, items)

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ..containers import mapped
 from ..core import Array, Node, tick
 from ..core.arrays import QUIET, on_device, to_device_of
 from ..core.guards import warn_non_finite
 from ..core.tracing import TRACES
 from ..transforms import plain
 from .program import rewritten
-from .recording import Recording, mapped, record, to_program
+from .recording import Recording, record, to_program
 from .runtime import NotFinite
 from .signature import HasNode, describe
 from .simplify import SIMPLIFY

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..containers import leaves, sequence_like
+from ..containers import Path, leaves, mapped
 from ..core import Array, Node, in_order, tick
 from ..core.arrays import on_device, private_copy, sealed
 from ..core.tracing import Trace
@@ -32,17 +32,6 @@ class Recording:
         return [leaf for leaf in leaves(self.result) if isinstance(leaf, Node)]
 
 
-def mapped(tree: Any, change: Callable[[Any, str], Any], path: str = "") -> Any:
-    """A copy of some containers with each leaf changed. `change` also gets the leaf's path."""
-    if isinstance(tree, dict):
-        return {key: mapped(item, change, f"{path}_{key}") for key, item in tree.items()}
-    if isinstance(tree, tuple | list) and live_value(tree) is None:
-        keys = getattr(tree, "_fields", range(len(tree)))
-        items = [mapped(item, change, f"{path}_{k}") for k, item in zip(keys, tree, strict=True)]
-        return sequence_like(tree, items)
-    return change(tree, path)
-
-
 def record(
     f: Callable[..., Any], args: Any, keywords: Any, values: list[Array], checked: bool
 ) -> Recording:
@@ -50,16 +39,16 @@ def record(
     started, supply = tick(), iter(values)
     arguments: list[Node] = []
 
-    def to_node(leaf: Any, path: str) -> Any:
+    def to_node(leaf: Any, path: Path) -> Any:
         if is_static(leaf):
             return leaf
         value = next(supply)
         value = sealed(value.view() if isinstance(value, np.ndarray) else value)
         arguments.append((LiveFloat if type(leaf) is float else Node)(value, None, (), {}))
-        return arguments[-1].named(path)
+        return arguments[-1].named("_".join(map(str, path)))
 
-    args = [mapped(arg, to_node, name) for arg, name in zip(args, _names(f), strict=False)]
-    keywords = {name: mapped(arg, to_node, name) for name, arg in keywords.items()}
+    args = [mapped(arg, to_node, (name,)) for arg, name in zip(args, _names(f), strict=False)]
+    keywords = {name: mapped(arg, to_node, (name,)) for name, arg in keywords.items()}
     trace = Trace(set(arguments), compiling=True, checked=checked)
     with trace.running():
         result = f(*args, **keywords)
@@ -74,7 +63,7 @@ def _names(f: Callable[..., Any]) -> Iterator[str]:
         yield "x"
 
 
-def _result_leaf(leaf: Any, path: str) -> Any:
+def _result_leaf(leaf: Any, path: Path) -> Any:
     if isinstance(leaf, Node) or is_static(leaf) or type(leaf) is float:
         return leaf
     if live_value(leaf) is None:
