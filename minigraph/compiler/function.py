@@ -16,6 +16,9 @@ from ..core.arrays import QUIET, on_device, to_device_of
 from ..core.guards import warn_non_finite
 from ..core.tracing import TRACES
 from ..transforms import plain
+from .algebra import ALGEBRA
+from .blocks import in_blocks
+from .bounds import with_cheaper_tests
 from .program import rewritten
 from .recording import Recording, record, to_program
 from .runtime import NotFinite
@@ -106,7 +109,13 @@ class Compiled:
         with np.errstate(all="ignore"), np.printoptions(legacy=False):
             program = rewritten(to_program(recording), SIMPLIFY)
             if not recording.on_device:  # what is fast in NumPy says nothing about a GPU
-                program = vectorized(tuned(program, assume_finite=not recording.trace.checked))
+                assume_finite = not recording.trace.checked
+                if sum(bool(step.shape) for step in program.steps) > len(program.steps) // 20:
+                    if assume_finite:
+                        program = rewritten(with_cheaper_tests(program), SIMPLIFY, ALGEBRA)
+                    program = tuned(program, assume_finite)
+                batched = vectorized(program)
+                program = in_blocks(program) if batched is program else batched
             return write(program, getattr(self._f, "__name__", ""), recording)
 
 

@@ -15,10 +15,21 @@ from ..core.arrays import sealed
 from ..ops import BUILT_IN
 
 # The compiler's own steps. A user's primitive is "custom".
-_KINDS = {"fmax": Kind.ELEMENTWISE, "dot": Kind.PRODUCT, "custom": Kind.CUSTOM}
-_KINDS |= {"add_at": Kind.SCATTER, "gather": Kind.JOIN, "add_runs": Kind.REDUCTION}
+_KINDS = {
+    op: kind
+    for kind, ops in {
+        Kind.ELEMENTWISE: ("fmax", "select"),
+        Kind.PRODUCT: ("dot", "vdot", "vecdot", "sparse_product"),
+        Kind.SCATTER: ("zeros", "empty", "add_at"),
+        Kind.JOIN: ("gather",),
+        Kind.REDUCTION: ("add_runs",),
+        Kind.CUSTOM: ("custom",),
+    }.items()
+    for op in ops
+}
+_MAY_BE_VIEWS = (None, Kind.IDENTITY, Kind.CHECK, Kind.LAYOUT, Kind.OTHER, Kind.CUSTOM)
+EFFECTS = ("require_finite", "store", "accumulate", "add_rows", "for", "end")  # these give no value
 LARGE = 4096  # entries from which a pass over an array costs more than a call
-EFFECTS = ("require_finite", "store")  # steps that are run for what they do, not for a value
 
 
 def kind_of(op: str) -> Kind | None:
@@ -46,6 +57,11 @@ class Step:
         return math.prod(self.shape)
 
     @property
+    def nbytes(self) -> int:
+        """The memory that it takes."""
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
     def kind(self) -> Kind | None:
         """The family of its op."""
         return kind_of(self.op)
@@ -64,6 +80,14 @@ class Step:
     def equals(self, number: float) -> bool:
         """Whether this is a scalar constant with that value."""
         return self.known is not None and not self.shape and bool(self.known == number)
+
+
+def is_fresh(step: Step) -> bool:
+    """Whether a step gives a new array, which the generated code may overwrite or hand out."""
+    if step.kind is Kind.INDEX:
+        return any(x.shape for x in step.inputs[1:])
+    is_rearranged = step.op == "round" or (step.kind is Kind.PRODUCT and len(step.inputs) == 1)
+    return step.kind not in _MAY_BE_VIEWS and not is_rearranged
 
 
 @dataclass
@@ -87,6 +111,8 @@ class Builder:
     def __init__(self, rewrites: Rewrites) -> None:
         self.rewrites = rewrites
         self.steps: list[Step] = []
+        self.users: dict[Step, list[Step | None]] = {}  # before this pass; None is the result
+        self.is_for_gradient = False  # whether the step being rewritten is a gradient
         self._seen: dict[Hashable, Step] = {}
 
     def add(self, step: Step) -> Step:
@@ -110,6 +136,18 @@ class Builder:
     def constant(self, value: Array, hint: str = "") -> Step:
         """Add a value that is known now."""
         return self.add(Step("constant", (), {}, value.shape, value.dtype, sealed(value), hint))
+
+    def is_used_once(self, step: Step) -> bool:
+        """Whether rewriting its user does away with a step."""
+        return len(self.users.get(step, ())) <= 1
+
+    def transposed(self, x: Step) -> Step:
+        """A matrix's transpose."""
+        return self.add(Step("transpose", (x,), {"axes": (1, 0)}, x.shape[::-1], x.dtype))
+
+    def reshaped(self, x: Step, shape: tuple[int, ...]) -> Step:
+        """A step in a shape, if it does not have it."""
+        return x if x.shape == shape else self.make("reshape", x, like=x, shape=shape)
 
     def stretched(self, step: Step, shape: tuple[int, ...]) -> Step:
         """A step broadcast to a shape, if it does not have it."""
@@ -138,13 +176,20 @@ def _frozen(value: Any) -> Hashable:
     return id(value)
 
 
-def rewritten(program: Program, rewrites: Rewrites) -> Program:
+def rewritten(program: Program, *tables: Rewrites) -> Program:
     """Send every step through a builder, then drop what is no longer needed."""
-    builder = Builder(rewrites)
+    builder = Builder(functools.cache(lambda op: [x for table in tables for x in table(op)]))
+    users: dict[Step, list[Step | None]] = {output: [None] for output in program.outputs}
+    for step in program.steps:
+        for source in step.inputs:
+            users.setdefault(source, []).append(step)
     new: dict[Step, Step] = {}
     for old in program.steps:
         step = old.on([new[source] for source in old.inputs])
+        builder.users[step], builder.is_for_gradient = users.get(old, []), bool(old.gradient_of)
         new[old] = better = builder.add(step)
+        if better is not step:
+            builder.users.setdefault(better, []).extend(builder.users.pop(step))
         if step.gradient_of:
             step.gradient_of = new.get(step.gradient_of, step.gradient_of)
         if better is not step and better.inputs:

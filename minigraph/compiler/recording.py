@@ -9,7 +9,7 @@ import numpy as np
 
 from ..containers import Path, leaves, mapped
 from ..core import Array, Node, in_order, tick
-from ..core.arrays import on_device, private_copy, sealed
+from ..core.arrays import all_finite, is_sparse, on_device, private_copy, sealed
 from ..core.tracing import Trace
 from ..ops import BUILT_IN
 from .numbers import LiveFloat
@@ -82,6 +82,9 @@ def to_program(recording: Recording) -> Program:
     steps = []
     for node in order:
         step = step_of[node] = _step(node, tuple([step_of[x] for x in node.inputs]), recording)
+        if step.op in ("isinf", "isfinite") and _is_taken_as_finite(node.inputs[0], recording):
+            steps.append(Step("require_finite", step.inputs, {}, (), step.dtype))
+            step = step_of[node] = Step("constant", (), {}, step.shape, step.dtype, node.raw)
         steps.append(step)
         if node in watched:
             steps.append(Step("require_finite", (step,), {}, (), step.dtype))
@@ -89,6 +92,12 @@ def to_program(recording: Recording) -> Program:
     _name_steps(step_of, recording)
     arguments = [step_of[node] for node in recording.arguments]
     return Program(arguments, steps, [step_of[node] for node in outputs])
+
+
+def _is_taken_as_finite(node: Node, recording: Recording) -> bool:
+    """The code that assumes finite values leaves out what the ops do about an inf."""
+    is_floats = type(node.raw) is np.ndarray and node.dtype.kind == "f"
+    return is_floats and not recording.trace.checked and all_finite(node.raw)
 
 
 def _step(node: Node, inputs: tuple[Step, ...], recording: Recording) -> Step:
@@ -101,6 +110,8 @@ def _step(node: Node, inputs: tuple[Step, ...], recording: Recording) -> Step:
             step.op, step.params = "leaf", {"node": node}
         else:
             step.known = value
+    elif op is BUILT_IN["matmul"] and any(is_sparse(x.raw) for x in node.inputs):
+        step.op = "sparse_product"
     elif BUILT_IN.get(op.name) is op and not _indexes_by_live_mask(op.name, inputs):
         step.op = op.name
     else:

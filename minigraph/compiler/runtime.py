@@ -1,5 +1,6 @@
 """The few helpers that generated code calls."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -14,18 +15,37 @@ class NotFinite(Exception):
     """Generated code met an inf or a NaN that the graph itself must deal with."""
 
 
-def require_finite(value: Array) -> None:
-    """Give up on the generated code if any entry is inf or NaN."""
+def require_finite(value: Array, below: float = math.inf) -> None:
+    """Give up on the generated code at an inf or a NaN, or if the entries may not be `below`."""
     if type(value) is np.ndarray and value.itemsize > 2:
         flat = value.ravel("K")
-        if math.isfinite(flat.dot(flat)):  # one pass on BLAS; only an overflow needs the full test
+        if math.sqrt(flat.dot(flat)) < below:  # one pass on BLAS
             return
-    if not all_finite(value):
+    elif isinstance(value, np.generic) and abs(float(value)) < below:
+        return
+    if below < math.inf or not all_finite(value):
         raise NotFinite
 
 
-def forward_of(op: Primitive, params: dict[str, Any], shape: tuple[int, ...]) -> Callable[..., Any]:
-    """A primitive's forward function, held to the shape that later steps were written for."""
+def select(mask: Array, x: Array, y: Array) -> Array:
+    """`np.where` for floats of one type, as y + mask (x - y) on their bits. It has no branch."""
+    bits = np.int64 if x.itemsize == 8 else np.int32
+    chosen = np.subtract(x.view(bits), y.view(bits)) * mask
+    chosen += y.view(bits)
+    return chosen.view(x.dtype)
+
+
+def down_columns(ufunc: np.ufunc, x: Array, y: Array) -> Array:
+    """`ufunc(x, y)`, with the inner loop along the last axis but one."""
+    result = np.empty(np.broadcast(x, y).shape, np.result_type(x, y))
+    ufunc(np.atleast_2d(x).mT, np.atleast_2d(y).mT, out=result.mT, order="C")
+    return result
+
+
+def forward_of(op: Primitive, params: dict[str, Any], shape: Any) -> Callable[..., Any]:
+    """A primitive's forward function, held to any shape that later steps were written for."""
+    if shape is None:
+        return functools.partial(op.forward, **params)
 
     def forward(*inputs: Array) -> Array:
         value = op.forward(*inputs, **params)

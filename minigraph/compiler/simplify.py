@@ -6,7 +6,7 @@ So x * 0 and x - x stay, since x may be inf, and so does x + 0, since x may be -
 import numpy as np
 
 from ..core import Kind
-from ..core.arrays import all_finite
+from ..core.arrays import all_finite, is_sparse
 from ..ops import BUILT_IN
 from .program import Builder, Step, table
 
@@ -18,16 +18,18 @@ def fold_constants(build: Builder, step: Step) -> Step | None:
     for source in step.inputs:
         if source.known is None:
             return None
-    op = step.params["primitive"] if step.op == "custom" else BUILT_IN[step.op]
+    op = step.params["primitive"] if step.op == "custom" else BUILT_IN.get(step.op)
+    if op is None:
+        return None
     params = step.params["params"] if step.op == "custom" else step.params
     return build.constant(op.compute([source.known for source in step.inputs], params))
 
 
 def uniform_constant(build: Builder, step: Step) -> Step | None:
     """An array of one number is that number broadcast, which later rewrites can see through."""
-    if not step.shape or not step.size:
-        return None
     values = step.known
+    if not step.shape or not step.size or is_sparse(values):
+        return None
     first, last = values[(0,) * values.ndim], values[(-1,) * values.ndim]
     if first != last or (values != first).any() or (first == 0 and np.signbit(values).any()):
         return None
@@ -117,6 +119,12 @@ def squaring(build: Builder, step: Step) -> Step | None:
     return build.make("multiply", x, x, like=step) if is_square else None
 
 
+def zeroth_power(build: Builder, step: Step) -> Step | None:
+    """x ** 0 is 1, even for an inf or a NaN."""
+    is_one = step.inputs[1].equals(0)
+    return build.stretched(build.constant(step.dtype.type(1)), step.shape) if is_one else None
+
+
 def double_negative(build: Builder, step: Step) -> Step | None:
     """-(-x) is x."""
     (x,) = step.inputs
@@ -162,6 +170,7 @@ SIMPLIFY = table(
     (merged_indices, ["getitem"]),
     (neutral_operand, ["multiply", "divide", "power"]),
     (squaring, ["power"]),
+    (zeroth_power, ["power"]),
     (double_negative, ["negative"]),
     (added_negative, ["add", "subtract"]),
     (decided_choice, ["where"]),

@@ -2,23 +2,23 @@
 
 import builtins
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..core import Kind, Node
+from ..core import Node
 from ..ops import BUILT_IN
 from ..ops.indexing import ARRAY
 from . import spelling
-from .program import EFFECTS, LARGE, Program, Step
+from .program import EFFECTS, LARGE, Program, Step, is_fresh
 from .recording import Recording
 from .spelling import ATOM, INFIX, Names, Text
 
 MAX_NESTED = 6  # ops in one expression, before a part of it gets a name
-STATEMENTS = (*EFFECTS, "scatter_add", "add_at", "buffer", "leaf")  # never part of an expression
-_MAY_BE_VIEWS = (None, Kind.IDENTITY, Kind.CHECK, Kind.LAYOUT, Kind.OTHER, Kind.CUSTOM)
+# These are never part of an expression.
+STATEMENTS = (*EFFECTS, "scatter_add", "add_at", "zeros", "empty", "buffer", "leaf")
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,11 @@ def write(program: Program, name: str, recording: Recording) -> Code:
     return Code(source, namespace.pop(name))
 
 
-def _is_fresh(step: Step) -> bool:
-    """Whether a step gives a new array, which the generated code may overwrite or hand out."""
-    if step.kind is Kind.INDEX:
-        return any(x.shape for x in step.inputs[1:])
-    is_rearranged = step.op == "round" or (step.kind is Kind.PRODUCT and len(step.inputs) == 1)
-    return step.kind not in _MAY_BE_VIEWS and not is_rearranged
-
-
 class _Writer:
     def __init__(self, program: Program, on_device: bool) -> None:
         self.program, self.on_device, self.names = program, on_device, Names()
         self.name = {step: self.names.new(step.hint) for step in program.arguments}
+        self.older_names: dict[Step, list[str]] = {}  # of an array that was overwritten
         self.lines = self._split_into_lines()
         self.owner = self._owners()
         self.last_read = self._last_reads()
@@ -79,7 +72,7 @@ class _Writer:
                 count += inner_count
                 reads += inner_reads
             alone = step.stands_out or step.op in STATEMENTS or step in outputs
-            overwritable = bool(step.shape) and step.size >= LARGE and _is_fresh(step)
+            overwritable = bool(step.shape) and step.size >= LARGE and is_fresh(step)
             if uses[step] == 1 and count < MAX_NESTED and not alone and not overwritable:
                 nested[step] = count, reads
             else:
@@ -90,7 +83,7 @@ class _Writer:
         """For each step, the one whose memory it views: itself, unless it is a view."""
         owner: dict[Step, Step] = {}
         for step in self.program.steps:
-            is_view = step.inputs and step.shape and not _is_fresh(step) and step.op != "custom"
+            is_view = step.inputs and step.shape and not is_fresh(step) and step.op != "custom"
             owner[step] = owner[step.inputs[0]] if is_view else step
         return owner
 
@@ -106,35 +99,45 @@ class _Writer:
                 last.update((self.owner[source], end) for source in step.inputs)
         for line in self.lines:
             number = last_by_name.get(line.step, end)
-            if number < end and self.owner[line.step].size >= LARGE:
+            owner = self.owner[line.step]
+            if (
+                number < end
+                and owner.size >= LARGE
+                and owner.op not in ("input", "constant", "leaf")
+            ):
                 self.lines[number].frees.append(line.step)
         return last
 
     def function(self, name: str, result: Any) -> str:
         """The whole source."""
         body: list[str] = []
-        in_backward = False
+        in_backward, indent = False, ""
+        has_loops = any(line.step.op == "for" for line in self.lines)
         for number, line in enumerate(self.lines):
-            if line.step.gradient_of and not in_backward:
-                body += [""] * bool(body) + ["# backward: d_x is the gradient with respect to x"]
+            step = line.step
+            if step.gradient_of and (indent or not has_loops) and not in_backward:
+                comment = f"{indent}# backward: d_x is the gradient with respect to x"
+                body += [""] * bool(body) + [comment]
                 in_backward = True
-            first, *rest = self._statements(line.step, number)
-            body += [
-                f"{first}  # {line.step.shape}" if self._shows_shape(line.step) else first,
-                *rest,
-            ]
-            freed = [self.name[step] for step in line.frees]
-            if freed := [name for name in freed if name != self.name.get(line.step)]:
-                body.append(f"del {', '.join(freed)}")
+            statements = self._statements(step, number)
+            if step.shape and step.op not in STATEMENTS and not indent:
+                statements[0] += f"  # {step.shape}"
+            indent = "" if step.op == "end" else indent
+            if not indent and (freed := self._freed(line)):
+                statements.append(f"del {', '.join(freed)}")
+            body += [indent + statement for statement in statements]
+            indent = "    " if step.op == "for" else indent
         body.append(f"return {self._result(result, iter(self._outputs()))}")
         arguments = self.program.arguments
         kinds = [f"# {self.name[x]}: {x.dtype.name}{list(x.shape) or ''}" for x in arguments]
         head = f"def {name}({', '.join(self.name[x] for x in arguments)}):"
         return "\n".join([head, *(line and f"    {line}" for line in kinds + body), ""])
 
-    @staticmethod
-    def _shows_shape(step: Step) -> bool:
-        return bool(step.shape) and step.op not in STATEMENTS
+    def _freed(self, line: _Line) -> list[str]:
+        """All the names of the arrays that die here, unless the result lives on in one."""
+        names = [name for x in line.frees for name in (*self.older_names.get(x, ()), self.name[x])]
+        living = {self.name.get(line.step), *self.older_names.get(line.step, ())}
+        return [name for name in names if name not in living] * (line is not self.lines[-1])
 
     def _text(self, step: Step, user: Step | None = None) -> Text:
         if step in self.name:
@@ -155,17 +158,36 @@ class _Writer:
         return spelling.expression(custom, operands, self.names)
 
     def _statements(self, step: Step, number: int) -> list[str]:
-        if step.op == "require_finite":
-            return [self._text(step).code]
-        if step.op == "store":
-            buffer, value = (self._text(source).code for source in step.inputs)
-            return [f"{buffer}[{spelling.index(step.params['key'], [])}] = {value}"]
+        if step.op in EFFECTS:
+            return self._effect(step)
         spare = next((x for x in step.inputs if self._is_spare(x, step, number)), None)
         if spare and spelling.is_ufunc(step) and step.op != "power" and step.size >= LARGE:
             return [self._overwriting(step, spare)]
-        value, *updates = self._value(step, number)
-        name = self._named(step)
-        return [f"{name} = {value}", *(update.replace("{}", name, 1) for update in updates)]
+        if step.op == "add_at" and spare is step.inputs[0]:
+            self._renamed(step, spare, keeps_name=True)
+            return [self._scatter(self.name[step], step, step.inputs[1:])]
+        value = self._value(step)
+        statements = [f"{self._named(step)} = {value}"]
+        if step.op == "add_at" or self._scatters_here(step):
+            inputs = step.inputs[step.op == "add_at" :]
+            statements.append(self._scatter(self.name[step], step, inputs))
+        return statements
+
+    def _effect(self, step: Step) -> list[str]:
+        params = step.params
+        if step.op == "require_finite":
+            return [self._text(step).code]
+        if step.op == "for":
+            return [
+                f"for start in range(0, {params['length']}, {params['rows']}):",
+                f"    rows = slice(start, start + {params['rows']})  # a block fits in the cache",
+            ]
+        if step.op == "end":
+            return []
+        target, value = (self._text(source).code for source in step.inputs)
+        target += f"[{spelling.index(params['key'], [])}]" if params.get("key") else ""
+        symbol = "=" if step.op == "store" or params.get("assigns") else "+="
+        return [f"{target}{'[rows]' * (step.op == 'add_rows')} {symbol} {value}"]
 
     def _named(self, step: Step) -> str:
         origin = step.gradient_of
@@ -173,45 +195,68 @@ class _Writer:
         self.name[step] = self.names.new(hint or spelling.noun(step))
         return self.name[step]
 
+    def _renamed(self, step: Step, spare: Step, keeps_name: bool) -> str:
+        """Name a result that takes over another array's memory."""
+        older = self.older_names.get(spare, [])
+        self.older_names[step] = older if keeps_name else [*older, self.name[spare]]
+        self.name[step] = self.name[spare] if keeps_name else self._named(step)
+        return self.name[step]
+
     def _overwriting(self, step: Step, spare: Step) -> str:
         """Put the result in an operand's memory, which is still in the cache."""
         operands, old = [self._text(source, step).code for source in step.inputs], self.name[spare]
         keeps_name = not any(x.stands_out or x.gradient_of for x in (step, spare))
-        if keeps_name and step.op in ("add", "subtract", "multiply") and spare is step.inputs[0]:
-            self.name[step] = old
+        name = self._renamed(step, spare, keeps_name)
+        if step.op in ("add", "multiply") and spare is not step.inputs[0]:
+            operands.reverse()
+        if (
+            keeps_name
+            and step.op in ("add", "subtract", "multiply", "divide")
+            and operands[0] == old
+        ):
             return f"{old} {INFIX[step.op][0]}= {operands[1]}"
-        return f"{self._named(step)} = np.{step.op}({', '.join(operands)}, out={old})"
+        return f"{f'{name} = ' * (not keeps_name)}np.{step.op}({', '.join(operands)}, out={old})"
 
-    def _value(self, step: Step, number: int) -> list[str]:
-        """The right-hand side, then any statements that finish the array, with {} for its name."""
+    def _value(self, step: Step) -> str:
+        """The right-hand side of a step's first statement."""
+        dtype = f"np.{step.dtype.type.__name__}"
         if step.op == "leaf":
-            return [f"{self.names.of(step.params['node'], f'{step.hint or step.op}_node')}.value"]
-        if step.op == "buffer":
-            return [f"np.empty({step.size}, np.{step.dtype.type.__name__})"]
-        if step.op == "scatter_add" and not self.on_device:
+            return f"{self.names.of(step.params['node'], f'{step.hint or step.op}_node')}.raw"
+        if step.op == "zeros" and not step.shape:
+            return f"{dtype}(0)"
+        if step.op in ("buffer", "empty"):
+            return f"np.empty({step.shape}, {dtype})"
+        if step.op == "zeros" or self._scatters_here(step):
             order = ", order='F'" if "order" in step.params else ""
-            zeros = f"np.zeros({step.shape}, np.{step.dtype.type.__name__}{order})"
-            return [zeros, self._scatter(step, step.inputs, into_zeros=True)]
+            return f"np.zeros({step.shape}, {dtype}{order})"
         if step.op == "add_at":
-            dense = step.inputs[0]
-            copy = "" if self._is_spare(dense, step, number) else ".copy('K')"
-            return [self._text(dense).within(ATOM) + copy, self._scatter(step, step.inputs[1:])]
-        return [self._text(step).code]
+            return f"{self._text(step.inputs[0]).within(ATOM)}.copy('K')"
+        return self._text(step).code
+
+    def _scatters_here(self, step: Step) -> bool:
+        """Whether a scatter is written out. The op's own function is faster for repeated rows."""
+        if step.op != "scatter_add" or self.on_device:
+            return False
+        return len(step.inputs) > len(step.shape) or _never_repeats(step.inputs[1:])
 
     def _is_spare(self, array: Step, result: Step, number: int) -> bool:
         """Whether the array is ours, is never read again, and can hold the result."""
-        ours = _is_fresh(array) and array in self.name and self.last_read.get(array) == number
+        ours = is_fresh(array) and array in self.name and self.last_read.get(array) == number
         return ours and (array.shape, array.dtype) == (result.shape, result.dtype)
 
-    def _scatter(self, step: Step, inputs: tuple[Step, ...], into_zeros: bool = False) -> str:
+    def _scatter(self, name: str, step: Step, inputs: tuple[Step, ...]) -> str:
         values, *arrays = inputs
         if values.op == "broadcast_to" and not values.inputs[0].shape and values not in self.name:
             values = values.inputs[0]  # only a number: np.add.at misreads a smaller array
         key, value = step.params["key"], self._text(values).code
         where = spelling.index(key, [self._text(array) for array in arrays])
-        if into_zeros and _never_repeats(arrays):
-            return f"{{}}[{where}] = {value}"
-        return f"np.add.at({{}}, np.s_[{where}], {value})"
+        if step.params.get("assigns") or (step.op == "scatter_add" and _never_repeats(arrays)):
+            return f"{name}[{where}] = {value}"
+        return (
+            f"np.add.at({name}, np.s_[{where}], {value})"
+            if arrays
+            else f"{name}[{where}] += {value}"
+        )
 
     def _outputs(self) -> list[str]:
         """Each output in memory of its own: never an argument's, a constant's or another's."""
@@ -223,7 +268,9 @@ class _Writer:
             if step.shape or self.on_device:
                 codes.append(text.code if is_own else f"{text.within(ATOM)}.copy()")
             else:
-                codes.append(f"{text.code}[()]" if step.op == "scatter_add" else text.code)
+                codes.append(
+                    f"{text.code}[()]" if step.op in ("scatter_add", "add_at") else text.code
+                )
         return codes
 
     def _result(self, tree: Any, outputs: Any) -> str:
@@ -248,10 +295,10 @@ def _is_whole(step: Step) -> bool:
     """Whether a step is a new array, or a rearrangement of all of one."""
     while step.op in ("transpose", "reshape"):
         step = step.inputs[0]
-    return _is_fresh(step)
+    return is_fresh(step)
 
 
-def _never_repeats(arrays: list[Step]) -> bool:
+def _never_repeats(arrays: Sequence[Step]) -> bool:
     """Whether no position can come twice: one index array is known to differ everywhere."""
     if all(array.dtype == bool for array in arrays) and len(arrays) <= 1:
         return True

@@ -13,7 +13,7 @@ from ..core import Kind
 from ..ops import BUILT_IN
 from ..ops.indexing import index_text
 from .program import Step
-from .runtime import forward_of, require_finite
+from .runtime import down_columns, forward_of, require_finite, select
 
 # How tightly an expression binds, so that it gets brackets only where it needs them.
 COMPARISON, OR, XOR, AND, SUM, PRODUCT, UNARY, POWER, ATOM = range(9)
@@ -24,7 +24,7 @@ INFIX = {
     "power": ("**", POWER), "bitwise_and": ("&", AND), "bitwise_or": ("|", OR),
     "bitwise_xor": ("^", XOR), "less": ("<", COMPARISON), "less_equal": ("<=", COMPARISON),
     "greater": (">", COMPARISON), "greater_equal": (">=", COMPARISON), "equal": ("==", COMPARISON),
-    "not_equal": ("!=", COMPARISON),
+    "not_equal": ("!=", COMPARISON), "sparse_product": ("@", PRODUCT),
 }  # fmt: skip
 METHODS = ("sum", "max", "min", "prod", "cumsum", "argmax", "argmin", "any", "all")
 
@@ -33,6 +33,8 @@ NOUNS = {
     "matmul": "product", "divide": "ratio", "max": "peak", "min": "lowest", "where": "choice",
     "getitem": "part", "check_labels": "labels", "check_probabilities": "target", "invert": "mask",
     "abs": "size", "astype": "converted", "reshape": "reshaped", "scatter_add": "scattered",
+    "vdot": "total", "vecdot": "total", "sparse_product": "product", "select": "choice",
+    "zeros": "total", "empty": "whole", "add_at": "total", "rows": "block",
 } | {op: "mask" for op, (_, binds) in INFIX.items() if binds <= AND}  # fmt: skip
 
 
@@ -64,7 +66,15 @@ class Names:
 
     def __init__(self) -> None:
         self.namespace: dict[str, Any] = {"np": np, "require_finite": require_finite}
-        self._taken = {*self.namespace, *keyword.kwlist, "__debug__", "__builtins__"}
+        self._taken = {
+            *self.namespace,
+            *keyword.kwlist,
+            "__debug__",
+            "__builtins__",
+            "range",
+            "slice",
+        }
+        self._taken |= {"start", "rows"}  # of the loops over blocks
         self._counts: Counter[str] = Counter()
         self._objects: dict[int, str] = {}
 
@@ -96,7 +106,7 @@ def constant(step: Step, user: Step | None, names: Names) -> Text:
         return Text(names.of(value, step.hint or ("positions" if is_index else "constant")))
     number = str(value) if np.isfinite(value) else str(value).replace("inf", "np.inf")
     number = number.replace("nan", "np.nan")
-    if user is not None and (user.op in INFIX or is_ufunc(user) or user.op == "where"):
+    if user and (user.op in INFIX or is_ufunc(user) or user.op == "where"):
         operands = user.inputs[user.op == "where" :]
         if any(x.known is None and x.dtype == step.dtype for x in operands):
             return Text(number, UNARY if number.startswith("-") else ATOM)
@@ -108,6 +118,9 @@ def constant(step: Step, user: Step | None, names: Names) -> Text:
 def expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
     """The step as an expression of its operands."""
     op = step.op
+    if "narrow" in step.params:
+        arguments = ", ".join([f"np.{op}", *(x.code for x in operands)])
+        return Text(f"{names.of(down_columns, 'down_columns')}({arguments})")
     if op in INFIX:
         (symbol, binds), (x, y) = INFIX[op], operands
         left = x.within(binds + (binds in (COMPARISON, POWER)))
@@ -140,15 +153,22 @@ def _gives_scalar(step: Step) -> bool:
 def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
     op, params = step.op, step.params
     first, listed = operands[0].within(ATOM), ", ".join(x.code for x in operands)
-    if is_ufunc(step) or op == "where":
+    if is_ufunc(step) or op in ("where", "vdot", "vecdot"):
         return f"np.{op}({listed})"
     if op in METHODS:
         return f"{first}.{op}({_reduction_keywords(step)})"
     match op:
         case "require_finite":
-            return f"require_finite({listed})"
+            below = f", below={params['below']:.0e}" if params else ""
+            return f"require_finite({listed}{below})"
+        case "select":
+            return f"{names.of(select, op)}({listed})"
+        case "rows":
+            return f"{first}[rows]"
         case "reshape":
-            return f"{first}.reshape({', '.join(map(str, step.shape)) or '()'})"
+            return (
+                f"{first}.reshape({', '.join(map(str, params.get('shape', step.shape))) or '()'})"
+            )
         case "transpose":
             return (
                 f"{first}.T" if params["axes"] == (1, 0) else f"{first}.transpose({params['axes']})"
@@ -161,6 +181,8 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
             return f"{first}.dot({operands[1].code})"
         case "getitem":
             return f"{first}[{index(params['key'], operands[1:])}]"
+        case "stack" if params["axis"] == 0:  # np.stack takes five times as long for each part
+            return f"np.array([{listed}])"
         case "concatenate" | "stack":
             return f"np.{op}([{listed}], axis={params['axis']})"
         case "gather":
@@ -169,10 +191,15 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
             return f"np.add.reduceat({listed})"
         case "gathered":
             return f"[{listed}]"
-        case "check_labels":
-            return f"{names.of(BUILT_IN[op].forward, op)}({listed}, classes={params['classes']})"
-    primitive = params["primitive"] if op == "custom" else BUILT_IN[op]
-    forward = forward_of(primitive, params["params"] if op == "custom" else params, step.shape)
+    if op != "custom" and step.shape and all(type(x) in (bool, int, str) for x in params.values()):
+        keywords = "".join(f", {key}={value!r}" for key, value in params.items())
+        return f"{names.of(BUILT_IN[op].forward, op)}({listed}{keywords})"
+    primitive, params = (
+        (params["primitive"], params["params"]) if op == "custom" else (BUILT_IN[op], params)
+    )
+    forward = forward_of(
+        primitive, params, step.shape if op == "custom" or not step.shape else None
+    )
     return f"{names.of(forward, primitive.name)}({listed})"
 
 

@@ -1,27 +1,34 @@
 """Rewrites that suit NumPy on a CPU. Each changes a result by rounding at most."""
 
+from typing import Any
+
 import numpy as np
 
 from .program import LARGE, Builder, Program, Rewrite, Step, rewritten, table
 
 SHORT_ROW = 64  # NumPy pays for each row of a reduction, which shows when rows are this short
 MANY_ROWS = 32
+MANY_PRODUCTS = 16
 LONG_SUM = 4096  # beyond this many terms, NumPy's pairwise sum is more accurate than BLAS
 
 
 def tuned(program: Program, assume_finite: bool) -> Program:
     """Apply the rewrites. Those that assume finite values leave a test for that."""
     columns = {step.inputs[0].shape for step in program.steps if _is_short_row_extreme(step)}
+    products = sum(step.op == "matmul" for step in program.steps)
     rewrites = table(
         (where_as_ufunc, ["where"]),
-        *[(finite_peak, ["where"]), (where_as_product, ["where"])] * assume_finite,
+        *[(where_as_product, ["where"])] * assume_finite,
+        (where_as_bits, ["where"]),
+        (parts_in_place, ["scatter_parts"]),
         (sparse_addition, ["add"]),
+        (sum_of_products, ["sum"]),
         (sum_as_product, ["sum"]),
         (tall_product, ["matmul"]),
         (by_columns(columns), ["matmul", "scatter_add"]),
+        (narrow_broadcast(columns), ["add", "subtract", "multiply", "divide"]),
+        *[(small_product, ["matmul"])] * (products >= MANY_PRODUCTS),
     )
-    if not any(step.shape and rewrites(step.op) for step in program.steps):
-        return program
     return rewritten(program, rewrites)
 
 
@@ -51,17 +58,6 @@ def _zeros(build: Builder, x: Step) -> Step:
     return build.constant(np.zeros(row, x.dtype), "zeros")
 
 
-def finite_peak(build: Builder, step: Step) -> Step | None:
-    """where(isfinite(peak), peak, 0) is the peak, unless a whole row is masked."""
-    condition, x, _ = step.inputs
-    if condition.op != "isfinite" or condition.inputs[0] is not x or x.op != "max":
-        return None
-    if (x.shape, x.dtype) != (step.shape, step.dtype):
-        return None
-    build.make("require_finite", x, like=x)
-    return x
-
-
 def where_as_product(build: Builder, step: Step) -> Step | None:
     """where(mask, g, 0) is g × mask if g is finite, as a gradient nearly always is."""
     mask, a, b = step.inputs
@@ -76,33 +72,96 @@ def where_as_product(build: Builder, step: Step) -> Step | None:
     )
 
 
-# Sums and products
+def where_as_bits(build: Builder, step: Step) -> Step | None:
+    """Any other large choice is made by arithmetic on the bits, which is exact."""
+    mask, a, b = step.inputs
+    is_plain = mask.dtype == bool and a.dtype == b.dtype and a.dtype.char in "fd"
+    is_data = mask.known is None and mask.size == step.size >= LARGE // 2
+    return build.make("select", *step.inputs, like=step) if is_plain and is_data else None
+
+
+# The gradients of slices and of other indices
+
+
+def parts_in_place(build: Builder, step: Step) -> Step | None:
+    """Add each part straight into the result, or assign it if no two of them overlap."""
+    if len(step.inputs) >= 8 and not any(x.shape for x in step.inputs):
+        return None  # single numbers are gathered by `vectorize`
+    parts: dict[str, tuple[Any, Step]] = {}
+    for key, part in zip(step.params["keys"], step.inputs, strict=True):
+        if repr(key) in parts:
+            part = build.make("add", parts[repr(key)][1], part, like=part)
+        parts[repr(key)] = key, part
+    covered = np.zeros(step.shape, bool)
+    for key, _ in parts.values():
+        covered[key] = True
+    count = np.count_nonzero(covered)
+    assigns = bool(count == sum(part.size for _, part in parts.values()))
+    total = build.make("empty" if assigns and count == step.size else "zeros", like=step)
+    total.take_name_of(step)
+    for key, part in parts.values():
+        total = build.make("add_at", total, part, like=step, key=key, assigns=assigns)
+    return total
 
 
 def sparse_addition(build: Builder, step: Step) -> Step | None:
-    """Add a few scattered values straight into the other array, with no zeros in between."""
+    """Add scattered values straight into the other array, with no zeros in between."""
     for dense, sparse in (step.inputs, step.inputs[::-1]):
-        alike = dense.shape == sparse.shape and dense.dtype == sparse.dtype
-        if (
-            alike
-            and sparse.op == "scatter_add"
-            and step.size >= max(LARGE, 8 * sparse.inputs[0].size)
-        ):
+        if (dense.shape, dense.dtype) != (sparse.shape, sparse.dtype) or step.size < LARGE:
+            return None
+        if sparse.op == "scatter_add" and step.size >= 8 * sparse.inputs[0].size:
             return build.make("add_at", dense, *sparse.inputs, like=step, key=sparse.params["key"])
+        parts = []
+        while sparse.op == "add_at" and build.is_used_once(sparse):
+            parts.append(sparse)
+            sparse = sparse.inputs[0]
+        if parts and sparse.op in ("zeros", "empty"):
+            for part in parts:
+                dense = build.make(
+                    "add_at", dense, *part.inputs[1:], like=step, key=part.params["key"]
+                )
+            return dense
+    return None
+
+
+# Sums and products
+
+
+def sum_of_products(build: Builder, step: Step) -> Step | None:
+    """sum(x * y), over all entries or along the rows, needs no array of the products."""
+    (x,), axes = step.inputs, step.params["axis"]
+    if x.op != "multiply" or not build.is_used_once(x) or x.dtype.char not in "fd" or not x.shape:
+        return None
+    if any((y.shape, y.dtype) != (x.shape, step.dtype) or y.op == "broadcast_to" for y in x.inputs):
+        return None
+    if x.dtype.char == "f" and x.size > LONG_SUM * step.size:
+        return None
+    if len(axes) == len(x.shape):
+        return build.reshaped(build.add(Step("vdot", x.inputs, {}, (), x.dtype)), step.shape)
+    if axes == (len(x.shape) - 1,) and x.shape[-1] >= SHORT_ROW:
+        return build.reshaped(
+            build.add(Step("vecdot", x.inputs, {}, x.shape[:-1], x.dtype)), step.shape
+        )
     return None
 
 
 def sum_as_product(build: Builder, step: Step) -> Step | None:
-    """Sum a matrix along one axis as a product with ones, which runs on BLAS."""
+    """Sum the rows or the columns of matrices as a product with ones, which runs on BLAS."""
     (x,), axes = step.inputs, step.params["axis"]
-    if len(x.shape) != 2 or len(axes) != 1 or x.dtype.char not in "fd" or x.op == "broadcast_to":
+    if len(x.shape) < 2 or len(axes) != 1 or x.dtype.char not in "fd" or x.op == "broadcast_to":
         return None
-    length = x.shape[axes[0]]
-    if not 1 < length <= LONG_SUM:
+    length, side, is_stack = x.shape[axes[0]], axes[0] + 2 - len(x.shape), len(x.shape) > 2
+    if side < 0 or not 1 < length <= LONG_SUM or (is_stack and x.shape[-2] < MANY_ROWS):
         return None
-    shape = ((1, length), (length, 1))[axes[0]] if step.params["keepdims"] else (length,)
+    shape = ((1, length), (length, 1))[side] if step.params["keepdims"] else (length,)
     ones = build.constant(np.ones(shape, x.dtype), "ones")
-    return build.make("dot", *((x, ones) if axes[0] else (ones, x)), like=step)
+    return build.make("matmul" if is_stack else "dot", *((ones, x), (x, ones))[side], like=step)
+
+
+def small_product(build: Builder, step: Step) -> Step | None:
+    """`.dot` starts in half the time of `@`, which shows in a long loop of small products."""
+    is_small = all(len(x.shape) <= 2 and x.size <= 4 * LARGE for x in step.inputs)
+    return build.make("dot", *step.inputs, like=step) if is_small and not step.params else None
 
 
 def tall_product(build: Builder, step: Step) -> Step | None:
@@ -112,9 +171,8 @@ def tall_product(build: Builder, step: Step) -> Step | None:
         return None
     if a.size < 1 << 21 or a.shape[0] < 16 * g.shape[1]:
         return None
-    g_t = build.add(Step("transpose", (g,), {"axes": (1, 0)}, g.shape[::-1], g.dtype))
-    product = build.add(Step("matmul", (g_t, *a.inputs), {}, step.shape[::-1], step.dtype))
-    return build.make("transpose", product, like=step, axes=(1, 0))
+    inputs = (build.transposed(g), *a.inputs)
+    return build.transposed(build.add(Step("matmul", inputs, {}, step.shape[::-1], step.dtype)))
 
 
 def _is_short_row_extreme(step: Step) -> bool:
@@ -134,5 +192,19 @@ def by_columns(shapes: set[tuple[int, ...]]) -> Rewrite:
     def rewrite(build: Builder, step: Step) -> None:
         if step.shape in shapes:
             step.params = {**step.params, "order": "F"}
+
+    return rewrite
+
+
+def narrow_broadcast(by_columns: set[tuple[int, ...]]) -> Rewrite:
+    """A broadcast over many points in 2 or 3 dimensions goes down each column in turn."""
+
+    def rewrite(build: Builder, step: Step) -> None:
+        if len(step.shape) < 2 or step.shape in by_columns or step.size < LARGE:
+            return
+        rows, columns = step.shape[-2:]
+        is_broadcast = any(x.size > 1 and x.shape[-2:] != (rows, columns) for x in step.inputs)
+        if is_broadcast and 1 < columns <= 3 and rows >= 8 * MANY_ROWS and step.dtype.kind == "f":
+            step.params = {"narrow": True}
 
     return rewrite
