@@ -3,6 +3,6 @@
 `bytecode` lists what a piece of code reads, and `walk` follows that from object to object.
 """
 
-from .walk import Captured, Place
+from .walk import IMMUTABLE, Captured, Place, items_of
 
-__all__ = ["Captured", "Place"]
+__all__ = ["IMMUTABLE", "Captured", "Place", "items_of"]

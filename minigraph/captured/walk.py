@@ -45,7 +45,7 @@ _FOLDERS = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.gets
 _LIBRARIES = ("<frozen", *(f"{x}{os.sep}" for x in [*_FOLDERS, FilePath(__file__).parents[1]]))
 
 _ONLY_WRITES = {"append", "appendleft", "extend", "add", "update", "clear"}
-_LAYOUT = {"shape", "ndim", "size", "dtype"}
+_LAYOUT = {"shape", "ndim", "size", "dtype", LENGTH}
 # Python calls these methods without the code naming them.
 _IMPLICIT = re.compile(
     r"__([ri]?(add|sub|mul|matmul|truediv|floordiv|mod|pow|and|or|xor)|neg|abs|[lg][te]|call"
@@ -71,9 +71,19 @@ class Place:
     read: Callable[[], Any]
     value: Any
 
-    def write(self, value: Any) -> None:
-        """Put another value there."""
-        (setattr if self.is_attribute else operator.setitem)(self.owner, self.key, value)
+    @classmethod
+    def of(cls, owner: Any, key: Any, is_attribute: bool = True) -> "Place":
+        """The place as it is now. It may be empty."""
+        get: Any = (getattr, owner) if is_attribute else (owner.get,)
+        read = functools.partial(*get, key, MISSING)
+        return cls(owner, key, is_attribute, read, read())
+
+    def restore(self) -> None:
+        """Put back what it held."""
+        if self.value is MISSING:
+            (delattr if self.is_attribute else operator.delitem)(self.owner, self.key)
+        elif self.key is not None or not self.is_attribute:
+            (setattr if self.is_attribute else operator.setitem)(self.owner, self.key, self.value)
 
 
 class Captured:
@@ -207,7 +217,8 @@ class Captured:
                 paths = [path for name in names & self._paths.keys() for path in self._paths[name]]
                 if self.names & _READ_ANY_ATTRIBUTE:
                     paths += [(name,) for name in self._public(owner)]
-                    self._queue += [own] * (type(own) is dict and not isinstance(owner, ModuleType))
+                    is_new = type(own) is dict and id(own) not in self.objects
+                    self._queue += [own] * (is_new and not isinstance(owner, ModuleType))
                 for path in paths:
                     if (id(owner), path) not in self._tried:
                         self._tried.add((id(owner), path))
@@ -233,13 +244,8 @@ class Captured:
         if isinstance(step, tuple):
             if type(owner) is dict and not isinstance(step[0], slice):
                 return self._watch(owner, step[0], False)
-        elif step == LENGTH and (is_array or is_plain):
-            read = functools.partial(len, owner)
-            if getattr(owner, "shape", True):
-                self.places[id(owner), step, True] = Place(owner, step, True, read, read())
-            return MISSING
-        elif is_array and step in _LAYOUT:
-            self._watch(owner, step)
+        elif is_array and step in _LAYOUT and hasattr(owner, "shape"):
+            self._watch(owner, "shape" if step == LENGTH else step)
             return MISSING
         elif (is_plain or isinstance(owner, dict)) and step in _ONLY_WRITES:
             return MISSING
@@ -282,11 +288,7 @@ class Captured:
 
     def _watch(self, owner: Any, key: Any, is_attribute: bool = True) -> Any:
         if (id(owner), key, is_attribute) not in self.places:
-            get: Any = (getattr, owner) if is_attribute else (owner.get,)
-            read = functools.partial(*get, key, MISSING)
-            self.places[id(owner), key, is_attribute] = Place(
-                owner, key, is_attribute, read, read()
-            )
+            self.places[id(owner), key, is_attribute] = Place.of(owner, key, is_attribute)
         return self.places[id(owner), key, is_attribute].value
 
     def _note_library(self, thing: Any) -> None:

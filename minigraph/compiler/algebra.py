@@ -85,7 +85,7 @@ def common_factor(build: Builder, step: Step) -> Step | None:
 
 
 def joined_branches(build: Builder, step: Step) -> Step | None:
-    """where(m, x, 0) + where(m, 0, y), as both branches of a choice send back, is where(m, x, y)."""
+    """where(m, x, 0) + where(m, 0, y), as the branches of a choice send back, is where(m, x, y)."""
     if not all(x.op == "where" and x.dtype == step.dtype for x in step.inputs) or not step.shape:
         return None
     (mask, a, b), (other, c, d) = (x.inputs for x in step.inputs)

@@ -1,45 +1,76 @@
-"""`mg.compile`: trace once for each signature, and then run the generated code."""
+"""`mg.compile`: trace once for each signature and state, and then run the generated code."""
 
 import functools
-import gc
 import operator
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from types import MethodType
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..captured import Captured
 from ..containers import mapped
 from ..core import Array, Node, tick
-from ..core.arrays import QUIET, on_device, to_device_of
+from ..core.arrays import on_device, to_device_of
+from ..core.foreign import labels_of
 from ..core.guards import warn_non_finite
 from ..core.tracing import TRACES
+from ..randomness import collector_paused, without_draws
 from ..transforms import plain
-from .algebra import ALGEBRA
-from .blocks import in_blocks
-from .bounds import with_cheaper_tests
-from .program import rewritten
-from .recording import Recording, record, to_program
+from . import alerts
+from .labels import Labels, is_pandas
+from .passes import generate
+from .recording import Recording, record, write_back
 from .runtime import NotFinite
 from .signature import HasNode, describe
-from .simplify import SIMPLIFY
-from .source import Code, write
-from .tuning import tuned
-from .vectorize import vectorized
+from .snapshot import Snapshot
+from .source import Code
+from .variables import AsNodes, depends_on_variable
 
 MAX_TRACES = 32
 MAX_VERSIONS = 8
+MAX_MISSES = 2  # calls in a row that are traced again; after that, tracing is not worth its time
+RECHECK = 8  # how often a state that keeps changing is looked at again
+
+
+class _Call(NamedTuple):
+    """The arguments, as they were given and as `describe` sorted them."""
+
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+    values: list[Array]
+    others: list[Any]
+
+
+class _Version(NamedTuple):
+    """Generated code, and what is left to do with its result."""
+
+    code: Code
+    may_hide_nan: bool
+    edits: list[Any]
+    as_nodes: AsNodes | None
 
 
 @dataclass
-class _Versions:
-    """The code for one signature."""
+class _State:
+    """The code for one state of all that the function reads."""
 
+    snapshot: Snapshot
     # The first counts on finite values, and raises NotFinite at any other. Each further one was
     # traced at a harmless inf or NaN that those before it gave up on.
-    codes: list[Code]
-    mixed: bool = False  # whether some arguments must be moved to the others' GPU
+    versions: list[_Version] = field(default_factory=list)
+    labels: Labels | None = None
+
+
+@dataclass
+class _Entry:
+    """All that is kept for one signature."""
+
+    kept: list[Any]  # the objects whose ids are in the signature, so that no other gets those
+    mixed: bool  # whether some arguments must be moved to the others' GPU
+    states: list[_State] = field(default_factory=list)  # the last two, for a flag that flips
+    misses: int = 0  # calls in a row that found a new state
     used: int = 0  # when it was last called
 
 
@@ -48,75 +79,152 @@ class Compiled:
 
     def __init__(self, f: Callable[..., Any]) -> None:
         functools.update_wrapper(self, f, updated=())
-        self._f = f
-        self._cache: dict[Hashable, _Versions] = {}
-        self._last: Code | None = None
+        self._f, self._name = f, str(getattr(f, "__name__", "compiled"))
+        self._cache: dict[Hashable, _Entry] = {}
+        self._last: Code | str = "call the function once, to fix its shapes"
 
     @property
     def source(self) -> str:
         """The Python source of the last call."""
-        if self._last is None:
-            raise AttributeError(
-                "there is no source yet: call the function once, to fix its shapes"
-            )
+        if isinstance(self._last, str):
+            raise AttributeError(f"there is no source: {self._last}")
         return self._last.source
 
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         """Run the code for these arguments' shapes and types, tracing first if they are new."""
-        signature: list[Hashable] = [len(args)]
-        values: list[Array] = []
-        try:
-            describe((*args, keywords) if keywords else args, signature, values)
-        except HasNode:
-            return self._f(*args, **keywords)
         if TRACES.get():  # an outer transform needs the graph, since f may close over its nodes
             return self._f(*args, **keywords)
+        signature: list[Hashable] = [len(args)]
+        values: list[Array] = []
+        others: list[Any] = []
+        try:
+            describe((*args, keywords) if keywords else args, signature, values, others)
+        except HasNode:
+            return self._f(*args, **keywords)
         key = tuple(signature)
-        versions = self._cache.get(key) or self._trace(key, args, keywords, values)
-        versions.used = tick()
-        if versions.mixed:
-            values = _together(values)
-        for code in versions.codes:
-            self._last = code
+        entry = self._cache.get(key) or self._add_entry(key, values, others)
+        entry.used = tick()
+        call = tuple.__new__(
+            _Call, (args, keywords, _together(values) if entry.mixed else values, others)
+        )
+        for state in entry.states:
+            if state.snapshot.holds():
+                entry.misses = 0
+                return self._run(state, call) if state.versions else self._trace(entry, call)
+        entry.misses += 1
+        if entry.misses <= 1 + MAX_MISSES:
+            return self._trace(entry, call)
+        if (
+            entry.misses % RECHECK == 2 + MAX_MISSES
+            and (captured := self._captured(call)).is_complete
+        ):
+            entry.states = [_State(Snapshot(captured))]
+        return self._call_itself(call, "what the function reads changes from call to call")
+
+    def _add_entry(self, key: Hashable, values: list[Array], others: list[Any]) -> _Entry:
+        is_mixed = any(map(operator.is_not, _together(values), values))
+        entry = _Entry([x for x in others if labels_of(x) is None], is_mixed)
+        by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
+        self._cache = dict([*by_use[1 - MAX_TRACES :], (key, entry)])
+        return entry
+
+    def _captured(self, call: _Call) -> Captured:
+        return Captured(self._f, *(x for x in call.others if labels_of(x) is None))
+
+    def _trace(self, entry: _Entry, call: _Call) -> Any:
+        captured = self._captured(call)
+        if not captured.is_complete:
+            return self._call_itself(call, "the function reads a clock, a file or an iterator")
+        state, misses = _State(Snapshot(captured)), entry.misses
+        entry.misses = 0  # so that a refusal is repeated
+        with collector_paused():  # tracing makes many objects and no cycles
+            recording = without_draws(
+                lambda: self._record(call, state, checked=False),
+                captured,
+                "mg.compile would keep the first call's random numbers for ever",
+            )
+            state.versions.append(self._version(recording))
+        entry.misses = misses
+        if any(map(is_pandas, call.others)):
+            state.labels = Labels(call.others, recording.order, captured)
+        if state.snapshot.holds():
+            entry.states = [state, *(old for old in entry.states[:1] if old.versions)]
+            return self._run(state, call)
+        # The function changed what it reads, so this trace was good for this call alone.
+        reached = self._captured(call).objects.values()
+        if not any(isinstance(x, Node) and x.born > recording.started for x in reached):
             try:
-                return QUIET.copy().run(code.run, *values)
+                return self._run_version(state.versions[0], state, call)
+            except NotFinite:
+                pass
+        state.snapshot.restore()
+        return self._call_itself(call, "the function changes what it reads")
+
+    def _record(self, call: _Call, state: _State, checked: bool) -> Recording:
+        recording = record(self._f, call.args, call.keywords, call.values, checked)
+        state.snapshot.watch(recording.values_read())
+        return recording
+
+    def _version(self, recording: Recording) -> _Version:
+        chooses = any(node.op and node.op.name == "where" for node in recording.order)
+        may_hide_nan = chooses or bool(recording.trace.watched)
+        code = generate(recording, self._name)
+        return _Version(code, may_hide_nan, recording.edits, self._as_nodes(recording))
+
+    def _as_nodes(self, recording: Recording) -> AsNodes | None:
+        has_variables = any(node.is_variable for node in recording.closed_over())
+        is_needed = has_variables and any(map(depends_on_variable, recording.outputs()))
+        return AsNodes(recording, self._name) if is_needed else None
+
+    def _run(self, state: _State, call: _Call) -> Any:
+        if state.labels and not state.labels.fit(call.others):
+            return self._call_itself(call, "pandas data had a NaN, or labels that need aligning")
+        for version in state.versions:
+            try:
+                return self._run_version(version, state, call)
             except NotFinite:
                 continue
-        return self._run_eagerly(versions, args, keywords, values)
-
-    def _trace(self, key: Hashable, args: Any, keywords: Any, values: list[Array]) -> _Versions:
-        moved = _together(values)
-        with _collector_paused():
-            code = self._generate(record(self._f, args, keywords, moved, checked=False))
-        by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
-        versions = _Versions([code], mixed=any(map(operator.is_not, moved, values)))
-        self._cache = dict([*by_use[1 - MAX_TRACES :], (key, versions)])
-        return versions
-
-    def _run_eagerly(
-        self, versions: _Versions, args: Any, keywords: Any, values: list[Array]
-    ) -> Any:
-        """After an inf or a NaN, the graph decides: it skips untaken branches, or it warns."""
-        recording = record(self._f, args, keywords, values, checked=True)
+        # After an inf or a NaN, the graph decides: it skips untaken branches, or it warns.
+        recording = self._record(call, state, checked=True)
         if recording.trace.problems:
             warn_non_finite(recording.trace.problems[0][0])
-        elif len(versions.codes) < MAX_VERSIONS:
-            versions.codes.append(self._generate(recording))
-        return mapped(recording.result, lambda x, _: plain(x) if isinstance(x, Node) else x)
+        elif len(state.versions) < MAX_VERSIONS:
+            state.versions.append(version := self._version(recording))
+            return self._run_version(version, state, call)
+        result = mapped(recording.result, lambda x, _: plain(x) if isinstance(x, Node) else x)
+        return _finished(result, recording.edits, self._as_nodes(recording), call)
 
-    def _generate(self, recording: Recording) -> Code:
-        # Constants are written with str(), which NumPy's legacy print mode cuts to 12 digits.
-        with np.errstate(all="ignore"), np.printoptions(legacy=False):
-            program = rewritten(to_program(recording), SIMPLIFY)
-            if not recording.on_device:  # what is fast in NumPy says nothing about a GPU
-                assume_finite = not recording.trace.checked
-                if sum(bool(step.shape) for step in program.steps) > len(program.steps) // 20:
-                    if assume_finite:
-                        program = rewritten(with_cheaper_tests(program), SIMPLIFY, ALGEBRA)
-                    program = tuned(program, assume_finite)
-                batched = vectorized(program)
-                program = in_blocks(program) if batched is program else batched
-            return write(program, getattr(self._f, "__name__", ""), recording)
+    def _run_version(self, version: _Version, state: _State, call: _Call) -> Any:
+        code, may_hide_nan, edits, as_nodes = version
+        self._last, context = code, alerts.LOGGING.copy()
+        result = context.run(code.run, *call.values)
+        if met := context.get(alerts.MET):
+            if state.labels and any(message.startswith("invalid") for message in met):
+                return self._call_itself(call, "a NaN arose in pandas data")
+            overflowed = any(message.startswith("overflow") for message in met)
+            if overflowed and version is state.versions[0] and alerts.not_finite(result):
+                raise NotFinite  # regrouping the factors may be to blame
+            alerts.report(met, result, call.values, self._name, may_hide_nan)
+        return _finished(result, edits, as_nodes, call) if edits or as_nodes else result
+
+    def _call_itself(self, call: _Call, reason: str) -> Any:
+        """Where no trace holds, f is right as it stands. Its results take the usual form."""
+        self._last = f"the last call ran uncompiled, since {reason}"
+        return mapped(self._f(*call.args, **call.keywords), _as_result)
+
+
+def _finished(result: Any, edits: list[Any], as_nodes: AsNodes | None, call: _Call) -> Any:
+    result = as_nodes(result, call.values) if as_nodes else result
+    return write_back(result, edits, (call.args, call.keywords)) if edits else result
+
+
+def _as_result(leaf: Any, path: Any) -> Any:
+    if isinstance(leaf, Node):
+        return leaf if depends_on_variable(leaf) else plain(leaf)
+    return np.array(leaf) if isinstance(leaf, np.ndarray | list) or is_pandas(leaf) else leaf
 
 
 def _together(values: list[Array]) -> list[Array]:
@@ -127,23 +235,11 @@ def _together(values: list[Array]) -> list[Array]:
     ]
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Tracing makes many objects and no cycles: looking for some would double its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
 def compile(f: Callable[..., Any]) -> Compiled:
-    """Make a pure function fast, by running it as generated NumPy code.
+    """Make a function or a method fast, by running it as generated NumPy code.
 
-    Arrays, floats and the variables that f closes over are live. Python ints, bools, strings
-    and None are static: each new value is traced anew, as is each new shape or dtype.
+    Arrays and floats among the arguments are live. Any other argument is static: each new one is
+    traced anew, as is each new shape or dtype, and any change in what f closes over.
 
     >>> slope = mg.compile(mg.grad(lambda x: np.sum(np.sin(x))))
     >>> slope(np.zeros(2))

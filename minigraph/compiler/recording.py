@@ -1,35 +1,67 @@
-"""Run a function on nodes, and turn the graph that it builds into a program."""
+"""Run a function once on nodes, and refuse what the graph that it builds would not hold."""
 
+import functools
 import inspect
+import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..containers import Path, leaves, mapped
-from ..core import Array, Node, in_order, tick
-from ..core.arrays import all_finite, is_sparse, on_device, private_copy, sealed
+from ..captured import Place
+from ..containers import Path, children, is_container, leaves, mapped
+from ..core import Array, GraphError, Node, in_order, tick
+from ..core.arrays import on_device, private_copy, sealed
+from ..core.foreign import labelled_like, refuse_if_apart
+from ..core.in_place import refuse_if_overwritten, was_overwritten
 from ..core.tracing import Trace
-from ..ops import BUILT_IN
 from .numbers import LiveFloat
-from .program import Program, Step
-from .signature import is_static, live_value
+from .on_data import on_data
+from .signature import BY_VALUE, extra_attributes, live_value
+
+_ADVICE = (
+    "Under mg.compile, the arrays and floats among the arguments are nodes. What only works on "
+    "plain data can be computed outside the function, and passed in."
+)
+
+
+@dataclass(eq=False)
+class _Compilation(Trace):
+    read: list[Node] = field(default_factory=list)  # nodes whose plain values f has used
+    on_data: Callable[..., Any] | None = on_data
+
+    def reaches(self, node: Node) -> bool:
+        self.read.append(node)
+        return super().reaches(node)
 
 
 @dataclass
 class Recording:
     """One call of the function."""
 
-    trace: Trace
+    trace: _Compilation
     arguments: list[Node]
-    result: Any  # containers of nodes and static values
+    result: Any  # containers of nodes and static values; with `edits`, it and the new items
+    edits: list[Path]  # where the function replaced an item of a container that it was given
     started: int
-    on_device: bool = False
+
+    def __post_init__(self) -> None:
+        self.order = in_order([*self.arguments, *self.outputs(), *self.trace.watched])
+        self.on_device = any(on_device(node.raw) for node in self.order if node.op is None)
 
     def outputs(self) -> list[Node]:
         """The nodes of the result, in order."""
         return [leaf for leaf in leaves(self.result) if isinstance(leaf, Node)]
+
+    def closed_over(self) -> list[Node]:
+        """The leaves that are older than the call. The generated code reads them anew each time."""
+        return [node for node in self.order if node.op is None and node.born < self.started]
+
+    def values_read(self) -> list[Place]:
+        """The older nodes whose values went into the trace as plain numbers."""
+        older = (x for x in in_order(self.trace.read, self.started) if x.born < self.started)
+        return [Place.of(node, "raw") for node in older]
 
 
 def record(
@@ -40,19 +72,26 @@ def record(
     arguments: list[Node] = []
 
     def to_node(leaf: Any, path: Path) -> Any:
-        if is_static(leaf):
+        if live_value(leaf) is None:
             return leaf
         value = next(supply)
         value = sealed(value.view() if isinstance(value, np.ndarray) else value)
-        arguments.append((LiveFloat if type(leaf) is float else Node)(value, None, (), {}))
+        arguments.append(labelled_like((LiveFloat if type(leaf) is float else Node)(value), leaf))
         return arguments[-1].named("_".join(map(str, path)))
 
     args = [mapped(arg, to_node, (name,)) for arg, name in zip(args, _names(f), strict=False)]
     keywords = {name: mapped(arg, to_node, (name,)) for name, arg in keywords.items()}
-    trace = Trace(set(arguments), compiling=True, checked=checked)
-    with trace.running():
-        result = f(*args, **keywords)
-    return Recording(trace, arguments, mapped(result, _result_leaf), started)
+    before = dict(_items((tuple(args), keywords)))
+    trace = _Compilation(set(arguments), compiling=True, checked=checked)
+    try:
+        with trace.running():
+            result = f(*args, **keywords)
+    except (TypeError, AttributeError, IndexError) as error:
+        error.add_note(_ADVICE)
+        raise
+    edits = _edits(before, dict(_items((tuple(args), keywords))), arguments)
+    result = _as_nodes((result, tuple(edits.values())) if edits else result, before)
+    return Recording(trace, arguments, result, list(edits), started)
 
 
 def _names(f: Callable[..., Any]) -> Iterator[str]:
@@ -63,84 +102,66 @@ def _names(f: Callable[..., Any]) -> Iterator[str]:
         yield "x"
 
 
-def _result_leaf(leaf: Any, path: Path) -> Any:
-    if isinstance(leaf, Node) or is_static(leaf) or type(leaf) is float:
-        return leaf
-    if live_value(leaf) is None:
-        raise TypeError(
-            f"a compiled function cannot return a {type(leaf).__name__}: return arrays, "
-            "alone or in tuples, lists and dicts"
+def _items(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each container and each leaf, after its path."""
+    yield path, tree
+    for key, child in children(tree).items() if is_container(tree) else ():
+        yield from _items(child, (*path, key))
+
+
+def _edits(
+    before: dict[Path, Any], after: dict[Path, Any], arguments: list[Node]
+) -> dict[Path, Any]:
+    """The items that the function set in its arguments, as in `params["w"] = ...`."""
+    for node in filter(was_overwritten, arguments):
+        raise GraphError(
+            f"mg.compile cannot record a change to the argument {node.name!r} in place: "
+            "write new = old - step, and return the new array"
         )
-    return Node(private_copy(leaf), None, (), {})
+    edits: dict[Path, Any] = {}
+    for path in after | before:
+        if before.get(path, ...) is after.get(path, ...) or before.get(path[:-1]) is not after.get(
+            path[:-1]
+        ):
+            continue
+        if path not in after or (path not in before and isinstance(after[path[:-1]], list)):
+            raise GraphError(
+                "mg.compile cannot record items that are removed from an argument, or appended "
+                "to one: build a new list or dict, and return it"
+            )
+        edits[path] = after[path]
+    return {path: edits[path] for path in after if path in edits}
 
 
-def to_program(recording: Recording) -> Program:
-    """The steps that the outputs need, with a test after each value that must be finite."""
-    outputs, watched = recording.outputs(), set(recording.trace.watched)
-    order = in_order([*recording.arguments, *outputs, *watched])
-    step_of: dict[Node, Step] = {}
-    steps = []
-    for node in order:
-        step = step_of[node] = _step(node, tuple([step_of[x] for x in node.inputs]), recording)
-        if step.op in ("isinf", "isfinite") and _is_taken_as_finite(node.inputs[0], recording):
-            steps.append(Step("require_finite", step.inputs, {}, (), step.dtype))
-            step = step_of[node] = Step("constant", (), {}, step.shape, step.dtype, node.raw)
-        steps.append(step)
-        if node in watched:
-            steps.append(Step("require_finite", (step,), {}, (), step.dtype))
-    recording.on_device = any(on_device(node.raw) for node in order if node.op is None)
-    _name_steps(step_of, recording)
-    arguments = [step_of[node] for node in recording.arguments]
-    return Program(arguments, steps, [step_of[node] for node in outputs])
+def write_back(result: Any, edits: list[Path], given: Any) -> Any:
+    """Set the new items in the caller's containers, and give the function's own result."""
+    result, items = result
+    for (*route, key), item in zip(edits, items, strict=True):
+        owner = functools.reduce(lambda tree, step: children(tree)[step], route, given)
+        (operator.setitem if isinstance(owner, list | dict) else setattr)(owner, key, item)
+    return result
 
 
-def _is_taken_as_finite(node: Node, recording: Recording) -> bool:
-    """The code that assumes finite values leaves out what the ops do about an inf."""
-    is_floats = type(node.raw) is np.ndarray and node.dtype.kind == "f"
-    return is_floats and not recording.trace.checked and all_finite(node.raw)
+def _as_nodes(result: Any, given: dict[Path, Any]) -> Any:
+    """The result, with each array in it a node."""
+    for _, item in _items(result):
+        if is_container(item) and any(isinstance(x, Node) for x in leaves(extra_attributes(item))):
+            raise TypeError(f"a returned {type(item).__name__} may hold arrays only in its fields")
 
+    def to_node(leaf: Any, path: Path) -> Any:
+        if isinstance(leaf, Node):
+            refuse_if_overwritten(leaf)
+            refuse_if_apart(leaf)
+            return leaf
+        if isinstance(leaf, BY_VALUE) or callable(leaf) or type(leaf) is float:
+            return leaf
+        if live_value(leaf) is not None:
+            return Node(private_copy(leaf))
+        if not any(leaf is item for item in given.values()):
+            raise TypeError(
+                f"a compiled function cannot return a {type(leaf).__name__}: return arrays, "
+                "alone or in tuples, lists, dicts and dataclasses"
+            )
+        return leaf
 
-def _step(node: Node, inputs: tuple[Step, ...], recording: Recording) -> Step:
-    value, op = node.raw, node.op
-    step = Step("constant", inputs, node.params, value.shape, value.dtype)
-    if op is None:
-        if node in recording.trace.inputs:
-            step.op = "input"
-        elif node.born < recording.started:  # f closes over it, and it may be assigned later
-            step.op, step.params = "leaf", {"node": node}
-        else:
-            step.known = value
-    elif op is BUILT_IN["matmul"] and any(is_sparse(x.raw) for x in node.inputs):
-        step.op = "sparse_product"
-    elif BUILT_IN.get(op.name) is op and not _indexes_by_live_mask(op.name, inputs):
-        step.op = op.name
-    else:
-        step.op, step.params = "custom", {"primitive": op, "params": node.params}
-    return step
-
-
-def _indexes_by_live_mask(name: str, inputs: tuple[Step, ...]) -> bool:
-    """Such a step is run as users' primitives are, with its shape checked on every call."""
-    return name == "getitem" and any(x.dtype == bool and x.known is None for x in inputs[1:])
-
-
-def _name_steps(step_of: dict[Node, Step], recording: Recording) -> None:
-    """Name a step as the user did, or after the composite it ends, or as a gradient."""
-    ends = {}
-    for node, step in step_of.items():
-        if node.name:
-            step.hint, step.stands_out = str(node.name), True
-        elif node.group and node.op:
-            group: Any = node.group
-            while group:
-                ends[group], group = step, group.parent
-    for group, step in reversed(ends.items()):
-        if not step.stands_out:
-            step.hint, step.stands_out = group.name, bool(step.shape) or group.parent is None
-    for node, gradient in recording.trace.gradients:
-        if gradient in step_of:
-            step = step_of[gradient]
-            origin = step_of[node.inputs[0] if node.op is BUILT_IN["argument"] else node]
-            # One array may be the gradient of several nodes: a leaf's name says the most.
-            if step.gradient_of is None or not origin.inputs:
-                step.gradient_of, step.stands_out = origin, origin.stands_out
+    return mapped(result, to_node)

@@ -1,6 +1,7 @@
 """Lay a program out as a Python function: its lines, its names, and the life of its arrays."""
 
 import builtins
+import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..containers import children, is_container, with_children
 from ..core import Node
 from ..ops import BUILT_IN
 from ..ops.indexing import ARRAY
@@ -83,16 +85,21 @@ class _Writer:
         """For each step, the one whose memory it views: itself, unless it is a view."""
         owner: dict[Step, Step] = {}
         for step in self.program.steps:
-            is_view = step.inputs and step.shape and not is_fresh(step) and step.op != "custom"
+            is_view = step.inputs and not is_fresh(step) and step.op not in ("custom", *EFFECTS)
+            is_view = is_view and self._is_array(step)
             owner[step] = owner[step.inputs[0]] if is_view else step
         return owner
+
+    def _is_array(self, step: Step) -> bool:
+        """NumPy gives `p[0]` as a number of its own, and CuPy as a view of p."""
+        return bool(step.shape) or self.on_device
 
     def _last_reads(self) -> dict[Step, int]:
         """The last line to read each array's memory. Large arrays are let go after their own."""
         last, last_by_name, end = {}, {}, len(self.lines)
         for number, reads in enumerate([*(x.reads for x in self.lines), self.program.outputs]):
             for step in reads:
-                if step.shape:
+                if self._is_array(step):
                     last_by_name[step] = last[self.owner[step]] = number
         for step in self.program.steps:
             if step.op == "custom":  # its result may be a view of any input, so all must last
@@ -265,7 +272,7 @@ class _Writer:
             owner, text = self.owner[step], self._text(step)
             is_own = _is_whole(step) and owner not in given
             given.add(owner)
-            if step.shape or self.on_device:
+            if self._is_array(step):
                 codes.append(text.code if is_own else f"{text.within(ATOM)}.copy()")
             else:
                 codes.append(
@@ -276,15 +283,16 @@ class _Writer:
     def _result(self, tree: Any, outputs: Any) -> str:
         if isinstance(tree, Node):
             return str(next(outputs))
-        if isinstance(tree, dict):
-            pairs = (f"{self._literal(k)}: {self._result(v, outputs)}" for k, v in tree.items())
-            return "{" + ", ".join(pairs) + "}"
-        if not isinstance(tree, tuple | list):
+        if not is_container(tree) or tree is None:
             return self._literal(tree)
-        items = ", ".join(self._result(item, outputs) for item in tree)
-        if hasattr(tree, "_fields"):
-            return f"{self.names.of(type(tree), type(tree).__name__)}({items})"
-        return f"[{items}]" if isinstance(tree, list) else f"({items}{',' * (len(tree) == 1)})"
+        items = {key: self._result(child, outputs) for key, child in children(tree).items()}
+        if isinstance(tree, dict):
+            return "{" + ", ".join(f"{self._literal(key)}: {items[key]}" for key in items) + "}"
+        listed = ", ".join(items.values())
+        if type(tree) in (list, tuple):
+            return f"[{listed}]" if type(tree) is list else f"({listed}{',' * (len(tree) == 1)})"
+        blank = functools.partial(with_children, with_children(tree, [None] * len(items)))
+        return f"{self.names.of(blank, type(tree).__name__)}([{listed}])"
 
     def _literal(self, value: Any) -> str:
         is_simple = value is None or type(value) in (bool, int, str)

@@ -26,12 +26,12 @@ CHEAP |= {"greater", "greater_equal"}
 Term = tuple[Step, ...]  # one step, or the two factors of a product
 
 
-def vectorized(program: Program) -> Program:
-    """The same program, with the scalar steps that gain from it run in batches."""
+def vectorized(program: Program) -> Program | None:
+    """The same program, with scalar steps run in batches; None if no batch would pay."""
     if sum(not step.shape for step in program.steps) < ARRAY_CALL:
-        return program
+        return None
     plan = _Plan(program)
-    return without_dead_code(_Buffers(plan).program()) if plan.batches else program
+    return without_dead_code(_Buffers(plan).program()) if plan.batches else None
 
 
 def _is_arithmetic(step: Step) -> bool:

@@ -67,6 +67,7 @@ class Trace:
     gradients: list[tuple[AnyNode, AnyNode]] = field(default_factory=list)  # (node, gradient)
     # The diagnosis of each inf or NaN that an inner transform met, and the time of its sweep.
     problems: list[tuple[object, range]] = field(default_factory=list)
+    on_data: Callable[..., Any] | None = None  # runs a function that has no op, as mg.compile can
     _unreached: set[AnyNode] = field(default_factory=set)  # so that no node is searched twice
 
     @contextmanager

@@ -26,9 +26,9 @@ def outcome(f, x):
 def test_values(graph, shape, special):
     f = functools.partial(results, SMOOTH + ROUGH, graph)
     compiled, x = mg.compile(f), np.random.default_rng(0).uniform(-1, 1, shape)
-    compiled(x)
+    outcome(compiled, x)
     x[1, 1] = special
-    for got, want in zip(compiled(x), f(mg.constant(x)), strict=True):
+    for got, want in zip(outcome(compiled, x)[0], f(mg.constant(x)), strict=True):
         assert_allclose(got, want.value, rtol=1e-7, atol=1e-9, strict=True)
 
 

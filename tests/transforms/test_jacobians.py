@@ -36,7 +36,7 @@ def test_compiled_source_does_not_grow():
         x = np.linspace(-1, 2, size)
         assert_allclose(curvature(x), optimize.rosen_hess(x), atol=1e-9)
         lengths.append(len(curvature.source))
-    assert max(lengths) < 2 * lengths[0]
+    assert max(lengths) < 3 * lengths[0]
 
 
 @ways

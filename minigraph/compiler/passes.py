@@ -1,0 +1,32 @@
+"""From a recording to its code: the passes, in their order."""
+
+import numpy as np
+
+from .algebra import ALGEBRA
+from .blocks import in_blocks
+from .bounds import with_cheaper_tests
+from .program import Program, rewritten
+from .recording import Recording
+from .simplify import SIMPLIFY
+from .source import Code, write
+from .steps import to_program
+from .tuning import tuned
+from .vectorize import vectorized
+
+
+def generate(recording: Recording, name: str) -> Code:
+    """Optimise the recorded graph, and write it as a function."""
+    # Constants are written with str(), which NumPy's legacy print mode cuts to 12 digits.
+    with np.errstate(all="ignore"), np.printoptions(legacy=False):
+        program = rewritten(to_program(recording), SIMPLIFY)
+        if not recording.on_device:  # what is fast in NumPy says nothing about a GPU
+            program = _for_numpy(program, assume_finite=not recording.trace.checked)
+        return write(program, name, recording)
+
+
+def _for_numpy(program: Program, assume_finite: bool) -> Program:
+    if any(step.shape and step.inputs and step.op != "scatter_parts" for step in program.steps):
+        if assume_finite:
+            program = rewritten(with_cheaper_tests(program), SIMPLIFY, ALGEBRA)
+        program = tuned(program, assume_finite)
+    return vectorized(program) or in_blocks(program)

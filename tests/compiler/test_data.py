@@ -1,0 +1,133 @@
+"""What a compiled function takes and gives: dataclasses, pandas, sparse matrices, plain data."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special
+
+import minigraph as mg
+
+X = np.array([1.0, -2.0, 3.0])
+
+
+@dataclasses.dataclass
+class Line:
+    w: np.ndarray
+    b: float
+    name: str = "line"
+
+    def __call__(self, x):
+        return x @ self.w + self.b
+
+
+def test_dataclasses_go_in_and_come_out():
+    traces = []
+    step = mg.compile(mg.grad(lambda line, x: traces.append(1) or line(x) ** 2))
+    for b in (0.0, 1.0):
+        slopes = step(Line(X, b), np.ones(3))
+        assert type(slopes) is Line and slopes.b == 2 * (2 + b)
+        assert_array_equal(slopes.w, np.full(3, slopes.b))
+    assert len(traces) == 1
+    assert mg.compile(lambda line: dataclasses.replace(line, b=1 - line.b))(Line(X, 3.0)).b == -2
+
+
+def test_what_a_dataclass_holds_outside_its_fields():
+    @dataclasses.dataclass
+    class Normal:
+        variance: float
+
+        def __post_init__(self):
+            self.spread = self.variance**0.5
+
+    f = mg.compile(lambda normal: normal.spread)
+    assert (f(Normal(4.0)), f(Normal(9.0))) == (2, 3)
+    with pytest.raises(TypeError, match="only in its fields"):
+        mg.compile(Normal)(4.0)
+
+
+def series(values, index=(0, 1, 2)):
+    return pd.Series(values, index, float)
+
+
+@pytest.mark.parametrize(
+    ("f", "later"),
+    [
+        (lambda a, b: (a * b).sum(), (series(X), series(X, [2, 1, 0]))),
+        (lambda a, b: (a * b).mean(), (series([1, np.nan, 2]), series(X))),
+        (lambda a, b: a[0] * b.sum(), (series(X, [2, 1, 0]), series(X, [2, 1, 0]))),
+        (lambda a, b: (a * series(X)).sum(), (series(X, [2, 1, 0]), series(X, [2, 1, 0]))),
+        (lambda a, b: (a**0.5).sum(), (series(X), series(X))),
+    ],
+)
+def test_later_pandas_data_keeps_its_meaning(f, later):
+    compiled, first = mg.compile(f), (series([1, 2, 4]), series([3, 5, 6]))
+    for args in (first, later, first):
+        assert_allclose(compiled(*args), f(*args))
+
+
+def test_batches_of_a_frame_share_one_trace():
+    traces, data = [], pd.DataFrame(np.arange(24.0).reshape(8, 3))
+    step = mg.compile(mg.grad(lambda w, X, y: traces.append(1) or ((X @ w - y) ** 2).sum()))
+    for start in range(4):
+        rows = data.iloc[start : start + 4]
+        A = rows.to_numpy()
+        assert_allclose(step(X, rows, rows[0]), 2 * A.T @ (A @ X - A[:, 0]))
+    assert len(traces) == 1
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_another_meaning_is_refused():
+    with pytest.raises(TypeError, match="pandas"):
+        mg.compile(lambda s: s.var())(series(X))
+    with pytest.raises(TypeError, match="matrix"):
+        mg.compile(lambda m: m * m)(np.matrix([[1.0, 2.0], [3.0, 4.0]]))
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_matrix, sparse.coo_array])
+@pytest.mark.parametrize("columns", [(), (3,)])
+def test_sparse_data_is_live_and_stays_sparse(form, columns):
+    random, traces = np.random.default_rng(0), []
+    loss = lambda W, A: traces.append(1) or mg.sum(mg.matmul(A, W) ** 2) / 2  # noqa: E731
+    step, W = mg.compile(mg.grad(loss)), random.normal(size=(200_000, *columns))
+    for density in (1e-8, 2e-8):
+        A = form(sparse.random_array((200_000, 200_000), density=density, rng=random))
+        assert_allclose(step(W, A), A.T @ (A @ W))
+    assert len(traces) == 1
+    for closed in (A, mg.constant(A)):
+        assert_allclose(mg.compile(mg.grad(lambda W: loss(W, closed)))(W), A.T @ (A @ W))  # noqa: B023
+
+
+@pytest.mark.parametrize(
+    "of_data",
+    [
+        lambda y: special.gammaln(y + 1),
+        lambda y: special.i0(y),
+        lambda y: np.bincount(y, minlength=4)[y],
+        lambda y: np.digitize(y, bins=[1, 3]),
+        lambda y: np.histogram(y, 3, (0, 4))[0],
+        lambda y: np.maximum.accumulate(y),
+        lambda y: mg.constant([5.0, 6.0, 7.0, 8.0])[y].astype(int).sum() + y,
+    ],
+)
+def test_any_function_of_data_works(of_data):
+    slope = mg.grad(lambda w, y: np.sum(w * of_data(y)))
+    compiled = mg.compile(slope)
+    for y in (np.array([0, 1, 1]), np.array([3, 2, 3])):
+        want = of_data(y)
+        assert_allclose(compiled(X, y), getattr(want, "value", want))
+
+
+def test_what_cannot_work_says_how():
+    with pytest.raises(TypeError, match=r"mg\.primitive"):
+        mg.compile(mg.grad(lambda w: special.i0(w)))(1.0)
+    with pytest.raises(TypeError, match=r"mg.constant\(array\)\[node\]"):
+        mg.compile(lambda labels: X[labels])(np.array([0, 1]))
+    with pytest.raises(AttributeError, match="computed outside"):
+        mg.compile(lambda frame: frame.columns)(pd.DataFrame(X))
+    unique = mg.compile(np.unique)
+    unique(X)
+    with pytest.raises(mg.GraphError, match="shape"):
+        unique(0 * X)
