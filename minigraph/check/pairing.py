@@ -3,12 +3,16 @@
 import functools
 import itertools
 import re
+import string
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..core import Array
-from .nudging import Forward, written_part
+from .differences import scales
+from .nudging import Forward, effects, written_part
 from .trace import Step, Use, Value
 
 _OF_NAME = re.compile(
@@ -17,6 +21,7 @@ _OF_NAME = re.compile(
 _ANY_GRADIENT = re.compile(
     r"(?:^|_)(?:grad(?:ient)?|delta|err(?:or)?|upstream|g|d|dout|dy|dx|dinput)s?\d*(?:_|$)"
 )
+_LOCAL_SLOPE = re.compile(r"d_?(?!(?:l|j|e|c|loss|cost)_?d)(\w+?)_d_?(\w+)")
 _PRODUCTS = {"@", "dot", "matmul", "einsum"}
 
 
@@ -31,13 +36,8 @@ def _key(word: str) -> str:
 
 def stems(word: str) -> set[str]:
     """What a name may be the gradient of: z for dz, d_z, dL_dz, grad_z and z_grad."""
-    found = [match for match in (_OF_NAME.fullmatch(word),) if match]
-    return {_key(stem) for match in found for stem in (match[1] or match[2], word[1:])}
-
-
-def sounds_like_a_gradient(value: Value) -> bool:
-    """Whether its name is one such as delta or grad_output, which does not say of what."""
-    return bool(_ANY_GRADIENT.search(word_of(value)))
+    match = _OF_NAME.fullmatch(word)
+    return {_key(match[1] or match[2]), _key(word[1:])} if match else set()
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Pairing:
         self.by_size: dict[int, list[Value]] = defaultdict(list)  # the latest first
         self.uses: dict[Value, dict[Step, Use]] = defaultdict(dict)
         for value in forward.trace.values:
-            self.names[value.source or value].setdefault(_key(word_of(value)), value.name)
+            for word in (word_of(value), word_of(value).rstrip(string.digits)):  # dZ in a loop: Z3
+                self.names[value.source or value].setdefault(_key(word), value.name)
         for value in reversed(self.names):
             self.by_content[value.data.tobytes()].append(value)
             self.by_size[value.data[written_part(value)].size].append(value)
@@ -71,7 +72,7 @@ class Pairing:
     def is_forward(self, value: Value) -> bool:
         """Whether the loss depends on it, though the backward pass may have computed it anew."""
         same = self.by_content.get(value.data.tobytes(), [])
-        if self.named_after(value) or sounds_like_a_gradient(value):
+        if self.named_after(value) or self.sounds_like_a_gradient(value):
             same = [each for each in same if _key(word_of(value)) in self.names[each]]
         return any(map(self.forward.slopes, same))
 
@@ -84,6 +85,33 @@ class Pairing:
             for key in wanted & self.names[value].keys()
             if self.forward.slopes(value)
         }
+
+    def sounds_like_a_gradient(self, value: Value) -> bool:
+        """Whether its name is one such as delta, or such as dh_next where there is an h."""
+        word = word_of(value)
+        if _ANY_GRADIENT.search(word):
+            return True
+        return not _LOCAL_SLOPE.fullmatch(word) and any(
+            stem.startswith(name) and self.forward.slopes(each)
+            for stem in stems(word)
+            for each in self.by_size[value.data.size]
+            for name in self.names[each]
+        )
+
+    def is_wrong_local_slope(self, value: Value) -> bool:
+        """Whether it is called da_dz, and yet no a moves at that rate with any z."""
+        if not (match := _LOCAL_SLOPE.fullmatch(word_of(value))):
+            return False
+        tops, bottoms = (
+            [each for each in self.by_size[value.data.size] if _key(name) in self.names[each]]
+            for name in match.groups()
+        )
+        rates = []
+        for z in bottoms:
+            changed = effects(self.forward.trace, z, offset := 1e-7 * scales(z.data))
+            rates += [(changed[a] - a.data).ravel() / offset.ravel() for a in tops if a in changed]
+        slope = value.data.ravel()
+        return bool(rates) and not any(np.allclose(rate, slope, 1e-3, 1e-5) for rate in rates)
 
     def lacks_a_share(self, match: Match) -> bool:
         """Whether another statement of the same call passes a gradient to the same value."""

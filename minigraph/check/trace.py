@@ -58,6 +58,11 @@ class Step:
     end: int = 0
     reads: list[Use] = field(default_factory=list)
 
+    @property
+    def callers(self) -> list[Step]:
+        """The steps that were waiting for this one, the innermost first."""
+        return [self.caller, *self.caller.callers] if self.caller else []
+
 
 @dataclass(eq=False)
 class Value:

@@ -8,6 +8,7 @@ so those are weighed too. If that leaves a doubt, no line is named.
 import functools
 import itertools
 import linecache
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ import numpy as np
 from ..core import Array
 from .differences import scales
 from .nudging import Forward, Slopes, effects, slopes_of
-from .pairing import Match, Pairing, sounds_like_a_gradient
+from .pairing import Match, Pairing, word_of
 from .patterns import SOFTMAX, with_cross_terms
 from .trace import RETURNED, Statement, Trace, Value
 
@@ -122,12 +123,15 @@ class Search:
 
     def _is_incomplete(self, value: Value, match: Match) -> bool:
         """Whether it is named as a whole gradient, but is one share, and no other share exists."""
-        if match.of not in self.pairing.named_after(value) or value in self.successor:
+        later = self.successor.get(value, value)
+        if match.of not in self.pairing.named_after(value) or not match.through:
             return False
-        others = (self._match(each) for each in self.values if each.data.size == value.data.size)
+        if later.in_place or later.step.statement is not value.step.statement:
+            return False
         return self.pairing.lacks_a_share(match) and not any(
-            other and other.of is match.of and other.through is not match.through
-            for other in others
+            other.of is match.of and other.through is not match.through and self.affects(each)
+            for each in self.values
+            if each.data.size == value.data.size and (other := self._match(each))
         )
 
     def _may_be_gradient(self, value: Value) -> bool:
@@ -143,16 +147,25 @@ class Search:
 
     def _is_cleared(self, value: Value) -> bool:
         """Whether something right was computed from it. Errors hardly ever cancel."""
-        later = [each for each in self.affects(value) if not each.source and each in self._own]
+        if factor := self._factor(value):  # all that can be wrong with it is its scale
+            changed = effects(self.backward, value, value.data / 64)
+            later = [
+                v
+                for v, data in changed.items()
+                if np.abs(data - v.data).max() > 1e-6 * np.abs(data).max()
+            ]
+        else:
+            later = list(self.affects(value))
+        later = [each for each in later if not each.source and each in self._own]
         if any(self.results_right.get(each) for each in later):
             return True
         later = [each for each in later if each not in self.results_right]
-        if self._factor(value):  # a wrong factor is handed on, so only an exact one clears it
+        if factor:
             return any(self._factor(each) == 1 for each in later)
-        if self.pairing.named_after(value):  # its own name is against it, and a sum can hide errors
-            later = [each for each in later if self._factor(each) or self.pairing.named_after(each)]
-            later = [each for each in later[:1] if each.data.size >= value.data.size]
-        return any(map(self._factor, later))
+        # Only the next gradient counts, and not if it is a sum, in which an error can vanish.
+        known = (each for each in later if self._factor(each) or self.pairing.named_after(each))
+        after = next(known, None)
+        return bool(after and self._factor(after) and after.data.size >= value.data.size)
 
     @functools.cached_property
     def _own(self) -> set[Value]:
@@ -184,7 +197,7 @@ class Search:
         """Whether every wrong result comes from the statement that wrote this value."""
         left = self._wrong_results()
         for each in self.values:
-            if left and each.step.statement is value.step.statement:
+            if left and each.step.statement is value.step.statement and each.time >= value.time:
                 left -= {each, *self.affects(each)}
         return all(each.source or each.time < value.time for each in left)
 
@@ -207,13 +220,23 @@ class Search:
             if common and not self._is_surely_right(common[-1]):
                 return common[-1]
         if not off:
-            return wrong
+            return self._misused(wrong) or wrong
         return off[0] if self._is_telling(off[0]) else None
+
+    def _misused(self, wrong: Value) -> Value | None:
+        """If the same helper gave a right result elsewhere, the result of this call to it."""
+        same = [v for v in self.values if v.step.statement is wrong.step.statement]
+        if wrong.step.caller and (right := next(filter(self._factor, same), None)):
+            sites = {step.statement for step in right.step.callers}
+            site = next((s for s in wrong.step.callers if s.statement not in sites), None)
+            changed = self.affects(wrong)
+            return next((v for v in changed if v.step is site), None)
+        return None
 
     def _is_off(self, value: Value, accepted: set[float | None], wrong: Value) -> bool:
         """Whether it is a gradient that could not be confirmed, or one with a harmful factor."""
         if (factor := self._factor(value)) is None:
-            return self._carries_gradient(value)
+            return self._carries_gradient(value) or self.pairing.is_wrong_local_slope(value)
         follows = any(map(self._factor, self._inputs(value)))
         if factor in accepted or not (follows or self.pairing.named_after(value)):
             return False
@@ -230,23 +253,30 @@ class Search:
 
     def _carries_gradient(self, value: Value) -> bool:
         """Whether it is the first gradient or is computed from one, as a local slope is not."""
-        given = (use.value for use in value.step.reads if not use.value.written)
-        if any(map(self._factor, itertools.chain(self._inputs(value), given))):
+        if any(map(self._factor, self._inputs(value))):
             return True
-        return any(map(sounds_like_a_gradient, self._aliases(value))) and not any(
-            self._factor(each) for each in self.values if each.time < value.time
-        )
+        named = [
+            each
+            for each in self._aliases(value)
+            if self._is_named(each) or re.match("d(l|j|loss)_?d", word_of(each))
+        ]
+        read = [use.value for each in (value, *named) for use in each.step.reads]
+        if any(self._factor(v) or (self._is_named(v) and self.pairing.match(v)) for v in read):
+            return True
+        return bool(named) and not any(self._factor(v) for v in self.values if v.time < value.time)
+
+    def _is_named(self, value: Value) -> bool:
+        return self.pairing.sounds_like_a_gradient(value)
 
     def _is_telling(self, value: Value) -> bool:
         """Whether a value that is off would surely have been confirmed if it were right."""
         if factor := self._factor(value):
             sizes = {n for v in self.pairing.names for n in (v.data.size, *v.data.shape) if n > 2}
             return factor not in sizes or any(map(self._factor, self._inputs(value)))
-        named = any(
-            sounds_like_a_gradient(each) or self.pairing.named_after(each)
-            for each in self._aliases(value)
-        )
-        return named and any(map(self.forward.slopes, self.pairing.by_size[value.data.size]))
+        computed = [each for each in self.pairing.by_size[value.data.size] if each.written]
+        named = any(map(self._is_named, self._aliases(value)))
+        checkable = any(map(self.forward.slopes, computed))
+        return (named and checkable) or self.pairing.is_wrong_local_slope(value)
 
     def _is_surely_right(self, value: Value) -> bool:
         return len(self.pairing.named_after(value)) == 1 or not self._factor(value)
