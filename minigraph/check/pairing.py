@@ -15,11 +15,25 @@ from .differences import scales
 from .nudging import Forward, effects, written_part
 from .trace import Step, Use, Value
 
-_OF_NAME = re.compile(
-    r"(?:d(?:l|j|e|c|f|loss|cost)?_?d|d|g|grad(?:ient)?(?:_wrt)?|nabla)_?(.+)|(.+?)_?(?:grad|bar)"
+_BEFORE = (
+    "d",
+    "g",
+    "grad",
+    "gradient",
+    "gradwrt",
+    "nabla",
+    "dld",
+    "djd",
+    "ded",
+    "dcd",
+    "dfd",
+    "dlossd",
+    "dcostd",
 )
+_AFTER = ("grad", "gradient", "bar")
 _ANY_GRADIENT = re.compile(
     r"(?:^|_)(?:grad(?:ient)?|delta|err(?:or)?|upstream|g|d|dout|dy|dx|dinput)s?\d*(?:_|$)"
+    r"|^d(?:l|j|loss|cost)_?d"
 )
 _LOCAL_SLOPE = re.compile(r"d_?(?!(?:l|j|e|c|loss|cost)_?d)(\w+?)_d_?(\w+)")
 _PRODUCTS = {"@", "dot", "matmul", "einsum"}
@@ -34,10 +48,13 @@ def _key(word: str) -> str:
     return re.sub(r"_|(?<=.)s$", "", word)
 
 
-def stems(word: str) -> set[str]:
-    """What a name may be the gradient of: z for dz, d_z, dL_dz, grad_z and z_grad."""
-    match = _OF_NAME.fullmatch(word)
-    return {_key(match[1] or match[2]), _key(word[1:])} if match else set()
+def stems(value: Value) -> set[str]:
+    """What a value may be the gradient of: z for dz, d_z, dL_dz, grad_z, z_grad and grads["z"]."""
+    word = word_of(value).replace("_", "")
+    found = {*(word.removeprefix(p) for p in _BEFORE), *(word.removesuffix(s) for s in _AFTER)}
+    holders = [key for key in value.path if isinstance(key, str)][:-1]
+    in_gradients = any(re.match("g|d|nabla", holder, re.I) for holder in holders)
+    return set(map(_key, found - {"", None if in_gradients else word}))
 
 
 @dataclass(frozen=True)
@@ -72,13 +89,13 @@ class Pairing:
     def is_forward(self, value: Value) -> bool:
         """Whether the loss depends on it, though the backward pass may have computed it anew."""
         same = self.by_content.get(value.data.tobytes(), [])
-        if self.named_after(value) or self.sounds_like_a_gradient(value):
+        if self.sounds_like_a_gradient(value):
             same = [each for each in same if _key(word_of(value)) in self.names[each]]
         return any(map(self.forward.slopes, same))
 
     def named_after(self, gradient: Value) -> dict[Value, str]:
         """The forward values that its name points to and that can be measured, with that name."""
-        wanted = stems(word_of(gradient))
+        wanted = stems(gradient)
         return {
             value: self.names[value][key]
             for value in self.by_size[gradient.data.size]
@@ -89,11 +106,11 @@ class Pairing:
     def sounds_like_a_gradient(self, value: Value) -> bool:
         """Whether its name is one such as delta, or such as dh_next where there is an h."""
         word = word_of(value)
-        if _ANY_GRADIENT.search(word):
+        if _ANY_GRADIENT.search(word) or self.named_after(value):
             return True
         return not _LOCAL_SLOPE.fullmatch(word) and any(
             stem.startswith(name) and self.forward.slopes(each)
-            for stem in stems(word)
+            for stem in stems(value)
             for each in self.by_size[value.data.size]
             for name in self.names[each]
         )
@@ -113,13 +130,13 @@ class Pairing:
         slope = value.data.ravel()
         return bool(rates) and not any(np.allclose(rate, slope, 1e-3, 1e-5) for rate in rates)
 
-    def lacks_a_share(self, match: Match) -> bool:
-        """Whether another statement of the same call passes a gradient to the same value."""
+    def has_other_use(self, match: Match) -> bool:
+        """Whether another step of the same call passes a gradient to the same value."""
         if not (match.of and (step := match.through)):
             return False
         return any(
             other.call == step.call
-            and other.statement is not step.statement
+            and other is not step
             and self.forward.slopes(match.of, (other, use))
             for other, use in self.uses[match.of].items()
         )
@@ -138,6 +155,7 @@ class Pairing:
         values = self.by_size[gradient.data.size]
         if named:  # people also write dh for the gradient one step further back, at h's input
             inputs = {use.value for value in named for use in value.step.reads if value.written}
+            inputs = inputs if gradient.data.size > 1 else set()
             values = [*named, *(value for value in values if self._is_loose(value, inputs, named))]
         values = [value for value in values if self.forward.slopes(value)]
         shares = (
@@ -162,13 +180,13 @@ class Pairing:
         for step in reversed(self.forward.trace.steps):
             if step.statement.words & _PRODUCTS or step.statement.variables & _PRODUCTS:
                 for x, w in itertools.permutations(step.reads[:12], 2):
-                    for claim in _contractions(x.value.data, gradient, w.value.data.shape):
+                    for claim in contractions(x.value.data, gradient, w.value.data.shape):
                         slopes = self.forward.slopes(w.value, (step, w))
                         if slopes and (factor := slopes.factor(claim)):
                             yield Match(factor, None)
 
 
-def _contractions(x: Array, gradient: Array, shape: tuple[int, ...]) -> Iterator[Array]:
+def contractions(x: Array, gradient: Array, shape: tuple[int, ...]) -> Iterator[Array]:
     """Each way to multiply x and a gradient into the given shape."""
     if not (0 < x.ndim < 3 and 0 < gradient.ndim < 3 and shape):
         return
