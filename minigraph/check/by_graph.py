@@ -153,7 +153,7 @@ class ByNodes(Problem):
 
 
 class Variables(Arguments):
-    """Arguments that become variables. Beside those, pandas objects are data."""
+    """Arguments that become variables. Next to those, pandas objects are data."""
 
     editable = False
 
@@ -212,16 +212,17 @@ class ByFunction(ByGraph):
             return Replay(outputs, sources).results(arrays)
         return [output.raw for output in outputs]
 
-    def refuse_other_meaning(self, plain: Any) -> None:
-        """Raise Unusable unless f gave the same on plain arrays as it does on nodes."""
+    def other_meaning(self, plain: Any) -> Unusable | None:
+        """What is amiss, unless f gave the same on plain arrays as it does on nodes."""
         arrays = [array for array in map(real, leaves(plain)) if array.dtype.kind == "f"]
         if sum(array.size for array in arrays) != self.values.size:
-            raise Unusable("meaning", _OTHER_MEANING.format("one shape", "another"))
+            return Unusable("meaning", _OTHER_MEANING.format("one shape", "another"))
         values, eps = joined(arrays), precision([*arrays, *self.replay.order])
         slack = np.sqrt(eps) * (np.abs(self.values).max() + np.abs(self.layout.x).min() * eps**0.25)
         if not (close := np.isclose(values, self.values, 0, slack)).all():
             pair = (f"{each[np.argmin(close)]:.10g}" for each in (values, self.values))
-            raise Unusable("meaning", _OTHER_MEANING.format(*pair))
+            return Unusable("meaning", _OTHER_MEANING.format(*pair))
+        return None
 
 
 _OTHER_MEANING = (

@@ -15,7 +15,7 @@ from .compare import GROUPS, ONE_BY_ONE, RESOLUTION, Comparison
 from .findings import arrays_of
 from .forms import Form, real
 from .matching import reading_of
-from .problem import Problem
+from .problem import NEARBY, Problem
 
 
 class ByHand(Problem):
@@ -53,6 +53,22 @@ class ByHand(Problem):
         moved = copy.copy(self)
         moved._start(layout)
         return moved
+
+    def nearby(
+        self, comparison: Comparison, always: bool = False
+    ) -> tuple[Self, Comparison] | None:
+        """A scale of all ones hides mistakes even if its own gradient is not checked."""
+        other, random = copy.copy(self), np.random.default_rng(9)
+        other.arguments = copy.copy(self.arguments)
+        other.arguments.leaves = leaves = list(self.arguments.leaves)
+        for i, leaf in enumerate(leaves):
+            floats = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f" and leaf.size > 1
+            if floats and i not in self.arguments.arrays and (leaf == 1).all():
+                leaves[i], always = (
+                    random.uniform(1 - NEARBY, 1, leaf.shape).astype(leaf.dtype),
+                    True,
+                )
+        return Problem.nearby(other, comparison, always)
 
     def results(self, point: Array) -> list[Array]:
         """f is given float64, whatever the type of its arguments."""

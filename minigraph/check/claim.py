@@ -27,7 +27,11 @@ def on_host(value: Any) -> Array:
     if hasattr(value, "toarray"):  # a SciPy sparse matrix
         return value.toarray()
     if library := library_of(value):
-        return value.detach().cpu().numpy() if library == "torch" else np.asarray(value)
+        if "key" in (dtype := str(value.dtype)):  # JAX's random key holds no number to vary
+            return np.empty(0)
+        if library == "torch":
+            return (value.float() if "bfloat" in dtype else value).numpy(force=True)
+        return np.asarray(value)
     return to_host(value.raw if isinstance(value, Node) else value)
 
 

@@ -140,7 +140,7 @@ class Evidence:
     def is_wrong(self, value: Value) -> bool:
         """Whether it is surely not the gradient that its name, or its place in the result, says."""
         if value in self.wrong_results:
-            if self._is_misplaced(value):
+            if self.is_misplaced(value):
                 return False
         elif not (
             self.pairing.named_after(value)
@@ -151,8 +151,9 @@ class Evidence:
             return False
         return self.is_finished(value) and not self.is_cleared(value)
 
-    def _is_misplaced(self, value: Value) -> bool:
-        """Whether it is right, and only a later step such as `db = da` makes it a wrong result."""
-        match, data = self.match(value), value.data.tobytes()
-        copied = any(v.time > value.time and v.data.tobytes() == data for v in self.results)
-        return bool(copied and match and match.factor == 1 and self.pairing.named_after(value))
+    def is_misplaced(self, value: Value) -> bool:
+        """Whether it is what its name says, and a later step such as `db = da` makes it wrong."""
+        match = self.match(value)
+        if not (match and match.factor == 1 and match.of in self.pairing.named_after(value)):
+            return False
+        return not match.through or any(each.source is value for each in self.results)

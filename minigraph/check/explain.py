@@ -9,14 +9,14 @@ import numpy as np
 from ..core import Array, in_order
 from ..ops import BUILT_IN
 from . import findings
-from .by_graph import ByFunction, ByGraph
+from .by_graph import ByFunction, ByGraph, ByNodes
 from .by_hand import ByHand
 from .claim import Unusable, joined
 from .compare import Comparison
 from .culprit import Fault, counts_at, fault_in
 from .guards import guards_in
 from .jacobian import ByJacobian
-from .libraries import TITLES, library_in
+from .libraries import library_in
 from .nudging import Forward
 from .patterns import SOFTMAX, Data, Pattern, pattern_of, table_of
 from .plot import curve_of
@@ -44,6 +44,8 @@ def report_on(problem: Problem) -> Report:
         report = _explained(report, problem, comparison)
     elif isinstance(problem, ByGraph) and not report and problem.warning:
         report = _with(report, "Cause", problem.warning[0].upper() + problem.warning[1:])
+    elif isinstance(problem, ByJacobian) and report:
+        report = replace(report, summary="the Jacobian matches finite differences.", details=())
     notes = list(problem.notes.values())
     if problem.values.size > 1 and report.worst and not report and report.worst.argument != "J":
         notes.append("f has several outputs, so these are slopes of a randomly weighted sum.")
@@ -97,8 +99,8 @@ def _whose(problem: Problem) -> str:
     if isinstance(problem, ByGraph):
         ours = all(node.op in BUILT_IN.values() for node in problem.replay.steps)
         return _OURS if ours else ""
-    if isinstance(problem, ByHand) and len(problem.form.functions) == problem.takes_upstream:
-        return f"{TITLES[str(library_in(problem.arguments.args))]}'s backward pass through f."
+    if isinstance(problem, ByHand) and problem.form.library:
+        return f"{problem.form.library}'s backward pass from f's result to its arguments."
     return ""
 
 
@@ -110,7 +112,8 @@ def _explained(report: Report, problem: Problem, comparison: Comparison) -> Repo
     if isinstance(problem, ByJacobian) and problem.values.size > 1:
         return _with_entry(report, problem, comparison)
     if not isinstance(problem, ByHand):
-        return _with_pattern(report, comparison, [])
+        leaves = problem.fixed if isinstance(problem, ByNodes) else ()
+        return _with_pattern(report, comparison, [(x.label, x.raw) for x in leaves if not x.op])
     report = _with_pattern(report, comparison, problem.data())
     if not library_in(problem.arguments.args):
         with contextlib.suppress(Untraceable):
@@ -156,7 +159,7 @@ def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Repor
         backward = Trace(lambda: problem.gradient(x, upstream, wide=True), deadline, files)
     except Exception as error:  # the gradient need not take float64
         raise Untraceable from error
-    if guarded := _with_guard(report, problem, comparison, [forward, backward]):
+    if (guarded := _with_guard(report, problem, comparison, [forward, backward])) is not None:
         return guarded
     if found := Search(Forward(forward, upstream), backward, x, results).find():
         return _with(replace(report, line=found[0]), "Line", f"{found[0]}\n{found[1]}")

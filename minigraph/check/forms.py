@@ -20,6 +20,7 @@ class Form:
     gradients: Function
     functions: tuple[Function, ...]  # the user's own, with f first
     takes_upstream: bool = False
+    library: str = ""  # whose backward pass it is, if not the user's
 
 
 def returned(result: Any, by: str) -> Any:

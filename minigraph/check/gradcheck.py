@@ -143,27 +143,29 @@ def _check_by_hand(
     library: str | None,
 ) -> Report:
     """Check the user's form of a gradient, or else the one that the library gives a function."""
-    form = code if isinstance(code, Form) else libraries.own_backward(str(library), code)
+
+    def problem(wide: bool) -> ByHand:
+        form = code if isinstance(code, Form) else libraries.own_backward(str(library), code, wide)
+        return kind(form, libraries.converted(library, args, wide), chosen)
+
     with libraries.settings_for(library):
+        found = None
+        with contextlib.suppress(Exception):  # f may hold float32 weights, and take nothing else
+            found = problem(wide=True) if library else None
         try:
-            try:
-                problem = kind(form, libraries.converted(library, args, wide=True), chosen)
-            except Exception:  # f may hold float32 weights, and take nothing else
-                if not library:
-                    raise
-                problem = kind(form, libraries.converted(library, args, wide=False), chosen)
+            return explain.report_on(found or problem(wide=False))
         except Unusable as error:
             return explain.unusable(error)
-        return explain.report_on(problem)
 
 
 def _check_function(f: Function, args: Sequence[Any], chosen: list[int] | None) -> Report:
     """Check the graph that f builds, unless there are signs that another gradient is meant."""
     plain, result = Arguments(f, f, args, chosen), None
-    if library := libraries.library_called(lambda: plain.filled(f, {})):
-        return _check_by_hand(ByHand, f, args, chosen, library)
+    library = libraries.library_called(lambda: plain.filled(f, {}))
     with contextlib.suppress(Exception):  # f may use what only nodes have
         result = plain.filled(f, plain.wrapped(plain.layout().inputs(plain.layout().x)))
+    if library := library or libraries.library_in([result]):
+        return _check_by_hand(ByHand, f, args, chosen, library)
     try:
         graph = ByFunction(f, Variables(f, f, args, chosen))
     except Exception:
@@ -172,12 +174,8 @@ def _check_function(f: Function, args: Sequence[Any], chosen: list[int] | None) 
     report = explain.report_on(graph)
     if not report.culprit:
         _refuse_pair(plain, graph.result)
-    if report and result is not None:
-        try:
-            graph.refuse_other_meaning(result)
-        except Unusable as error:
-            return explain.unusable(error)
-    return report
+    error = graph.other_meaning(result) if report and result is not None else None
+    return explain.unusable(error) if error else report
 
 
 def _refuse_pair(arguments: Arguments, result: Any) -> None:

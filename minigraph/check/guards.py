@@ -28,5 +28,7 @@ def guards_in(trace: Trace, miss: float) -> Iterator[tuple[Step, str, float]]:
             if small >= nearest * (1 if words & _LIMITS else min(miss, 1) / 10):
                 what = "A clip" if words & _LIMITS else f"The constant {small:g}"
                 yield step, what, small
-        elif "clip" in words and any(a.max() > max(numbers, default=0) for a in arrays):
-            yield step, "A clip", 0
+        elif "clip" in words:
+            low, high = min(numbers, default=0), max(numbers, default=0)
+            if any(a.max() > high or a.min() < low < high for a in arrays):
+                yield step, "A clip", 0

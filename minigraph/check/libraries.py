@@ -1,6 +1,7 @@
 """Check the backward pass of PyTorch or JAX. Neither is imported unless the user has done so."""
 
 import contextlib
+import copy
 import sys
 from collections.abc import Iterator, Sequence
 from types import FrameType
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..containers import leaves, rebuild
-from .claim import backward_may_raise, library_of, on_host
+from .claim import backward_may_raise, library_of
 from .forms import Form, Function, returned
 from .trace import traced
 
@@ -52,29 +53,34 @@ def settings_for(library: str | None) -> Iterator[None]:
 
 
 def converted(library: str | None, args: Sequence[Any], wide: bool) -> tuple[Any, ...]:
-    """The arguments, with each array of floats as the library's: in float64 if `wide`."""
+    """The arguments with the library's arrays of floats in float64, or else in its own default."""
+    kinds = np.ndarray | list if library_in(args) else np.ndarray | list | float
 
     def convert(leaf: Any) -> Any:
-        if not (library and (library_of(leaf) or isinstance(leaf, np.ndarray | list))):
+        if not (library and (library_of(leaf) or isinstance(leaf, kinds))):
             return leaf
-        if library == "jax":
-            array = sys.modules["jax"].numpy.asarray(leaf)
-            return array.astype("float64") if wide and "float" in array.dtype.name else array
-        tensor = sys.modules["torch"].as_tensor(leaf if library_of(leaf) else np.array(leaf))
-        if not (wide and tensor.is_floating_point()):
-            return tensor
-        return tensor.detach().double().requires_grad_(tensor.requires_grad)
+        module = sys.modules["torch" if library == "torch" else "jax.numpy"]
+        array = leaf if library_of(leaf) else module.asarray(np.array(leaf))
+        if not _holds_floats(array) or (array is leaf and not wide):
+            return array
+        dtype = module.float64 if wide else module.float32
+        return array.to(dtype) if library == "torch" else array.astype(dtype)
 
     return tuple(rebuild(tuple(args), map(convert, leaves(tuple(args)))))
 
 
-def own_backward(library: str, f: Function) -> Form:
+def _holds_floats(leaf: Any) -> bool:
+    return bool(library_of(leaf)) and "float" in str(leaf.dtype)
+
+
+def own_backward(library: str, f: Any, wide: bool) -> Form:
     """f, with the gradients that the library gives its arrays of floats."""
+    if library == "torch" and wide and isinstance(f, sys.modules["torch"].nn.Module):
+        f = copy.deepcopy(f).double()
+    f = f.apply if isinstance(f, type) and hasattr(f, "apply") else f
 
     def floats(tree: Any) -> list[Any]:
-        return [
-            leaf for leaf in leaves(tree) if library_of(leaf) and on_host(leaf).dtype.kind == "f"
-        ]
+        return list(filter(_holds_floats, leaves(tree)))
 
     def gradients(upstreams: Sequence[Any], *args: Any) -> Any:
         inputs = floats(args)
@@ -86,9 +92,12 @@ def own_backward(library: str, f: Function) -> Form:
             return rebuild(args, (by_id.get(id(x), x if keep else None) for x in leaves(args)))
 
         pull = _pull_torch if library == "torch" else _pull_jax
-        return filled(pull(lambda *new: floats(f(*filled(new, True))), inputs, upstreams), False)
+        found = filled(pull(lambda *new: floats(f(*filled(new, True))), inputs, upstreams), False)
+        return found if len(args) > 1 else found[0]
 
-    return Form(lambda *args: floats(returned(f(*args), "f")), gradients, (f,), takes_upstream=True)
+    return Form(
+        lambda *args: floats(returned(f(*args), "f")), gradients, (f,), True, TITLES[library]
+    )
 
 
 def _pull_torch(f: Function, inputs: Sequence[Any], upstreams: Sequence[Any]) -> Any:

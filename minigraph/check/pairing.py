@@ -48,6 +48,12 @@ def _key(word: str) -> str:
     return re.sub(r"_|(?<=.)s$", "", word)
 
 
+def _layer(value: Value) -> str:
+    """The class that it belongs to, or its function's name without "forward" or "backward"."""
+    owner, _, function = value.step.statement.code.co_qualname.rpartition(".")
+    return owner if owner[-1:].isalnum() else re.sub("_?(for|back)ward_?", "", function)
+
+
 def stems(value: Value) -> set[str]:
     """What a value may be the gradient of: z for dz, d_z, dL_dz, grad_z, z_grad and grads["z"]."""
     word = word_of(value).replace("_", "")
@@ -72,36 +78,42 @@ class Pairing:
     def __init__(self, forward: Forward) -> None:
         self.forward = forward
         self.names: dict[Value, dict[str, str]] = defaultdict(dict)  # all that each goes by
+        self.by_layer: dict[tuple[Value, str], set[str]] = defaultdict(set)  # those, by layer
         self.by_content: dict[bytes, list[Value]] = defaultdict(list)
         self.by_size: dict[int, list[Value]] = defaultdict(list)  # the latest first
         self.uses: dict[Value, dict[Step, Use]] = defaultdict(dict)
         for value in forward.trace.values:
             for word in (word_of(value), word_of(value).rstrip(string.digits)):  # dZ in a loop: Z3
                 self.names[value.source or value].setdefault(_key(word), value.name)
+                self.by_layer[value.source or value, _layer(value)].add(_key(word))
         for value in reversed(self.names):
             self.by_content[value.data.tobytes()].append(value)
             self.by_size[value.data[written_part(value)].size].append(value)
         for step in reversed(forward.trace.steps):
             for use in step.reads:
                 self.uses[use.value].setdefault(step, use)
+        self.named_after = functools.cache(self._named_after)
         self.match = functools.cache(self._match)
 
     def is_forward(self, value: Value) -> bool:
         """Whether the loss depends on it, though the backward pass may have computed it anew."""
         same = self.by_content.get(value.data.tobytes(), [])
-        if self.sounds_like_a_gradient(value):
+        if self.sounds_like_a_gradient(value) or _LOCAL_SLOPE.fullmatch(word_of(value)):
             same = [each for each in same if _key(word_of(value)) in self.names[each]]
         return any(map(self.forward.slopes, same))
 
-    def named_after(self, gradient: Value) -> dict[Value, str]:
+    def _named_after(self, gradient: Value) -> dict[Value, str]:
         """The forward values that its name points to and that can be measured, with that name."""
-        wanted = stems(gradient)
-        return {
+        wanted, layer = stems(gradient), _layer(gradient)
+        named = {
             value: self.names[value][key]
             for value in self.by_size[gradient.data.size]
             for key in wanted & self.names[value].keys()
             if self.forward.slopes(value)
         }
+        # Every layer has an x. Its own forward pass says which one its dx is for.
+        own = {v: name for v, name in named.items() if wanted & self.by_layer[v, layer]}
+        return own if own or gradient.name.startswith("self.") else named
 
     def sounds_like_a_gradient(self, value: Value) -> bool:
         """Whether its name is one such as delta, or such as dh_next where there is an h."""
@@ -115,10 +127,10 @@ class Pairing:
             for name in self.names[each]
         )
 
-    def is_wrong_local_slope(self, value: Value) -> bool:
-        """Whether it is called da_dz, and yet no a moves at that rate with any z."""
+    def is_local_slope(self, value: Value) -> bool | None:
+        """If it is called da_dz: whether some a moves at that rate with some z. None if unknown."""
         if not (match := _LOCAL_SLOPE.fullmatch(word_of(value))):
-            return False
+            return None
         tops, bottoms = (
             [each for each in self.by_size[value.data.size] if _key(name) in self.names[each]]
             for name in match.groups()
@@ -128,7 +140,7 @@ class Pairing:
             changed = effects(self.forward.trace, z, offset := 1e-7 * scales(z.data))
             rates += [(changed[a] - a.data).ravel() / offset.ravel() for a in tops if a in changed]
         slope = value.data.ravel()
-        return bool(rates) and not any(np.allclose(rate, slope, 1e-3, 1e-5) for rate in rates)
+        return any(np.allclose(rate, slope, 1e-3, 1e-5) for rate in rates) if rates else None
 
     def has_other_use(self, match: Match) -> bool:
         """Whether another step of the same call passes a gradient to the same value."""

@@ -1,5 +1,6 @@
 """Recognise the usual slips in a wrong gradient, and say where it is wrong."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -90,7 +91,7 @@ def pattern_of(table: Table, data: Data) -> Pattern | None:
         return None
     numbers = sorted({table.layout.locate(entry)[0] for entry in wrong})
     place, inside = _place(table, wrong, numbers)
-    slip = _repeated(table, place, data) or _slip(table, inside, place, data)
+    slip = _repeated(table, data) or _slip(table, inside, place, data)
     if slip and place and slip.kind not in ("transposed", "softmax", "diagonal"):
         text = f"{place.text} {slip.text}"
         slip = replace(slip, text=text, rows=place.rows, columns=place.columns)
@@ -142,23 +143,33 @@ def _are(items: Sequence[object]) -> str:
     return "is" if len(items) == 1 else "are"
 
 
-def _repeated(table: Table, place: Pattern | None, data: Data) -> Pattern | None:
+def _repeated(table: Table, data: Data) -> Pattern | None:
     """The wrong rows, or columns, are just those that an array of indices holds more than once."""
-    places = [table.layout.locate(entry) for entry in np.flatnonzero(table.wrong).tolist()]
-    if len(places) == table.claimed.size or len({k for k, _ in places}) > 1:
+    numbers, indices = zip(
+        *map(table.layout.locate, np.flatnonzero(table.wrong).tolist()), strict=True
+    )
+    if len(set(numbers)) > 1 or not indices[0]:
         return None
-    complete = not np.isnan(table.measured).any()
-    for name, array in data:
-        if array.dtype.kind in "iu" and array.size and places[0][1]:
-            values, counts = np.unique(on_host(array), return_counts=True)
-            twice = set(values[counts > 1].tolist())
-            for lines in ({index[axis] for _, index in places} for axis in (0, -1)):
-                if lines == twice or (lines < twice and not complete and place):
-                    return Pattern(
-                        "repeated",
-                        f"{name} holds {min(lines)} more than once, and `d[{name}] += g` adds "
-                        f"just once for each: write np.add.at(d, {name}, g).",
-                    )
+    claimed, sampled = table.layout.split(table.claimed)[numbers[0]], np.isnan(table.measured).any()
+    for (name, array), axis in itertools.product(data, (0, -1)):
+        if (
+            array.dtype.kind in "iu"
+            and array.size
+            and 0 <= array.min() <= array.max() < claimed.shape[axis]
+        ):
+            counts = np.bincount(on_host(array).ravel(), minlength=claimed.shape[axis])
+            wrong, twice = (
+                {index[axis] for index in indices},
+                set(np.flatnonzero(counts > 1).tolist()),
+            )
+            unused = claimed.compress(counts == 0, axis)
+            indexes = (counts == 1).any() or (unused.size and not unused.any())  # as labels do not
+            if indexes and (wrong <= twice if sampled else wrong == twice):
+                return Pattern(
+                    "repeated",
+                    f"{name} holds {min(wrong)} more than once, and `d[{name}] += g` adds just "
+                    f"once for each: write np.add.at(d, {name}, g).",
+                )
     return None
 
 
@@ -178,14 +189,15 @@ def _slip(table: Table, inside: Array, place: Pattern | None, data: Data) -> Pat
         text = "The claimed gradient is all zeros" if gradient.size > 1 else "The claim is zero"
         return Pattern("zeros", f"{text}: nothing flowed back.")
     seen = inside & (table.allowance < math.inf)
-    if not table.fits(table.claimed, seen):
+    if table.wrong.sum() > 1 and not table.fits(table.claimed, seen):
         for pattern, gradient in _corrections(table):
             if table.fits(gradient, table.allowance < math.inf):
                 return pattern
     claimed, measured, slack = table.claimed[seen], table.measured[seen], table.allowance[seen]
     # One number is always some multiple of another, so it takes a telling one.
     if (factor := _ratio(claimed, measured, slack)) is not None and (
-        np.sum(np.abs(measured) > slack) > 1 or _whole(factor) or _whole(1 / factor)
+        np.sum(np.abs(measured) > slack) > 1
+        or (_whole(factor) or _whole(1 / factor)) > (factor > 0)
     ):
         return _factor(factor, table.layout, data, everywhere=not place or place.kind == "argument")
     return _penalty(table, seen) or _penalty(table, seen & table.wrong)
@@ -248,14 +260,14 @@ def _whole(number: float) -> int:
 
 def _factor(factor: float, layout: Layout, data: Data, everywhere: bool) -> Pattern:
     size, count = abs(factor), _whole(factor) or _whole(1 / factor)
-    if count:
+    if count > (factor > 0):
         factor = math.copysign(count if size > 1 else 1 / count, factor)
     if factor == -1:
         return Pattern("sign", "The sign is flipped: is a subtraction the wrong way round?", -1.0)
     if not count or count == 1:
-        text = f"The claim is off by a constant factor of {factor:.6g}."
+        text = f"The claim is off by a constant factor of {factor:.{8 if count else 6}g}."
         n = _whole(np.reciprocal(1 - min(size, 1 / size)))
-        if n > 1 and any(n in array.shape for _, array in data):
+        if n > 3 and any(n in array.shape for _, array in data):
             text += f" That is the ratio of {n} to {n - 1}: is a count off by one?"
         return Pattern("factor", text, factor)
     direction = "large" if size > 1 else "small"

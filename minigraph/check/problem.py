@@ -101,9 +101,11 @@ class Problem(ABC):
                     return replace(claim, gradient=rescaled)
         return claim
 
-    def nearby(self, comparison: Comparison) -> tuple[Self, Comparison] | None:
+    def nearby(
+        self, comparison: Comparison, always: bool = False
+    ) -> tuple[Self, Comparison] | None:
         """A check close to x, inside f's domain, if x is a point that can hide mistakes."""
-        for point in _nearby_points(comparison):
+        for point in _nearby_points(comparison, always):
             with contextlib.suppress(Exception):  # the point is outside the domain
                 problem = self.at(self.layout.at(point))
                 if np.isfinite(problem.values).all():
@@ -111,7 +113,7 @@ class Problem(ABC):
         return None
 
 
-def _nearby_points(comparison: Comparison) -> Iterator[Array]:
+def _nearby_points(comparison: Comparison, always: bool) -> Iterator[Array]:
     """Move the arrays that are special. If the gradient of one is zero, move them all."""
     layout, x = comparison.claim.layout, comparison.x
     flat = comparison.outcome.reason or not all(map(np.any, layout.split(comparison.gradient)))
@@ -123,7 +125,9 @@ def _nearby_points(comparison: Comparison) -> Iterator[Array]:
             part[...] = 0
         elif array.ndim == 2 and not constant and np.array_equal(array, array.T):
             part[...] = (part + part.T) / 2  # f may be defined for symmetric matrices only
-    for distance in (NEARBY, -NEARBY, NEARBY / 100, -NEARBY / 100) if offset.any() else ():
+    for distance in (
+        (NEARBY, -NEARBY, NEARBY / 100, -NEARBY / 100) if always or offset.any() else ()
+    ):
         yield x + distance * offset
 
 

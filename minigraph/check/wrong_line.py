@@ -44,7 +44,9 @@ class Search(Evidence):
     def find(self) -> tuple[SourceLine, str] | None:
         """The line, and what is known about it."""
         first = next(filter(self.is_wrong, self.values), None)
-        if first is None or (guilty := self._origin(first)) is None:
+        if first is None:
+            return self._swapped()
+        if (guilty := self._origin(first)) is None:
             return None
         guilty = self._wrong_operand(guilty) or self._misused(guilty) or guilty
         stage = self._first_stage(guilty)
@@ -52,12 +54,27 @@ class Search(Evidence):
             return None  # it has only one line
         return source_of(stage.step.statement, _name(guilty)), self._explanation(guilty, stage)
 
+    def _swapped(self) -> tuple[SourceLine, str] | None:
+        """Right gradients that are returned in the wrong order."""
+        for value in filter(
+            self.is_misplaced, filter(self.wrong_results.__contains__, self.values)
+        ):
+            if returned := [each for each in self.aliases(value) if each.path[0] == RETURNED]:
+                text = f"{value.name} is right, but it ends up in the place of another gradient."
+                return source_of(returned[-1].step.statement, value.name), text
+        return None
+
     def _origin(self, wrong: Value) -> Value | None:
         """Where the error in the first wrong value came from: often, from itself."""
         inputs = list(filter(self.is_finished, self.inputs(wrong)))
         suspects = [value for value in inputs if not self.is_cleared(value)]
         accepted = {1.0, *(self.factor(value) or 1 for value in inputs if value not in suspects)}
         off = [value for value in suspects if self._is_off(value, accepted, wrong)]
+        if self.factor(wrong) and (right := self._right_before(wrong)):  # so its input has changed
+            scale = next(filter(None, map(self.factor, reversed(self.inputs(right)))), None)
+            later = (value for value in inputs if value.time > right.time and self.factor(value))
+            if changed := next((value for value in later if self.factor(value) != scale), None):
+                return changed
         if not self._explains_all(wrong):  # one slip is likelier than two
             common = list(filter(self._explains_all, suspects))
             if shared := [value for value in off if value in common]:
@@ -65,11 +82,20 @@ class Search(Evidence):
             if common and (factor := self.factor(common[-1])):
                 if factor not in accepted and self.factor(wrong):
                     return next(value for value in common if self.factor(value) == factor)
-                if len(self.pairing.named_after(common[-1])) != 1:  # it may be one step short
+                if not self._is_surely_right(common[-1]):  # it may lack a step, or a share
                     return common[-1]
         if off:
             return off[0] if self._is_telling(off[0]) else None
         return wrong
+
+    def _is_surely_right(self, value: Value) -> bool:
+        match = self.match(value)
+        return len(self.pairing.named_after(value)) == 1 and not (match and match.through)
+
+    def _right_before(self, value: Value) -> Value | None:
+        """A result that the same statement got right earlier."""
+        same = (each for each in self.results if each.step.statement is value.step.statement)
+        return next((v for v in same if v.time < value.time and self.results[v] == 1), None)
 
     def _explains_all(self, value: Value) -> bool:
         """Whether all later wrong results come from the statement that wrote this value."""
@@ -82,9 +108,14 @@ class Search(Evidence):
     def _is_off(self, value: Value, accepted: set[float], wrong: Value) -> bool:
         """Whether it is a gradient that could not be confirmed, or one with a harmful factor."""
         if (factor := self.factor(value)) is None:
-            return self._carries_gradient(value) or self.pairing.is_wrong_local_slope(value)
+            return self._carries_gradient(value) or self.pairing.is_local_slope(value) is False
         before = list(filter(None, map(self.factor, self.inputs(value))))
-        if factor in (*accepted, *before) or not (before or self._is_named(value, strictly=True)):
+        named = self._is_named(value, strictly=True)
+        if (
+            factor in accepted
+            or not (before or named)
+            or (factor in before and not self.pairing.named_after(value))
+        ):
             return False
         # The 1/N may come later, so a factor is harmful only if another mends what is wrong.
         place, own = self.place(wrong), self.factor(wrong)
@@ -118,10 +149,11 @@ class Search(Evidence):
         if factor := self.factor(value):
             counts = {n for v in self.pairing.names for n in (v.data.size, *v.data.shape) if n > 2}
             return factor not in counts or any(map(self.factor, self.inputs(value)))
-        if self.pairing.named_after(value) or self.pairing.is_wrong_local_slope(value):
+        if self.pairing.named_after(value) or self.pairing.is_local_slope(value) is False:
             return True
         computed = [each for each in self.pairing.by_size[value.data.size] if each.written]
-        return self._is_named(value) and any(map(self.forward.slopes, computed))
+        named = self._is_named(value) or word_of(value).startswith(("d", "g"))
+        return named and any(map(self.forward.slopes, computed))
 
     def _wrong_operand(self, value: Value) -> Value | None:
         """If its line is the chain rule to the letter, the operand that is not what it should be."""
@@ -130,7 +162,10 @@ class Search(Evidence):
             return None
         for slope in reversed(inputs):  # dz = da * slope
             own = [v for v in self.aliases(slope) if v.written and v.step.call == value.step.call]
-            if own and not (self.factor(slope) or self.is_cleared(slope) or self._is_named(slope)):
+            right = (
+                self.factor(slope) or self.is_cleared(slope) or self.pairing.is_local_slope(slope)
+            )
+            if own and not right and not self._is_named(slope):
                 same_shape = slope.data.shape == gradient.data.shape == value.data.shape
                 if same_shape and np.allclose(gradient.data * slope.data, value.data, 1e-12, 0):
                     return own[0]
