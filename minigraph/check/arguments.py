@@ -3,13 +3,13 @@
 import copy
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from ..containers import is_container, leaves, rebuild
+from ..containers import Path, leaves, mapped, rebuild
 from ..core import Array, Node
 from ..core.arrays import as_float, private_copy
 from .claim import Layout, joined, library_of, on_host
@@ -27,8 +27,7 @@ class Arguments:
     ) -> None:
         self.outputs, self.args, self.chosen = outputs, tuple(args), chosen
         self.leaves, self.parameters = leaves(self.args), _parameter_names(f, len(args))
-        pairs = zip(self.parameters, args, strict=True)
-        self.names = [path for name, arg in pairs for path in _paths(arg, name)]
+        self.names = leaves(mapped(dict(zip(self.parameters, args, strict=True)), _name))
         self.owners = [k for k, arg in enumerate(args) for _ in leaves(arg)]
         self.arrays = {i: array for i, array in enumerate(map(_numbers, self.leaves)) if array.size}
         self._held: list[int] = []
@@ -154,10 +153,6 @@ def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
     return [names[i] if i < len(names) else f"x{i}" for i in range(count)]
 
 
-def _paths(tree: Any, name: str) -> Iterator[str]:
-    """A name such as params['w'] for each leaf, in the order of `leaves`."""
-    if not is_container(tree):
-        yield name
-        return
-    for key, child in tree.items() if isinstance(tree, dict) else enumerate(tree or ()):
-        yield from _paths(child, f"{name}[{key!r}]")
+def _name(leaf: Any, path: Path) -> str:
+    """Such as params['w']."""
+    return str(path[0]) + "".join(f"[{key!r}]" for key in path[1:])

@@ -1,12 +1,11 @@
 """Work out which argument each hand-written gradient is for."""
 
-import dataclasses
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..containers import is_container, leaves
+from ..containers import children, is_container, leaves
 from .arguments import Arguments
 
 Parts = dict[int, Any]
@@ -72,14 +71,6 @@ def _owners(arguments: Arguments, positions: Iterable[int]) -> list[int]:
     return sorted({arguments.owners[i] for i in positions})
 
 
-def _children(tree: Any) -> dict[Any, Any]:
-    if dataclasses.is_dataclass(tree):
-        return {field.name: getattr(tree, field.name) for field in dataclasses.fields(tree)}
-    if hasattr(tree, "_asdict"):
-        return dict(tree._asdict())
-    return tree if isinstance(tree, dict) else dict(enumerate(tree))
-
-
 def _matched(like: Any, tree: Any, start: int) -> Iterator[tuple[int, Any]]:
     """Each part of a gradient, with the position of the leaf of `like` that it stands for."""
     if tree is None or like is None:
@@ -91,7 +82,7 @@ def _matched(like: Any, tree: Any, start: int) -> Iterator[tuple[int, Any]]:
         return
     if not (is_container(tree) or isinstance(tree, list) or getattr(tree, "ndim", 0) == 1):
         raise ValueError(f"one array was returned for a {type(like).__name__} of arrays")
-    wanted, given = _children(like), _children(tree)
+    wanted, given = children(like), children(tree if is_container(tree) else tuple(tree))
     if isinstance(tree, dict):
         given = _by_key(wanted, given)
     elif len(given) == len(wanted):
