@@ -132,7 +132,7 @@ def test_kinks_that_cancel_are_explained(smooth):
 
 
 def test_a_nan_from_right_rules_is_traced():
-    report = mg.gradcheck(mg.linalg.norm, [0.0, 0.0])
+    report = mg.gradcheck(lambda x: mg.sqrt(x @ x), [0.0, 0.0])
     assert (report.verdict, report.culprit) == ("fail", None)
     assert "sqrt" in str(report)
 
