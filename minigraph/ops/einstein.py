@@ -1,6 +1,5 @@
 """`einsum`: every form is brought to a plain one, whose gradient is another einsum."""
 
-import math
 import string
 from collections import Counter
 from collections.abc import Sequence
@@ -9,19 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Kind, Node
+from . import kernels
 from .elementwise import as_arrays, typed
 from .rearranging import diagonal
 from .registry import built_in
 from .shapes import squeeze
 
 LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in the order of NumPy's numbering
-WORTH_PLANNING = 20_000  # products; below this, finding the best order costs more than it saves
-
-
-def _sum_products(*values: Array, subscripts: str) -> Array:
-    terms = subscripts.split("->")[0].split(",")
-    sizes = _sizes(terms, values)
-    return np.einsum(subscripts, *values, optimize=math.prod(sizes.values()) > WORTH_PLANNING)
 
 
 def _rule(i: int, g: Array, out: Array, *xs: Array, subscripts: str) -> Array:
@@ -38,7 +31,7 @@ def _rule(i: int, g: Array, out: Array, *xs: Array, subscripts: str) -> Array:
     return np.broadcast_to(part.reshape(spaced), xs[i].shape)
 
 
-_einsum = built_in(Kind.PRODUCT, "einsum", _sum_products, _rule, variadic=True)
+_einsum = built_in(Kind.PRODUCT, "einsum", kernels.einsum, _rule, variadic=True)
 
 
 def einsum(

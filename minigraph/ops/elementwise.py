@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Kind, Node, as_node, as_nodes
+from . import kernels
+from .kernels import choose
 from .registry import built_in, elementwise
 
 # Arithmetic. `operator.add` is `np.add` on arrays, and many times faster on scalars.
@@ -41,12 +43,22 @@ def _hypot_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
 hypot = elementwise("hypot", np.hypot, _hypot_rule, lambda g, out, x, y: _hypot_rule(g, out, y, x))
 
 
+def _takes_no_gradient(y: Array, depth: int = 6) -> bool:
+    """Whether an exponent is, within a few steps, made of plain numbers."""
+    if not isinstance(y, Node):
+        return True
+    is_source = y.is_variable or y.op is argument
+    return depth > 0 and not is_source and all(_takes_no_gradient(x, depth - 1) for x in y.inputs)
+
+
 def _power_base_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
     if isinstance(y, np.floating) and y != 0:
-        return g * (y * x ** (y - 1))
-    # x⁰ is flat at 0 too, where y xʸ⁻¹ would be 0 × inf.
+        return (x if y == 2 else kernels.power(x, y - 1)) * y * g
+    # x⁰ is flat at 0 too, where y xʸ⁻¹ would be 0 × inf. Only a slope in y needs the x⁻¹ elsewhere,
+    # and without it the exponent stays one number, which is far faster.
     y = y if y.dtype == out.dtype else y.astype(out.dtype)
-    return g * (y * x ** np.where((x == 0) & (y == 0), 1, y - 1))
+    flat = y == 0 if _takes_no_gradient(y) else (x == 0) & (y == 0)
+    return g * (y * x ** choose(flat, 1.0, y - 1))
 
 
 def _power_exponent_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
@@ -55,7 +67,7 @@ def _power_exponent_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
     return g * (out * np.log(np.where(x == 0, 1, x)))
 
 
-power = elementwise("power", operator.pow, _power_base_rule, _power_exponent_rule)
+power = elementwise("power", kernels.power, _power_base_rule, _power_exponent_rule)
 
 # Exponentials and logarithms
 
@@ -98,19 +110,12 @@ tanh = elementwise("tanh", np.tanh, lambda g, out, x: g * _sech_squared.within_r
 # Choices. Their rules select, where a product with a mask would turn an inf into NaN.
 
 
-def _choose(condition: Array, x: Array, y: Array) -> Array:
-    """`np.where`, which is slow on single numbers."""
-    if type(condition) is np.bool_ and {type(x), type(y)} <= {np.float64, float}:
-        return np.float64(x if condition else y)
-    return np.where(condition, x, y)
-
-
 _where = elementwise(
     "where",
-    _choose,
+    choose,
     None,
-    lambda g, out, condition, x, y: _choose(condition, g, 0.0),
-    lambda g, out, condition, x, y: _choose(condition, 0.0, g),
+    lambda g, out, condition, x, y: choose(condition, g, 0.0),
+    lambda g, out, condition, x, y: choose(condition, 0.0, g),
 )
 
 
@@ -123,7 +128,9 @@ def where(condition: Any, x: Any, y: Any) -> Node:
 
 
 def _to_winner(g: Array, wins: Array, ties: Array) -> Array:
-    return np.where(wins, g, np.where(ties, g / 2, 0))
+    if type(ties) is np.ndarray and not ties.any():  # as nearly always, which saves three passes
+        return choose(wins, g, 0.0)
+    return choose(wins, g, choose(ties, g / 2, 0.0))
 
 
 maximum = elementwise(

@@ -4,6 +4,7 @@ An index is recorded in two parts. Its arrays are inputs, so that `forward()` re
 The rest is the parameter `key`, with `ARRAY` wherever an array stood.
 """
 
+import functools
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from ..core.arrays import Deferred, on_device, to_device_of
 from ..core.in_place import view_of
 from ..core.tracing import refuse_if_compiling
 from .creation import zeros_like
+from .kernels import scatter_rows
 from .registry import built_in
 from .shapes import broadcast_to
 
@@ -85,23 +87,32 @@ def _zeros(shape: tuple[int, ...], like: Array) -> Array:
     )
 
 
-def _scatter(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
-    for array in arrays:
-        values = to_device_of(values, array)
-    total = _zeros(shape, values)
+def _add_into(total: Array, values: Array, key: Key, arrays: Sequence[Array]) -> None:
     if not arrays:
-        total[key] = values
+        total[key] += values
     elif on_device(total):  # CuPy's add.at takes one index array only, so number the entries
-        numbered = np.arange(total.size, like=total).reshape(shape)
+        numbered = np.arange(total.size, like=total).reshape(total.shape)
         np.add.at(total.ravel(), numbered[_in_range(total, key, arrays)], values)
     else:
         np.add.at(total, join(key, arrays), values)  # `+=` would count a repeat only once
+
+
+def _scatter(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) -> Array:
+    for array in arrays:
+        values = to_device_of(values, array)
+    if arrays and (total := scatter_rows(values, join(key, arrays), shape)) is not None:
+        return total
+    total = _zeros(shape, values)
+    if arrays:
+        _add_into(total, values, key, arrays)
+    else:
+        total[key] = values
     return total
 
 
 def _scatter_each(*values: Array, keys: tuple[Key, ...], shape: tuple[int, ...]) -> Array:
-    total = _zeros(shape, values[0])
-    for key, value in zip(keys, values, strict=True):
+    total = _scatter(values[0], key=keys[0], shape=shape)
+    for key, value in zip(keys[1:], values[1:], strict=True):
         total[key] += value
     return total
 
@@ -128,16 +139,26 @@ class _Scattered(Deferred):
     __radd__ = __add__
 
     def dense(self) -> Array:
-        """Add all the parts, those of plain indices in one array."""
-        parts, link, total = [self], self.before, self.plain
+        """Add all the parts, in one array or in as few nodes as can be."""
+        parts, link = [self], self.before
         while link:
             parts.append(link[0])
             link = link[1]
-        for array in self._arrays(parts):
-            total = array if total is None else total + array
+        if isinstance(self.values, Node):
+            return functools.reduce(operator.add, self._nodes(parts))
+        total = _scatter(self.values, *self.arrays, key=self.key, shape=self.shape)
+        for part in parts[1:]:
+            if part.arrays and (on_device(total) or 8 * part.values.size > total.size):
+                total += _scatter(part.values, *part.arrays, key=part.key, shape=self.shape)
+            else:
+                _add_into(total, part.values, part.key, part.arrays)
+        if self.plain is not None:
+            total += self.plain
         return total
 
-    def _arrays(self, parts: list["_Scattered"]) -> Iterator[Array]:
+    def _nodes(self, parts: list["_Scattered"]) -> Iterator[Array]:
+        if self.plain is not None:
+            yield self.plain
         for part in parts:
             if part.arrays:
                 yield _scatter_add.within_rule(

@@ -145,4 +145,4 @@ def _vector_norm(x: Node, ord: float, axes: tuple[int, ...], keepdims: bool) -> 
         return reductions.sum(x != 0, axes, x.dtype, keepdims=keepdims)
     if ord == 1:
         return reductions.sum(abs(x), axes, keepdims=keepdims)
-    return root_of(lambda x: reductions.sum(abs(x) ** ord, axes, keepdims=keepdims), x, ord)
+    return root_of(lambda x: reductions.sum(abs(x) ** ord, axes, keepdims=keepdims), x, degree=ord)

@@ -1,5 +1,6 @@
 """Ops that combine the entries along some axes. Each rule spreads the gradient over them."""
 
+import functools
 import math
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Array, Kind, Node, as_node
+from . import kernels
 from .elementwise import typed
 from .registry import built_in
 from .shapes import along, ravel
@@ -43,8 +45,9 @@ def _sum_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Arr
 def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     """The entries that tie for the maximum (or minimum) share the gradient evenly."""
     winners = x == _with_axes_kept(out, x, axis)
-    ties = winners.sum(axis=axis, keepdims=True).astype(g.dtype)
-    return np.where(winners, _with_axes_kept(g, x, axis) / ties, 0)
+    ones = winners.astype(np.promote_types(g.dtype, np.float32))  # float16 counts to 2,048 only
+    ties = _sum.within_rule(ones, axis=axis, keepdims=True)
+    return kernels.choose(winners, _with_axes_kept(g, x, axis) / ties, 0.0)
 
 
 def product_of_others(x: Array) -> Array:
@@ -91,15 +94,9 @@ def _cumprod_rule(g: Array, out: Array, x: Array, axis: int) -> Array:
     return np.concatenate([later[:1], out[:-1] * later[1:]]).swapaxes(0, axis)
 
 
-def _by_columns(x: Array) -> Array:
-    """NumPy searches many short rows several times faster if they are stored by columns."""
-    is_tall = type(x) is np.ndarray and x.ndim == 2 and x.shape[1] <= 16 < x.shape[0] <= SMALL
-    return np.asfortranarray(x) if is_tall else x
-
-
-_sum = built_in(Kind.REDUCTION, "sum", lambda x, **how: x.sum(**how), _sum_rule)
-_max = built_in(Kind.REDUCTION, "max", lambda x, **how: _by_columns(x).max(**how), _extreme_rule)
-_min = built_in(Kind.REDUCTION, "min", lambda x, **how: _by_columns(x).min(**how), _extreme_rule)
+_sum = built_in(Kind.REDUCTION, "sum", kernels.total, _sum_rule)
+_max = built_in(Kind.REDUCTION, "max", functools.partial(kernels.extreme, "max"), _extreme_rule)
+_min = built_in(Kind.REDUCTION, "min", functools.partial(kernels.extreme, "min"), _extreme_rule)
 _prod = built_in(Kind.REDUCTION, "prod", lambda x, **how: x.prod(**how), _prod_rule)
 _cumsum = built_in(Kind.ALONG_AXIS, "cumsum", np.cumsum, _cumsum_rule)
 _cumprod = built_in(Kind.ALONG_AXIS, "cumprod", np.cumprod, _cumprod_rule)

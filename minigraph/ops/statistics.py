@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Node, as_node, composite
+from ..core import Node, as_nodes, composite
 from ..textbook import guard, rearranged
 from .discrete import isnan
 from .elementwise import as_arrays, astype, floats, sqrt, square, typed, where
@@ -14,19 +14,19 @@ from .reductions import axes_of, count, sum
 from .shapes import atleast_2d, broadcast_to, concatenate, expand_dims, moveaxis, squeeze
 
 
-def root_of(total: Callable[[Node], Node], x: Node, degree: float = 2) -> Node:
-    """The root of a sum of powers of x. Where the chain rule has 0 × inf, its slope is 0."""
+def root_of(total: Callable[..., Node], *operands: Node, degree: float = 2) -> Node:
+    """The root of a sum of powers. Where the chain rule has 0 × inf, its slope is 0."""
 
     def root(y: Node) -> Node:
         return sqrt(y) if degree == 2 else y ** (1 / degree)
 
-    def safe(x: Node) -> Node:
-        y = total(x)
+    def safe(*operands: Node) -> Node:
+        y = total(*operands)
         zero = y == 0
         result = root(guard(where(zero, 1, y), "a root is infinitely steep at 0"))
         return guard(where(zero, 0, result), "slope 0 at 0, as abs has")
 
-    return rearranged(lambda x: root(total(x)), safe, x)
+    return rearranged(lambda *operands: root(total(*operands)), safe, *operands)
 
 
 @composite
@@ -86,9 +86,10 @@ def var(
 
 
 @composite
-def std(a: Any, axis: Any = None, dtype: Any = None, **keywords: Any) -> Node:
+def std(a: Any, axis: Any = None, dtype: Any = None, *, mean: Any = None, **keywords: Any) -> Node:
     """The standard deviation. It takes the keywords of `var`."""
-    return root_of(lambda x: var(x, axis, dtype, **keywords), as_node(a))
+    operands = as_nodes(a) if mean is None else as_nodes(a, mean)
+    return root_of(lambda x, mean=None: var(x, axis, dtype, mean=mean, **keywords), *operands)
 
 
 @composite
