@@ -47,7 +47,7 @@ _LAZY = {
         ".compiler": "compile",
         ".optim": "SGD Adam",
         ".transforms": "grad hessian hvp jacobian jvp value_and_grad vjp vmap",
-        ".view": "draw explain",
+        ".view": "derive draw explain",
     }.items()
     for name in names.split()
 }
@@ -58,7 +58,7 @@ if TYPE_CHECKING:
     from .nonfinite.diagnosis import Diagnosis, diagnose
     from .optim import SGD, Adam
     from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp, vmap
-    from .view import draw, explain
+    from .view import derive, draw, explain
 else:
 
     def __getattr__(name: str) -> Any:
@@ -77,9 +77,9 @@ else:
 __all__ = [
     "SGD", "Adam", "Diagnosis", "GraphError", "Node", "NonFiniteWarning", "Primitive",
     "assert_gradients", "binary_cross_entropy", "compile", "composite", "constant", "cross_entropy",
-    "diagnose", "draw", "explain", "grad", "gradcheck", "hessian", "hvp", "jacobian", "jvp",
-    "log_sigmoid", "log_softmax", "logsumexp", "mse", "one_hot", "primitive", "relu", "sigmoid",
-    "softmax", "softplus", "value_and_grad", "variable", "vjp", "vmap",
+    "derive", "diagnose", "draw", "explain", "grad", "gradcheck", "hessian", "hvp", "jacobian",
+    "jvp", "log_sigmoid", "log_softmax", "logsumexp", "mse", "one_hot", "primitive", "relu",
+    "sigmoid", "softmax", "softplus", "value_and_grad", "variable", "vjp", "vmap",
 ]
 # fmt: on
 __all__ += ops.__all__

@@ -2,9 +2,11 @@
 
 `scene` decides what is shown, `steps` works out the chain rule on it, and `notation` and
 `numerals` put both in writing. `diagram`, `page` and `table` are the three views.
+`formulas` has the mathematics: the rules in writing, and the whole derivation.
 """
 
+from .formulas.derivation import derive
 from .picture import Picture, draw
 from .table import explain
 
-__all__ = ["Picture", "draw", "explain"]
+__all__ = ["Picture", "derive", "draw", "explain"]

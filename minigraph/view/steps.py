@@ -11,7 +11,7 @@ from .gradients import Backward, Part
 from .numerals import DIGITS, counted, number, summary
 from .quiz import EdgeFacts, Operand
 from .rounding import GateFunction, digits_for
-from .scene import Gate, Scene
+from .scene import Scene
 
 
 @dataclass(frozen=True)
@@ -151,16 +151,10 @@ class _Narrator:
         upstream = self.backward.of(wire)
         for part in parts:
             i = places[part.source] if part.operand is None else part.operand
-            rule = self._rule(gate, wire, part, i, named)
+            rule = notation.rule(scene, wire, operands, i, is_slope=part.slope is not None)
             product = upstream, part.slope, part.contribution
             facts = EdgeFacts(function, given, result, i, *product, rule, self.digits)
             self._add(wire, part, formula, facts)
-
-    def _rule(self, gate: Gate, wire: Node, part: Part, i: int, named: list[str]) -> str:
-        out = self.scene.names[wire]
-        if part.slope is not None:
-            return notation.slope(gate, i, named, out) or f"slope of {notation.op_name(gate)}"
-        return notation.rule(gate, i, named, wire, out)
 
     @np.errstate(all="ignore")
     def _add(self, wire: Node, part: Part, formula: str, facts: EdgeFacts) -> None:

@@ -18,14 +18,6 @@ from view.specimens import (
 import minigraph as mg
 from minigraph.cli.formula import read
 from minigraph.view import window
-from minigraph.view.notation import SLOPES
-
-REFERENCES = {
-    "sigmoid": special.expit,
-    "log_sigmoid": special.log_expit,
-    "softplus": lambda x: np.logaddexp(0, x),
-    "relu": lambda x: max(x, 0),
-}
 
 
 def rows_by_edge(node):
@@ -99,18 +91,6 @@ def test_a_variable_that_no_gradient_reaches_gets_zero():
     assert (found["x"], found["y"]) == (9, 0)
 
 
-@pytest.mark.parametrize("name", SLOPES)
-def test_the_formula_of_each_slope_is_its_derivative(name):
-    point = dict(zip("ab", (0.3, 1.7)[: len(SLOPES[name])], strict=False))
-    reference = REFERENCES.get(name) or getattr(np, name)
-    leaves = {key: mg.variable(value, key) for key, value in point.items()}
-    out = getattr(mg, name)(*leaves.values())
-    for key in point:
-        up, down = (reference(*(point | {key: point[key] + h}).values()) for h in (1e-6, -1e-6))
-        written = read(rows_by_edge(out)[f"{key} ← out"][0], leaves | {"out": out})
-        assert mg.add(written, 0.0).value == pytest.approx((up - down) / 2e-6, rel=1e-6)
-
-
 @pytest.mark.parametrize(
     ("build", "expected"),
     [
@@ -145,7 +125,7 @@ def test_tensors_show_the_rule_and_the_shapes():
 
 def test_a_users_op_does_not_borrow_the_rule_of_its_namesake():
     own = mg.primitive("exp", lambda x: 2 * x, lambda g, out, x: 2 * g)
-    assert rows_by_edge(own(mg.variable(1.0, "x")))["x ← out"][:3] == ["slope of exp", "1", "× 2"]
+    assert rows_by_edge(own(mg.variable(1.0, "x")))["x ← out"][:3] == ["2", "1", "× 2"]
 
 
 def test_every_wire_has_a_name_of_its_own():

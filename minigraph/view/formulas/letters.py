@@ -1,0 +1,95 @@
+"""Which values get a line of their own, and the letters for what the user has not named."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from ...core import Node
+from .equations import ACTIVATIONS, Equations, is_probability, users_name
+from .terms import REWRITTEN, Term, factors, negative, subterms, summands, sums_to_one_along
+
+# The fewest symbols that earn a line: for each letter, and for any other term.
+LEAST = {"h": 0, "p": 0, "z": 2, "u": 2}
+LEAST_IF_REPEATED, LEAST_OTHERWISE = 4, 20
+
+
+def equations_of(order: list[Node], on_path: Collection[Node]) -> Equations:
+    """A first draft, with the user's names alone, shows what else needs one."""
+    letters: dict[Node, str] = {}
+    for user in order:
+        for x in user.inputs or (user,) * (user is order[-1]):
+            if x.is_variable and not users_name(x):
+                letters.setdefault(x, _letter_for_variable(user))
+    return Equations(order, on_path, letters | _letters(Equations(order, on_path, letters)))
+
+
+def _letter_for_variable(user: Node) -> str:
+    """w for a weight, b for a bias, and θ for any other."""
+    op, *before = (x.op.name if x.op else "" for x in (user, *user.inputs))
+    return "w" if op == "matmul" else "b" if op == "add" and "matmul" in before else "θ"
+
+
+def _roles(parts: list[Term]) -> dict[Term, str]:
+    """z enters an activation, h or p leaves it, and u enters any other function."""
+    roles = {arg: _role(arg, term) for term in parts for arg in term.args if _is_function(term)}
+    roles |= {term.args[0]: "z" for term in parts if term.op in ACTIVATIONS}
+    activations = [term for term in parts if term.op in ACTIVATIONS]
+    hidden = subterms(term.args[0] for term in activations)
+    roles |= {x: "h" if x.op in ("tanh", "relu") or x in hidden else "p" for x in activations}
+    feeds_layer = (arg for term in parts if term.op == "@" and term.shape for arg in term.args)
+    return roles | {x: "h" for x in feeds_layer if x.op in (*ACTIVATIONS, "*", "where", "custom")}
+
+
+def _letters(draft: Equations) -> dict[Node, str]:
+    """The nodes that get a line: those with a role, the repeated, the long, and the output."""
+    output = draft.order[-1]
+    parts = subterms([draft.terms[output], *(term for _, term in draft.lines.values())])
+    roles, uses = _roles(parts), Counter(arg for term in parts for arg in term.args)
+    chosen: dict[Node, str] = {}
+    named = set(draft.names)
+    for node in draft.order[:-1]:
+        term = draft.terms[node]
+        if node.op and term.args and uses[term] and term not in named and not _is_half_a_loss(term):
+            role = roles.get(term, "")
+            least = LEAST.get(role, LEAST_IF_REPEATED if uses[term] > 1 else LEAST_OTHERWISE)
+            least += role == "u" and bool(term.shape)  # (P - Y)² reads well as it is
+            if _size(term, named) >= (least if node in draft.on_path else max(least, 5)):
+                chosen[node] = role or "u"
+                named.add(term)
+    return chosen | ({output: "L"} if output.op else {})
+
+
+def _is_function(term: Term) -> bool:
+    if term.op == "^":
+        return bool(term.args[1].data != -1)
+    return term.op not in (*REWRITTEN, "where")
+
+
+def _role(arg: Term, function: Term) -> str:
+    has_product = any(part.op == "@" for part in summands(arg))
+    return "z" if has_product and function.op not in ("^", "abs", "index") else "u"
+
+
+def _is_half_a_loss(term: Term) -> bool:
+    """Names for z - max(z), Σ exp(z), 1 + exp(z), 1 - p or p[y] would hide a closed form."""
+    is_shifted = term.op == "+" and any(x.op == "max" for s in term.args for x in factors(s)[1])
+    is_sum_of_exp = term.op in ("Σ", "+") and all(x.op in ("exp", "number") for x in term.args)
+    return is_shifted or is_sum_of_exp or (term.op not in ACTIVATIONS and is_probability(term))
+
+
+def _size(term: Term, named: set[Term]) -> int:
+    """The size of a term, once some of its parts have names."""
+    return 1 if term in named else term.size + sum(_size(x, named) - x.size for x in term.args)
+
+
+def letter_for_array(array: Term, parts: Sequence[Term]) -> str:
+    """X for what a weight multiplies, y for a target, and c for any other."""
+    users = {
+        term.op
+        for term in parts
+        if {array, negative(array)} & set(term.args)
+        and (term.op != "+" or any(factors(part)[0] < 0 for part in term.args))  # p - y, 1 - y
+    }
+    is_factor = bool(users & {"@", "T"})
+    if users & {"one_hot", "+"} or (not is_factor and sums_to_one_along(array)):
+        return "y"
+    return "x" if is_factor else "c"

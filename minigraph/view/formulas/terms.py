@@ -1,0 +1,410 @@
+"""Formulas as trees, and the little algebra that makes a gradient readable.
+
+Building a term collects like summands and factors, moves scalars to the front, and recognises
+sigmoid and softmax. `simplified` also multiplies out, and keeps the result if it is shorter.
+Sums and products work entry by entry, and broadcast as in NumPy.
+"""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+Shape = tuple[int, ...]
+Rational = Fraction | int  # whole numbers stay ints, which are many times faster
+Powers = dict["Term", Rational]  # the factors of a product, each with its exponent
+
+MAX_EXPANDED, MAX_BRACKETS = 48, 3  # the size, and the sums, of a product that is multiplied out
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`op` applied to `args`. Terms that are built alike are equal, in any order for + and *.
+
+    `data` is a number's value, a symbol's name, the axes of a sum, or a function's keywords.
+    """
+
+    op: str
+    args: tuple["Term", ...] = ()
+    shape: Shape = ()
+    data: Any = None
+    fixed: Any = None  # the entries, if no variable has a say in them
+    size: int = field(init=False)  # roughly, how many symbols it takes to write
+    key: tuple[Any, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        args = frozenset(self.args) if self.op in ("+", "*") else self.args
+        key = (self.op, args, self.shape, self.data)
+        size = 0 if self.op in ("+", "*", "^", "@", "T") else 1
+        for arg in self.args:  # the 1 of -x and of 1/x is not written
+            size += 0 if self.op in ("*", "^") and arg.data in (1, -1) else arg.size
+        object.__setattr__(self, "size", size)
+        object.__setattr__(self, "key", (hash(key), *key))
+
+    def __hash__(self) -> int:
+        return int(self.key[0])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self.key == other.key
+
+
+@functools.lru_cache(maxsize=64)
+def number(value: Rational, shape: Shape = ()) -> Term:
+    """A number, or an array that is filled with it."""
+    return Term("number", (), shape, int(value) if value.denominator == 1 else value)
+
+
+ONE, HALF = number(1), Fraction(1, 2)
+
+
+def symbol(name: str, shape: Shape = ()) -> Term:
+    """A name."""
+    return Term("symbol", (), shape, name)
+
+
+def one_hot(labels: Term, classes: int) -> Term:
+    """A row for each label, with a 1 in the label's column."""
+    return Term(
+        "one_hot", (labels, number(classes)), (*labels.shape, classes), (len(labels.shape),)
+    )
+
+
+def eye(n: int) -> Term:
+    """The identity matrix."""
+    return one_hot(Term("arange", (number(n),), (n,)), n)
+
+
+def is_eye(term: Term) -> bool:
+    """Whether this is an identity matrix."""
+    return term.op == "one_hot" and term == eye(term.shape[-1])
+
+
+def function(name: str, x: Term) -> Term:
+    """A function of each entry."""
+    return Term(name, (x,), x.shape)
+
+
+def is_number(term: Term, value: int) -> bool:
+    """Whether every entry is this number."""
+    return term.op == "number" and term.data == value
+
+
+def subterms(terms: Iterable[Term]) -> list[Term]:
+    """Each distinct part of some terms."""
+    found = list(dict.fromkeys(terms))
+    seen = set(found)
+    for term in found:  # the list grows as we go
+        found += (new := [arg for arg in dict.fromkeys(term.args) if arg not in seen])
+        seen.update(new)
+    return found
+
+
+def _broadcast(terms: Iterable[Term]) -> Shape:
+    shapes = {term.shape for term in terms} - {()}
+    return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+
+
+# Products
+
+
+def factors(term: Term) -> tuple[Rational, Powers]:
+    """Any term as a coefficient times powers."""
+    coefficient: Rational = 1
+    powers: Powers = {}
+    for factor in term.args if term.op == "*" else (term,):
+        if factor.op == "number":
+            coefficient = factor.data
+        elif factor.op == "^" and factor.args[1].op == "number":
+            powers[factor.args[0]] = factor.args[1].data
+        else:
+            powers[factor] = 1
+    return coefficient, powers
+
+
+def product(coefficient: Rational, powers: Powers, shape: Shape = ()) -> Term:
+    """The reverse of `factors`. The coefficient carries `shape`, if no factor does."""
+    parts = [
+        base if exponent == 1 else Term("^", (base, number(exponent)), base.shape)
+        for base, exponent in powers.items()
+        if exponent and coefficient
+    ]
+    own = _broadcast(parts)
+    if (shape and shape != own) or coefficient != 1 or not parts:
+        parts.insert(0, number(coefficient, () if shape == own else shape))
+    return parts[0] if len(parts) == 1 else Term("*", tuple(parts), shape or own)
+
+
+def multiply(*terms: Term) -> Term:
+    """The product, entry by entry."""
+    coefficient: Rational = 1
+    powers: Powers = {}
+    for own, more in map(factors, terms):
+        coefficient *= own
+        for base, exponent in more.items():
+            powers[base] = powers.get(base, 0) + exponent
+    shape = _broadcast(terms)
+    for used, result in _identities(powers):
+        rest = {base: exponent - used.get(base, 0) for base, exponent in powers.items()}
+        return multiply(product(coefficient, rest, shape), result)
+    return product(coefficient, powers, shape)
+
+
+def negative(term: Term) -> Term:
+    """Minus a term."""
+    coefficient, powers = factors(term)
+    return product(-coefficient, powers, term.shape)
+
+
+def power(base: Term, exponent: Term | Rational) -> Term:
+    """A power. Only a whole exponent goes inside, as the root of x² is not x."""
+    exponent = exponent if isinstance(exponent, Term) else number(exponent)
+    coefficient, powers = factors(base)
+    if base == function("exp", ONE):
+        return function("exp", exponent)
+    if exponent.op == "number" and exponent.shape:
+        return multiply(power(base, exponent.data), number(1, exponent.shape))
+    if exponent.op == "number" and (coefficient or exponent.data > 0):
+        n = exponent.data
+        digits = math.log10(max(abs(coefficient.numerator), coefficient.denominator))
+        if n.denominator == 1 and abs(n) * digits < 40:
+            raised = {factor: own * n for factor, own in powers.items()}
+            return multiply(product(Fraction(coefficient) ** n, raised, base.shape))
+    return Term("^", (base, exponent), _broadcast([base, exponent]))
+
+
+def _identities(powers: Powers) -> Iterator[tuple[Mapping[Term, Rational], Term]]:
+    """Some factors of a product, and what they come to."""
+    for base, n in powers.items():
+        if n < 0 and base.op == "+" and len(base.args) == 2 and ONE in base.args:
+            for e in base.args:
+                if e.op == "exp":  # 1/(1 + exp(u)) = σ(-u)
+                    yield {base: n}, power(sigmoid(negative(e.args[0])), -n)
+        if n >= 1 and base.op == "exp" and powers.get(s := sigmoid(negative(base.args[0])), 0) >= 1:
+            yield {base: 1, s: 1}, sigmoid(base.args[0])  # exp(u) σ(-u) = σ(u)
+        if n <= -1 and base.op == "Σ" and _is_constant_along(base, base.data, base.args[0].shape):
+            inner = base.args[0]
+            if inner.op == "exp" and powers.get(inner, 0) >= 1:  # exp(u)/Σ exp(u) = softmax(u)
+                yield {inner: 1, base: -1}, softmax(inner.args[0], base.data)
+            if (pick := picked(base)) and pick[1].op == "softmax" and powers.get(pick[0], 0) > 0:
+                yield {base: n}, power(pick[1], n)  # Y/Σ(Y P) = Y/P
+
+
+def sigmoid(x: Term) -> Term:
+    """σ(x), with σ(-x) as 1 - σ(x)."""
+    if factors(x)[0] < 0:
+        return add(ONE, negative(sigmoid(negative(x))))
+    return function("sigmoid", x)
+
+
+def softmax(x: Term, axes: Shape) -> Term:
+    """Softmax, which ignores a shift."""
+    unshifted = add(*(s for s in summands(x) if not _is_constant_along(s, axes, x.shape)))
+    return Term("softmax", (unshifted if unshifted.shape == x.shape else x,), x.shape, axes)
+
+
+# Sums
+
+
+def summands(term: Term) -> list[Term]:
+    """Any term as a sum."""
+    if term.op == "*" and term.args[0] == number(-1) and [a.op for a in term.args[1:]] == ["+"]:
+        return [negative(part) for part in term.args[1].args]
+    return list(term.args) if term.op == "+" else [term]
+
+
+def add(*terms: Term) -> Term:
+    """The sum, entry by entry. If every summand is negative, the sign goes in front."""
+    like: Powers = {}
+    for coefficient, powers in (factors(part) for term in terms for part in summands(term)):
+        unit = product(1, powers)
+        like[unit] = like.get(unit, 0) + coefficient
+    sign = 1 if any(coefficient > 0 for coefficient in like.values()) else -1
+    parts = [product(sign * c, factors(unit)[1]) for unit, c in like.items() if c]
+    whole = Term("+", tuple(parts), _broadcast(parts)) if len(parts) > 1 else None
+    return multiply(number(sign, _broadcast(terms)), whole or (*parts, number(0))[0])
+
+
+def total(term: Term, axes: Sequence[int], shape: Shape) -> Term:
+    """The sum over some axes. `shape` tells whether they are kept."""
+    full = term.shape
+    axes = tuple(axis for axis in axes if full[axis] != 1)
+    if not axes:
+        return reshape(term, shape)
+    coefficient, powers = factors(term)
+    lined_up = len(full) if len(shape) == len(full) else len(full) - 1 - max(axes)  # last axes
+    outside = {
+        base: n
+        for base, n in powers.items()
+        if len(base.shape) <= lined_up and _is_constant_along(base, axes, full)
+    }
+    inner = product(1, {base: n for base, n in powers.items() if base not in outside}, full)
+    if inner.op == "Σ" and not shape:
+        return multiply(product(coefficient, outside), total_of_all(inner.args[0]))
+    for base, n in factors(inner)[1].items():  # probabilities add up to 1
+        ones = sums_to_one_along(base) if n == 1 and base.shape == full else None
+        rest = product(coefficient, powers | {base: 0})
+        if ones and set(ones) <= set(axes) and _is_constant_along(rest, ones, full):
+            shorter = tuple(1 if axis in ones else length for axis, length in enumerate(full))
+            return total(multiply(rest, number(1, shorter)), axes, shape)
+    if inner.op == "number":
+        return product(coefficient * math.prod(full[axis] for axis in axes), outside, shape)
+    return multiply(product(coefficient, outside), Term("Σ", (inner,), shape, axes))
+
+
+def total_of_all(term: Term) -> Term:
+    """The sum of all entries."""
+    return total(term, range(len(term.shape)), ())
+
+
+def _is_constant_along(term: Term, axes: Shape, shape: Shape) -> bool:
+    padded = (1,) * (len(shape) - len(term.shape)) + term.shape
+    return all(padded[axis] == 1 for axis in axes)
+
+
+def sums_to_one_along(term: Term) -> Shape | None:
+    """The axes along which a term holds probabilities, if it does."""
+    if term.op in ("softmax", "one_hot"):
+        return tuple(term.data)
+    if isinstance(term.fixed, np.ndarray) and term.fixed.size and term.fixed.min() >= 0:
+        slack = 1e-6 if term.fixed.dtype == np.float32 else 1e-14
+        for axis in reversed(range(term.fixed.ndim)):
+            if term.shape[axis] > 1 and (abs(term.fixed.sum(axis) - 1.0) < slack).all():
+                return (axis,)
+    return None
+
+
+def picked(term: Term) -> tuple[Term, Term] | None:
+    """If this is Σ(Y A) with a one-hot Y, which picks entries of A: Y and A."""
+    powers = factors(term.args[0])[1] if term.op == "Σ" else {}
+    for y, n in powers.items():
+        is_binary = y.op == "one_hot" or (y.fixed is not None and np.isin(y.fixed, (0, 1)).all())
+        is_one_hot = is_binary and sums_to_one_along(y) == term.data
+        if n == 1 and y.shape == term.args[0].shape and is_one_hot:
+            return y, product(1, powers | {y: 0}, y.shape)
+    return None
+
+
+# Linear algebra. A vector is a column.
+
+
+def _scaled(term: Term) -> tuple[Term, Term]:
+    """A term as a scalar times the rest."""
+    coefficient, powers = factors(term)
+    scalar = product(coefficient, {base: n for base, n in powers.items() if not base.shape})
+    return scalar, product(1, {base: n for base, n in powers.items() if base.shape}, term.shape)
+
+
+def bilinear(op: str, a: Term, b: Term, shape: Shape) -> Term:
+    """A matrix product ("@") or an outer product, with the scalars in front."""
+    if op == "@" and len(a.shape) == 1 < len(b.shape):
+        a, b = transpose(b), a
+    if (1, 1) in (a.shape, b.shape) and len(a.shape) == len(b.shape):
+        return multiply(a, b)
+    (s, a), (t, b) = _scaled(a), _scaled(b)
+    return multiply(s, t, b if is_eye(a) else a if is_eye(b) else Term(op, (a, b), shape))
+
+
+def transpose(term: Term) -> Term:
+    """Each matrix, transposed."""
+    (scalar, x), shape = _scaled(term), (*term.shape[:-2], *term.shape[:-3:-1])
+    if x.op == "outer":
+        return multiply(scalar, bilinear("outer", x.args[1], x.args[0], shape))
+    if x.op == "@" and all(len(arg.shape) == 2 for arg in x.args):
+        return multiply(scalar, bilinear("@", transpose(x.args[1]), transpose(x.args[0]), shape))
+    if x.op == "number":
+        return multiply(scalar, number(1, shape))
+    if x.op == "+" and len(x.args) == 2 and ONE in x.args:  # (1 - Y)ᵀ
+        return multiply(scalar, add(*(transpose(arg) if arg.shape else arg for arg in x.args)))
+    return multiply(scalar, x.args[0] if x.op == "T" else Term("T", (x,), shape))
+
+
+def reshape(term: Term, shape: Shape) -> Term:
+    """The same entries in another shape. A sum that gets its axes back has simply kept them."""
+    if term.shape == shape:
+        return term
+    scalar, x = _scaled(term)
+    powers, result = factors(x)[1], Term("reshape", (x,), shape)
+    if x.op == "reshape":
+        result = reshape(x.args[0], shape)
+    elif x.op == "Σ":
+        kept = tuple(1 if axis in x.data else n for axis, n in enumerate(x.args[0].shape))
+        if shape in (kept, tuple(n for n in kept if n != 1)):
+            result = replace(x, shape=shape, fixed=None)
+    elif not powers or ({b.shape for b in powers} == {x.shape} and "Σ" in {b.op for b in powers}):
+        result = multiply(*(power(reshape(base, shape), n) for base, n in powers.items()))
+    return multiply(scalar, result, number(1, shape))
+
+
+# Rewriting
+
+REWRITTEN = ("+", "*", "^", "Σ", "@", "outer", "T", "reshape")
+
+
+def _with_args(term: Term, new: Iterable[Term]) -> Term:
+    if (args := tuple(new)) == term.args:
+        return term
+    match term.op:
+        case "+":
+            return add(*args)
+        case "*":
+            return multiply(*args)
+        case "^":
+            return power(*args)
+        case "Σ":
+            return total(args[0], term.data, term.shape)
+        case "@" | "outer":
+            return bilinear(term.op, args[0], args[1], term.shape)
+        case "T":
+            return transpose(*args)
+        case "reshape":
+            return reshape(args[0], term.shape)
+    return replace(term, args=args)
+
+
+def substituted(term: Term, new: Mapping[Term, Term]) -> Term:
+    """A term with some of its parts replaced."""
+    return new.get(term) or _with_args(term, (substituted(arg, new) for arg in term.args))
+
+
+def simplified(term: Term) -> Term:
+    """The shorter of a term as it stands and multiplied out, with common factors in front."""
+    if term.op not in REWRITTEN or not 2 < term.size <= 4 * MAX_EXPANDED:
+        return term
+    if (tidier := _with_args(term, map(simplified, term.args))).size < term.size:
+        return simplified(tidier)
+    term = tidier
+    return min(map(_factored, dict.fromkeys([term, _expanded(term)])), key=lambda form: form.size)
+
+
+def _expanded(term: Term) -> Term:
+    coefficient, powers = factors(term)
+    sums = [base for base, n in powers.items() if n == 1 and base.op == "+"]
+    if term.size > MAX_EXPANDED or len(sums) > MAX_BRACKETS:
+        return term
+    if term.op == "Σ":
+        whole = number(1, term.args[0].shape)
+        parts = (multiply(whole, part) for part in summands(_expanded(term.args[0])))
+        return add(*(total(part, term.data, term.shape) for part in parts))
+    if not sums:
+        return term
+    # A sum of fractions goes first, while the other sums can still cancel its denominators.
+    first = min(sums, key=lambda s: min(n for a in s.args for n in (1, *factors(a)[1].values())))
+    rest = product(coefficient, powers | {first: 0}, term.shape)
+    return add(*(_expanded(multiply(rest, part)) for part in first.args))
+
+
+def _factored(term: Term) -> Term:
+    parts = [factors(part) for part in summands(term)]
+    if len(parts) == 1:
+        return term
+    counts = Counter(item for _, powers in parts for item in powers.items())
+    common = {base: n for (base, n), count in counts.items() if count == len(parts)}
+    sizes: set[Rational] = {max(coefficient, -coefficient) for coefficient, _ in parts}
+    scale = sizes.pop() if len(sizes) == 1 else 1
+    rest = (product(Fraction(c, scale), powers | dict.fromkeys(common, 0)) for c, powers in parts)
+    return multiply(product(scale, common, term.shape), add(*rest))

@@ -1,0 +1,243 @@
+import re
+import shutil
+import subprocess
+
+import expressions
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+from op_table import TABLE
+from view.formulas import assert_close, evaluated
+from view.losses import LOGISTIC_REGRESSION, OTHERS, SOFTMAX_REGRESSION, built
+from view.specimens import AWKWARD_NAMES, chain
+
+import minigraph as mg
+
+
+def lines_of(derivation, title):
+    """Each line of a section, cut at the = signs that stand outside brackets."""
+    block = next((b for b in str(derivation).split("\n\n") if b.startswith(title)), "")
+    for line in block.splitlines()[1:]:
+        depth, sides = 0, [""]
+        for c in line:
+            depth += (c in "([“") - (c in ")]”")
+            if c in "=≈" and not depth:
+                sides.append("")
+            else:
+                sides[-1] += c
+        yield [side.strip() for side in sides]
+
+
+def last_sides(loss):
+    """The closed form of each gradient."""
+    lines = lines_of(mg.derive(loss), "Backward")
+    return {name: sides[-1] for sides in lines for name in sides[:-1]}
+
+
+def forward(derivation, given, moved=None, by=0):
+    """The value of every name, from the printed equations alone. One may be moved a little."""
+    values = derivation.values | given
+    for name, formula in lines_of(derivation, "Forward"):
+        values[name] = evaluated(formula, values) + (by if name == moved else 0)
+    return values, values[name]
+
+
+def assert_true(loss, given=None, has_kinks=False):
+    """Every side of every line is right: a variable's by the graph, and a line's by differences."""
+    derivation, given = mg.derive(loss), given or {}
+    values, result = forward(derivation, given)
+    assert_close(result, loss.value)
+    loss.backward()
+    unchecked = {x.name: x.grad for x in loss.variables()}
+    for sides in lines_of(derivation, "Backward"):
+        names = sides[: 1 + sides[0].startswith("δ")]
+        name = names[-1].partition("/∂")[2]
+        first, *others = (evaluated(side, values) for side in sides[len(names) :])
+        shape = np.shape(values[name])
+        first = np.reshape(first, shape)
+        if name not in unchecked and not has_kinks:
+            step = 1e-6 * np.random.default_rng(1).normal(size=shape)
+            up, down = (forward(derivation, given, name, by)[1] for by in (step, -step))
+            assert (up - down) / 2 == pytest.approx(np.sum(first * step), rel=1e-4, abs=1e-12)
+        expected = unchecked.pop(name, first)
+        for side in [first, *others]:
+            assert_close(side, expected)
+        values |= dict.fromkeys(names, first)
+    assert not unchecked
+
+
+@pytest.mark.parametrize("source", SOFTMAX_REGRESSION + LOGISTIC_REGRESSION + OTHERS)
+def test_every_formula_of_a_loss_is_true(source):
+    for named in (True, False):
+        assert_true(built(source, named), has_kinks=".value" in source)
+
+
+@pytest.mark.parametrize("source", SOFTMAX_REGRESSION)
+def test_softmax_regression_however_it_is_written(source):
+    forms = last_sides(built(source, named=False))
+    assert (forms["∂L/∂W"], forms["∂L/∂b"]) == ("Xᵀ(P − Y)/N", "Σᵢ(P − Y)/N")
+
+
+@pytest.mark.parametrize("source", LOGISTIC_REGRESSION)
+def test_logistic_regression_however_it_is_written(source):
+    for named in (True, False):
+        assert last_sides(built(source, named))["∂L/∂w"] == "Xᵀ(p − y)/N"
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "form"),
+    [
+        ("mg.mse(mg.softmax(X @ W), Y, 'sum') / N", "δ", "2 P ⊙ (P − Y − Σⱼ(P ⊙ (P − Y)))/N"),
+        ("mg.cross_entropy(X @ W, Y) + lam * np.sum(W**2) / 2", "∂L/∂W", "Xᵀ(P − Y)/N + lam W"),
+        ("mg.mse(X @ w, y)", "∂L/∂w", "2 Xᵀ(X w − y)/N"),
+        ("mg.cross_entropy(mg.sigmoid(X @ W1) @ W2, Y)", "δ1", "(δ2 W2ᵀ) ⊙ H ⊙ (1 − H)"),
+        ("mg.cross_entropy(np.tanh(X @ W1) @ W2, Y)", "δ1", "(δ2 W2ᵀ) ⊙ (1 − H²)"),
+        ("mg.cross_entropy(mg.relu(X @ W1) @ W2, Y)", "δ1", "(δ2 W2ᵀ) ⊙ [Z1 > 0]"),
+        ("mg.cross_entropy(W.T @ x, 2)", "∂L/∂W", "x (p − y)ᵀ"),
+        ("(s * t + w0 - 3) ** 2", "∂L/∂s", "2 t (s t + w0 − 3)"),
+        (
+            "p = mg.sigmoid(s * t); -lam * np.log(p) - (1 - lam) * np.log(1 - p)",
+            "∂L/∂s",
+            "t (p − lam)",
+        ),
+        ("1 / s", "∂L/∂s", "−1/s²"),
+        ("np.log2(s)", "∂L/∂s", "1/(s log(2))"),
+    ],
+)
+def test_closed_forms(source, name, form):
+    assert last_sides(built(source))[name] == form
+
+
+def test_every_op():
+    for entry in TABLE:
+        out = entry.function(mg)(*map(mg.variable, entry.arguments(), "abc"))
+        weights = mg.constant(np.random.default_rng(0).normal(size=out.shape), "g")
+        loss = (out * weights).sum()
+        if loss.variables() and not re.search("_backward|packed_|…", str(mg.derive(loss))):
+            try:
+                assert_true(loss)
+            except Exception as error:
+                raise AssertionError(f"{entry}\n{mg.derive(loss)}") from error
+
+
+@settings(max_examples=40)
+@given(expressions.graphs(expressions.SMOOTH))
+def test_random_graphs(graph):
+    x = mg.variable(np.random.default_rng(0).uniform(-0.8, 0.8, (2, 3)), "x")
+    assert_true(expressions.loss(expressions.SMOOTH, graph, x) + x.sum())
+
+
+def test_rows_that_do_not_sum_to_one_are_not_taken_to():
+    source = "Y = np.eye(3)[labels] * np.arange(N)[:, None]; -np.sum(Y * mg.log_softmax(X @ W))"
+    assert_true(built(source, named=False))
+
+
+def test_a_sum_that_lost_its_axis_is_not_read_as_softmax():
+    Z = mg.variable(np.random.default_rng(0).normal(size=(3, 3)), "Z")
+    loss = (np.log(np.exp(Z) / np.exp(Z).sum(axis=1)) * np.tri(3)).sum()
+    assert_true(loss)
+    assert "softmax(Z)" not in dict(lines_of(mg.derive(loss), "Forward"))["L"]
+
+
+@pytest.mark.parametrize("guard", ["np.clip(p, 1e-6, 1)", "p + 1e-6"])
+def test_a_guard_that_acts_stays(guard):
+    loss = built(f"p = mg.sigmoid(100 * (X @ w)); -np.mean(np.log({guard}))")
+    assert_true(loss, has_kinks=True)
+    assert "1e-06" in str(mg.derive(loss))
+
+
+def test_a_guard_that_is_left_out_is_owned_up_to():
+    text = str(mg.derive(built("-np.mean(np.log(mg.sigmoid(X @ w) + 1e-9))")))
+    assert "∂L/∂w ≈" in text and "left out" in text
+
+
+def test_a_users_primitive_gets_its_formula():
+    cube = mg.primitive("cube", lambda x: x**3, lambda g, out, x: 3 * x**2 * g)
+    loss = cube(mg.variable(2.0, "x"))
+    assert last_sides(loss) == {"∂L/∂x": "3 x²"}
+    assert_true(loss, {"cube": lambda x: x**3})
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda g, out, x: g if x > 0 else -g,
+        lambda g, out, x: g * np.sign(float(x)),
+        lambda g, out, x: g * np.sign(mg.add(x, 0).value),
+    ],
+)
+def test_a_rule_that_reads_a_value_is_only_named(rule):
+    size = mg.primitive("size", abs, rule)
+    assert last_sides(size(mg.variable(2.0, "x"))) == {"∂L/∂x": "size_backward(1, x)"}
+
+
+def test_a_users_exp_is_not_numpys():
+    own = mg.primitive("exp", lambda x: 2 * x, lambda g, out, x: 2 * g)
+    assert_true(1 / (1 + own(-mg.variable(2.0, "x"))), {"custom_exp": lambda x: 2 * x})
+
+
+def test_what_has_no_name_gets_one_of_its_own():
+    random = np.random.default_rng(0)
+    W, b = mg.variable(random.normal(size=(4, 3))), mg.variable(np.zeros(3))
+    derivation = mg.derive(mg.cross_entropy(random.normal(size=(2, 4)) @ W + b, [0, 2]))
+    assert "∂L/∂W = Xᵀδ = Xᵀ(P − Y)/N" in str(derivation)
+    assert set(derivation.values) == {"X", "W", "b", "y", "N"}
+    a, b, c, d = (mg.variable(n + 1.0, name) for n, name in enumerate(["u", "u", "L", "a+b"]))
+    text = str(mg.derive(np.sin(a * b) * c * d))
+    assert all(f"∂L2/∂{name} " in text for name in ["u2", "u", "u_", "L", "“a+b”"])
+
+
+def test_sparse_data():
+    X = mg.constant(scipy.sparse.csr_array(np.eye(3, 2)), "X")
+    loss = mg.mse(X @ mg.variable([1.0, 2.0], "w"), [0.0, 1.0, 2.0])
+    assert last_sides(loss)["∂L/∂w"] == "2 Xᵀ(X w − y)/N"
+
+
+def test_no_gradient_changes():
+    w = mg.variable(2.0, "w")
+    mg.derive(w * w)
+    assert w.grad is None
+
+
+def test_what_cannot_be_derived_is_refused():
+    x = mg.variable([1.0, 2.0], "x")
+    many = sum(mg.variable(1.0) for _ in range(200))
+    for node, cause in [(x, "scalar"), (mg.exp(1.0), "no variable"), (many, "lines")]:
+        with pytest.raises(ValueError, match=cause):
+            mg.derive(node)
+    with pytest.raises(ValueError, match="too big to read"):
+        mg.derive(chain(1000)[-1])
+    with pytest.raises(TypeError, match="must be a node"):
+        mg.derive(3.0)
+    total = x.sum()
+    x.value = [3.0, 4.0]
+    with pytest.raises(mg.GraphError, match="forward"):
+        mg.derive(total)
+
+
+def awkwardly_named():
+    names = [*AWKWARD_NAMES, r"\input{x}", "$}%^^5c~#", "<img src=x>", "ŷ", "θ₁", "x_1", "\x1b[2J"]
+    op = mg.primitive(r"\bad_op$", lambda x, how: x, lambda g, out, x, how: g)
+    return [op(mg.variable(1.0, name).named(name) ** 2, how="}$") for name in names]
+
+
+def test_names_stay_text():
+    for derivation in map(mg.derive, awkwardly_named()):
+        typeset = derivation._repr_latex_()
+        assert len(re.findall(r"(?<!\\)\$", typeset)) == 2 and not re.search(r"<[\w/!]", typeset)
+        assert not re.search(r"\\input|\\bad|\^\^", typeset) and "\x1b" not in str(derivation)
+        assert derivation.latex.isascii()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles(tmp_path):
+    losses = [*map(built, OTHERS + SOFTMAX_REGRESSION[-3:]), *awkwardly_named()]
+    body = "\n".join(mg.derive(loss).latex for loss in losses)
+    source = (
+        rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
+    )
+    (tmp_path / "a.tex").write_text(source, encoding="ascii")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "a.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, re.findall(r"^!.*\n.*\n.*", done.stdout, re.M)[:3]

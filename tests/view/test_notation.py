@@ -1,0 +1,88 @@
+"""The formulas in the table and on the page come from the rules, and each is true."""
+
+import numpy as np
+import pytest
+from op_table import TABLE
+from view.formulas import assert_close, evaluated
+from view.specimens import backward_rows
+
+import minigraph as mg
+from minigraph.core.arrays import unbroadcast
+from minigraph.view import notation
+from minigraph.view.gradients import Backward
+from minigraph.view.scene import Scene
+
+COMPOSITES = [
+    mg.sigmoid,
+    mg.softplus,
+    mg.log_sigmoid,
+    mg.relu,
+    mg.softmax,
+    mg.log_softmax,
+    mg.logsumexp,
+    lambda z: mg.softmax(z, axis=0),
+    lambda z: mg.cross_entropy(z, [0, 2]),
+    lambda z: mg.cross_entropy(z, np.eye(2, 3), "none"),
+    lambda z: mg.cross_entropy(z, [[0, 0, 0], [0, 1, 0]]),
+    lambda z: mg.cross_entropy(z, mg.softmax(z * z)),
+    lambda z: mg.binary_cross_entropy(z, np.eye(2, 3)),
+    lambda z: mg.mse(z * z, z),
+]
+
+
+def checked_rules(out):
+    """Hold each edge's formula to what the edge adds, and return those that have one."""
+    out.backward(np.random.default_rng(0).normal(size=out.shape))
+    scene, written = Scene(out, False), []
+    backward, values = Backward(scene), {name: wire.raw for wire, name in scene.names.items()}
+    for wire, gate in scene.gates.items():
+        operands = scene.behind(wire)[0] if len(gate.outputs) > 1 else gate.inputs
+        for part in backward.parts(wire):
+            i = [x is part.source for x in operands].index(True) if gate.box else part.operand
+            text = notation.rule(scene, wire, operands, i, is_slope=part.slope is not None)
+            if not text.startswith(("slope of", "upstream, back through")):
+                formula, _, summed = text.partition(", summed over")
+                value = evaluated(formula, values | {"upstream": backward.of(wire)})
+                value = (
+                    unbroadcast(value + np.zeros(wire.shape), part.source.shape)
+                    if summed
+                    else value
+                )
+                expected = part.contribution if part.slope is None else part.slope
+                assert_close(value, expected, rtol=1e-5)  # the table rounds its constants
+                written.append(text)
+    return written
+
+
+def test_every_op():
+    for entry in TABLE:
+        out = entry.function(mg)(*map(mg.variable, entry.arguments(), "abc"))
+        try:
+            checked_rules(out + mg.variable(0.0))
+        except Exception as error:
+            raise AssertionError(str(entry)) from error
+
+
+@pytest.mark.parametrize("composite", COMPOSITES)
+def test_each_composite_has_a_formula(composite):
+    out = composite(mg.variable(np.random.default_rng(0).normal(size=(2, 3)), "z"))
+    assert checked_rules(out) and "back through" not in mg.explain(out)
+
+
+@pytest.mark.parametrize(
+    ("function", "at", "slope"),
+    [
+        (mg.tanh, 1, "1 − y²"),
+        (mg.tanh, 20, "1/cosh(x)²"),
+        (mg.sigmoid, 40, "y × sigmoid(-x)"),
+        (mg.arcsinh, 1, "1/sqrt(x² + 1)"),
+        (mg.softplus, 1, "sigmoid(x)"),
+        (mg.relu, 0, "(x > 0)"),
+        (mg.primitive("cube", lambda x: x**3, lambda g, out, x: 3 * g * x**2), 2, "3 × x²"),
+        (mg.primitive("size", abs, lambda g, out, x: g if x > 0 else -g), 2, "slope of size"),
+    ],
+)
+def test_slopes_as_the_textbook_has_them(function, at, slope):
+    y = function(mg.variable(at, "x")).named("y")
+    assert backward_rows(mg.explain(y))[-1][1] == slope
+    checked_rules(y)
