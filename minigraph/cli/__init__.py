@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import exercises, explain
+from . import derive, exercises, explain, typed
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,10 +20,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"minigraph {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     explain.add_command(commands)
+    derive.add_command(commands)
     exercises.add_command(commands)
     words = list(sys.argv[1:] if argv is None else argv)
-    if words[:1] == ["explain"]:
-        words[1:] = explain.options_first(words[1:])
+    if words[:1] in (["explain"], ["derive"]):
+        words[1:] = typed.options_first(words[1:])
     args = parser.parse_args(words)
     code: int = args.run(args)
     return code

@@ -3,7 +3,6 @@
 import ast
 import difflib
 import math
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -71,6 +70,22 @@ def read(text: str, variables: Mapping[str, Node] | None = None) -> Any:
     """The node that a formula gives or, if it has no variable in it, the plain value."""
     tree, source = parse(text)
     return _Reader(source, variables).value(tree, depth=0)
+
+
+def names_in(text: str) -> list[str]:
+    """The names in a formula that need a value, from left to right."""
+    parts = list(ast.walk(parse(text)[0]))
+    called = {x.func for x in parts if isinstance(x, ast.Call)}
+    owners = {x.value for x in parts if isinstance(x, ast.Attribute)}
+    raised = {x.right for x in parts if isinstance(x, ast.BinOp) and isinstance(x.op, ast.Pow)}
+    names = [
+        as_typed(x.id)
+        for x in sorted((x for x in parts if isinstance(x, ast.Name)), key=lambda x: x.col_offset)
+        if x not in called
+        and not (x in owners and x.id in MODULES)
+        and not (x in raised and x.id == "T")
+    ]
+    return [name for name in dict.fromkeys(names) if name not in CONSTANTS]
 
 
 class _Reader:

@@ -182,6 +182,11 @@ def test_the_picture_is_saved_and_the_table_still_printed(explain, tmp_path):
     assert "-0.25" in (tmp_path / "f.dot").read_text(encoding="utf-8")
 
 
+def test_guards_show_what_is_really_computed(explain):
+    assert "where" not in explain("sigmoid(x)", "x=1", "--expand")[1]
+    assert "where" in explain("sigmoid(x)", "x=1", "--guards")[1]
+
+
 def test_a_file_that_cannot_be_written(explain):
     code, _, err = explain("x", "x=1", "--output", "missing/f.dot")
     assert code != 0 and err.count("\n") == 1 and "f.dot" in err
@@ -199,6 +204,7 @@ def test_an_infinite_slope_and_an_unused_value_are_pointed_out(explain):
         ("ascii", ["explain", *NEURON], "x1.grad = -0.590"),
         ("cp1252", ["explain", "θ-y", "θ=1", "y=2"], "θ − y"),
         ("cp1252", ["explain", "--help"], "σ"),
+        ("cp1252", ["derive", "x-y"], "∂f/∂y = −1"),
     ],
 )
 def test_redirected_output_is_utf8(encoding, words, said):

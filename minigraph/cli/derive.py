@@ -1,0 +1,132 @@
+"""`minigraph derive`: the gradient of a typed formula, as mathematics. It needs no numbers."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import minigraph as mg
+
+from . import formula
+from .spelling import NAME, FormulaError, plain
+from .typed import LIMITS, graph_of, headed, say, values_of
+
+Shape = tuple[int, ...]
+
+TENSOR_NOTATION = (
+    r"@|\[|\.T\b|\*\*T\b|\b(w|θ|theta) ?//"
+    r"|\b(sum|mean|var|std|prod|norm|dot|inv|det|trace|mse|logsumexp|\w*softmax|\w*entropy)\("
+)
+DATA = ("X", "Y", "y", "N")  # in a formula with tensors, these get no gradient
+SAMPLES, FEATURES, MAX_TRIES = 8, 4, 200
+
+
+def add_command(subparsers: argparse._SubParsersAction[Any]) -> None:
+    """Add the `derive` command."""
+    parser = subparsers.add_parser(
+        "derive",
+        help="work out the gradient of a formula",
+        description='Work out the gradient of a formula, as in: minigraph derive "(w*x+b-y)^2"',
+        epilog=LIMITS,
+    )
+    parser.add_argument("formula", metavar="FORMULA", help="with a scalar result; put it in quotes")
+    parser.add_argument(
+        "shapes", metavar="name:shape", nargs="*", default=[],
+        help="as in X:8x3 w:3; a value such as z=[1,2,3] gives a shape too",
+    )  # fmt: skip
+    parser.add_argument("--latex", action="store_true", help="print LaTeX, for amsmath")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Print the derivation. Any mistake gets one line."""
+    try:
+        derivation = mg.derive(_graph(args.formula, args.shapes))
+    except ValueError as error:
+        say("derive", error)
+        return 2
+    print(derivation.latex if args.latex else derivation)
+    return 0
+
+
+def _graph(typed: str, words: Sequence[str]) -> mg.Node:
+    """The formula on made-up numbers, in the first shapes that fit it."""
+    shapes = dict(filter(None, map(_shape, words)))
+    given = values_of([word for word in words if not _shape(word)])
+    shapes |= {name: np.shape(value) for name, (value, _) in given.items()}
+    text = headed(typed)[1]
+    names = list(dict.fromkeys([*formula.names_in(text), *shapes]))
+    guesses = not any(shapes.values()) and bool(re.search(TENSOR_NOTATION, plain(text)))
+    choices: list[list[Shape]] = [
+        [shapes[x]] if x in shapes else _usual_shapes(x, names) if guesses else [()] for x in names
+    ]
+    errors = []
+    for chosen in itertools.islice(_nearest_first(choices), MAX_TRIES):
+        try:
+            return graph_of(typed, _leaves(dict(zip(names, chosen, strict=True))))
+        except FormulaError as error:
+            errors.append(error)
+    hint = "; shapes can be given, as in X:8x3 w:3" if "cannot compute" in str(errors[0]) else ""
+    raise FormulaError(f"{errors[0]}{hint}")
+
+
+def _shape(word: str) -> tuple[str, Shape] | None:
+    """Read X:8x3."""
+    if not (
+        match := re.fullmatch(
+            rf"({NAME}):\(?([1-9]\d{{0,5}})(?:[x×,] ?([1-9]\d{{0,5}}))?,?\)?", word
+        )
+    ):
+        return None
+    shape = tuple(int(n) for n in match.groups()[1:] if n)
+    if math.prod(shape) > formula.MAX_ENTRIES:
+        raise FormulaError(f"{word} is over the limit of {formula.MAX_ENTRIES:,} entries")
+    return plain(match[1]), shape
+
+
+def _usual_shapes(name: str, names: Sequence[str]) -> list[Shape]:
+    """What a name may stand for, likeliest first: capitals are matrices, and words scalars."""
+    stem, vector = name.rstrip("0123456789_"), (FEATURES,)
+    if stem in ("N", "λ", "α", "η") or (len(stem) > 1 and stem not in ("theta", "beta")):
+        return [(), vector]
+    if stem.isupper():
+        return (
+            [(SAMPLES, FEATURES), vector * 2]
+            if stem in "XYZ"
+            else [vector * 2, (SAMPLES, FEATURES), ()]
+        )
+    if stem == "b" and not any(other.startswith(("W", "A")) for other in names):
+        return [(), vector]
+    return [(SAMPLES,), vector, ()] if stem == "y" else [vector, (), (SAMPLES,)]
+
+
+def _nearest_first(choices: list[list[Shape]]) -> Iterator[list[Shape]]:
+    """Each way to choose: first that of the likeliest shapes, then with one name changed..."""
+    for count in range(4):
+        for changed in itertools.combinations(range(len(choices)), count):
+            yield from map(
+                list,
+                itertools.product(
+                    *(c[1:] if i in changed else c[:1] for i, c in enumerate(choices))
+                ),
+            )
+
+
+def _leaves(shapes: dict[str, Shape]) -> dict[str, mg.Node]:
+    """Numbers of no special kind, except that targets are labels or one-hot rows."""
+    random = np.random.default_rng(0)
+    has_data = any(shapes.values()) and not set(shapes) <= set(DATA)
+    leaves = {}
+    for name, shape in shapes.items():
+        value: Any = random.uniform(0.1, 0.9, shape)
+        if name in ("y", "Y") and has_data:
+            value = np.arange(math.prod(shape)).reshape(shape) % 2.0
+            value = np.eye(shape[1])[np.arange(shape[0]) % shape[1]] if shape[1:] else value
+        leaves[name] = (mg.constant if has_data and name in DATA else mg.variable)(value, name)
+    return leaves
