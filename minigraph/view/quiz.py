@@ -12,6 +12,7 @@ from .numerals import DIGITS, number
 from .rounding import MAX_DIGITS, GateFunction, agree, fewest_digits, rounded
 
 WRONG_CHOICES = 3
+MAX_RULE = 100  # characters, in a choice
 # Slips of the pen, which turn any rule into a wrong one that looks like it.
 SLIPS = [
     ("axis=0", "axis=1"),
@@ -19,8 +20,8 @@ SLIPS = [
     ("sum(", "mean("),
     ("summed", "averaged"),
     (" − ", " + "),
-    (" ÷ ", " × "),
     ("softmax", "sigmoid"),
+    (")/", ") × "),
     ("sigmoid", "tanh"),
 ]
 
@@ -77,7 +78,7 @@ class Question:
 
 @np.errstate(all="ignore")
 def pose(facts: EdgeFacts) -> Question | None:
-    """The question on an edge, unless every answer would be right."""
+    """The question on an edge, if there is a fair one."""
     own = facts.operands[facts.i]
     chance = random.Random(f"{own.wire} {facts.result.wire} {facts.rule}")
     if facts.slope is not None:
@@ -86,7 +87,15 @@ def pose(facts: EdgeFacts) -> Question | None:
         return _number_question(facts, prompt) if by_hand else _with_slope_given(facts, prompt)
     if facts.is_entry_by_entry and own.value.size:
         return _entry_question(facts, chance)
-    return _rule_question(facts, chance)
+    return _rule_question(facts, chance) if _is_worth_asking(facts) else None
+
+
+def _is_worth_asking(facts: EdgeFacts) -> bool:
+    """A rule is, if it is a short formula that does more than change the upstream's shape."""
+    upstream, wanted = facts.upstream, facts.contribution
+    only_reshapes = upstream.size == wanted.size and upstream.shape != wanted.shape
+    is_formula = len(facts.rule) <= MAX_RULE and "back through" not in facts.rule
+    return _is_matmul(facts) or (is_formula and not only_reshapes)
 
 
 def _number_question(facts: EdgeFacts, prompt: str) -> Question:

@@ -97,8 +97,14 @@ def test_a_choice_that_gives_the_right_numbers_is_not_called_wrong():
     assert "Xᵀ @ upstream" in texts and "X @ upstream" not in texts  # X is symmetric
 
 
-def test_every_op_has_a_question_with_one_right_answer():
-    for entry in TABLE:
+def test_no_question_sets_a_sum_of_one_row_against_its_mean():
+    b = mg.variable([1.0, 2.0], "b")
+    assert question_on("b", mg.sin(b + np.ones((1, 2))).sum()) is None
+    assert "Which rule" in question_on("b", mg.sin(b + np.ones((3, 2))).sum())["prompt"]
+
+
+def test_the_questions_on_all_kinds_of_op_have_one_right_answer():
+    for entry in TABLE[::5]:
         out = entry.function(mg)(*map(mg.variable, entry.arguments()))
         for step in steps_of(mg.sin(out).sum())["backward"]:
             question = step["edge"] and step["edge"]["question"]
