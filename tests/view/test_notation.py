@@ -54,6 +54,18 @@ def checked_rules(out):
     return written
 
 
+@pytest.mark.parametrize(
+    ("function", "rule"),
+    [
+        (lambda z: z.sum(0), "upstream × ones(2, 3)"),
+        (lambda z: mg.cross_entropy(z, np.eye(2, 3)), "upstream × (softmax(z) − target)/2"),
+        (lambda z: mg.binary_cross_entropy(z, np.eye(2, 3)), "upstream × (sigmoid(z) − target)/6"),
+    ],
+)
+def test_rules_as_the_textbook_has_them(function, rule):
+    assert checked_rules(function(mg.variable(np.tri(2, 3), "z"))) == [rule]
+
+
 def test_every_op():
     for entry in TABLE:
         out = entry.function(mg)(*map(mg.variable, entry.arguments(), "abc"))

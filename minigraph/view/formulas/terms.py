@@ -143,11 +143,13 @@ def multiply(*terms: Term) -> Term:
     """The product, entry by entry."""
     coefficient: Rational = 1
     powers: Powers = {}
+    shape = _broadcast(terms)
     for own, more in map(factors, terms):
         coefficient *= own
         for base, exponent in more.items():
+            if base.op == "reshape" and base.shape == (1, *base.args[0].shape) != shape:
+                base = base.args[0]  # broadcasting adds that axis by itself
             powers[base] = powers.get(base, 0) + exponent
-    shape = _broadcast(terms)
     for used, result in _identities(powers):
         rest = {base: exponent - used.get(base, 0) for base, exponent in powers.items()}
         return multiply(product(coefficient, rest, shape), result)

@@ -9,13 +9,15 @@ from typing import ClassVar
 
 from ...text import printable
 from .terms import (
+    ONE,
     Powers,
     Rational,
     Term,
+    add,
     factors,
     is_eye,
+    multiply,
     negative,
-    number,
     picked,
     product,
     subterms,
@@ -167,6 +169,11 @@ class Text:
     def _product(self, term: Term) -> Piece:
         coefficient, powers = factors(term)
         if coefficient < 0:
+            for base, n in powers.items():  # p - y, and not -(y - p)
+                ops = {negative(x).op for x in base.args} if base.op == "+" else set()
+                if n == 1 and ONE not in base.args and ops & {"sigmoid", "softmax"}:
+                    rest = product(-coefficient, powers | {base: 0}, term.shape)
+                    return self._product(multiply(rest, add(negative(base))))
             return self.FORMS["negative"].format(self(negative(term), Binds.FRACTION)), Binds.SUM
         if any(x.op == "number" and x.shape for x in (term, *term.args[:1])):
             filled = Term("ones" if coefficient else "zeros", data=str(list(term.shape))[1:-1])
@@ -252,7 +259,7 @@ class Text:
 
 def _place(factor: Term) -> int:
     """Where a factor stands: the upstream gradient first, and σ (1 - σ) last."""
-    if factor.op == "+" and number(1) in factor.args and len(factor.args) == 2:
+    if factor.op == "+" and ONE in factor.args and len(factor.args) == 2:
         return 4 if any(x.op in ("sigmoid", "tanh") for x in subterms([factor])) else 2
     if factor.op == "symbol" and factor.data == "upstream":
         return 0
