@@ -179,6 +179,7 @@ TABLE = [
         *(f"lib.pad(a, (1, 4), '{mode}')" for mode in ("edge", "reflect", "symmetric", "wrap")),
         *["sliding_window_view(a, (2, 2))", "sliding_window_view(a, (2, 2), (-1, 1))"],
     ),
+    *_on([(18, 2)], "sliding_window_view(a, (17, 2))"),
     *_on(
         [(5,), (3,), (3,)],
         "lib.interp(a, np.sort(b), c)",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Kind, Node, as_node
+from . import kernels
 from .registry import built_in, elementwise
 
 less = elementwise("less", np.less, None, None)
@@ -35,9 +36,7 @@ floor_divide = elementwise("floor_divide", np.floor_divide, None, None)
 _round = elementwise("round", np.round, None)
 _argmax = built_in(Kind.REDUCTION, "argmax", np.argmax, None)
 _argmin = built_in(Kind.REDUCTION, "argmin", np.argmin, None)
-_argsort = built_in(
-    Kind.ALONG_AXIS, "argsort", lambda x, axis: np.argsort(x, axis=axis, kind="stable"), None
-)
+_argsort = built_in(Kind.ALONG_AXIS, "argsort", kernels.argsort, None)
 _any = built_in(Kind.REDUCTION, "any", np.any, None)
 _all = built_in(Kind.REDUCTION, "all", np.all, None)
 
@@ -57,7 +56,9 @@ def argmin(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Node:
     return _argmin(a, axis=axis, keepdims=keepdims)
 
 
-def argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Node:
+def argsort(
+    a: Any, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
+) -> Node:
     """The positions that sort the entries. Ties keep their order, whatever the `kind`."""
     x = as_node(a).ravel() if axis is None else as_node(a)
     return _argsort(x, axis=axis or 0)

@@ -48,7 +48,7 @@ def choose(condition: Array, x: Array, y: Array) -> Array:
     return ((a ^ b) * condition ^ b).view(dtype)
 
 
-# Reductions
+# Along axes
 
 
 def _as_matrix(x: Array, axis: tuple[int, ...]) -> tuple[Array, int] | None:
@@ -82,6 +82,15 @@ def extreme(name: str, x: Array, axis: tuple[int, ...], keepdims: bool) -> Array
     return getattr(np.asfortranarray(matrix), name)(along).reshape(
         _reduced_shape(x, axis, keepdims)
     )
+
+
+def argsort(x: Array, axis: int) -> Array:
+    """A stable argsort. NumPy's default is several times faster, and the same if nothing ties."""
+    if _is_large(x, 2048):
+        order = np.argsort(x, axis)
+        if (np.diff(np.take_along_axis(x, order, axis), axis=axis) > 0).all():
+            return order
+    return np.argsort(x, axis=axis, kind="stable")
 
 
 # Einstein sums

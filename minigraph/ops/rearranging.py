@@ -47,7 +47,9 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Node:
 
 
 @composite
-def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Node:
+def sort(
+    a: Any, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
+) -> Node:
     """The entries in rising order."""
     x, axis = _with_axis(a, axis)
     return take_along_axis(x, argsort(x, axis), axis)

@@ -11,13 +11,14 @@ from ..core import Array, Kind, Node, as_node, as_nodes, composite
 from ..core.arrays import unbroadcast
 from .creation import zeros_like
 from .discrete import argsort, floor
-from .elementwise import as_arrays, astype, floats, where
+from .elementwise import as_arrays, astype, copy, floats, where
 from .piecewise import clip
 from .rearranging import take
 from .registry import built_in
-from .shapes import atleast_1d, broadcast_to, concatenate, moveaxis
+from .shapes import along, atleast_1d, broadcast_to, concatenate, moveaxis, stack
 
 COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
+SHORT_WINDOW = 16  # up to here, a slice for each position is faster than one index array
 
 
 @composite
@@ -40,23 +41,29 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
         elif any(width):
             how: Any = mode
             x = take(x, np.pad(np.arange(x.shape[axis]), width, how), axis)
-    return x
+    return copy(x) if x is array else x
 
 
 @composite
 def sliding_window_view(
-    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False
+    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
 ) -> Node:
     """Every window of some shape. The positions within a window are the last axes."""
+    if writeable:
+        raise TypeError("a node cannot be edited in place, so its windows cannot be writeable")
     node, lengths = as_node(x), np.ravel(window_shape).tolist()
-    np.lib.stride_tricks.sliding_window_view(
-        np.broadcast_to(0, node.shape), lengths, axis
-    )  # checks
+    blank = np.broadcast_to(0, node.shape)
+    np.lib.stride_tricks.sliding_window_view(blank, lengths, axis)  # NumPy checks the arguments
     axes = normalize_axis_tuple(range(node.ndim) if axis is None else axis, node.ndim, None, True)
-    for one, length in zip(axes, lengths, strict=True):
-        starts = np.arange(node.shape[one] - length + 1)
-        node = moveaxis(take(node, np.arange(length)[:, None] + starts, one), one, -1)
-    return node
+    # The positions go in front until the end, so that each step copies long runs of entries.
+    for done, (one, length) in enumerate(reversed(list(zip(axes, lengths, strict=True)))):
+        starts = node.shape[one + done] - length + 1
+        if length <= SHORT_WINDOW:
+            node = stack([node[along(one + done, slice(i, i + starts))] for i in range(length)])
+        else:
+            positions = np.arange(length)[:, None] + np.arange(starts)
+            node = moveaxis(take(node, positions, one + done), one + done, 0)
+    return moveaxis(node, range(len(axes)), range(-len(axes), 0))
 
 
 def _row_by_row(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -150,6 +157,8 @@ def linspace(
     retstep: bool = False,
     dtype: Any = None,
     axis: int = 0,
+    *,
+    device: Any = None,
 ) -> Any:
     """Evenly spaced numbers from start to stop."""
     if num < 0:

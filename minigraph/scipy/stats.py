@@ -17,6 +17,7 @@ from ..ops import exp, log, log1p, square, where
 from ..ops.decompositions import mirrored
 from ..ops.elementwise import floats
 from ..ops.guards import SLACK, requirement
+from ..textbook import guard, rearranged
 from .linalg import solve_triangular
 from .plain import Function, like_scipy
 from .special import betaln, gammaln, log_ndtr, ndtr, xlog1py, xlogy
@@ -65,44 +66,64 @@ def _floats(*operands: Any) -> list[Node]:
     return [floats(node) for node in as_nodes(*operands)]
 
 
-def _standard(x: Node, loc: Node, scale: Node) -> Node:
-    return (x - loc) / where(scale > 0, scale, np.nan)
+def _restricted(
+    formula: Function, *operands: Node, outside: Node, allowed: Node, nothing: float = -np.inf
+) -> Node:
+    """A formula where it holds. Pictures and derivations show the formula alone."""
 
+    def safe(*operands: Node) -> Node:
+        value = guard(where(outside, nothing, formula(*operands)), "outside the support")
+        return guard(where(allowed, value, np.nan), "NaN for a parameter that is not allowed")
 
-def _restricted(value: Node, outside: Node, allowed: Node, nothing: float = -np.inf) -> Node:
-    return where(allowed, where(outside, nothing, value), np.nan)
+    return rearranged(formula, safe, *operands)
 
 
 # Densities
 
 
 def _of_standard(function: Callable[[Node], Node]) -> Function:
-    return lambda x, loc=0, scale=1: function(_standard(*_floats(x, loc, scale)))
+    def formula(x: Node, loc: Node, scale: Node) -> Node:
+        return function((x - loc) / scale)
+
+    def safe(x: Node, loc: Node, scale: Node) -> Node:
+        return formula(x, loc, guard(where(scale > 0, scale, np.nan), "a scale must be positive"))
+
+    return lambda x, loc=0, scale=1: rearranged(formula, safe, *_floats(x, loc, scale))
 
 
 def _norm(x: Any, loc: Any = 0, scale: Any = 1) -> Node:
     x, loc, scale = _floats(x, loc, scale)
-    return -0.5 * square(_standard(x, loc, scale)) - (log(scale) + LOG_TWO_PI / 2)
+    return -0.5 * square((x - loc) / scale) - (log(scale) + LOG_TWO_PI / 2)
 
 
 def _t(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Node:
+    def formula(z: Node, df: Node) -> Node:
+        return -(df + 1) / 2 * log1p(square(z) / df) - (betaln(df / 2, 0.5) + log(df) / 2)
+
+    def safe(z: Node, df: Node) -> Node:
+        return guard(where(df == np.inf, _norm(z), formula(z, df)), "a normal at infinite df")
+
     x, df, loc, scale = _floats(x, df, loc, scale)
-    squares = square(_standard(x, loc, scale))
-    value = -(df + 1) / 2 * log1p(squares / df) - (betaln(df / 2, 0.5) + log(df) / 2)
-    return where(df == np.inf, -(squares + LOG_TWO_PI) / 2, value) - log(scale)
+    return rearranged(formula, safe, (x - loc) / scale, df) - log(scale)
 
 
 def _gamma(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Node:
+    def formula(z: Node, a: Node) -> Any:
+        return xlogy(a - 1, z) - z - gammaln(a)
+
     x, a, loc, scale = _floats(x, a, loc, scale)
-    z = _standard(x, loc, scale)
-    return _restricted(xlogy(a - 1, z) - z - (gammaln(a) + log(scale)), z < 0, a > 0)
+    z = (x - loc) / scale
+    return _restricted(formula, z, a, outside=z < 0, allowed=a > 0) - log(scale)
 
 
 def _beta(x: Any, a: Any, b: Any, loc: Any = 0, scale: Any = 1) -> Node:
+    def formula(z: Node, a: Node, b: Node) -> Any:
+        return xlogy(a - 1, z) + xlog1py(b - 1, -z) - betaln(a, b)
+
     x, a, b, loc, scale = _floats(x, a, b, loc, scale)
-    z = _standard(x, loc, scale)
-    value = xlogy(a - 1, z) + xlog1py(b - 1, -z) - (betaln(a, b) + log(scale))
-    return _restricted(value, (z < 0) | (z > 1), (a > 0) & (b > 0))
+    z = (x - loc) / scale
+    outside, allowed = (z < 0) | (z > 1), (a > 0) & (b > 0)
+    return _restricted(formula, z, a, b, outside=outside, allowed=allowed) - log(scale)
 
 
 norm = Distribution(
@@ -129,35 +150,41 @@ def _is_probability(p: Node) -> Node:
 
 
 def _poisson(k: Any, mu: Any, loc: Any = 0) -> Node:
+    def formula(k: Node, mu: Node) -> Any:
+        return xlogy(k, mu) - gammaln(k + 1) - mu
+
     k, mu, loc = _floats(k, mu, loc)
     k = k - loc
-    return _restricted(xlogy(k, mu) - gammaln(k + 1) - mu, _not_a_count(k, np.inf), mu >= 0)
+    return _restricted(formula, k, mu, outside=_not_a_count(k, np.inf), allowed=mu >= 0)
 
 
 def _binom(k: Any, n: Any, p: Any, loc: Any = 0) -> Node:
+    def formula(k: Node, n: Node, p: Node) -> Any:
+        ways = where((k == 0) | (k == n), 0, -log1p(n) - betaln(n - k + 1, k + 1))
+        return ways + xlogy(k, p) + xlog1py(n - k, -p)
+
     k, n, p, loc = _floats(k, n, p, loc)
-    k = k - loc
-    ways = where((k == 0) | (k == n), 0, -log1p(n) - betaln(n - k + 1, k + 1))
-    value = ways + xlogy(k, p) + xlog1py(n - k, -p)
-    return _restricted(value, _not_a_count(k, n), _is_probability(p) & ~_not_a_count(n, np.inf))
+    k, allowed = k - loc, _is_probability(p) & ~_not_a_count(n, np.inf)
+    return _restricted(formula, k, n, p, outside=_not_a_count(k, n), allowed=allowed)
 
 
-def _bernoulli(k: Any, p: Any, loc: Any = 0) -> Node:
-    k, p, loc = _floats(k, p, loc)
-    k = k - loc
-    return _restricted(xlogy(k, p) + xlog1py(1 - k, -p), _not_a_count(k, 1), _is_probability(p))
+def _bernoulli(formula: Function, nothing: float) -> Function:
+    def function(k: Any, p: Any, loc: Any = 0) -> Node:
+        k, p, loc = _floats(k, p, loc)
+        k = k - loc
+        outside, allowed = _not_a_count(k, 1), _is_probability(p)
+        return _restricted(formula, k, p, outside=outside, allowed=allowed, nothing=nothing)
 
-
-def _bernoulli_mass(k: Any, p: Any, loc: Any = 0) -> Node:
-    """Not through the log, which has no slope where p is 0 or 1."""
-    k, p, loc = _floats(k, p, loc)
-    k = k - loc
-    return _restricted(k * p + (1 - k) * (1 - p), _not_a_count(k, 1), _is_probability(p), 0)
+    return function
 
 
 poisson = Distribution("poisson", logpmf=_poisson)
 binom = Distribution("binom", logpmf=_binom)
-bernoulli = Distribution("bernoulli", logpmf=_bernoulli, pmf=_bernoulli_mass)
+bernoulli = Distribution(
+    "bernoulli",
+    logpmf=_bernoulli(lambda k, p: xlogy(k, p) + xlog1py(1 - k, -p), -np.inf),
+    pmf=_bernoulli(lambda k, p: k * p + (1 - k) * (1 - p), 0),  # its log has no slope at 0 or 1
+)
 
 # Densities of vectors. For these SciPy raises where the others give NaN.
 

@@ -96,3 +96,9 @@ def test_a_scatter_out_of_range_is_refused():
     index.value = ROWS + 1
     with pytest.raises(IndexError):
         total.forward()
+
+
+def test_argsort_is_stable():
+    smooth = RANDOM.normal(size=(3, 1000))
+    for x in (smooth, smooth.round(), np.where(smooth > 2, np.nan, smooth)):
+        assert_array_equal(mg.argsort(x).value, np.argsort(x, kind="stable"))

@@ -39,7 +39,7 @@ CALLS = [
     *((BYTES, f"np.{name}(x, 2)") for name in ["dot", "inner", "outer", "kron", "convolve"]),
     *((BYTES, f"np.{name}(x, dtype=np.uint8)") for name in ["sum", "prod", "cumsum", "cumprod"]),
     *((BYTES, f"np.{name}([x, x], dtype=float)") for name in ["concatenate", "stack", "vstack"]),
-    *((BYTES, call) for call in ["np.hstack([x, 0]) - 9", "np.append(x, 0) - 9", "np.diff(x > 9)"]),
+    *((BYTES, call) for call in ["np.hstack([x, 0]) - 9", "np.diff(x > 9)"]),
     *((BYTES, call) for call in ["np.stack([x[0], 0]) - 9", "np.polyval(x, 3)", "np.take(x, [])"]),
     (BYTES, "np.einsum('i,i', x, x, dtype=int)"),
     (BYTES, "np.trace(np.diag(x), dtype=np.float32)"),

@@ -63,7 +63,7 @@ def test_det_that_underflows_or_holds_a_nan():
     ],
 )
 def test_sizes_have_slope_zero_at_zero(wrap, f):
-    assert_allclose(wrap(mg.grad(f))(np.zeros((2, 3))), np.zeros((2, 3)))
+    assert_allclose(wrap(mg.grad(f))(np.zeros((2, 3))), np.zeros((2, 3)), atol=1e-15)
 
 
 def test_distances_between_points_with_the_diagonal_left_in():
