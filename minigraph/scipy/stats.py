@@ -97,7 +97,7 @@ def _norm(x: Any, loc: Any = 0, scale: Any = 1) -> Node:
 
 
 def _t(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Node:
-    def formula(z: Node, df: Node) -> Node:
+    def formula(z: Node, df: Node) -> Any:
         return -(df + 1) / 2 * log1p(square(z) / df) - (betaln(df / 2, 0.5) + log(df) / 2)
 
     def safe(z: Node, df: Node) -> Node:
