@@ -7,13 +7,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .arrays import QUIET, AnyNode, NodeBase, on_device, private_copy, to_device_of
+from .operators import OPS
 
 N = TypeVar("N")
 
 
 def as_leaf(operand: Any, node_type: Any) -> AnyNode:
     """A node as it is, and anything else as a leaf that holds a copy."""
-    return operand if isinstance(operand, NodeBase) else node_type(private_copy(operand))
+    if isinstance(operand, NodeBase):
+        return operand
+    try:
+        return node_type(private_copy(operand))
+    except TypeError:
+        if not isinstance(operand, list | tuple):
+            raise
+    return OPS["stack"](operand)  # it holds nodes, as in mg.sum([a, b])
 
 
 def as_leaves(operands: tuple[Any, ...], node_type: type[N]) -> tuple[N, ...]:

@@ -25,6 +25,11 @@ def remedy(order: list[Node], node: Node, phase: str) -> str:
             "A root is infinitely steep at 0: add a small number under it, or leave it out if "
             "it is squared again."
         )
+    if name in ("repeated_values", "repeated_vectors"):
+        return (
+            "Two eigenvalues or singular values are equal here, or a singular value is 0: use "
+            "them only all alike, or move the matrix a little."
+        )
     return "Check the data that it was given." if node.op is None else ""
 
 

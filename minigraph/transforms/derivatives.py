@@ -11,7 +11,7 @@ from ..containers import is_container, leaves, matching_leaves, rebuild
 from ..core import Array, Node
 from ..core.arrays import all_finite
 from ..core.guards import refuse_stale
-from .forward import push
+from .forward import any_upstream, push
 from .recording import (
     Argnums,
     Function,
@@ -116,8 +116,10 @@ def push_by_pulling(call: RecordedCall, directions: Sequence[Any]) -> list[Array
 
     The pullback u -> uᵀJ is linear, so pulling v back through it gives Jv, whatever u is.
     """
-    ones = [np.ones_like(output) for output in call.outputs]
-    transposed = RecordedCall(lambda *us: tuple(call.pull(us)), range(len(ones)), ones, {})
+    upstreams = list(map(any_upstream, call.outputs))
+    transposed = RecordedCall(
+        lambda *us: tuple(call.pull(us)), range(len(upstreams)), upstreams, {}
+    )
     slopes = transposed.pull(directions)
     if not all(all_finite(output.raw) for output in call.outputs):
         transposed.report_inner()

@@ -141,6 +141,12 @@ def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) 
     return sealed(functools.reduce(operator.add, terms))
 
 
+def any_upstream(node: Node) -> Node:
+    """A stand-in for a node's upstream. An even one would hide the kink where eigenvalues tie."""
+    uneven = np.linspace(1, 2, node.size, dtype=node.dtype).reshape(node.shape)
+    return Node(sealed(to_device_of(uneven, node.raw)))
+
+
 def _transposed(
     node: Node, tangents: Tangents, values: list[Array], lead: tuple[int, ...]
 ) -> Array:
@@ -148,7 +154,7 @@ def _transposed(
     assert node.op is not None
     symbolic, started = isinstance(values[0], Node), tick()
     out, *inputs = (x if isinstance(x, Node) else Node(x) for x in values)
-    upstream = Node(sealed(np.ones_like(node.raw)))
+    upstream = any_upstream(node)
     examples = {i: Node(sealed(np.ones_like(node.inputs[i].raw))) for i in tangents}
     seeds: Gradients = {}
     with Trace({upstream}, mapping=True, checked=False).running():  # it may hold any numbers

@@ -99,3 +99,10 @@ def test_a_dataclass_is_a_container():
 
     slope = mg.grad(lambda p: -p.activation(p.w).sum() * p.b)(Layer(np.zeros(2), 3.0))
     assert (slope.w.tolist(), slope.b, slope.activation) == ([-3, -3], 0, None)
+
+
+def test_forward_mode_at_tied_eigenvalues():
+    at, direction = (np.eye(2),), (np.array([[1.0, 2.0], [2.0, 3.0]]),)
+    assert_allclose(mg.jvp(lambda A: np.linalg.eigvalsh(A).sum(), at, direction)[1], 4)
+    with pytest.warns(mg.NonFiniteWarning, match="equal"):
+        mg.jvp(np.linalg.eigvalsh, at, direction)
