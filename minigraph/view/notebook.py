@@ -16,7 +16,7 @@ MAX_UNBROKEN = 20  # characters in a cell
 
 # In the dark, turning lightness round and then the hues back keeps green green and red red.
 STYLE = f"""<style>
-table.minigraph {{ margin-left: 0 !important; }}
+table.minigraph {{ margin-left: 0; }}
 table.minigraph caption {{ text-align: left; font-weight: bold; }}
 table.minigraph :is(td, th) {{ text-align: left; vertical-align: top; padding: 0.25em 0.6em; }}
 table.minigraph code {{ font: inherit; color: inherit; background: none; padding: 0; }}
@@ -28,7 +28,7 @@ table.minigraph .minigraph-gradient {{ color: {COLOURS["gradient"]}; }}
 :is(.minigraph-picture, .minigraph-value, .minigraph-gradient) {{
   filter: invert(93%) hue-rotate(180deg);
 }}
-</style>"""
+</style>""".replace(";", " !important;")  # over the notebook's own rules for tables and code
 
 
 def picture_html(svg: str, title: str) -> str:
