@@ -1,18 +1,31 @@
-"""Draw every picture in the docs: `python docs/make_pictures.py [FOLDER]`.
+"""Draw every picture in the docs, and save the tour's outputs: `python docs/make_pictures.py`.
 
-The screenshots of the step-through page need Playwright, and `chromium` on PATH.
+The screenshots need Playwright and `chromium` on PATH, and the tour needs JupyterLab.
 """
 
 import shutil
-import sys
 import tempfile
 import warnings
 from pathlib import Path
 
+import nbformat
 import numpy as np
+from nbclient import NotebookClient
 from playwright.sync_api import sync_playwright
 
 import minigraph as mg
+
+DOCS = Path(__file__).parent
+# A repository's page, and a notebook that is not yet trusted, can be relied on for PNG alone.
+PICTURES_AS_PNG = """
+from minigraph.view import Picture, render
+
+def as_png(picture, **_):
+    picture.dot.graph_attr["dpi"] = "96"
+    return {"image/png": render.render(picture.dot, "png")}
+
+Picture._repr_mimebundle_, Picture._repr_svg_ = as_png, None
+"""
 
 
 def neuron() -> mg.Node:
@@ -34,8 +47,8 @@ def softmax() -> mg.Node:
     random = np.random.default_rng(0)
     X = mg.constant(random.random((64, 784)), "X")
     W, b = mg.variable(random.normal(0, 0.05, (784, 10)), "W"), mg.variable(np.zeros(10), "b")
-    labels = random.integers(10, size=64)
-    return mg.cross_entropy((X @ W + b).named("logits"), labels).named("loss")
+    y = mg.constant(random.integers(10, size=64), "y")
+    return mg.cross_entropy((X @ W + b).named("Z"), y).named("L")
 
 
 def mlp() -> mg.Node:
@@ -78,7 +91,9 @@ def save_pictures(folder: Path) -> None:
         "overflow.svg": mg.draw(swept(overflow())),
         "huge.svg": mg.draw(swept(recurrence())),
         "softmax.png": mg.draw(swept(softmax())),
-        "softmax-opened.png": mg.draw(swept(softmax()), expand=1),
+        "softmax-opened.png": mg.draw(swept(softmax()), expand=True),
+        "guards.svg": mg.draw(swept(mg.sigmoid(mg.variable(-2.0, "z"))), expand=True, guards=True),
+        "worksheet.svg": mg.draw(neuron(), show=()),
         "mlp.png": mg.draw(swept(mlp())),
     }
     for name, picture in pictures.items():
@@ -100,8 +115,21 @@ def save_screenshots(folder: Path) -> None:
             page.screenshot(path=folder / name)
 
 
+def save_tour(path: Path) -> None:
+    """Run the notebook and keep its outputs. A cell tagged `live` is left for the reader to run."""
+    tour = nbformat.read(path, as_version=4)
+    tour.cells.insert(0, nbformat.v4.new_code_cell(PICTURES_AS_PNG))
+    NotebookClient(tour, record_timing=False, skip_cells_with_tag="live").execute()
+    del tour.cells[0]
+    code = [cell for cell in tour.cells if cell.cell_type == "code"]
+    for count, cell in enumerate(code, 1):
+        for numbered in (cell, *cell.outputs):
+            if "execution_count" in numbered:
+                numbered.execution_count = count
+    nbformat.write(tour, path)
+
+
 if __name__ == "__main__":
-    target = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent / "pictures"
-    target.mkdir(parents=True, exist_ok=True)
-    save_pictures(target)
-    save_screenshots(target)
+    save_pictures(DOCS / "pictures")
+    save_screenshots(DOCS / "pictures")
+    save_tour(DOCS.parent / "examples" / "tour.ipynb")

@@ -69,7 +69,7 @@ def test_weight_images_from_a_folder(run, tmp_path):
 
 def test_the_notebook(examples):
     names = {}
-    for cell in json.loads((examples / "tour.ipynb").read_text())["cells"]:
+    for cell in json.loads((examples / "tour.ipynb").read_text(encoding="utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             *statements, last = ast.parse("".join(cell["source"])).body
             exec(compile(ast.Module(statements, []), cell["id"], "exec"), names)
@@ -77,10 +77,12 @@ def test_the_notebook(examples):
                 value = eval(ast.unparse(last), names)
                 forms = [form for form in ("_repr_svg_", "_repr_html_") if hasattr(value, form)]
                 assert all(getattr(value, form)() for form in [*forms, "__repr__"])
+                assert value is None or cell["outputs"] or cell["metadata"] == {"tags": ["live"]}
             else:
                 exec(ast.unparse(last), names)
     assert_allclose([names["slope"].value, names["height"].value], [3, -1], atol=1e-4)
     assert_allclose(names["point"], [1, 1])
+    assert "0.881" in names["neuron"](w=1.0).dot.source  # what a slider calls: sigmoid(2)
 
 
 def test_every_example_is_listed_and_tested(examples):
