@@ -17,6 +17,7 @@ BUILT_IN = Path(__file__).parent / "course"
 EXTRA_VARIABLE = "MINIGRAPH_EXERCISES"  # names a teacher's own folder of exercises
 REQUIRED = ("exercise.py", "grader.py")  # solution.py and hints.md are optional
 PICTURE = "[picture]"  # a line of a hint that stands for the grader's `picture()`
+DERIVATION = "[derivation]"  # and one that stands for `mg.derive` of the same graph
 
 
 class CourseError(ValueError):
@@ -155,6 +156,11 @@ def course() -> list[Exercise]:
         if missing := [part for part in REQUIRED if not (folder / part).is_file()]:
             raise CourseError(f"the exercise in {folder} lacks {' and '.join(missing)}")
     return [Exercise(folders[name]) for name in sorted(folders)]
+
+
+def words_of(hint: str) -> str:
+    """A hint without the lines that stand for something else."""
+    return hint.replace(PICTURE, "").replace(DERIVATION, "").strip()
 
 
 def unknown_files(files: Iterable[str], known: Sequence[Exercise]) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any
 import minigraph as mg
 
 from . import markup
-from .catalog import PICTURE, CourseError, Exercise, course, find
+from .catalog import DERIVATION, PICTURE, CourseError, Exercise, course, find, words_of
 from .isolation import grade_file
 from .judge import asked_for, broken_grader, judge
 from .result import Result
@@ -67,14 +67,16 @@ def check(name: str | int, answer: Any, *more: Any) -> Result:
 
 
 def hint(name: str | int) -> Any:
-    """Show one more hint. If it has a picture, return that for the notebook to show."""
+    """Show one more hint. If it has a picture or a derivation, return that for the notebook."""
     exercise = find(name)
     hints = exercise.hints or ["This exercise has no hints."]
     seen = _hints_seen[exercise.name] % len(hints)  # after the last comes the first again
     _hints_seen[exercise.name] += 1
-    title, text = f"Hint {seen + 1} of {len(hints)}", hints[seen].replace(PICTURE, "").strip()
+    title, text = f"Hint {seen + 1} of {len(hints)}", words_of(hints[seen])
     _display(f"{title}\n{text}\n", markup.box(title, markup.prose(text, wrapped=False)))
-    return mg.draw(exercise.picture()) if PICTURE in hints[seen] else None
+    if PICTURE in hints[seen]:
+        return mg.draw(exercise.picture())
+    return mg.derive(exercise.picture()) if DERIVATION in hints[seen] else None
 
 
 def solution(name: str | int) -> None:

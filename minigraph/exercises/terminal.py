@@ -12,7 +12,7 @@ from rich.text import Text
 import minigraph as mg
 
 from ..text import printable
-from .catalog import EXTRA_VARIABLE, PICTURE, Exercise
+from .catalog import DERIVATION, EXTRA_VARIABLE, PICTURE, Exercise, words_of
 from .folder import Folder
 from .gradebook import Row
 from .result import Result
@@ -122,7 +122,9 @@ class Screen:
         folder.note("hints", {exercise.name: seen})
         for number, hint in enumerate(hints[:seen], 1):
             self.say(f"Hint {number} of {len(hints)} for {exercise.name}", "bold")
-            self.paragraphs(hint.replace(PICTURE, "").strip())
+            self.paragraphs(words_of(hint))
+            if DERIVATION in hint:
+                self.say(f"\n{mg.derive(exercise.picture())}")
             if PICTURE in hint:
                 self._picture(folder, exercise)
             self.say()

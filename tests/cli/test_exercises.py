@@ -347,3 +347,10 @@ def test_ctrl_c_stops_everything_and_prints_no_traceback(folder, tmp_path, words
             assert select.select([running], [], [], 30)[0]
         assert b"Traceback" not in command.stderr.read()
     assert not (folder / "grades.csv").exists()
+
+
+@pytest.mark.parametrize("name", ["squared_error", "hidden_layer"])
+def test_only_the_last_hint_shows_the_derivation(folder, run, name):
+    outs = [run("hint", name)[1] for _ in range(3)]
+    assert ["∂loss/∂W" in out for out in outs] == [False, False, True]
+    assert "[derivation]" not in outs[2]

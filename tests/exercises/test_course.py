@@ -8,7 +8,7 @@ import pytest
 from scipy.differentiate import jacobian
 
 import minigraph as mg
-from minigraph.exercises.catalog import PICTURE, course, find
+from minigraph.exercises.catalog import DERIVATION, PICTURE, course, find
 from minigraph.exercises.judge import asked_for
 
 every_exercise = pytest.mark.parametrize("exercise", course(), ids=lambda each: each.name)
@@ -73,7 +73,7 @@ def test_the_stub_says_what_to_write_and_any_editor_can_save_it(exercise):
 
 @every_exercise
 def test_a_picture_is_shown_by_a_hint(exercise):
-    shown = any(PICTURE in hint for hint in exercise.hints)
+    shown = any(PICTURE in hint or DERIVATION in hint for hint in exercise.hints)
     assert shown == hasattr(exercise.grader, "picture")
     if shown:
         assert all(leaf.grad is not None for leaf in exercise.grader.picture().variables())
