@@ -26,11 +26,11 @@ def without_draws(run: Callable[[], T], captured: Captured, complaint: str) -> T
 
     `captured` holds what `run` can reach. A generator that it seeds itself is no such draw.
     """
-    may_draw = not _HINTS.isdisjoint(captured.names)
+    is_hinted = not _HINTS.isdisjoint(captured.names)
     # Another thread may move the global generators, so then it takes a hint to suspect `run`.
-    watches_global = may_draw or threading.active_count() == 1
+    watches_global = is_hinted or threading.active_count() == 1
     before = _states(captured, watches_global)
-    result, is_unseeded = _noting_entropy(run) if may_draw else (run(), False)  # noting is slow
+    result, is_unseeded = _noting_entropy(run) if is_hinted else (run(), False)  # noting is slow
     after = _states(captured, watches_global)
     if after != before and not _SEEDS.isdisjoint(captured.names):
         run()  # if it seeds what it draws from, it ends in the same state again
@@ -41,6 +41,11 @@ def without_draws(run: Callable[[], T], captured: Captured, complaint: str) -> T
             "them in as an argument, as in f(x, mask)"
         )
     return result
+
+
+def may_draw(captured: Captured) -> bool:
+    """Whether a generator is within reach."""
+    return not _HINTS.isdisjoint(captured.names) or any(_states(captured, with_global=False))
 
 
 def _states(captured: Captured, with_global: bool) -> list[Any]:

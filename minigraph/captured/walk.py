@@ -41,7 +41,8 @@ MISSING = object()
 IMMUTABLE = (NoneType, int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype)
 COLLECTIONS = (list, dict, set, deque, MappingView, MappingProxyType)
 
-_FOLDERS = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+_FOLDERS = [sysconfig.get_path("stdlib"), site.getusersitepackages()]
+_FOLDERS += [folder for folder in site.getsitepackages() if folder.endswith("-packages")]
 _LIBRARIES = ("<frozen", *(f"{x}{os.sep}" for x in [*_FOLDERS, FilePath(__file__).parents[1]]))
 
 _ONLY_WRITES = {"append", "appendleft", "extend", "add", "update", "clear"}
@@ -54,6 +55,7 @@ _IMPLICIT = re.compile(
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _READ_ANY_ATTRIBUTE = {"getattr", "hasattr", "vars", "attrgetter", "methodcaller", "asdict"}
 _READ_ANY_ATTRIBUTE |= {"astuple", "getmembers"}
+_READ_A_FILE = {"read_text", "read_bytes", "readline", "readlines"}
 # What these give depends on something that no snapshot holds.
 _READ_THE_WORLD = re.compile(
     r"time\.|(builtins|_?io)\.(open|input|eval|exec|globals)$|os\.getenv|datetime\.date(time)?$"
@@ -107,6 +109,7 @@ class Captured:
             while self._queue:
                 self._visit(self._queue.pop())
             self._try_paths()
+        self.is_complete &= self.names.isdisjoint(_READ_A_FILE)
 
     def _visit(self, value: Any) -> None:
         """Any part of this value may be read."""
@@ -258,7 +261,9 @@ class Captured:
     def _attribute(self, owner: Any, name: str) -> Any:
         """An attribute's value. If code would compute it, visit that code and give MISSING."""
         if isinstance(owner, ModuleType) and self._is_library(owner):
-            return vars(owner).get(name, MISSING)
+            value = vars(owner).get(name, MISSING)
+            is_setting = isinstance(value, (*IMMUTABLE, *COLLECTIONS, np.ndarray))
+            return self._watch(owner, name) if is_setting else value
         classes, own = _classes(owner), _own_attributes(owner)
         found = [vars(kind)[name] for kind in classes if name in vars(kind)]
         is_computed = any(hasattr(type(x), "__get__") for x in found)

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from .program import Builder, Step, table
+from ..core import Array
+from .program import LARGE, Builder, Step, table
 
 MODERATE = 1e9  # a factor beyond this may be there to keep a value in range, so it stays
 MANY_TERMS = 4
@@ -79,6 +80,75 @@ def common_factor(build: Builder, step: Step) -> Step | None:
         return None
     op = "add" if (a == b) == (step.op == "add") else "subtract"
     return _scaled(build, a, build.make(op, x, y, like=step))
+
+
+# Factors that are broadcast. In a Jacobian or under vmap, a batch of directions T meets one small
+# array after another. Those can meet each other first, so that T is gone through only once.
+
+
+def _is_batch(step: Step) -> bool:
+    return len(step.shape) > 1 and step.size >= LARGE // 8 and step.dtype.char in "fd"
+
+
+def _of_batch(build: Builder, step: Step, like: Step) -> tuple[Step, Step]:
+    """A step as a small factor times a batch."""
+    if step.shape == like.shape:
+        if step.op == "negative":
+            return build.constant(step.dtype.type(-1)), step.inputs[0]
+        for a, batch in (step.inputs, step.inputs[::-1]) if step.op == "multiply" else ():
+            if a.dtype == batch.dtype and batch.shape == step.shape and 4 * a.size <= step.size:
+                return a, batch
+    return build.constant(like.dtype.type(1)), step
+
+
+def _regrouped(build: Builder, step: Step, batch: Step, *small: Step) -> Step | None:
+    """`batch` times what the step's op makes of the small arrays, if that is small too."""
+    size = math.prod(np.broadcast_shapes(*(x.shape for x in small)))
+    if (batch.shape, batch.dtype) != (step.shape, step.dtype) or 4 * size > step.size:
+        return None
+    return build.make("multiply", batch, build.make(step.op, *small, like=step), like=step)
+
+
+def small_factors_first(build: Builder, step: Step) -> Step | None:
+    """(T a) b is T (a b), (T a) / b is T (a / b), and -(T a) is T (-a)."""
+    orders = (step.inputs, step.inputs[::-1]) if step.op == "multiply" else (step.inputs,)
+    for product, *others in orders if _is_batch(step) else ():
+        a, batch = _of_batch(build, product, step)
+        if batch is not product and (a.shape or any(b.shape for b in others)):
+            return _regrouped(build, step, batch, a, *others)
+    return None
+
+
+def common_batch(build: Builder, step: Step) -> Step | None:
+    """T a + T b is T (a + b). Likewise for a choice between them, where 0 is T 0 for a finite T."""
+    *mask, x, y = step.inputs
+    terms = [term for term in (x, y) if not (mask and term.equals(0))]
+    if not _is_batch(step) or not terms or x.dtype != y.dtype:
+        return None
+    pairs = {term: _of_batch(build, term, step) for term in terms}
+    if len(batches := {batch for _, batch in pairs.values()}) > 1:
+        return None
+    (batch,) = batches
+    if len(terms) == 1 and terms[0] is batch and not build.is_for_gradient:
+        return None  # a mask such as np.tril's may well hide NaN
+    better = _regrouped(build, step, batch, *mask, *(pairs.get(z, (z,))[0] for z in (x, y)))
+    if better and mask and any(z.equals(0) for z in (x, y)):
+        build.make("require_finite", batch, like=batch)
+    return better
+
+
+def identity_matrix(build: Builder, step: Step) -> Step | None:
+    """The directions of a Jacobian are the identity matrix, and I A is A."""
+    for eye, other in (step.inputs, step.inputs[::-1]):
+        if (other.shape, other.dtype) == (step.shape, step.dtype) and _is_identity(eye.known):
+            build.make("require_finite", other, like=other)
+            return other
+    return None
+
+
+def _is_identity(value: Array) -> bool:
+    is_square = type(value) is np.ndarray and value.shape == (len(value),) * 2
+    return is_square and (value.diagonal() == 1).all() and np.count_nonzero(value) == len(value)
 
 
 # Sums
@@ -189,6 +259,9 @@ ALGEBRA = table(
     (factor_out, ["multiply", "divide", "matmul", "sum"]),
     (joined_branches, ["add", "subtract"]),
     (common_factor, ["add", "subtract"]),
+    (small_factors_first, ["multiply", "divide", "negative"]),
+    (common_batch, ["add", "subtract", "where"]),
+    (identity_matrix, ["matmul"]),
     (shared_by_terms, ["sum"]),
     (stacked_products, ["add"]),
     (shared_powers, ["power"]),

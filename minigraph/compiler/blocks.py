@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ..core import Kind
+from ..ops.indexing import ARRAY
 from .program import EFFECTS, Program, Step, is_fresh
 
 CACHE = 1 << 20  # bytes; a smaller array stays in the cache as it is
@@ -29,24 +30,9 @@ def in_blocks(program: Program) -> Program:
     """The same program, with loops over blocks where they pay."""
     if all(step.nbytes < CACHE for step in program.steps):
         return program
-    uses = Counter([x for step in program.steps for x in step.inputs] + program.outputs)
-    splits: dict[Step, _Split] = {}
-    stage: dict[Step, int] = {}
-    groups: dict[tuple[int, int], list[Step]] = defaultdict(list)
-    by_columns: set[Step] = set()
-    for step in program.steps:
-        if _is_by_columns(step, by_columns):
-            by_columns.add(step)
-        split = _split(step, uses)
-        is_view = step.inputs and step.op not in EFFECTS and not is_fresh(step)
-        if split and (is_view and step.inputs[0] not in splits):
-            split = None
-        if split and split.length > 1 and not any(x in by_columns for x in split.by_rows):
-            splits[step] = split
-        stage[step] = max(
-            (stage[x] + _waits(step, x, splits) for x in _reads(step, splits)), default=0
-        )
-        groups[stage[step], splits[step].length if step in splits else 0].append(step)
+    splits, groups = _splits(program), defaultdict[tuple[int, int], list[Step]](list)
+    for step, stage in _stages(program.steps, splits).items():
+        groups[stage, splits[step].length if step in splits else 0].append(step)
     loops = {key for key, steps in groups.items() if key[1] and _pays(steps, splits)}
     if not loops:
         return program
@@ -54,6 +40,23 @@ def in_blocks(program: Program) -> Program:
     for key in sorted(groups):
         (writer.add_loop if key in loops else writer.add_plain)(groups[key])
     return writer.program()
+
+
+# Which steps can run on a block
+
+
+def _splits(program: Program) -> dict[Step, _Split]:
+    uses = Counter([x for step in program.steps for x in step.inputs] + program.outputs)
+    splits, by_columns = {}, set[Step]()
+    for step in program.steps:
+        if _is_by_columns(step, by_columns):
+            by_columns.add(step)
+        split = _split(step, uses)
+        if split and split.length > 1 and by_columns.isdisjoint(split.by_rows):
+            is_view = step.kind in (Kind.LAYOUT, Kind.INDEX) and not is_fresh(step)
+            if not is_view or step.inputs[0] in splits:  # a view of a whole array costs nothing
+                splits[step] = split
+    return splits
 
 
 def _is_by_columns(step: Step, found: set[Step]) -> bool:
@@ -75,6 +78,9 @@ def _split(step: Step, uses: Counter[Step]) -> _Split | None:
     if step.op == "add_at":
         is_ours = is_fresh(x) and uses[x] == 1 and len(step.inputs) == 2
         return _rows_of(step.inputs[1]) if is_ours and step.inputs[1].shape else None
+    if step.op == "getitem" and params["key"] == (ARRAY,):  # rows of a table
+        index = step.inputs[1]
+        return _rows_of(index) if index.shape and index.dtype != bool and index is not x else None
     if step.kind is Kind.ELEMENTWISE and step.shape:
         return _Split(step.shape[0], _full_length(step))
     if not x.shape:
@@ -103,6 +109,8 @@ def _keeps_rows(step: Step) -> bool:
         return False
     if step.op in ("sum", "max", "min", "prod"):
         return 0 not in params["axis"]
+    if step.kind is Kind.CHECK:  # some look at a whole row
+        return len(step.inputs) == 1 and (len(x.shape) > 1 or not params.get("rows"))
     if step.op in ("cumsum", "stack", "concatenate"):
         return bool(params["axis"] > 0)
     if step.op == "getitem" and len(step.inputs) == 1:
@@ -123,6 +131,36 @@ def _split_product(step: Step) -> _Split | None:
     if (is_transposed or len(a.shape) == 1) and step.nbytes <= BLOCK and step.size < b.size:
         return _Split(b.shape[0], (a.inputs[0] if is_transposed else a, b), is_sum=True)
     return _rows_of(a) if len(a.shape) > 1 and b.nbytes <= BLOCK and not is_transposed else None
+
+
+# Which steps share a loop
+
+
+def _stages(steps: list[Step], splits: dict[Step, _Split]) -> dict[Step, int]:
+    """Each step runs as early as it can, unless its whole chain can join a later loop."""
+    stage: dict[Step, int] = {}
+    joined = {step: step for step in steps}  # leads to the step that stands for a chain
+
+    def chain(step: Step) -> Step:
+        while joined[step] is not step:
+            joined[step] = step = joined[joined[step]]
+        return step
+
+    for step in steps:
+        reads = _reads(step, splits)
+        stage[step] = max((stage[x] + _waits(step, x, splits) for x in reads), default=0)
+        for x in reads:
+            if x in splits and stage[x] == stage[step]:
+                joined[chain(x)] = chain(step)
+    latest: dict[Step, tuple[int, bool]] = {}
+    for step in steps:
+        for x in _reads(step, splits):
+            if x in splits and chain(x) is not chain(step):
+                waits = _waits(step, x, splits)
+                deadline = stage[step] - waits, waits
+                latest[chain(x)] = min(deadline, latest.get(chain(x), deadline))
+    later = {first: deadline for first, (deadline, waits) in latest.items() if not waits}
+    return {step: later.get(chain(step), stage[step]) for step in steps}
 
 
 def _reads(step: Step, splits: dict[Step, _Split]) -> tuple[Step, ...]:
@@ -180,7 +218,8 @@ class _Loops:
     def add_plain(self, steps: list[Step]) -> None:
         """Add steps that run on whole arrays."""
         for step in steps:
-            if step in self.read_outside or step.op in EFFECTS:
+            if step not in self.whole and (step in self.read_outside or step.op in EFFECTS):
+                self.add_plain([x for x in step.inputs if x not in self.whole])  # the Xᵀ of Xᵀ G
                 self.whole[step] = step.on(self.whole[x] for x in step.inputs)
                 self.steps.append(self.whole[step])
 

@@ -36,7 +36,7 @@ def _with_tests_moved(program: Program, past_needed: bool) -> Program:
             continue
         if step in limits:
             limit = min(limits[step], float(np.finfo(step.dtype).max))
-            grows = any(x.size > 2 * step.size for x in step.inputs)
+            grows = any(_is_much_larger(x, step) for x in step.inputs)
             may_move = (
                 (past_needed and not grows)
                 if step in needed
@@ -75,7 +75,7 @@ def _operand_limits(step: Step, limit: float) -> list[tuple[Step, float]] | None
             operands, limit = operands[:1], limit ** (1 / numbers[1])
         case "where":
             operands = operands[1:]
-        case "getitem" if len(operands) == 1 and operands[0].size <= 2 * step.size:
+        case "getitem" if len(operands) == 1 and not _is_much_larger(operands[0], step):
             pass
         case "log1p" if operands[0].op == "exp":
             pass
@@ -85,6 +85,10 @@ def _operand_limits(step: Step, limit: float) -> list[tuple[Step, float]] | None
     if any(x.dtype != step.dtype or limit < ROOM * math.sqrt(x.size + 1) for x in operands):
         return None
     return [(x, 10.0 ** math.floor(math.log10(limit))) for x in operands]
+
+
+def _is_much_larger(source: Step, step: Step) -> bool:
+    return source.size > 2 * step.size + 64
 
 
 def _number(step: Step) -> float:

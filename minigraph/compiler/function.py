@@ -11,12 +11,12 @@ import numpy as np
 
 from ..captured import Captured
 from ..containers import mapped
-from ..core import Array, Node, tick
+from ..core import Array, Kind, Node, Primitive, tick
 from ..core.arrays import on_device, to_device_of
 from ..core.foreign import labels_of
 from ..core.guards import warn_non_finite
 from ..core.tracing import TRACES
-from ..randomness import collector_paused, without_draws
+from ..randomness import collector_paused, may_draw, without_draws
 from ..transforms import plain
 from . import alerts
 from .labels import Labels, is_pandas
@@ -138,6 +138,9 @@ class Compiled:
         captured = self._captured(call)
         if not captured.is_complete:
             return self._call_itself(call, "the function reads a clock, a file or an iterator")
+        ops = (x for x in captured.objects.values() if isinstance(x, Primitive))
+        if any(op.kind is Kind.CUSTOM and may_draw(Captured(op.forward)) for op in ops):
+            return self._call_itself(call, "one of its primitives may draw random numbers")
         state, misses = _State(Snapshot(captured)), entry.misses
         entry.misses = 0  # so that a refusal is repeated
         with collector_paused():  # tracing makes many objects and no cycles

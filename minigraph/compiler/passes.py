@@ -10,7 +10,7 @@ from .recording import Recording
 from .simplify import SIMPLIFY
 from .source import Code, write
 from .steps import to_program
-from .tuning import tuned
+from .tuning import AS_UFUNCS, tuned
 from .vectorize import vectorized
 
 
@@ -18,14 +18,18 @@ def generate(recording: Recording, name: str) -> Code:
     """Optimise the recorded graph, and write it as a function."""
     # Constants are written with str(), which NumPy's legacy print mode cuts to 12 digits.
     with np.errstate(all="ignore"), np.printoptions(legacy=False):
-        program = rewritten(to_program(recording), SIMPLIFY)
-        if not recording.on_device:  # what is fast in NumPy says nothing about a GPU
+        program = to_program(recording)
+        if recording.on_device:  # what is fast in NumPy says nothing about a GPU
+            program = rewritten(program, SIMPLIFY, with_users=False)
+        else:
             program = _for_numpy(program, assume_finite=not recording.trace.checked)
         return write(program, name, recording)
 
 
 def _for_numpy(program: Program, assume_finite: bool) -> Program:
-    if any(step.shape and step.inputs and step.op != "scatter_parts" for step in program.steps):
+    program = rewritten(program, SIMPLIFY, AS_UFUNCS, with_users=False)
+    on_arrays = sum(step.size for step in program.steps if step.shape and step.inputs)
+    if on_arrays > len(program.steps) // 10:  # or these passes cost more than they can ever save
         if assume_finite:
             program = rewritten(with_cheaper_tests(program), SIMPLIFY, ALGEBRA)
         program = tuned(program, assume_finite)

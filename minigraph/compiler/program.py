@@ -18,7 +18,7 @@ from ..ops import BUILT_IN
 _KINDS = {
     op: kind
     for kind, ops in {
-        Kind.ELEMENTWISE: ("fmax", "select"),
+        Kind.ELEMENTWISE: ("fmax",),
         Kind.PRODUCT: ("dot", "vdot", "vecdot", "sparse_product"),
         Kind.SCATTER: ("zeros", "empty", "add_at"),
         Kind.JOIN: ("gather",),
@@ -176,19 +176,20 @@ def _frozen(value: Any) -> Hashable:
     return id(value)
 
 
-def rewritten(program: Program, *tables: Rewrites) -> Program:
+def rewritten(program: Program, *tables: Rewrites, with_users: bool = True) -> Program:
     """Send every step through a builder, then drop what is no longer needed."""
     builder = Builder(functools.cache(lambda op: [x for table in tables for x in table(op)]))
     users: dict[Step, list[Step | None]] = {output: [None] for output in program.outputs}
-    for step in program.steps:
+    for step in program.steps if with_users else ():
         for source in step.inputs:
             users.setdefault(source, []).append(step)
     new: dict[Step, Step] = {}
     for old in program.steps:
         step = old.on([new[source] for source in old.inputs])
-        builder.users[step], builder.is_for_gradient = users.get(old, []), bool(old.gradient_of)
+        if with_users:
+            builder.users[step], builder.is_for_gradient = users.get(old, []), bool(old.gradient_of)
         new[old] = better = builder.add(step)
-        if better is not step:
+        if with_users and better is not step:
             builder.users.setdefault(better, []).extend(builder.users.pop(step))
         if step.gradient_of:
             step.gradient_of = new.get(step.gradient_of, step.gradient_of)

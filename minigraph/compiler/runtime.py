@@ -27,14 +27,6 @@ def require_finite(value: Array, below: float = math.inf) -> None:
         raise NotFinite
 
 
-def select(mask: Array, x: Array, y: Array) -> Array:
-    """`np.where` for floats of one type, as y + mask (x - y) on their bits. It has no branch."""
-    bits = np.int64 if x.itemsize == 8 else np.int32
-    chosen = np.subtract(x.view(bits), y.view(bits)) * mask
-    chosen += y.view(bits)
-    return chosen.view(x.dtype)
-
-
 def down_columns(ufunc: np.ufunc, x: Array, y: Array) -> Array:
     """`ufunc(x, y)`, with the inner loop along the last axis but one."""
     result = np.empty(np.broadcast(x, y).shape, np.result_type(x, y))

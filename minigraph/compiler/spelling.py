@@ -12,8 +12,8 @@ import numpy as np
 from ..core import Kind
 from ..ops import BUILT_IN
 from ..ops.indexing import index_text
-from .program import Step
-from .runtime import down_columns, forward_of, require_finite, select
+from .program import LARGE, Step
+from .runtime import down_columns, forward_of, require_finite
 
 # How tightly an expression binds, so that it gets brackets only where it needs them.
 COMPARISON, OR, XOR, AND, SUM, PRODUCT, UNARY, POWER, ATOM = range(9)
@@ -33,7 +33,7 @@ NOUNS = {
     "matmul": "product", "divide": "ratio", "max": "peak", "min": "lowest", "where": "choice",
     "getitem": "part", "check_labels": "labels", "check_probabilities": "target", "invert": "mask",
     "abs": "size", "astype": "converted", "reshape": "reshaped", "scatter_add": "scattered",
-    "vdot": "total", "vecdot": "total", "sparse_product": "product", "select": "choice",
+    "vdot": "total", "vecdot": "total", "sparse_product": "product",
     "zeros": "total", "empty": "whole", "add_at": "total", "rows": "block",
 } | {op: "mask" for op, (_, binds) in INFIX.items() if binds <= AND}  # fmt: skip
 
@@ -106,7 +106,8 @@ def constant(step: Step, user: Step | None, names: Names) -> Text:
         return Text(names.of(value, step.hint or ("positions" if is_index else "constant")))
     number = str(value) if np.isfinite(value) else str(value).replace("inf", "np.inf")
     number = number.replace("nan", "np.nan")
-    if user and (user.op in INFIX or is_ufunc(user) or user.op == "where"):
+    is_kernels = user is not None and user.op == "power" and _has_kernel(user)
+    if user and not is_kernels and (user.op in INFIX or is_ufunc(user) or user.op == "where"):
         operands = user.inputs[user.op == "where" :]
         if any(x.known is None and x.dtype == step.dtype for x in operands):
             return Text(number, UNARY if number.startswith("-") else ATOM)
@@ -121,6 +122,8 @@ def expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
     if "narrow" in step.params:
         arguments = ", ".join([f"np.{op}", *(x.code for x in operands)])
         return Text(f"{names.of(down_columns, 'down_columns')}({arguments})")
+    if _has_kernel(step):
+        return Text(_forward_call(step, ", ".join(x.code for x in operands), names))
     if op in INFIX:
         (symbol, binds), (x, y) = INFIX[op], operands
         left = x.within(binds + (binds in (COMPARISON, POWER)))
@@ -161,8 +164,6 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
         case "require_finite":
             below = f", below={params['below']:.0e}" if params else ""
             return f"require_finite({listed}{below})"
-        case "select":
-            return f"{names.of(select, op)}({listed})"
         case "rows":
             return f"{first}[rows]"
         case "reshape":
@@ -191,7 +192,23 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
             return f"np.add.reduceat({listed})"
         case "gathered":
             return f"[{listed}]"
-    if op != "custom" and step.shape and all(type(x) in (bool, int, str) for x in params.values()):
+    return _forward_call(step, listed, names)
+
+
+def _has_kernel(step: Step) -> bool:
+    """Whether the op's own function is faster than NumPy's, as it is for some large arrays."""
+    if step.op == "power":
+        x, y = step.inputs
+        return x.size >= LARGE // 8 and not y.shape and (y.known is None or y.known % 1 == 0)
+    if step.op == "where":
+        return step.inputs[0].size >= LARGE // 2 and step.inputs[0].known is None
+    return step.op in ("sum", "max", "min") and step.size > 1 and step.inputs[0].size >= 4 * LARGE
+
+
+def _forward_call(step: Step, listed: str, names: Names) -> str:
+    """A call of the primitive's own function, with its keywords written out if they are plain."""
+    op, params = step.op, {key: x for key, x in step.params.items() if key != "order"}
+    if op != "custom" and step.shape and all(map(_is_literal, params.values())):
         keywords = "".join(f", {key}={value!r}" for key, value in params.items())
         return f"{names.of(BUILT_IN[op].forward, op)}({listed}{keywords})"
     primitive, params = (
@@ -201,6 +218,10 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
         primitive, params, step.shape if op == "custom" or not step.shape else None
     )
     return f"{names.of(forward, primitive.name)}({listed})"
+
+
+def _is_literal(value: Any) -> bool:
+    return all(map(_is_literal, value)) if type(value) is tuple else type(value) in (bool, int, str)
 
 
 def _reduction_keywords(step: Step) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..ops.indexing import ARRAY
 from .program import LARGE, Builder, Program, Rewrite, Step, rewritten, table
 
 SHORT_ROW = 64  # NumPy pays for each row of a reduction, which shows when rows are this short
@@ -17,11 +18,10 @@ def tuned(program: Program, assume_finite: bool) -> Program:
     columns = {step.inputs[0].shape for step in program.steps if _is_short_row_extreme(step)}
     products = sum(step.op == "matmul" for step in program.steps)
     rewrites = table(
-        (where_as_ufunc, ["where"]),
         *[(where_as_product, ["where"])] * assume_finite,
-        (where_as_bits, ["where"]),
         (parts_in_place, ["scatter_parts"]),
         (sparse_addition, ["add"]),
+        (joined_scatters, ["add"]),
         (sum_of_products, ["sum"]),
         (sum_as_product, ["sum"]),
         (tall_product, ["matmul"]),
@@ -58,26 +58,24 @@ def _zeros(build: Builder, x: Step) -> Step:
     return build.constant(np.zeros(row, x.dtype), "zeros")
 
 
+AS_UFUNCS = table((where_as_ufunc, ["where"]))
+
+
 def where_as_product(build: Builder, step: Step) -> Step | None:
     """where(mask, g, 0) is g × mask if g is finite, as a gradient nearly always is."""
     mask, a, b = step.inputs
     g = a if b.equals(0) else b if a.equals(0) else None
-    if g is None or not g.gradient_of or step.size < LARGE // 8:
+    if g is None or not (g.gradient_of or g.known is not None) or step.size < LARGE // 8:
         return None
     if mask.dtype != bool or g.dtype != step.dtype:
         return None
-    build.make("require_finite", g, like=g)
+    if g.known is None:
+        build.make("require_finite", g, like=g)
+    elif not np.isfinite(g.known).all():
+        return None
     return build.make(
         "multiply", g, mask if g is a else build.make("invert", mask, like=mask), like=g
     )
-
-
-def where_as_bits(build: Builder, step: Step) -> Step | None:
-    """Any other large choice is made by arithmetic on the bits, which is exact."""
-    mask, a, b = step.inputs
-    is_plain = mask.dtype == bool and a.dtype == b.dtype and a.dtype.char in "fd"
-    is_data = mask.known is None and mask.size == step.size >= LARGE // 2
-    return build.make("select", *step.inputs, like=step) if is_plain and is_data else None
 
 
 # The gradients of slices and of other indices
@@ -122,6 +120,26 @@ def sparse_addition(build: Builder, step: Step) -> Step | None:
                 )
             return dense
     return None
+
+
+def joined_scatters(build: Builder, step: Step) -> Step | None:
+    """The gradients of two look-ups in one table fill one array."""
+    for x in step.inputs:
+        is_rows = x.op == "scatter_add" and x.params["key"] == (ARRAY,) and build.is_used_once(x)
+        if not is_rows or (x.shape, x.dtype) != (step.shape, step.dtype) or step.size < LARGE:
+            return None
+        values, index = x.inputs
+        if len(index.shape) != 1 or index.dtype != np.intp or values.size > step.size:
+            return None
+    joined = [
+        build.add(
+            Step(
+                "concatenate", (a, b), {"axis": 0}, (a.shape[0] + b.shape[0], *a.shape[1:]), a.dtype
+            )
+        )
+        for a, b in zip(*(x.inputs for x in step.inputs), strict=True)
+    ]
+    return build.make("scatter_add", *joined, like=step, key=(ARRAY,), shape=step.shape)
 
 
 # Sums and products

@@ -19,7 +19,7 @@ from .forward import push
 from .recording import Argnums, Function, RecordedCall, with_care_if_needed
 
 CHUNK = 1 << 16  # entries that one batched value may always have: they fit in the cache
-WRITTEN_OUT = 1 << 20  # entries of all batched values, up to which mg.compile sees each step
+WRITTEN_OUT = 1 << 23  # entries of all batched values, up to which mg.compile sees each step
 
 LinearMap = Callable[[list[Array], View], list[Array]]
 """From a batch of directions for each source, a batch of slopes for each target."""

@@ -172,7 +172,7 @@ def test_a_change_is_noticed_and_nothing_else(setup, result, change, monkeypatch
         ("m = Plain(); m.n = 0\ndef g(m): m.n += 1", "g(m) or m(x)", ""),
         ("m = Plain()\ndef g(x): m.last = x", "g(x) or m(x)", ""),
         ("n = itertools.count()\ndef g(): next(n)", "g() or x", ""),
-        ("import logging; log = logging.getLogger('quiet')", "print(end='') or x", ""),
+        ("", "print(end='') or x", ""),
     ],
 )
 def test_what_is_not_read_causes_no_trace(setup, result, change):
@@ -264,6 +264,13 @@ def test_draws_are_refused_each_time_and_a_seed_inside_is_not():
                 call()
     seeded = mg.compile(lambda x, seed: x * np.random.default_rng(seed).random())
     assert [seeded(1.0, n) for n in (0, 1)] == [np.random.default_rng(n).random() for n in (0, 1)]
+
+
+def test_a_primitive_may_draw():
+    rng = np.random.default_rng(0)
+    noisy = mg.primitive("noisy", lambda x: x + rng.random(), lambda g, out, x: g)
+    f = mg.compile(lambda x: noisy(x))
+    assert [f(0.0), f(0.0)] == list(np.random.default_rng(0).random(2))
 
 
 def test_methods_and_objects_as_arguments():

@@ -1,0 +1,178 @@
+"""The passes for large arrays: each gives what the graph does, and does what it is for."""
+
+import random
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, special
+
+import minigraph as mg
+from minigraph.compiler import blocks
+
+ROWS, COLUMNS = 200, 64
+DATA = np.random.default_rng(0)
+W, ROW, COLUMN = DATA.normal(size=(64, 64)) / 8, DATA.normal(size=64), DATA.normal(size=(ROWS, 1))
+PICKS = DATA.integers(ROWS, size=ROWS)
+
+
+def cube(a):
+    return a.reshape(ROWS, 8, 8)
+
+
+# Each takes two arrays of shape (ROWS, COLUMNS), and gives a third.
+STEPS = [
+    lambda a, b: a + b,
+    lambda a, b: 3 * a - 3 * b,
+    lambda a, b: -a * (b / 4),
+    lambda a, b: np.tanh(a) ** 3 - np.sin(b) ** 4,
+    lambda a, b: a / (2 * (1 + b**2)),
+    lambda a, b: np.where(a > 0.1, b, -a),
+    lambda a, b: np.where(ROW > 0, a * ROW, 0) + a * COLUMN,
+    lambda a, b: -(a * ROW) / (2 + b[0] ** 2) * b[1, 2],
+    lambda a, b: mg.sigmoid(a) + mg.relu(b - 0.1),
+    lambda a, b: mg.softmax(a) * b,
+    lambda a, b: mg.log_softmax(a, 0) / 9,
+    lambda a, b: a - b.mean(),
+    lambda a, b: a * (a * b).mean(0),
+    lambda a, b: a + (a * b).mean(1, keepdims=True),
+    lambda a, b: a - (a * b).mean(),
+    lambda a, b: 0.5 * (a @ W),
+    lambda a, b: a @ (a.T @ b) / a.size,
+    lambda a, b: a + (b @ ROW) @ a / a.size,
+    lambda a, b: (cube(a) @ cube(b).swapaxes(1, 2)).reshape(a.shape) / 8,
+    lambda a, b: (cube(a) * cube(b).sum(1)[:, None]).reshape(a.shape) / 8,
+    lambda a, b: np.concatenate([a[1:] - b[:-1], a[:1]]),
+    lambda a, b: np.concatenate([a[:, 1::2] * b[:, ::2], a[..., :32]], 1),
+    lambda a, b: a[::-1] + b,
+    lambda a, b: a[PICKS] * b,
+    lambda a, b: (a.T * b.T).T,
+    lambda a, b: a.cumsum(1) / 8 + b.cumsum(0) / 16,
+    lambda a, b: np.stack([a, b], 1).sum(1),
+    lambda a, b: sum(np.outer(a[:, k], b[k]) for k in range(5)) / 5,
+    lambda a, b: a.at[3:9].add(b[:6]),
+    lambda a, b: np.broadcast_to(a[:, :1], a.shape) + b.max(1)[:, None],
+]
+
+
+def random_function(seed):
+    def f(x):
+        choice, values = random.Random(seed), [x, np.cos(x)]
+        for _ in range(choice.randint(2, 7)):
+            values.append(choice.choice(STEPS)(values[-1], choice.choice(values)))
+        return values[-1], choice.choice(values)
+
+    return f
+
+
+def transformed(f, kind):
+    def loss(x):
+        return mg.mean(f(x)[0] ** 2)
+
+    return [
+        lambda x: f(x) if isinstance(x, mg.Node) else [y.value for y in f(mg.constant(x))],
+        mg.value_and_grad(loss),
+        lambda x: [mg.grad(loss)(x)],
+        lambda x: [mg.hvp(loss)(x, x)],
+        lambda x: mg.jvp(f, (x,), (x,))[1],
+        lambda x: [mg.jacobian(lambda p: f(p[0] * x + p[1] * p[2] + p[3])[0][:, 0])(x[0, :4])],
+    ][kind]
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_random_programs_in_blocks(seed, monkeypatch):
+    monkeypatch.setattr(blocks, "CACHE", 1 << 16)
+    monkeypatch.setattr(blocks, "BLOCK", 1 << 15)
+    monkeypatch.setattr(blocks, "PRODUCT_ROWS", 16)
+    f, x = transformed(random_function(seed), seed % 6), DATA.uniform(-1, 1, (ROWS, COLUMNS))
+    compiled, given = mg.compile(f), x.copy()
+    compiled(x[::-1])
+    for got, want in zip(compiled(given), f(x), strict=True):
+        assert_allclose(got, want, rtol=1e-7, atol=1e-9 * np.abs(want).max(), strict=True)
+    assert (given == x).all()
+
+
+def rosenbrock(x):
+    return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+
+def test_a_long_chain_needs_no_memory_but_its_result():
+    x, slope = DATA.normal(size=400_001), mg.compile(mg.grad(rosenbrock))
+    slope(x)
+    tracemalloc.start()
+    found = slope(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(found, optimize.rosen_der(x), atol=1e-9)
+    assert peak < 1.4 * x.nbytes and len(slope.source.splitlines()) < 25
+
+
+def test_tall_data_is_read_block_by_block():
+    X, w, y = DATA.normal(size=(70_000, 3)), DATA.normal(size=3), DATA.integers(2, size=70_000)
+    step = mg.compile(mg.grad(lambda w, X, y: mg.binary_cross_entropy(X @ w, y)))
+    assert_allclose(step(w, X, y), X.T @ (special.expit(X @ w) - y) / len(y))
+    assert "d_w += " in step.source
+
+
+def test_large_weights_and_small_layers():
+    def loss(params, X):
+        hidden = mg.relu(X @ params[0])
+        return mg.mean((hidden @ params[1]) ** 2) + mg.sum(params[0] ** 2) + mg.sum(params[0] ** 4)
+
+    params, X = (
+        [DATA.normal(size=(8000, 20)), DATA.normal(size=(20, 3))],
+        DATA.normal(size=(9, 8000)),
+    )
+    for got, want in zip(
+        mg.compile(mg.grad(loss))(params, X), mg.grad(loss)(params, X), strict=True
+    ):
+        assert_allclose(got, want)
+
+
+@pytest.mark.parametrize("size", [5, 200_000])
+@pytest.mark.parametrize("spoiler", [np.nan, np.inf, 1e200])
+def test_a_loss_that_is_not_computed_still_warns(size, spoiler):
+    slope, x = mg.compile(mg.grad(lambda w, x: np.sum(w + x**2))), np.ones(size)
+    slope(1.0, x)
+    assert "x * x" not in slope.source
+    x[-2] = spoiler
+    with pytest.warns(mg.NonFiniteWarning):
+        assert slope(1.0, x) == size
+
+
+def test_regrouping_cannot_cause_an_overflow():
+    f, x = mg.compile(lambda x: (1e-8 * x) * (1e-8 * x[::-1])), np.full(2, 1e160)
+    f(np.ones(2))
+    assert_allclose(f(x), 1e304)
+
+
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_the_weights_of_a_loop_get_one_product(batch):
+    def last(W, inputs):
+        h = inputs[0]
+        for u in inputs:
+            h = np.tanh(h @ W + u)
+        return h.sum()
+
+    inputs, slope = DATA.normal(size=(30, *batch, 64)), mg.grad(last, (0, 1))
+    compiled = mg.compile(slope)
+    for got, want in zip(compiled(W, inputs), slope(W, inputs), strict=True):
+        assert_allclose(got, want, atol=1e-12)
+    assert compiled.source.count("(64, 64)") < 4
+
+
+def test_points_in_the_plane():
+    points, centres = DATA.normal(size=(900, 2)), DATA.normal(size=(4, 2))
+    slope = mg.compile(mg.grad(lambda c, x: np.sum(np.sqrt(np.sum((x - c[:, None]) ** 2, -1)))))
+    gaps = centres[:, None] - points
+    want = (gaps / np.linalg.norm(gaps, axis=-1, keepdims=True)).sum(1)
+    assert_allclose(slope(centres, points), want)
+
+
+def test_a_hessian_goes_through_its_directions_once():
+    X, w = DATA.normal(size=(300, 20)), DATA.normal(size=20) / 4
+    curvature = mg.compile(mg.hessian(lambda w, X: mg.softplus(X @ w).sum()))
+    p = special.expit(X @ w)
+    assert_allclose(curvature(w, X), X.T * (p * (1 - p)) @ X)
+    assert curvature.source.count("# (20, 300)") <= 2
