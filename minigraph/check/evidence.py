@@ -89,7 +89,7 @@ class Evidence:
 
     def _factor(self, value: Value) -> float | None:
         """How many times a true gradient it is, or None if it is no multiple of any."""
-        if factor := self.results.get(value):
+        if (factor := self.results.get(value)) and not self.is_misplaced(value):
             return factor
         match = self.match(value)
         return match.factor if match and not self._is_incomplete(value, match) else None

@@ -148,7 +148,8 @@ def _with_entry(report: Report, problem: ByJacobian, comparison: Comparison) -> 
 
 
 def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Report:
-    x, upstream, deadline = problem.layout.x, problem.upstream, time.process_time() + SECONDS
+    x, deadline = problem.layout.x, time.process_time() + SECONDS
+    upstream = problem.upstream * (-2 if "rescaled" in problem.notes else 1)
     files = {f.__code__.co_filename for f in problem.form.functions if hasattr(f, "__code__")}
 
     def results(point: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from ..core import Array
 from .differences import scales
 from .nudging import Forward, effects, written_part
-from .trace import Step, Use, Value
+from .trace import RETURNED, Step, Use, Value
 
 _BEFORE = (
     "d",
@@ -125,6 +125,14 @@ class Pairing:
             for stem in stems(value)
             for each in self.by_size[value.data.size]
             for name in self.names[each]
+        )
+
+    def differs_from_forward(self, value: Value) -> bool:
+        """Whether it repeats a value of the forward pass under that value's name, but not rightly."""
+        word, others = word_of(value), self.by_size[value.data.size]
+        namesakes = [each for each in others if each.written and word_of(each) == word != RETURNED]
+        return any(map(self.forward.slopes, namesakes)) and not any(
+            np.allclose(each.data.ravel(), value.data.ravel(), 1e-9, 0) for each in others
         )
 
     def is_local_slope(self, value: Value) -> bool | None:

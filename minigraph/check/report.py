@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .wrong_line import SourceLine
 
 _QUOTES = ("Line", "Guard")  # details that open with a line of code
-_COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "inconclusive": "#b7791f"}
+_COLOURS = {"pass": "#2f9a48", "fail": "#e5534b", "inconclusive": "#b7791f"}
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ class Search(Evidence):
     def _is_off(self, value: Value, accepted: set[float], wrong: Value) -> bool:
         """Whether it is a gradient that could not be confirmed, or one with a harmful factor."""
         if (factor := self.factor(value)) is None:
-            return self._carries_gradient(value) or self.pairing.is_local_slope(value) is False
+            return self._carries_gradient(value) or self._belies_its_name(value)
         before = list(filter(None, map(self.factor, self.inputs(value))))
         named = self._is_named(value, strictly=True)
         if (
@@ -127,6 +127,11 @@ class Search(Evidence):
             for truth in filter(None, truths)
             for data in mended
             if data is not None
+        )
+
+    def _belies_its_name(self, value: Value) -> bool:
+        return (
+            self.pairing.differs_from_forward(value) or self.pairing.is_local_slope(value) is False
         )
 
     def _carries_gradient(self, value: Value) -> bool:
@@ -149,7 +154,7 @@ class Search(Evidence):
         if factor := self.factor(value):
             counts = {n for v in self.pairing.names for n in (v.data.size, *v.data.shape) if n > 2}
             return factor not in counts or any(map(self.factor, self.inputs(value)))
-        if self.pairing.named_after(value) or self.pairing.is_local_slope(value) is False:
+        if self.pairing.named_after(value) or self._belies_its_name(value):
             return True
         computed = [each for each in self.pairing.by_size[value.data.size] if each.written]
         named = self._is_named(value) or word_of(value).startswith(("d", "g"))
@@ -203,7 +208,8 @@ class Search(Evidence):
         text, inputs = self._finding(value), self.inputs(stage)
         reads = {use.value: use for use in stage.step.reads}
         given = [each for each in reads if not each.written]
-        if right := next(filter(self.factor, [*reversed(inputs), *given]), None):
+        gradients = filter(self._is_named, [*reversed(inputs), *given])
+        if right := next(filter(self.factor, gradients), None):
             use = reads.get(right.source or right)
             name = use.path[0] if use and len(use.path) == 1 else _name(right)
             scaled = "" if self.factor(right) == 1 else " up to a constant factor"
@@ -227,6 +233,8 @@ class Search(Evidence):
             times = f"{factor:g} times" if abs(factor) > 1 else f"1/{abs(1 / factor):g} of"
             times = "minus" if factor == -1 else f"minus {times}" if -1 < factor < 0 else times
             return f"{name} is {times} the gradient{of and ' of '}{of}."
+        if not of and self.pairing.differs_from_forward(value):
+            return f"{name} is not what the forward pass computes under that name."
         if factor or not of:
             return f"{name} is the first value that goes wrong."
         if match and match.through:
