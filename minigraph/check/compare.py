@@ -17,6 +17,7 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 GROUPS = 8  # of entries, each probed along two directions
 ONE_BY_ONE = 256  # if groups leave a doubt, up to this many entries are then probed one by one
 SKIPPED = 9  # short steps, which only a kink close by or a wrong claim makes necessary
+PRECISE = 1e-6  # a relative error at which a slope that agrees needs no shorter steps
 MAX_PROBES = 160  # of groups, counting the halves of those that left a doubt
 RESOLUTION = 1e-3  # a pass needs every entry known to this fraction of the largest
 NEGLIGIBLE = 1e-9  # where f is constant it has no scale, and a slope this small counts as zero
@@ -62,7 +63,10 @@ class Outcome:
 
 
 class Comparison:
-    """One claim under examination. `probes` holds all that has been measured."""
+    """One claim under examination. `probes` holds all that has been measured.
+
+    With fewer `groups` it is a second opinion: it looks for an error, and pursues no mere doubt.
+    """
 
     def __init__(self, claim: Claim, one_by_one: int = ONE_BY_ONE, groups: int = GROUPS) -> None:
         self.claim, self.x, self.gradient = claim, claim.layout.x, claim.gradient
@@ -95,7 +99,8 @@ class Comparison:
         # The first probe tries every step. If all is well there, the others can start higher.
         trusted = bool(self.probes) and self.probes[0].agrees
         found = measure(line, steps[SKIPPED:], self.noise) if trusted else UNMEASURED
-        if found.trouble != "noise" or not abs(claimed - found.slope) <= found.error + rounding:
+        precise = found.trouble == "noise" or found.error < PRECISE * abs(found.slope)
+        if not (precise and abs(claimed - found.slope) <= found.error + rounding):
             found = measure(line, steps, self.noise)
         if abs(claimed - found.slope) > found.error + rounding:
             found = with_own_noise(line, found)
@@ -141,7 +146,8 @@ class Comparison:
         entries = self.entries[finite]
         self.grouped = entries.size > 2 * self.groups
         doubts = self._in_groups(entries) if self.grouped else self._one_by_one(entries)
-        if doubts and self.grouped and not self.too_many and not self._is_stationary():
+        worth_it = self.groups == GROUPS or any(probe.wrong for probe in doubts)
+        if doubts and worth_it and self.grouped and not (self.too_many or self._is_stationary()):
             self.grouped, self.probes = False, list(non_finite)
             doubts = self._one_by_one(entries)
         if wrong := [probe for probe in self.probes if probe.wrong]:
@@ -167,7 +173,8 @@ class Comparison:
         """Probe entries of like slope together, so that no large one can drown a small one."""
         by_slope = entries[np.argsort(np.abs(self.gradient[entries]), kind="stable")]
         queue = deque(group for group in np.array_split(by_slope, self.groups) if group.size)
-        doubts, promised, budget = [], 2 * len(queue), MAX_PROBES if self.too_many else 0
+        budget = MAX_PROBES if self.too_many and self.groups == GROUPS else 0
+        doubts, promised = [], 2 * len(queue)
         while queue:
             probes = self._both_ways(group := queue.popleft())
             if any(probe.wrong for probe in probes):

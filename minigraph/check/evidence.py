@@ -8,9 +8,11 @@ import numpy as np
 
 from ..core import Array
 from .differences import scales
-from .nudging import Forward, Slopes, effects, slopes_of
+from .nudging import Forward, Slopes, effects
 from .pairing import Match, Pairing
 from .trace import RETURNED, Trace, Value
+
+AHEAD = 12  # values that are searched for one that clears an earlier one
 
 
 class Evidence:
@@ -68,9 +70,9 @@ class Evidence:
                 return slopes, order
         return None
 
-    def _measure_in(self, start: int, size: int) -> Slopes | None:
+    def _measure_in(self, start: int, size: int) -> Slopes:
         def change(offset: Array) -> float:
-            self.backward.check_time()
+            self.backward.budget.check()
             point = self.x.copy()
             point[start : start + size] += offset
             try:
@@ -78,7 +80,7 @@ class Evidence:
             except Exception:  # the point is outside f's domain
                 return 0.0
 
-        return slopes_of(change, self.x[start : start + size], self.forward.noise)
+        return Slopes(change, self.x[start : start + size], self.forward.noise)
 
     def may_be_gradient(self, value: Value) -> bool:
         """Whether it is neither all zeros nor a value of the forward pass."""
@@ -129,7 +131,7 @@ class Evidence:
         ]
         if any(self.results.get(each) == 1 for each in later):
             return True
-        later = [each for each in later if each not in self.results]
+        later = [each for each in later if each not in self.results][:AHEAD]
         if factor:
             return any(self.factor(each) == 1 for each in later)
         # Only the next gradient counts, and not if it is a sum, in which an error can vanish.

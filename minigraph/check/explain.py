@@ -1,7 +1,5 @@
 """Run the check of a problem, and write its report with whatever explains a failure."""
 
-import contextlib
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -20,12 +18,12 @@ from .libraries import library_in
 from .nudging import Forward
 from .patterns import SOFTMAX, Data, Pattern, pattern_of, table_of
 from .plot import curve_of
-from .problem import Problem
+from .problem import FEW_GROUPS, Problem
 from .report import Report
-from .trace import Trace, Untraceable
+from .trace import Budget, OutOfTime, Trace
 from .wrong_line import Search, source_of
 
-SECONDS = 1.5  # of processor time, after which the search for the wrong line gives up
+SECONDS = 1.5  # after which the search for the wrong line gives up
 
 
 def report_on(problem: Problem) -> Report:
@@ -115,10 +113,13 @@ def _explained(report: Report, problem: Problem, comparison: Comparison) -> Repo
         leaves = problem.fixed if isinstance(problem, ByNodes) else ()
         return _with_pattern(report, comparison, [(x.label, x.raw) for x in leaves if not x.op])
     report = _with_pattern(report, comparison, problem.data())
-    if not library_in(problem.arguments.args):
-        with contextlib.suppress(Untraceable):
-            return _with_line(report, problem, comparison)
-    return report
+    if library_in(problem.arguments.args):
+        return report
+    try:
+        return _with_line(report, problem, comparison)
+    except OutOfTime:
+        problem.notes["time"] = "Finding the wrong line took too long: try fewer samples or steps."
+        return report
 
 
 def _with_pattern(report: Report, comparison: Comparison, data: Data) -> Report:
@@ -148,7 +149,7 @@ def _with_entry(report: Report, problem: ByJacobian, comparison: Comparison) -> 
 
 
 def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Report:
-    x, deadline = problem.layout.x, time.process_time() + SECONDS
+    x, budget = problem.layout.x, Budget(SECONDS)
     upstream = problem.upstream * (-2 if "rescaled" in problem.notes else 1)
     files = {f.__code__.co_filename for f in problem.form.functions if hasattr(f, "__code__")}
 
@@ -156,10 +157,11 @@ def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Repor
         return joined(problem.results(point))
 
     try:
-        forward = Trace(lambda: results(x), deadline, files)
-        backward = Trace(lambda: problem.gradient(x, upstream, wide=True), deadline, files)
-    except Exception as error:  # the gradient need not take float64
-        raise Untraceable from error
+        forward = Trace(lambda: results(x), budget, files)
+        backward = Trace(lambda: problem.gradient(x, upstream, wide=True), budget, files)
+    except Exception:  # the gradient need not take float64
+        budget.check()
+        return report
     if (guarded := _with_guard(report, problem, comparison, [forward, backward])) is not None:
         return guarded
     if found := Search(Forward(forward, upstream), backward, x, results).find():
@@ -205,7 +207,7 @@ def _miss_near_mean(problem: ByHand, share: float) -> float:
         ]
     )
     try:
-        return _relative_miss(problem.at(problem.layout.at(point)).examine(0, 2))
+        return _relative_miss(problem.at(problem.layout.at(point)).examine(0, FEW_GROUPS))
     except Exception:  # the point is outside the domain
         return np.inf
 

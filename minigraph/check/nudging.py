@@ -4,7 +4,6 @@ import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
@@ -20,38 +19,50 @@ TOLERANCE = 1e-5  # of a slope, besides its own error
 LARGEST_FACTOR = 1e5
 
 
-@dataclass(frozen=True, eq=False)
 class Slopes:
-    """The measured slopes of the loss along a few directions of one value."""
+    """The slopes of the loss along two random directions of one value, measured when needed.
 
-    directions: Array
-    slopes: Array
-    errors: Array
+    It is false if the loss does not depend on the value, or not smoothly.
+    """
+
+    def __init__(self, change: Callable[[Array], float], at: Array, noise: float) -> None:
+        random = np.random.default_rng(6)
+        self.directions = random.normal(size=(min(at.size, 2), at.size)) * scales(at.ravel())
+        self.change = functools.cache(lambda k, step: change(step * self.directions[k]))
+        self.noise = noise
+
+    @functools.cached_property
+    def measured(self) -> tuple[Array, Array]:
+        """Each direction's central difference, and its error."""
+        ways = range(len(self.directions))
+        right, left = (np.array([self.change(k, step) for k in ways]) for step in (STEP, -STEP))
+        return (right - left) / (2 * STEP), (abs(right + left) + 16 * self.noise) / (2 * STEP)
+
+    def __bool__(self) -> bool:
+        if not self.change(0, STEP):
+            return False
+        slopes, errors = self.measured
+        return bool(errors.max() < 1e-3 * np.abs(slopes).max())
 
     def factor(self, gradient: Array) -> float | None:
         """The round number c for which `gradient` is c times the true one, if there is one."""
-        terms = self.directions * gradient.ravel()
-        claimed, clearest = terms.sum(axis=1), np.argmax(np.abs(self.slopes) / self.errors)
-        ratio = claimed[clearest] / self.slopes[clearest]
+        terms, rough = self.directions * gradient.ravel(), self.change(0, STEP) / STEP
+        claimed, sizes = terms.sum(axis=1), np.linalg.norm(terms, axis=1)
+        ratio = claimed[0] / rough if rough else 0
         if not 1 / LARGEST_FACTOR < abs(ratio) < LARGEST_FACTOR:
             return None
-        # Any one number is a multiple of any other, so only N, N / 2 and their inverses count.
-        factor = round(2 * ratio) / 2 if abs(ratio) > 1 else 2 / round(2 / ratio)
-        allowed = self.errors + TOLERANCE * np.linalg.norm(terms / factor, axis=1)
-        return factor if np.all(np.abs(claimed / factor - self.slopes) <= allowed) else None
+        if abs(claimed[0] - _rounded(ratio) * rough) > 1e-3 * sizes[0] or not self:
+            return None  # one run is enough to turn most values away
+        slopes, errors = self.measured
+        clearest = np.argmax(np.abs(slopes))
+        factor = _rounded(claimed[clearest] / slopes[clearest] or ratio)
+        allowed = errors + TOLERANCE * sizes / abs(factor)
+        return factor if np.all(np.abs(claimed / factor - slopes) <= allowed) else None
 
 
-def slopes_of(change: Callable[[Array], float], at: Array, noise: float) -> Slopes | None:
-    """Measure how `change` varies with an offset. None if that is not at all, or not smoothly."""
-    random, rows = np.random.default_rng(6), []
-    for direction in random.normal(size=(min(at.size, 2), at.size)) * scales(at.ravel()):
-        if not (right := change(STEP * direction)):
-            return None
-        left = change(-STEP * direction)
-        error = (abs(right + left) + 16 * noise) / (2 * STEP) + 1e-300
-        rows.append((direction, (right - left) / (2 * STEP), error))
-    found = Slopes(*map(np.array, zip(*rows, strict=True)))
-    return found if np.max(found.errors) < 1e-3 * np.max(np.abs(found.slopes)) else None
+def _rounded(ratio: float) -> float:
+    """Any one number is a multiple of any other, so only N, N / 2 and their inverses count."""
+    return round(2 * ratio) / 2 if abs(ratio) > 1 else 2 / round(2 / ratio)
 
 
 class Forward:
@@ -66,7 +77,7 @@ class Forward:
         """How far the loss is from the recorded one."""
         return float(self.upstream @ (result - self.trace.result))
 
-    def _slopes(self, value: Value, use: tuple[Step, Use] | None = None) -> Slopes | None:
+    def _slopes(self, value: Value, use: tuple[Step, Use] | None = None) -> Slopes:
         """Through all later uses of a value, or through one step alone."""
         part = (...,) if use else written_part(value)
 
@@ -80,7 +91,7 @@ class Forward:
                     actions = {value.time: [nudge.apply]}
                 return self.change(_again(self.trace, actions))
 
-        return slopes_of(change, value.data[part], self.noise)
+        return Slopes(change, value.data[part], self.noise)
 
 
 def written_part(value: Value) -> tuple[Any, ...]:
@@ -114,7 +125,7 @@ def _again(trace: Trace, actions: dict[int, list[Action]]) -> Array:
     try:
         return trace.again(actions)
     except Exception:  # the nudge left the domain, or led down another branch
-        trace.check_time()
+        trace.budget.check()
         return np.full_like(trace.result, np.nan)
 
 

@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 import string
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core import Array
 from .differences import scales
-from .nudging import Forward, effects, written_part
+from .nudging import STEP, Forward, effects, written_part
 from .trace import RETURNED, Step, Use, Value
 
 _BEFORE = (
@@ -177,7 +177,7 @@ class Pairing:
             inputs = {use.value for value in named for use in value.step.reads if value.written}
             inputs = inputs if gradient.data.size > 1 else set()
             values = [*named, *(value for value in values if self._is_loose(value, inputs, named))]
-        values = [value for value in values if self.forward.slopes(value)]
+        values = [value for value in values if self.forward.slopes(value).change(0, STEP)]
         shares = (
             (value, use)
             for value in values
@@ -187,7 +187,7 @@ class Pairing:
         for value, use in itertools.chain(((value, None) for value in values), shares):
             turned = gradient.data.shape != value.data.shape == gradient.data.shape[::-1]
             slopes = self.forward.slopes(value, use) if use else self.forward.slopes(value)
-            if slopes and (factor := slopes.factor(gradient.data.T if turned else gradient.data)):
+            if factor := slopes.factor(gradient.data.T if turned else gradient.data):
                 yield Match(factor, value, use and use[0])
 
     @staticmethod
@@ -197,20 +197,30 @@ class Pairing:
 
     def _products(self, gradient: Array) -> Iterator[Match]:
         """In tanh(X @ W) the product has no name. Its gradient is what X.T turns into W's."""
-        for step in reversed(self.forward.trace.steps):
-            if step.statement.words & _PRODUCTS or step.statement.variables & _PRODUCTS:
-                for x, w in itertools.permutations(step.reads[:12], 2):
-                    for claim in contractions(x.value.data, gradient, w.value.data.shape):
-                        slopes = self.forward.slopes(w.value, (step, w))
-                        if slopes and (factor := slopes.factor(claim)):
-                            yield Match(factor, None)
+        for step, x, w in self._operands:
+            for claim in contractions(x.data, gradient, w.value.data.shape):
+                if factor := self.forward.slopes(w.value, (step, w)).factor(claim):
+                    yield Match(factor, None)
+
+    @functools.cached_property
+    def _operands(self) -> list[tuple[Step, Value, Use]]:
+        """Each step with a product, an array that it reads, and weights: no long loop writes those."""
+        steps = self.forward.trace.steps
+        runs = Counter(step.statement for step in steps)
+        return [
+            (step, x.value, w)
+            for step in reversed(steps)
+            if (step.statement.words | step.statement.variables) & _PRODUCTS
+            for x, w in itertools.permutations(step.reads[:12], 2)
+            if not (w.value.written and runs[w.value.step.statement] > 4)
+        ]
 
 
 def contractions(x: Array, gradient: Array, shape: tuple[int, ...]) -> Iterator[Array]:
     """Each way to multiply x and a gradient into the given shape."""
     if not (0 < x.ndim < 3 and 0 < gradient.ndim < 3 and shape):
         return
-    x, gradient = (array.reshape(len(array), -1) for array in (x, gradient))
+    x, gradient = x.reshape(len(x), -1), gradient.reshape(len(gradient), -1)
     for a, b in ((x.T, gradient), (gradient, x.T), (gradient.T, x), (x, gradient.T)):
         if a.shape[1] == b.shape[0] and (len(a), b.shape[1]) == (*shape, 1)[:2]:
             yield a @ b

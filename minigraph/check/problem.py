@@ -13,6 +13,7 @@ from .claim import Claim, Layout, joined
 from .compare import GROUPS, ONE_BY_ONE, Comparison
 from .differences import scales
 
+FEW_GROUPS = 2  # for a second opinion
 NEARBY = 0.1  # how far a nearby point is, relative to each entry
 
 
@@ -49,8 +50,8 @@ class Problem(ABC):
         """Check against each upstream. The first decides, unless a later one fails."""
         self.upstream, *others = self._upstreams()
         comparison = Comparison(self._linear_claim(self.upstream), one_by_one, groups)
-        for upstream in others if comparison.outcome.verdict != "fail" else ():
-            another = Comparison(self._linear_claim(upstream), one_by_one, groups // 2)
+        for upstream in others if comparison.outcome.verdict != "fail" and groups == GROUPS else ():
+            another = Comparison(self._linear_claim(upstream), one_by_one, FEW_GROUPS)
             another.evaluations += comparison.evaluations
             comparison.evaluations = another.evaluations
             if another.outcome.verdict == "fail":
@@ -109,7 +110,7 @@ class Problem(ABC):
             with contextlib.suppress(Exception):  # the point is outside the domain
                 problem = self.at(self.layout.at(point))
                 if np.isfinite(problem.values).all():
-                    return problem, problem.examine(groups=2)
+                    return problem, problem.examine(groups=FEW_GROUPS)
         return None
 
 

@@ -33,8 +33,20 @@ _VARIABLE = re.compile("(LOAD|STORE)_(FAST|DEREF|GLOBAL|NAME)")
 _LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]) + os.sep, "<frozen")
 
 
-class Untraceable(Exception):
-    """Time ran out, or a run did not take the same path as the recorded one."""
+class OutOfTime(Exception):
+    """The search has taken as long as it may."""
+
+
+class Budget:
+    """Some seconds of this thread's time. Code that mostly waits gets four times that."""
+
+    def __init__(self, seconds: float) -> None:
+        self.ends = time.thread_time() + seconds, time.monotonic() + 4 * seconds
+
+    def check(self) -> None:
+        """Raise once they are spent."""
+        if time.thread_time() > self.ends[0] or time.monotonic() > self.ends[1]:
+            raise OutOfTime
 
 
 @dataclass(eq=False)
@@ -170,11 +182,21 @@ def holder_of(frame: FrameType, returned: Any, path: tuple[Any, ...]) -> Any:
     return holder
 
 
+def _likely(uses: list[Use], variables: list[Any]) -> list[Use]:
+    """Of a long list such as `h`, a statement in `t` reads an end, or an entry next to `h[t]`."""
+    counters = [value for value in variables if isinstance(value, int | np.integer)]
+    if not counters or len(uses) <= 12:
+        return uses
+    near = {0, *(t + offset for t in counters for offset in (-1, 0, 1))}
+    last = {use.path[:-1]: use for use in uses}.values()
+    return [u for u in uses if type(u.path[-1]) is not int or u.path[-1] in near or u in last]
+
+
 class Trace:
     """One recorded run of a function with no arguments, which can be run again."""
 
-    def __init__(self, run: Callable[[], Array], deadline: float, files: set[str]) -> None:
-        self.run, self.deadline = run, deadline
+    def __init__(self, run: Callable[[], Array], budget: Budget, files: set[str]) -> None:
+        self.run, self.budget = run, budget
         self.files = files  # these are the user's, even if they are installed as a library
         self.values: list[Value] = []
         self.steps: list[Step] = []
@@ -192,18 +214,13 @@ class Trace:
         def visit(frame: FrameType, event: str, returned: Any) -> None:
             if (now := next(clock)) in actions:
                 if frame.f_lineno != self._lines[now]:
-                    raise Untraceable
+                    raise LookupError("this run has taken another path")
                 for action in actions[now]:
                     action(frame, returned)
                 if now == last:
                     sys.settrace(None)
 
         return self._follow(visit)
-
-    def check_time(self) -> None:
-        """Give up if the time is spent."""
-        if time.process_time() > self.deadline:
-            raise Untraceable
 
     def _follow(self, visit: Callable[[FrameType, str, Any], None]) -> Array:
         def on_event(frame: FrameType, event: str, returned: Any) -> Any:
@@ -215,7 +232,7 @@ class Trace:
             file = frame.f_code.co_filename
             return on_event if file in self.files or not _is_library(file) else None
 
-        self.check_time()
+        self.budget.check()
         return traced(self.run, on_call)
 
     def _record(self, frame: FrameType, event: str, returned: Any) -> None:
@@ -224,7 +241,7 @@ class Trace:
         statement = _statements(frame.f_code, frame.f_code.co_filename).get(frame.f_lasti)
         if step and event == "line" and statement is step.statement:
             return
-        self.check_time()
+        self.budget.check()
         if step:
             step.end = now
             names = [*sorted(step.statement.variables), *([RETURNED] * (event == "return"))]
@@ -233,7 +250,8 @@ class Trace:
         if statement and event == "line":
             caller = step.caller if step else next(reversed(self._open.values()), None)
             step = self._open[frame] = Step(statement, caller, step.call if step else now, now)
-            step.reads = self._look(frame, None, step, sorted(statement.variables), written=False)
+            found = self._look(frame, None, step, sorted(statement.variables), written=False)
+            step.reads = _likely(found, [frame.f_locals.get(name) for name in statement.variables])
             self.steps.append(step)
 
     def _look(
