@@ -4,6 +4,8 @@ Each has two forms. `textbook` is the formula, which pictures and derivations sh
 runs: the same function, rearranged so that no step overflows or cancels.
 """
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Callable
 from typing import Any, Literal
@@ -33,11 +35,9 @@ def sigmoid(x: Any) -> Node:
         return 1 / (1 + exp(-x))
 
     def safe(x: Node) -> Node:
-        positive, size = _mirrored(x)
-        e = exp(-size)
-        s = 1 / (1 + e)
-        mirror_image = guard(e * s, "the sigmoid of the mirror image")
-        return guard(where(positive, s, mirror_image), "undoes the mirroring")
+        zero, one = _zero_and_one(x)
+        positive, e = _exp_of_minus_abs(x, zero, one)
+        return guard(where(positive, one, e), "below 0, σ is eˣ / (1 + eˣ)") / (one + e)
 
     return rearranged(textbook, safe, floats(x))
 
@@ -50,8 +50,9 @@ def softplus(x: Any) -> Node:
         return log(1 + exp(x))
 
     def safe(x: Node) -> Node:
-        positive, size = _mirrored(x)
-        return guard(where(positive, x, 0), "undoes the mirroring") + _log_1_plus(exp(-size))
+        zero, one = _zero_and_one(x)
+        positive, e = _exp_of_minus_abs(x, zero, one)
+        return guard(where(positive, x, zero), "undoes the mirroring") + _log_1_plus(e)
 
     return rearranged(textbook, safe, floats(x))
 
@@ -77,7 +78,8 @@ def relu(x: Any) -> Node:
         return ops.maximum(x, 0)
 
     def safe(x: Node) -> Node:
-        return guard(where(x <= 0, 0, x), "max, with slope 0 at a tie")
+        x, zero = as_nodes(x, 0)
+        return guard(where(x <= zero, zero, x), "max, with slope 0 at a tie")
 
     return rearranged(textbook, safe, as_node(x))
 
@@ -166,7 +168,7 @@ def cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> No
 
     def safe(z: Node, t: Node) -> Node:
         if not has_labels:
-            costs = _weighted(_probabilities(t, z, rows=True), -log_softmax(z))
+            costs = _weighted(_probabilities(t, z, rows=True), -log_softmax(z), 0)
             return reduce(ops.sum(costs, -1))
         # Only the label's entry of log_softmax is wanted, so pick before subtracting.
         shifted, _ = _shifted(z, -1)
@@ -186,11 +188,11 @@ def binary_cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean"
         return reduce(-(t * log(p) + (1 - t) * log(1 - p)))
 
     def safe(z: Node, t: Node) -> Node:
-        t = _probabilities(t, z)
-        positive, size = _mirrored(z)
+        t, (zero, one) = _probabilities(t, z), _zero_and_one(z)
+        positive, e = _exp_of_minus_abs(z, zero, one)
         # Either class costs log(1 + exp(-|z|)), and the one that z speaks against costs |z| more.
-        against = guard(where(positive, 1 - t, t), "the weight of the less likely class")
-        return reduce(_log_1_plus(exp(-size)) + _weighted(against, size))
+        against = guard(positive - t, "± the weight of the less likely class")
+        return reduce(_log_1_plus(e) + _weighted(against, z, zero))
 
     return rearranged(textbook, safe, *_same_shape(logits, target))
 
@@ -225,10 +227,17 @@ def _samples(shape: tuple[int, ...]) -> Any:
 # The guards. A picture with guards=True shows each with its few words.
 
 
-def _mirrored(x: Node) -> tuple[Node, Node]:
-    """Whether x ≥ 0, and |x|. Unlike abs it has slope 1 at 0, so no derivative is lost there."""
-    positive = guard(x >= 0, "keeps the sign")
-    return positive, guard(where(positive, x, -x), "mirrors, so exp cannot overflow")
+def _zero_and_one(x: Node) -> tuple[Node, Node]:
+    """Leaves of x's type. A plain number would become a new leaf at each use."""
+    number = x.raw.dtype.type
+    return Node(number(0)), Node(number(1))
+
+
+def _exp_of_minus_abs(x: Node, zero: Node, one: Node) -> tuple[Node, Node]:
+    """Whether x ≥ 0, and exp(-|x|). With abs, whose slope at 0 is 0, derivatives would be lost."""
+    positive = guard(x >= zero, "keeps the sign")
+    mirror = guard(where(positive, Node(-one.raw), one), "the opposite sign")
+    return positive, exp(guard(x * mirror, "mirrors, so exp cannot overflow"))
 
 
 def _shifted(x: Node, axis: Any) -> tuple[Node, Node]:
@@ -244,10 +253,10 @@ def _log_1_plus(x: Node) -> Node:
     return guard(log1p(x), "keeps digits that +1 would lose")
 
 
-def _weighted(weight: Node, cost: Node) -> Node:
+def _weighted(weight: Node, cost: Node, zero: Node | int) -> Node:
     """weight × cost, where a weight of 0 gives 0 even against an infinite cost."""
-    undefined = guard(weight == 0, "finds the 0") & guard(ops.isinf(cost), "finds the inf")
-    return weight * guard(where(guard(undefined, "finds 0 × inf"), 0, cost), "makes 0 × inf 0")
+    undefined = guard(weight == zero, "finds the 0") & guard(ops.isinf(cost), "finds the inf")
+    return weight * guard(where(guard(undefined, "finds 0 × inf"), zero, cost), "makes 0 × inf 0")
 
 
 def _labels(target: Node, classes: int) -> Node:

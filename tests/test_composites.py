@@ -205,5 +205,3 @@ def test_composites_hold_only_primitives_and_record_their_group():
     assert {node.op for node in nodes} <= set(BUILT_IN.values())
     inner = next(node.group for node in nodes if node.op.name == "exp")
     assert (inner.name, inner.parent.name, inner.parent.parent) == ("softplus", "log_sigmoid", None)
-    gates = [node.op.name for node in mg.sigmoid(mg.variable(1.0)).nodes() if node.op]
-    assert "negative exp add divide" in " ".join(gates)

@@ -37,7 +37,8 @@ def choose(condition: Array, x: Array, y: Array) -> Array:
         return np.float64(x if condition else y)
     if type(condition) is not np.ndarray or condition.size < 2048 or condition.dtype != bool:
         return np.where(condition, x, y)
-    if not (_is_large(x, 0) or _is_large(y, 0)) or (dtype := np.result_type(x, y)).char not in "fd":
+    is_plain = _is_large(x, 0) or _is_large(y, 0) or {type(x), type(y)} <= {np.float32, np.float64}
+    if not is_plain or (dtype := np.result_type(x, y)).char not in "fd":
         return np.where(condition, x, y)
     # Multiply the floats' bits, as integers: unlike inf × 0, that gives an exact 0.
     a, b = (np.asarray(z, dtype).view(f"i{dtype.itemsize}") for z in (x, y))
