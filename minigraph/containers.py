@@ -1,12 +1,15 @@
 """Arguments and results may be tuples, lists, dicts and dataclasses of arrays, to any depth."""
 
-import copy
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from numbers import Number
 from typing import Any
 
 import numpy as np
+
+from .core import Node
 
 Path = tuple[Any, ...]
 """The keys, field names and positions that lead to a leaf."""
@@ -45,11 +48,29 @@ def with_children(like: Any, items: Iterable[Any]) -> Any:
     if isinstance(like, dict):
         return dict(zip(like, items, strict=True))
     if hasattr(type(like), _FIELDS):
-        twin = copy.copy(like)  # __post_init__ may check or convert, and gradients need neither
-        for name, item in zip(children(like), items, strict=True):
-            object.__setattr__(twin, name, item)
-        return twin
+        return _dataclass_like(like, dict(zip(children(like), items, strict=True)))
     return None if like is None else getattr(like, "_make", type(like))(items)
+
+
+def _dataclass_like(like: Any, values: dict[str, Any]) -> Any:
+    """`__post_init__` runs only if it derives attributes, which would otherwise be stale."""
+    kind, fields = type(like), dataclasses.fields(like)
+    twin = object.__new__(kind)
+    for name, value in values.items():
+        object.__setattr__(twin, name, value)
+    others = getattr(like, "__dict__", {}).keys() - values.keys()
+    others = {name for name in others if not isinstance(getattr(kind, name, None), cached_property)}
+    if hasattr(like, "__post_init__") and (others or not all(field.init for field in fields)):
+        is_traced = any(isinstance(leaf, Node) for leaf in leaves(values))
+        with contextlib.suppress(*() if is_traced else [Exception]):  # a gradient may fail a check
+            twin.__post_init__()
+        for field in fields:
+            if field.init or not is_traced:
+                object.__setattr__(twin, field.name, values[field.name])
+    else:
+        for name in others:
+            object.__setattr__(twin, name, getattr(like, name))
+    return twin
 
 
 def mapped(tree: Any, change: Callable[[Any, Path], Any], path: Path = ()) -> Any:

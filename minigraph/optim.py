@@ -31,8 +31,8 @@ class Optimizer(ABC):
         ready = [node for node in self.variables if node.grad is not None]
         if not ready:
             raise GraphError("no variable has a gradient: call backward() before each step()")
-        if len({node.swept for node in ready}) > 1:
-            oldest = min(ready, key=lambda node: node.swept)
+        if len(set(map(_swept, ready))) > 1:
+            oldest = min(ready, key=_swept)
             raise GraphError(
                 f"the gradient of {oldest.label} was left by an earlier backward() than the "
                 "others: add the losses together, and call backward() once"
@@ -92,6 +92,11 @@ class Adam(Optimizer):
         mean_square = beta2 * state["mean_square"] + (1 - beta2) * g * g
         self.state[node] = {"steps": steps, "mean": mean, "mean_square": mean_square}
         return mean / (1 - beta1**steps) / (np.sqrt(mean_square / (1 - beta2**steps)) + self.eps)
+
+
+def _swept(node: Node) -> int:
+    """When backward() set the gradient; 0 if it was only ever assigned."""
+    return getattr(node, "swept", 0)
 
 
 def _fraction(name: str, value: float) -> float:

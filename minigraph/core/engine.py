@@ -2,7 +2,8 @@
 
 For `y = x * x + x`, each operator calls a primitive, which computes a value and records a node.
 `y.backward()` then goes through the nodes from last to first, and applies the chain rule at each.
-A call into `guards` checks for a mistake or tidies a value: skip those on a first reading.
+Read `Primitive.__call__`, `Node.backward` and `Sweep.run` first. `guards` adds no mathematics:
+it does what the name of the call says, with checks for mistakes around it.
 """
 
 from __future__ import annotations
@@ -47,7 +48,7 @@ class Node(Interface):
         self.raw, self.raw_grad = raw, None
         self.op, self.inputs, self.params = op, inputs, params or NO_PARAMS
         self.born = self.changed = tick()
-        self.is_variable = self.is_constant = False
+        self.is_variable = self.is_constant = False  # these and the next are slots of Interface
         self.name, self.group, self.notes = None, GROUP.get(), None  # for pictures and guards
 
     def assign(self, raw: Array) -> None:
@@ -59,7 +60,7 @@ class Node(Interface):
         return self.op is not None and self.op.rules[i] is not None and self.raw.dtype.kind == "f"
 
     def forward(self) -> Node:
-        """The forward sweep: compute again each node that is older than one of its inputs."""
+        """The forward sweep, after a leaf was assigned: compute again what is out of date."""
         guards.before_forward()
         for node in in_order([self]):
             if node.op and any(source.changed > node.changed for source in node.inputs):
@@ -96,7 +97,7 @@ def constant(value: Any, name: str | None = None) -> Node:
 def variable(value: Any, name: str | None = None) -> Node:
     """A leaf that gets a gradient. Integers become float64."""
     node = Node(as_float(private_copy(value)))
-    node.name, node.is_variable, node.swept = name, True, 0
+    node.name, node.is_variable = name, True
     return node
 
 

@@ -8,6 +8,7 @@ works, and `.var()`, a skipped NaN or rows aligned by label cannot change meanin
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .notes import notes_on
 PLAIN = frozenset((float, int, np.ndarray, np.float64, slice, tuple))
 """The commonest types that never have labels."""
 
+_ON_TRIAL: ContextVar[bool] = ContextVar("on_trial", default=False)
 _PASS_CALLS_ON = ("minigraph.core.", "minigraph.compiler.")
 
 
@@ -40,13 +42,19 @@ def applied(
     op: Callable[..., Any], plain: Callable[..., Any], name: str, args: Sequence[Any], keywords: Any
 ) -> Any:
     """Call `op`, and refuse if `plain`, the call as it was written, means something else."""
-    result = op(*args, **keywords)
     for arg in args:
         if type(arg) not in PLAIN and (labels := labels_of(arg)) is not None:
             break
     else:
-        return result
-    if not isinstance(result, NodeBase) or _is_the_librarys_own_call():
+        return op(*args, **keywords)
+    if _is_the_librarys_own_call():
+        return op(*args, **keywords)
+    token = _ON_TRIAL.set(True)
+    try:
+        result = op(*args, **keywords)
+    finally:
+        _ON_TRIAL.reset(token)
+    if not isinstance(result, NodeBase):
         return result
     arrays = [_nearby(arg, seed) for seed, arg in enumerate(args)]
     try:
@@ -75,9 +83,10 @@ def _is_the_librarys_own_call() -> bool:
 
 
 def refuse_if_apart(node: AnyNode) -> None:
-    """Raise for a function's result that would have had other entries on the plain data."""
-    if node.notes and node.notes.apart is not None and node.notes.labels.size != node.size:
-        raise _refusal("a reduction with no axis", node.notes.labels)
+    """Raise if a node would have other entries on the plain data, and no trial will follow."""
+    notes = node.notes
+    if notes and notes.apart is not None and notes.labels.size != node.size and not _ON_TRIAL.get():
+        raise _refusal("a reduction with no axis", notes.labels)
 
 
 def _refusal(name: str, labels: Any) -> TypeError:

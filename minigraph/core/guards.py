@@ -28,6 +28,7 @@ from .arrays import (
     to_device_of,
 )
 from .errors import GraphError, NonFiniteWarning
+from .foreign import refuse_if_apart
 from .kinds import Kind
 from .operands import as_leaf
 from .tracing import TRACES, refuse_if_compiling, refuse_to_cut
@@ -50,8 +51,11 @@ def check_call(op: Any, inputs: tuple[AnyNode, ...], params: dict[str, Any]) -> 
             if op.kind is _CUSTOM or isinstance(value, _MAY_CHANGE):
                 params[key] = _snapshot(value, op, key)
     for source in inputs:
-        if (notes := source.notes) and notes.memory and notes.memory.overwritten is not None:
-            return in_place.refuse_overwritten_input(op, inputs, params)
+        if (notes := source.notes) is not None:
+            if notes.apart is not None and not in_place.READING_HISTORY.get():
+                refuse_if_apart(source)
+            if notes.memory and notes.memory.overwritten is not None:
+                in_place.refuse_overwritten_input(source, op, inputs, params)
 
 
 def _snapshot(value: Any, op: Any, key: str) -> Any:
@@ -91,6 +95,8 @@ def _run_custom(op: Any, values: Sequence[Array], params: dict[str, Any]) -> Arr
     context, traces = QUIET.copy(), TRACES.get()
     context.run(TRACES.set, traces)  # so that .value is guarded in there too
     value = context.run(op.forward, *values, **params)
+    if type(value) is int and values and op.rules[0] and values[0].dtype.kind == "f":
+        return values[0].dtype.type(value)  # the 0 of max(x, 0), which is a float elsewhere
     if not isinstance(value, NodeBase):
         return private_copy(value)  # it may be an array that the user still holds
     # It used mg ops, which is fine so long as they hide no dependence from the rules.

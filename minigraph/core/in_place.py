@@ -15,7 +15,7 @@ from .arrays import AnyNode, Array, NodeBase, to_host
 from .errors import GraphError
 from .kinds import Kind
 from .notes import notes_on
-from .tracing import leads_to
+from .tracing import TRACES, leads_to
 
 N = TypeVar("N")
 
@@ -59,14 +59,10 @@ def _moved(mask: Array, op: Any, inputs: tuple[AnyNode, ...], params: dict[str, 
     return op.forward(mask, *(to_host(index.raw)[()] for index in inputs[1:]), **params)
 
 
-def _shares_an_edit(node: AnyNode) -> bool:
-    memory = node.notes and node.notes.memory
-    return memory is not None and memory.overwritten is not None
-
-
 def was_overwritten(node: AnyNode) -> bool:
     """Whether NumPy would have changed any of this node's entries since it was made."""
-    return _shares_an_edit(node) and bool(_mask(node).any())
+    memory = node.notes and node.notes.memory
+    return memory is not None and memory.overwritten is not None and bool(_mask(node).any())
 
 
 def refuse_if_overwritten(node: AnyNode) -> None:
@@ -80,22 +76,40 @@ def refuse_if_overwritten(node: AnyNode) -> None:
         )
 
 
-def refuse_overwritten_input(op: Any, inputs: tuple[AnyNode, ...], params: dict[str, Any]) -> None:
-    """Raise if this call would read an overwritten entry. An index may pick only the others."""
-    for i, source in enumerate(inputs):
-        if _shares_an_edit(source) and (
-            i or op.kind is not Kind.INDEX or _moved(_mask(source), op, inputs, params).any()
-        ):
-            refuse_if_overwritten(source)
+def refuse_overwritten_input(
+    source: AnyNode, op: Any, inputs: tuple[AnyNode, ...], params: dict[str, Any]
+) -> None:
+    """Raise if this call would read an overwritten entry. Taking a view reads none yet."""
+    only_picks = op.kind is Kind.INDEX or (op.kind is Kind.LAYOUT and op.name == "transpose")
+    if only_picks and source is inputs[0]:
+        mask = _mask(source)
+        picked = _moved(mask, op, inputs, params)
+        if np.may_share_memory(mask, picked) or not picked.any():
+            return
+    refuse_if_overwritten(source)
 
 
 def _is_training_step(node: AnyNode, other: Any) -> bool:
-    """`p -= 0.1 * p.grad`, with or without a decay in p, as against `total = w; total += v`."""
+    """`p -= 0.1 * gradient`, with or without a decay in p, as against `total = w; total += v`."""
     if not isinstance(other, NodeBase):
         return True
+    if leads_to(other, lambda x: x.op and x.op.name == "argument" and x.inputs[0] is node):
+        return True  # the gradient comes from a transform
     return node.raw_grad is not None and not leads_to(
         other, lambda x: x.is_variable and x is not node
     )
+
+
+def _refuse_if_shared(node: AnyNode, symbol: str) -> None:
+    """In a loop, each example would see what the one before did to an array from outside."""
+    while node.notes and node.notes.is_view:
+        node = node.inputs[0]
+    for trace in TRACES.get():
+        if trace.mapping and all(node.born < example.born for example in trace.inputs):
+            raise GraphError(
+                f"mg.vmap cannot map `{symbol}=` on an array that the examples share: "
+                "return each example's part, and combine them afterwards"
+            )
 
 
 def in_place(symbol: str, operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -110,6 +124,7 @@ def in_place(symbol: str, operation: Callable[[Any, Any], Any]) -> Callable[[Any
         result = operation(node, other)
         if not node.shape or READING_HISTORY.get():  # NumPy's scalars are never changed either
             return result
+        _refuse_if_shared(node, symbol)
         notes = notes_on(node)
         notes.memory = notes.memory or _Memory()
         notes.memory.operator = symbol

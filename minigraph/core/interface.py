@@ -171,7 +171,9 @@ class Interface(Operators):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Self]:
-        pick = OPS["getitem"] if self.ndim == 1 else operator.getitem  # a Series goes by position
+        pick: Any = (
+            OPS["getitem"] if self.ndim == 1 else operator.getitem
+        )  # a Series goes by position
         return (pick(self, i) for i in range(len(self)))
 
     def __bool__(self: AnyNode) -> bool:

@@ -13,12 +13,13 @@ import numpy as np
 from ..core import Array, Kind, Node, in_order
 from ..core.arrays import is_sparse, sealed, unbroadcast
 from ..core.guards import while_rules_run
+from ..core.kinds import MOVES_ENTRIES
 from ..graph import downstream
 from ..ops import BUILT_IN
 
 # The inputs that make these ops 0 by being 0.
 ABSORBING = {BUILT_IN["multiply"]: (0, 1), BUILT_IN["divide"]: (0,), BUILT_IN["power"]: (0,)}
-MOVING = (Kind.IDENTITY, Kind.LAYOUT, Kind.INDEX, Kind.JOIN)
+WHERE = BUILT_IN["where"]
 
 
 class ConstantEntries:
@@ -52,12 +53,18 @@ class ConstantEntries:
         """The entries of a node that may vary, or None if nothing shows that any does not."""
         op, inputs = node.op, node.inputs
         assert op is not None
-        if node.dtype.kind != "f" or any(is_sparse(source.raw) for source in inputs):
+        if node.dtype.kind != "f":
             return None
-        absorbs = op in ABSORBING or op.kind is Kind.PRODUCT
-        if not any(x in self.varies or (absorbs and x not in self.live) for x in inputs):
+        if any(is_sparse(source.raw) for source in inputs):  # a NaN meets stored entries only
+            return np.isnan(op.within_rule(*map(self._nan_where_varying, inputs)))
+        mixes = op in ABSORBING or op is WHERE or op.kind in (Kind.PRODUCT, Kind.JOIN)
+        if op.kind is not Kind.SCATTER and not any(
+            x in self.varies or (mixes and x not in self.live) for x in inputs
+        ):
             return None
         masks = [self._mask(source) for source in inputs]
+        if op is WHERE:
+            return masks[0] | np.where(self.view(inputs[0]), *masks[1:])
         if op.kind is Kind.ELEMENTWISE:
             mask = functools.reduce(operator.or_, masks)
             for i in ABSORBING.get(op, ()):
@@ -75,9 +82,13 @@ class ConstantEntries:
             return functools.reduce(operator.add, terms) != 0
         if op.kind is Kind.REDUCTION:
             return np.any(masks[0], **node.params)
-        if op.kind is Kind.INDEX:
-            masks[1:] = map(self.view, inputs[1:])
-        return op.within_rule(*masks, **node.params) if op.kind in MOVING else None
+        if op.kind not in MOVES_ENTRIES and op is not BUILT_IN["cumsum"]:
+            return None
+        given = [n if op.rules[i] else self.view(inputs[i]) for i, n in enumerate(_numbers(masks))]
+        return op.within_rule(*given, **node.params) != 0 if op.rules[0] else masks[0]
+
+    def _nan_where_varying(self, node: Node) -> Array:
+        return self.view(node) if is_sparse(node.raw) else np.where(self._mask(node), np.nan, 0)
 
     def meets_a_factor(self, node: Node, i: int, used: Array) -> Array:
         """The entries of a product's input i that some `used` term does not multiply by 0."""

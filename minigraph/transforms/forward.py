@@ -6,7 +6,7 @@ linear op is its own derivative. Any other rule is linear in the upstream, and i
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,6 @@ from ..core import Array, Gradients, Kind, Node, Sweep, as_node, in_order, tick
 from ..core.arrays import fit_to_input, sealed, to_device_of
 from ..core.guards import while_rules_run
 from ..core.kinds import MOVES_ENTRIES
-from ..core.tracing import Trace
 from ..graph import rewrite
 from ..ops import BUILT_IN
 from .batching import BatchedCall, View, aligned, batched
@@ -29,9 +28,16 @@ Tangents = dict[int, Array]  # by the number of the input
 
 @while_rules_run
 def push(
-    sweep: Sweep, outputs: Sequence[Node], tangents: Sequence[Array], view: View
+    sweep: Sweep,
+    outputs: Sequence[Node],
+    tangents: Sequence[Array],
+    view: View,
+    varies: Mapping[Node, Array] | None = None,
 ) -> list[Array]:
-    """The outputs' tangents, from those of the sweep's sources. All may be batches."""
+    """The outputs' tangents, from those of the sweep's sources. All may be batches.
+
+    `varies` masks the entries of some nodes that are not constant: the rest get a tangent of 0.
+    """
     lead = tangents[0].shape[: tangents[0].ndim - sweep.sources[0].ndim] if tangents else ()
     known = dict(zip(sweep.sources, tangents, strict=True))
     moving: dict[Node, list[int]] = {}  # each node that needs a tangent, and its inputs with one
@@ -42,6 +48,10 @@ def push(
             moving[node] = list(filter(node.passes_gradient_to, with_tangents))
             needed.update(node.inputs[i] for i in moving[node])
 
+    def masked(node: Node, given: list[Any]) -> Any:
+        tangent = step(node, given)
+        return np.where(varies[node], _whole(tangent), 0) if varies and node in varies else tangent
+
     def step(node: Node, given: list[Any]) -> Any:
         assert node.op is not None
         if lead and node.op.kind is Kind.ELEMENTWISE and node.size >= LARGE:
@@ -50,7 +60,7 @@ def push(
             _tangent(node, {i: _whole(given[i]) for i in moving[node]}, view, lead), node, lead
         )
 
-    found = rewrite(reversed(moving), step, known, keep=set(outputs))
+    found = rewrite(reversed(moving), masked, known, keep=set(outputs))
     return [
         _whole(found[y]) if y in found else _fitted(np.zeros_like(view(y)), y, lead)
         for y in outputs
@@ -141,6 +151,21 @@ def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) 
     return sealed(functools.reduce(operator.add, terms))
 
 
+def has_linear_rules(node: Node) -> bool:
+    """Whether a user's rules can be transposed. One that clips the gradient cannot."""
+    assert node.op is not None
+    upstream, values, factor = any_upstream(node).raw, [x.raw for x in node.inputs], -(2.0**12)
+    for i, source in enumerate(node.inputs):
+        if node.passes_gradient_to(i) and source.dtype.kind == "f":
+            small, large = (
+                node.op.apply_rule(i, sealed(g), node.raw, values, node.params)
+                for g in (-upstream / factor, upstream * factor)
+            )
+            if not np.allclose(small, -large / factor**2, atol=0, equal_nan=True):
+                return False
+    return True
+
+
 def any_upstream(node: Node) -> Node:
     """A stand-in for a node's upstream. An even one would hide the kink where eigenvalues tie."""
     uneven = np.linspace(1, 2, node.size, dtype=node.dtype).reshape(node.shape)
@@ -157,13 +182,12 @@ def _transposed(
     upstream = any_upstream(node)
     examples = {i: Node(sealed(np.ones_like(node.inputs[i].raw))) for i in tangents}
     seeds: Gradients = {}
-    with Trace({upstream}, mapping=True, checked=False).running():  # it may hold any numbers
-        for i, tangent in tangents.items():
-            part = as_node(
-                fit_to_input(node.op.apply_rule(i, upstream, out, inputs, node.params), inputs[i])
-            )
-            seed = examples[i] if lead else tangent
-            seeds[part] = seeds[part] + seed if part in seeds else seed
+    for i, tangent in tangents.items():
+        part = as_node(
+            fit_to_input(node.op.apply_rule(i, upstream, out, inputs, node.params), inputs[i])
+        )
+        seed = examples[i] if lead else tangent
+        seeds[part] = seeds[part] + seed if part in seeds else seed
     found = Sweep(in_order(seeds, started), [upstream], symbolic or bool(lead)).run(seeds)
     if upstream not in found:
         return np.zeros_like(values[0])

@@ -10,12 +10,13 @@ import numpy as np
 
 from ..containers import rebuild
 from ..core import Array, GraphError, Kind, Node, Primitive, in_order, tick
-from ..core.arrays import sealed, to_device_of
+from ..core.arrays import all_finite, sealed, to_device_of
+from ..core.foreign import refuse_if_apart
 from ..core.primitives import Variadic
 from ..core.tracing import TRACES, Trace
 from .batching import View, batched
 from .derivatives import push_by_pulling
-from .forward import push
+from .forward import has_linear_rules, push
 from .recording import Argnums, Function, RecordedCall, with_care_if_needed
 
 CHUNK = 1 << 16  # entries that one batched value may always have: they fit in the cache
@@ -72,6 +73,8 @@ def _spans(nodes: Sequence[Node]) -> list[slice]:
 
 def _blocks(call: RecordedCall) -> Any:
     """The slopes of each output with respect to each input, in their containers."""
+    for output in call.outputs:
+        refuse_if_apart(output)
     if len(call.outputs) == 1 == call.outputs[0].size:  # just a gradient
         (y,) = call.outputs
         grads = call.pull([np.ones(y.shape) if y.shape else 1.0])
@@ -99,7 +102,10 @@ class _Jacobian:
     """The whole matrix of one call. Each direction gives a column of it or, backward, a row."""
 
     def __init__(self, call: RecordedCall) -> None:
-        self.call, self.forward = call, _count(call.inputs) <= _count(call.outputs)
+        self.call = call
+        self.custom = [x for x in call.sweep.on_path if x.op and x.op.kind is Kind.CUSTOM]
+        is_tall = _count(call.inputs) <= _count(call.outputs)
+        self.forward = is_tall and all(map(has_linear_rules, self.custom))
         ends = call.inputs, call.outputs
         self.sources, self.targets = ends if self.forward else ends[::-1]
         self.count = _count(self.sources)
@@ -113,8 +119,7 @@ class _Jacobian:
         try:
             slopes = with_care_if_needed(self._attempt, self._explain)
         except (TypeError, ValueError, AttributeError, GraphError):
-            ops = (node.op for node in self.call.sweep.on_path if node.op)
-            if self.call.symbolic or not any(op.kind is Kind.CUSTOM for op in ops):
+            if self.call.symbolic or not self.custom:
                 raise
             return self._row_by_row()  # a user's rule that works on arrays only
         return slopes.T if self.forward else slopes
@@ -125,6 +130,13 @@ class _Jacobian:
 
     def _attempt(self, careful: bool) -> tuple[Array, list[Array]]:
         call = self.call
+        if self.forward and careful and not call.symbolic:  # often a constant 0 is all it is
+            from ..nonfinite.constants import ConstantEntries
+
+            varies = ConstantEntries(call.outputs, call.inputs, call.sweep.view).varies
+            masked = functools.partial(push, call.sweep, call.outputs, varies=varies)
+            if varies and all_finite(slopes := self._in_chunks(masked, call.sweep.view)):
+                return slopes, [slopes, *call.outputs]
         if self.forward and not careful:
             linear: LinearMap = functools.partial(push, call.sweep, call.outputs)
         else:

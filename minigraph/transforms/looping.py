@@ -16,8 +16,8 @@ def looped(node: Node, mapped: Sequence[bool]) -> Primitive:
 
     def forward(*values: Array) -> Array:
         results = _each(lambda *example: op.compute(example, params), values, mapped)
-        if any(result.shape != shape for result in results):
-            raise ValueError(f"{op.name!r} gives the examples of one batch different shapes")
+        if any((result.shape, result.dtype) != (shape, dtype) for result in results):
+            raise ValueError(f"{op.name!r} gives the examples of a batch different shapes or types")
         return np.stack(results) if results else np.zeros((0, *shape), dtype)
 
     def rule(i: int, g: Array, out: Array, *values: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -12,8 +12,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import ops
 from ..captured import Captured
 from ..containers import leaves, matching_leaves, rebuild
-from ..core import Array, Node, as_node, tick
+from ..core import Array, Node, as_node, in_order, tick
 from ..core.arrays import is_sparse
+from ..core.foreign import refuse_if_apart
+from ..core.guards import warn_non_finite
 from ..core.in_place import refuse_if_overwritten
 from ..core.tracing import Trace
 from ..randomness import without_draws
@@ -96,6 +98,7 @@ class _MappedCall:
         outputs = [as_node(leaf) for leaf in leaves(result)]
         for node in outputs:
             refuse_if_overwritten(node)
+            refuse_if_apart(node)
         ends = [*outputs, *trace.watched]
         order, self.symbolic = graph_of(ends, self.started, self.arguments)
         view: View = (lambda node: node) if self.symbolic else attrgetter("raw")
@@ -108,20 +111,28 @@ class _MappedCall:
         ]
         return (rebuild(result, outputs), whole[: len(outputs)]), whole[len(outputs) :]
 
-    def explain(self, batches: Sequence[Array], is_bad: Any = None) -> None:
-        """Run f on the first example with an inf or a NaN, so that it warns as a loop would."""
+    def explain(self, batches: Sequence[Array]) -> None:
+        """Run f on the first example with an inf or a NaN, so that it warns as in a loop."""
         self.explained = True
-        for batch in batches:
-            bad = is_bad(batch) if is_bad else ~np.isfinite(batch)
-            if bad.any():
-                k = int(bad.argmax()) // (batch.size // self.size)
-                examples = {i: ops.getitem(given, k) for i, given in self.batches.items()}
-                self._call({i: x if self.symbolic else plain(x) for i, x in examples.items()})
-                return
+        self._call_on_first(~np.isfinite(batch) for batch in batches)
 
     def explain_nan(self, batches: Sequence[Array]) -> None:
-        """A graph is quiet where NumPy would warn of a NaN."""
-        self.explain([batch for batch in batches if batch.dtype.kind == "f"], np.isnan)
+        """A graph is quiet where NumPy would warn of a NaN, so say where it arose."""
+        for leaf in leaves(self._call_on_first(batch != batch for batch in batches)):
+            if isinstance(leaf, Node) and (leaf.raw != leaf.raw).any():
+                from ..nonfinite.diagnosis import in_values
+
+                finding = in_values(in_order([leaf]), {leaf: leaf.raw != leaf.raw})
+                if finding and finding.node.op:  # a NaN in the data is no news
+                    warn_non_finite(finding)
+                return
+
+    def _call_on_first(self, masks: Iterable[Array]) -> Any:
+        for mask in masks:
+            if mask.any():
+                k = int(mask.argmax()) // (mask.size // self.size)
+                return self._call({i: ops.getitem(x, k).copy() for i, x in self.batches.items()})
+        return None
 
     def placed(self, output: Node, batch: Array, axis: int | None) -> Array:
         """One of the results, with its examples along the axis that was asked for."""
@@ -137,7 +148,10 @@ class _MappedCall:
 def _examples_first(leaf: Any, axis: int) -> Node:
     if isinstance(leaf, str) or callable(leaf) or is_sparse(raw(leaf)) or not np.ndim(leaf):
         what = "a scalar" if np.isscalar(raw(leaf)) else f"a {type(raw(leaf)).__name__}"
-        raise ValueError(f"mg.vmap cannot map {what}: give it None in in_axes, to share it")
+        raise ValueError(
+            f"mg.vmap cannot map {what}: to share it among the examples, pass it by position "
+            "with None in in_axes"
+        )
     batch = as_node(leaf)
     return (
         ops.moveaxis(batch, axis, 0) if normalize_axis_index(axis, batch.ndim, "in_axes") else batch

@@ -28,6 +28,7 @@ def program(text):
         "a = y.take(0, 0); b = y[[0]]; a *= 2; b *= 2; out = y",
         "a = y.T.ravel(); b = +y; y *= 2; out = a + b.sum() + y.sum()",
         "t = y[0, 0]; u = t; t += y[1, 1]; out = t * u + y",
+        "a = y[:, 0]; a *= 2; out = y.T[1] + y[1][2] + a",
         "y @= np.eye(3); y %= 4.5; out = y",
     ],
 )
@@ -46,6 +47,7 @@ def test_what_is_right_keeps_working(text):
         "out = y; y **= 2",
         "for row in y: row /= row.sum(); out = y",
         "out = y.T; y += 1",
+        "a = y[:, 0]; a *= 2; out = y.T[::2][0]",
         "out = y[0]; a = y.reshape(-1)[2:4]; a -= 1",
         "out = np.diag(y); y += 1",
         "out = np.einsum('ij->ji', y); y += 1",
@@ -89,6 +91,22 @@ def test_a_training_step_with_decay(start):
     mg.sum(p * p).backward()
     with pytest.raises(mg.GraphError, match=r"p\.value = p\.value - "):
         p -= 0.1 * (p.grad + 0.01 * p)
+
+
+def test_a_training_step_on_a_transforms_gradient():
+    p = mg.variable(1.0)
+    with pytest.raises(mg.GraphError, match=r"p\.value = "):
+        p -= 0.1 * mg.grad(lambda x: x * x)(p)
+
+
+def test_examples_cannot_edit_what_they_share():
+    def add(total, x):
+        total += x
+        return total
+
+    with pytest.raises(mg.GraphError, match="share"):
+        mg.vmap(add, (None, 0))(mg.constant(X[0]), X)
+    assert_allclose(mg.vmap(add)(X, X), 2 * X)
 
 
 def test_editing_a_variables_value():

@@ -43,6 +43,8 @@ def test_what_means_the_same_works(f):
         lambda b: (SHUFFLED * b)[0],
         lambda b: (HOLE * b).mean(),
         lambda b: (FRAME * b).mean(),
+        lambda b: mg.sum((FRAME * b).mean() ** 2),
+        lambda b: mg.jacobian(lambda b: (FRAME * b).sum())(b),
         lambda b: (FRAME * b).max().mean(),
         lambda b: np.sum(np.abs(FRAME * b - (FRAME * b).mean())),
         lambda b: (MATRIX * (b * np.eye(2))).sum(),

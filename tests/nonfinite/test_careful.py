@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import minigraph as mg
 
@@ -97,6 +98,10 @@ DOSE = np.array([0.0, 4.0])
         (lambda k, d: np.sqrt((d / 4) ** k * k), 0.5, -0.25),
         (lambda k, d: np.sqrt(d[:, None] @ k[None]), 1, -0.5),
         (lambda k, d: np.sqrt(np.sum(d[::-1, None] * k, axis=1)), 1, -0.5),
+        (lambda k, d: np.sqrt(np.cumsum(d * k) * k), 2, 0),
+        (lambda k, d: np.sqrt(np.where(d > 0, k, 0) * k), 1, 0),
+        (lambda k, d: np.sqrt(np.concatenate([[0.0], k[None]]) * k), 1, 0),
+        (lambda k, d: np.sqrt(mg.matmul(sparse.csr_array(DOSE[:, None]), k[None])), 1, -0.5),
         (lambda k, d: d * np.sqrt(k - np.array([1, 0])), 2, -1),
         (lambda k, d: d @ np.sqrt(k - np.array([1, 0])), 2, -1),
     ],
@@ -107,7 +112,7 @@ def test_an_entry_times_a_constant_zero_adds_nothing(f, slope, curvature):
 
     for run in (mg.grad(loss), mg.compile(mg.grad(loss))):
         assert_allclose([run(np.float64(1), DOSE), run(np.float64(1), DOSE)], slope)
-    assert_allclose(mg.hessian(loss)(1.0, DOSE), curvature)
+    assert_allclose(mg.hessian(loss)(1.0, DOSE), curvature, atol=1e-12)
 
 
 def test_a_zero_that_is_differentiated_is_no_constant():

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import tracemalloc
 
 import numpy as np
@@ -106,3 +107,34 @@ def test_forward_mode_at_tied_eigenvalues():
     assert_allclose(mg.jvp(lambda A: np.linalg.eigvalsh(A).sum(), at, direction)[1], 4)
     with pytest.warns(mg.NonFiniteWarning, match="equal"):
         mg.jvp(np.linalg.eigvalsh, at, direction)
+
+
+def test_what_a_dataclass_derives_follows_its_fields():
+    @dataclasses.dataclass
+    class Scale:
+        log: float
+
+        def __post_init__(self):
+            self.value = np.exp(self.log)
+
+        @functools.cached_property
+        def square(self):
+            return self.value**2
+
+    scale = Scale(0.0)
+    assert scale.square == 1 and mg.grad(lambda s: s.value + s.square)(scale).log == 3
+    assert_allclose(mg.vmap(lambda s: s.value)(Scale(np.arange(3.0))), np.exp(np.arange(3)))
+
+
+def test_rules_that_clip_or_branch():
+    clipped = mg.primitive("clipped", np.copy, lambda g, out, x: np.clip(g, -1, 1))
+    assert_allclose(mg.jacobian(lambda x: 0.1 * clipped(x))(np.ones(2)), 0.1 * np.eye(2))
+    square = mg.primitive("square", np.square, lambda g, out, x: 2 * g * x if g.any() else 0 * x)
+    assert_allclose(mg.jvp(square, (np.ones(2),), (np.ones(2),))[1], 2)
+
+
+@ways
+def test_a_tall_jacobian_with_a_time_of_zero(way):
+    t = np.linspace(0, 4, 300)
+    found = way(mg.jacobian(lambda p: p[0] * np.sqrt(p[1] * t)))(np.array([2.0, 1.0]))
+    assert_allclose(found, np.sqrt(t)[:, None] * [1, 1])

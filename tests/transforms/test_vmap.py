@@ -130,3 +130,13 @@ def test_a_nan_in_a_later_example_is_explained_once(way):
 def test_what_cannot_be_mapped(call, message):
     with pytest.raises((mg.GraphError, ValueError), match=message):
         call()
+
+
+def test_the_first_example_does_not_decide_a_type():
+    ramp = mg.primitive("ramp", lambda a: max(a, 0), lambda g, out, a: g * (a > 0))
+    assert_array_equal(mg.vmap(mg.grad(ramp))(np.array([-1.0, 2.0])), [0, 1])
+
+
+def test_a_nan_from_a_function_that_needs_nodes():
+    with pytest.warns(mg.NonFiniteWarning, match="log"):
+        mg.vmap(lambda x: np.log(x.at[0].set(1.0)))(np.array([[1.0, 2.0], [3.0, -4.0]]))
