@@ -59,20 +59,60 @@ class Settings:
     random_state: Any = None
     verbose: bool = False
 
+    def __new__(cls, *args: Any, **settings: Any) -> Self:
+        """Catch scikit-learn's names for the penalty before Python calls them unexpected."""
+        if hint := _translation(cls, settings):
+            raise TypeError(hint)
+        return super().__new__(cls)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings by name."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        return {name: getattr(self, name) for name in _parameters(type(self))}
 
     def set_params(self, **params: Any) -> Self:
         """Change some settings, and return the model."""
         known = list(self.get_params())
         if unknown := [name for name in params if name not in known]:
-            raise ValueError(f"{type(self).__name__} has no setting {unknown[0]!r}, only {known}")
+            plain = f"{type(self).__name__} has no setting {unknown[0]!r}, only {known}"
+            raise ValueError(_translation(type(self), params) or plain)
         vars(self).update(params)
         return self
 
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Under scikit-learn's metadata routing, say whether `fit` is to get `sample_weight`."""
+        return self._request("fit", aliases)
+
+    def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
+        """The same for `partial_fit`, which in a classifier also takes `classes`."""
+        return self._request("partial_fit", aliases)
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """The same for `score`."""
+        return self._request("score", aliases)
+
+    def get_metadata_routing(self) -> Any:
+        """What the `set_..._request` methods have asked for, in scikit-learn's form."""
+        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+        if hasattr(self, "_metadata_request"):  # the name under which `clone` copies it
+            return get_routing_for_object(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "partial_fit", "score"):
+            for name in [*_after_self(getattr(type(self), method))][2:]:
+                getattr(request, method).add_request(param=name, alias=None)
+        return request
+
+    def _request(self, method: str, aliases: dict[str, bool | str | None]) -> Self:
+        request = self.get_metadata_routing()
+        for name, alias in aliases.items():
+            if name not in (known := getattr(request, method).requests):
+                raise TypeError(f"{method} takes no {name!r}, only {list(known)}")
+            getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request = request
+        return self
+
     def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
+        defaults = _parameters(type(self))
         shown = {name: repr(value) for name, value in self.get_params().items()}
         changed = [f"{k}={text}" for k, text in shown.items() if text != repr(defaults[k].default)]
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -104,6 +144,27 @@ class Settings:
         if isinstance(seed, np.random.Generator | np.random.RandomState):
             seed = int.from_bytes(seed.bytes(16))
         return np.random.default_rng(None if seed is None else [seed, steps_so_far])
+
+
+def _parameters(kind: type) -> dict[str, inspect.Parameter]:
+    return _after_self(kind.__init__)  # type: ignore[misc]
+
+
+@functools.lru_cache
+def _after_self(method: Any) -> dict[str, inspect.Parameter]:
+    _, *settings = inspect.signature(method).parameters.values()
+    return {setting.name: setting for setting in settings}
+
+
+def _translation(kind: type, settings: dict[str, Any]) -> str | None:
+    """How to say with `l2` what one of scikit-learn's settings says."""
+    for name, formula in [("C", "1 / ({} * n_samples)"), ("alpha", "{} / n_samples")]:
+        if name in settings and name not in _parameters(kind):
+            return (
+                f"{kind.__name__} has no setting {name!r}. Its penalty is added to the mean loss: "
+                f"for {name}={settings[name]}, pass l2={formula.format(settings[name])}"
+            )
+    return None
 
 
 def is_count(value: Any, at_least: int = 1) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn import exceptions
+from sklearn import config_context, exceptions, linear_model
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -49,6 +49,29 @@ def test_settings():
     assert repr(MLPClassifier((8,), l2=0.5)) == "MLPClassifier(hidden_layer_sizes=(8,), l2=0.5)"
     with pytest.raises(ValueError, match="no setting 'C'"):
         LogisticRegression().set_params(C=1)
+
+
+def test_sklearns_names_for_the_penalty_are_translated(model):
+    with pytest.raises(TypeError, match=r"for C=0.5, pass l2=1 / \(0.5 \* n_samples\)"):
+        type(model)(C=0.5)
+    with pytest.raises(ValueError, match="for alpha=3, pass l2=3 / n_samples"):
+        model.set_params(alpha=3)
+
+
+@config_context(enable_metadata_routing=True)
+def test_sample_weight_under_metadata_routing(data):
+    (X, y), weights = data, np.arange(120.0) ** 2
+    model, peer = LinearRegression(), linear_model.LinearRegression()
+    with pytest.raises(exceptions.UnsetMetadataPassedError, match="set_fit_request"):
+        make_pipeline(model).fit(X, y, sample_weight=weights)
+    scores = []
+    for each in model, peer:
+        each.set_fit_request(sample_weight="w").set_score_request(sample_weight=True)
+        given = {"w": weights, "sample_weight": weights[::-1]}
+        scores.append(cross_val_score(make_pipeline(each), X, y, params=given, cv=3))
+    assert scores[0] == pytest.approx(scores[1])
+    with pytest.raises(TypeError, match="takes no 'classes'"):
+        model.set_partial_fit_request(classes=True)
 
 
 def test_sklearns_warning_filters_apply(data):
