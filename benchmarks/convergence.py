@@ -21,10 +21,11 @@ L2 = 1e-4
 def objective(model, X, y):
     """The mean cross-entropy plus the penalty, in float64, from a model's weights alone."""
     W = model.coef_.astype(np.float64)
-    scores = np.concatenate([rows @ W.T for rows in np.array_split(X, 50)]) + model.intercept_
+    blocks = [X[start : start + 1000] @ W.T for start in range(0, len(y), 1000)]
+    scores = np.concatenate(blocks) + model.intercept_
     if len(W) == 1:
-        scores = np.column_stack([np.zeros(len(X)), scores])
-    return np.mean(logsumexp(scores, axis=1) - scores[np.arange(len(X)), y]) + L2 / 2 * np.sum(W**2)
+        scores = np.column_stack([np.zeros(len(y)), scores])
+    return np.mean(logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]) + L2 / 2 * np.sum(W**2)
 
 
 def sklearn_classifier(rows, **settings):

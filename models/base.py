@@ -7,16 +7,17 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 import minigraph as mg
 
 from . import inputs, losses, storage
-from .descent import STEPS_OF_A_FIT, Descent, History
-from .lbfgs import Lbfgs, run_past_outliers
-from .problem import Params, Problem, Progress, progress_bar
+from .descent import STEPS_OF_A_FIT, Descent, History, resumed, row_square, sgd_rate, standardising
+from .lbfgs import Lbfgs
+from .outliers import without_outliers
+from .problem import HARMLESS_OFFSET, FitProblem, Params, Trajectory, progress_bar
 from .protocol import ConvergenceWarning, NotFittedError, Settings, for_sklearn, warn
-from .samples import Array, Moments, Samples, blocks, float_type
-from .whitening import cancels_digits, whitening
+from .samples import Array, Moments, Samples, float_type, row_blocks, take
 
 
 class Model(Settings, ABC):
@@ -47,7 +48,7 @@ class Model(Settings, ABC):
         variables = [
             mg.variable(np.asarray(p, dtype), n) for p, n in zip(params, names, strict=True)
         ]
-        X = mg.constant(np.asarray(samples.X, dtype), "X")
+        X = mg.constant(samples.X.astype(dtype, copy=False), "X")
         y = mg.constant(samples.y.astype(dtype) if samples.y.dtype.kind == "f" else samples.y, "y")
         if (given := samples.weights) is None:
             return losses.objective(variables, X, y, None, *self._form())
@@ -93,12 +94,13 @@ class Model(Settings, ABC):
             self.n_features_in_ = matrix.shape[1]
             if (names := inputs.feature_names(X)) is not None:
                 self.feature_names_in_ = names
-        targets = self._targets(inputs.per_row(y, "y", len(matrix)))
-        weights = self._weighted(targets, inputs.sample_weights(sample_weight, len(matrix)))
+        targets = self._targets(inputs.per_row(y, "y", matrix.shape[0]))
+        weights = self._weighted(targets, inputs.sample_weights(sample_weight, matrix.shape[0]))
+        names = getattr(self, "feature_names_in_", None)
         if weights is None or weights.all():
-            return Samples(matrix, targets, weights)
-        counts = weights > 0  # the other rows must not even sway the centring
-        return Samples(matrix[counts], targets[counts], weights[counts])
+            return Samples(matrix, targets, weights, names)
+        rows = np.flatnonzero(weights)  # the others must not even sway the centring
+        return Samples(matrix[rows], targets[rows], weights[rows], names, rows)
 
     def _features(self, X: Any) -> Array:
         self._require_fitted()
@@ -121,8 +123,8 @@ class Model(Settings, ABC):
         matrix, params = self._features(X), self._params()
         dtype = np.result_type(float_type(matrix), *params)
         constants = [mg.constant(np.asarray(param, np.float64)) for param in params]
-        width = max(max(param.shape, default=1) for param in params)
-        parts = (mg.constant(matrix[rows]) for rows in blocks(len(matrix), width))
+        blocks = row_blocks(matrix, [param.shape for param in params])
+        parts = (mg.constant(take(matrix, rows)) for rows in blocks)
         results = (link(losses.scores(constants, part, self._activation())).value for part in parts)
         return np.concatenate([r.astype(dtype) if r.dtype.kind == "f" else r for r in results])
 
@@ -151,36 +153,38 @@ class Estimator(Model):
         problem = draft._problem(samples, exact=self.solver == "lbfgs")
         rng = self._rng()
         with progress_bar(type(self).__name__, self.max_iter, self.verbose) as show:
-            progress = Progress(problem, draft._start(problem, rng), show)
+            trajectory = Trajectory(problem, draft._start(problem, rng), show)
             try:
-                shortfall = draft._solve(progress, rng)
+                shortfall = draft._solve(trajectory, rng)
             except KeyboardInterrupt as interrupt:
-                if progress.losses:
-                    self._finish_fit(draft, problem, progress)
+                if trajectory.losses:
+                    self._finish_fit(draft, problem, trajectory)
                     interrupt.add_note(f"The model is usable, as of iteration {self.n_iter_}.")
                 raise
         if shortfall:  # first, since a filter may turn the warning into a failure
             warn(f"{type(self).__name__} did not converge: {shortfall}", ConvergenceWarning)
-        return self._finish_fit(draft, problem, progress)
+        return self._finish_fit(draft, problem, trajectory)
 
     def _partial_fit(self, draft: Self, samples: Samples) -> Self:
         past = draft._history if draft.__sklearn_is_fitted__() else None
         problem = draft._problem(samples, exact=False, past=past)
         steps = past.steps if past else 0
         rng = self._rng(steps)
-        point = draft._resume(problem, past) if past else draft._start(problem, rng)
+        point = (
+            resumed(problem, draft._params(), past.x_moments, draft._ridge)
+            if past
+            else draft._start(problem, rng)
+        )
         descent = draft._descent(problem, point, rng, past.optimizer_state if past else None)
         if self.lr is None:  # a stream has no plateau to wait for, so the rate fades by itself
             descent.optimizer.lr /= math.sqrt(1 + steps / self._steps_at_full_rate)
         with progress_bar(type(self).__name__, 1, self.verbose) as show:
-            progress = Progress(problem, point, show)
-            descent.once(
-                progress, retries=4 if self.lr is None else 0
-            )  # a rate of ours is ours to fix
+            trajectory = Trajectory(problem, point, show)
+            descent.once(trajectory, retries=0 if self.lr else 4)  # a rate of ours is ours to fix
         steps += descent.steps_per_epoch
         state = descent.optimizer.state.get(descent.variable, {})
         draft._history = History(problem.x_moments, problem.y_moments, steps, state)
-        return self._adopt(draft, progress)
+        return self._adopt(draft, trajectory)
 
     def loss_graph(self, X: Any, y: Any, sample_weight: Any = None) -> mg.Node:
         """The objective as a graph, for `mg.draw` and `mg.gradcheck`.
@@ -193,7 +197,7 @@ class Estimator(Model):
         draft = self._blank()
         samples = draft._samples(X, y, sample_weight)
         problem = draft._problem(samples, exact=False)
-        return draft._loss_graph(problem.params_at(draft._start(problem, self._rng())), samples)
+        return draft._loss_graph(problem.fitted_at(draft._start(problem, self._rng())), samples)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to exactly this path, for `load`, replacing any older file at once."""
@@ -205,67 +209,49 @@ class Estimator(Model):
     def _check_learnable(self, samples: Samples) -> None:
         """Refuse data that is fine as one chunk of many, but not as the whole."""
 
-    def _problem(self, samples: Samples, exact: bool, past: History | None = None) -> Problem:
-        """The objective in coordinates that suit L-BFGS (`exact`) or noisy steps."""
+    def _problem(self, samples: Samples, exact: bool, past: History | None = None) -> FitProblem:
+        """The objective on standardised columns, for L-BFGS (`exact`) or for minibatch steps."""
         x, y = samples.moments(samples.X), self._target_moments(samples)
-        dtype = float_type(samples.X)
+        shapes, dtype = self._shapes(self._outputs(samples.y)), float_type(samples.X)
+        _refuse_overflow(x, "X", np.dtype(np.float64))
+        # A regression's optimum hangs on its outliers, and L-BFGS finds any linear model's.
+        if y is None and (len(shapes) > 2 or not exact):
+            before = past.x_moments if past else None
+            clipped = without_outliers(samples, x, before, refuses_codes=len(shapes) > 2)
+            samples, x = clipped, x if clipped is samples else clipped.moments(clipped.X)
         if past:
             x, dtype = past.x_moments.merged(x), np.result_type(dtype, self._params()[0])
             y = past.y_moments.merged(y) if y and past.y_moments else None
-        _refuse_overflow(x, "X", np.dtype(np.float64))
-        shapes = self._shapes(self._outputs(samples.y))
+            _refuse_overflow(x, "X", np.dtype(np.float64))
+        if issparse(samples.X) and x.offset > HARMLESS_OFFSET[4]:  # centring would make it dense
+            dtype = np.dtype(np.float64)
         units = 1.0 if y is None else _units(y, dtype, alike=exact)
-        if exact and len(shapes) == 2:
-            basis = whitening(samples, x, self._penalty_scale)
-            dtype = np.dtype(np.float64) if cancels_digits(basis, x, self._penalty_scale) else dtype
-        else:
-            basis = (1 / self._column_scales(x)).astype(dtype)
-        return Problem(self._form(), samples, shapes, dtype, x, y, basis, units)
+        basis = standardising(x, self._ridge).astype(np.float64 if exact else dtype)
+        return FitProblem(self._form(), samples, shapes, dtype, x, y, basis, units)
 
     @property
-    def _penalty_scale(self) -> float:
-        """The spread of a column whose weight the penalty holds as firmly as the data does."""
-        return math.sqrt(self.l2 / self._curvature)
+    def _ridge(self) -> float:
+        """The variance of a column whose weight the penalty holds as firmly as the data does."""
+        return float(self.l2 / self._curvature)
 
-    def _column_scales(self, moments: Moments) -> Array:
-        """What to divide each column by. For a constant one, that is a guess."""
-        scales = np.hypot(moments.spread, self._penalty_scale)
-        return np.where(moments.spread > 0, scales, np.maximum(abs(moments.mean), 1))
-
-    def _start(self, problem: Problem, rng: np.random.Generator) -> Array:
-        return np.zeros(problem.ends[-1])
-
-    def _resume(self, problem: Problem, past: History) -> Array:
-        """The point of the present weights, in coordinates that new data has just moved."""
-        W, *rest = params = self._params()
-        point, chunk = problem.point_of(params), problem.samples
-        # A slope learned on a sliver of a column's range is mostly noise. That shows when most
-        # of a chunk lies far outside it, which a few outliers cannot bring about.
-        some = slice(None, None, 1 + len(chunk) // 256)
-        scales = 4 * self._column_scales(past.x_moments)
-        outside = np.median(abs(chunk.X[some] - past.x_moments.mean), axis=0) > scales
-        if len(chunk) < min(8, past.x_moments.count) or not outside.any():
-            return point
-        kept = (W.T * np.where(outside, np.minimum(1, scales * problem.basis), 1)).T
-        rest[0] = rest[0] + past.x_moments.mean @ (W - kept)
-        shrunk = problem.point_of([kept, *rest])
-        return min(point, shrunk, key=lambda start: problem.on_rows(start, some)[0])
+    def _start(self, problem: FitProblem, rng: np.random.Generator) -> Array:
+        return np.zeros(problem.size)
 
     # Choosing the solver
 
-    def _solve(self, progress: Progress, rng: np.random.Generator) -> str | None:
+    def _solve(self, trajectory: Trajectory, rng: np.random.Generator) -> str | None:
         """Run the solver to its end. Return why it stopped short, or None if it converged."""
-        problem, limits = progress.problem, (self.max_iter, self.tol)
-        if self.solver != "lbfgs":
-            return self._descent(problem, progress.point, rng).run(progress, *limits)
-        linear_classifier = problem.y_moments is None and len(problem.shapes) == 2
-        solver = Lbfgs(float(self.l2), self._curvature, flattens=linear_classifier)
-        if linear_classifier:
-            return run_past_outliers(solver, self._penalty_scale, progress, *limits)
-        return solver.run(progress, *limits)
+        if self.solver == "lbfgs":
+            solver = Lbfgs(trajectory, float(self.l2), self._curvature, self.max_iter, self.tol)
+            shortfall = solver.run()
+            if not trajectory.losses:  # it began at the optimum
+                trajectory.reach(trajectory.point, trajectory.problem.on_all(trajectory.point)[0])
+            return shortfall
+        descent = self._descent(trajectory.problem, trajectory.point, rng)
+        return descent.run(trajectory, self.max_iter, self.tol)
 
     def _descent(
-        self, problem: Problem, point: Array, rng: Any, state: dict[str, Any] | None = None
+        self, problem: FitProblem, point: Array, rng: Any, state: dict[str, Any] | None = None
     ) -> Descent:
         size = min(self.batch_size or len(problem.samples), len(problem.samples))
         kind = mg.SGD if self.solver == "sgd" else mg.Adam
@@ -279,17 +265,13 @@ class Estimator(Model):
             optimizer.lr = float(self.lr or self._adam_rate(problem))
         return Descent(problem, optimizer, size, rng)
 
-    def _adam_rate(self, problem: Problem) -> float:
+    def _adam_rate(self, problem: FitProblem) -> float:
         """Adam moves every weight by about this much, so more weights need smaller steps."""
-        return min(0.1, 0.3 / math.sqrt(self.n_features_in_))
+        return min(0.1, 0.3 / math.sqrt(row_square(problem)))
 
-    def _sgd_rate(self, problem: Problem, batch_size: int, rng: Any) -> float:
-        """A rate that is stable along the most curved direction of a typical minibatch."""
+    def _sgd_rate(self, problem: FitProblem, batch_size: int, rng: Any) -> float:
         rows = rng.permutation(len(problem.samples))[: min(batch_size, 256)]
-        scaled = problem.batch(rows)[0] * problem.basis
-        sharpest = 1 + max(np.linalg.norm(scaled, 2) ** 2, self.n_features_in_) / len(rows)
-        curvature = math.sqrt(self._curvature) * sharpest + problem.penalty_curvature(self.l2).max()
-        return float((1 - self.momentum) / (2 * curvature))
+        return float(1 - self.momentum) * sgd_rate(problem, rows, self._curvature, float(self.l2))
 
     # Drafts, and their adoption once training has succeeded
 
@@ -309,13 +291,13 @@ class Estimator(Model):
         for name in [name for name in vars(self) if _is_learned(name)]:
             delattr(self, name)
 
-    def _finish_fit(self, draft: Self, problem: Problem, progress: Progress) -> Self:
+    def _finish_fit(self, draft: Self, problem: FitProblem, trajectory: Trajectory) -> Self:
         draft._history = History(problem.x_moments, problem.y_moments, STEPS_OF_A_FIT)
-        return self._adopt(draft, progress)
+        return self._adopt(draft, trajectory)
 
-    def _adopt(self, draft: Self, progress: Progress) -> Self:
-        draft._set_weights(progress.problem.params_at(progress.point))
-        draft.loss_curve_ = getattr(draft, "loss_curve_", []) + progress.losses
+    def _adopt(self, draft: Self, trajectory: Trajectory) -> Self:
+        draft._set_weights(trajectory.problem.fitted_at(trajectory.point))
+        draft.loss_curve_ = getattr(draft, "loss_curve_", []) + trajectory.losses
         draft.n_iter_ = len(draft.loss_curve_)
         self._forget()
         vars(self).update(vars(draft))

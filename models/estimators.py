@@ -13,7 +13,7 @@ import minigraph as mg
 
 from . import inputs, losses, storage
 from .base import Estimator
-from .problem import Params, Problem
+from .problem import FitProblem, Params
 from .protocol import between, is_count
 from .samples import Array, Moments, Samples
 
@@ -138,9 +138,10 @@ class Classifier(Estimator):
         return None
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, Tags, TargetTags  # only scikit-learn calls this
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # only it calls this
 
-        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+        targets, given = TargetTags(required=True), InputTags(sparse=True)
+        return Tags("classifier", targets, classifier_tags=ClassifierTags(), input_tags=given)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -197,10 +198,10 @@ class LinearRegression(Estimator):
         return samples.moments(samples.y)
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags, Tags, TargetTags  # only scikit-learn calls this
+        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags  # only it calls this
 
-        targets = TargetTags(required=True, multi_output=True)
-        return Tags("regressor", targets, regressor_tags=RegressorTags())
+        targets, given = TargetTags(required=True, multi_output=True), InputTags(sparse=True)
+        return Tags("regressor", targets, regressor_tags=RegressorTags(), input_tags=given)
 
 
 class LogisticRegression(Classifier):
@@ -283,7 +284,7 @@ class MLPClassifier(Classifier):
         widths = [self.n_features_in_, *map(int, np.ravel(self.hidden_layer_sizes)), *outputs]
         return [shape for ins, outs in pairwise(widths) for shape in [(ins, outs), (outs,)]]
 
-    def _start(self, problem: Problem, rng: np.random.Generator) -> Array:
+    def _start(self, problem: FitProblem, rng: np.random.Generator) -> Array:
         """Random weights, so that the units differ, sized to keep the signal's scale."""
         if len(problem.shapes) == 2:
             return super()._start(problem, rng)
@@ -296,8 +297,8 @@ class MLPClassifier(Classifier):
         params[0][problem.x_moments.spread == 0] = 0  # no gradient would ever correct these
         return np.concatenate([param.ravel() for param in params])
 
-    def _adam_rate(self, problem: Problem) -> float:
-        return min(0.03, 0.5 / math.sqrt(problem.ends[-1]))
+    def _adam_rate(self, problem: FitProblem) -> float:
+        return min(0.03, 0.5 / math.sqrt(problem.size))
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -11,15 +11,15 @@ from numbers import Number, Real
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from .protocol import DataConversionWarning, warn
-from .samples import Array, blocks
+from .samples import Array, blocks, float_type, place
 
 
 def features(X: Any) -> Array:
-    """X as a matrix. An array of numbers is used as it is, without a copy."""
-    matrix = as_array(X, "X")
+    """X as a matrix. An array of numbers, or a CSR matrix of floats, is used without a copy."""
+    matrix = X if issparse(X) else as_array(X, "X")
     if matrix.shape[:1] == (0,):
         raise ValueError("X has no rows: it needs at least one sample")
     if matrix.ndim != 2:
@@ -32,7 +32,31 @@ def features(X: Any) -> Array:
         raise ValueError(
             f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
         )
-    return _finite_numbers(matrix, "X", feature_names(X))
+    return _sparse_floats(X) if issparse(X) else _finite_numbers(matrix, "X", feature_names(X))
+
+
+def _sparse_floats(given: Any) -> Array:
+    _refuse_complex(given, "X")
+    X = csr_array(given)
+    if not X.has_canonical_format:
+        X = X.copy()  # the user's matrix stays as it is
+        X.sum_duplicates()
+    X.data = X.data.astype(float_type(X), copy=False)
+    if not (finite := np.isfinite(X.data)).all():
+        first = finite.argmin()
+        row = np.searchsorted(X.indptr, first, side="right") - 1
+        _refuse_entry(X.data[first], "X", place((row, X.indices[first]), None))
+    return X
+
+
+def _refuse_complex(array: Array, what: str) -> None:
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {what} must hold real numbers")
+
+
+def _refuse_entry(value: float, what: str, where: str) -> None:
+    kind = "NaN (a missing value)" if np.isnan(value) else value
+    raise ValueError(f"{what} has {kind} at {where}: drop or fill such entries first")
 
 
 def feature_names(X: Any) -> Array | None:
@@ -93,7 +117,7 @@ def sample_weights(sample_weight: Any, rows: int) -> Array | None:
 def as_array(data: Any, what: str) -> Array:
     """Lists, arrays and data frames as an array, with every entry still what it was."""
     if issparse(data):
-        raise TypeError(f"{what} is sparse, and the models need dense data: pass {what}.toarray()")
+        raise TypeError(f"{what} is sparse, which only X may be: pass {what}.toarray()")
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         raise ValueError(f"{what} has masked entries: drop or fill the missing values first")
     types = list(data.dtypes) if hasattr(data, "columns") else []
@@ -103,8 +127,7 @@ def as_array(data: Any, what: str) -> Array:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"the rows of {what} do not all have the same length") from error
-    if array.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: {what} must hold real numbers")
+    _refuse_complex(array, what)
     if array.dtype.kind == "U" and isinstance(data, list | tuple):
         objects = np.array(data, object)  # NumPy writes numbers out as text if they stand by text
         return array if all(isinstance(entry, str) for entry in objects.flat) else objects
@@ -126,10 +149,7 @@ def _finite_numbers(array: Array, what: str, names: Array | None = None) -> Arra
             if not (finite := np.isfinite(array[rows])).all():
                 row, *column = np.argwhere(~finite)[0]
                 index = (rows.start + row, *column)
-                kind = "NaN (a missing value)" if np.isnan(array[index]) else array[index]
-                raise ValueError(
-                    f"{what} has {kind} at {_place(index, names)}: drop or fill such entries first"
-                )
+                _refuse_entry(array[index], what, place(index, names))
     return array
 
 
@@ -141,20 +161,14 @@ def _from_objects(array: Array, what: str, names: Array | None) -> Array:
     for index, entry in np.ndenumerate(array):
         if isinstance(entry, str | bytes):
             raise ValueError(
-                f"{what} has text at {_place(index, names)}: {str(entry)!r}. "
+                f"{what} has text at {place(index, names)}: {str(entry)!r}. "
                 "Encode it as numbers, or drop it"
             )
         try:
             numbers[index] = np.nan if is_missing(entry) else float(entry)
         except TypeError as error:
-            raise TypeError(f"{what} has no number at {_place(index, names)}: {error}") from None
+            raise TypeError(f"{what} has no number at {place(index, names)}: {error}") from None
     return numbers
-
-
-def _place(index: tuple[Any, ...], names: Array | None) -> str:
-    if len(index) == 1:
-        return f"row {index[0]}"
-    return f"row {index[0]}, column {index[1] if names is None else repr(names[index[1]])}"
 
 
 def _some(names: list[str]) -> str:
@@ -177,7 +191,7 @@ def as_labels(y: Array, what: str = "y") -> Array:
             f"{what} must hold one label for each row, and has shape {y.shape}. "
             "For one-hot rows, pass y.argmax(axis=1)"
         )
-    for label in distinct(y):
+    for label in () if y.dtype.kind in "iubSU" else distinct(y):
         if is_missing(label) or (_is_float(label) and math.isinf(label)):
             raise ValueError(f"{what} has a missing label (NaN, inf or None): {label}")
     return y

@@ -1,125 +1,298 @@
-"""L-BFGS on all the data."""
+"""L-BFGS on all the data, in coordinates that get better as far as the data calls for it."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.sparse import issparse
 
-from .problem import REACHED_MAX_ITER, Problem, Progress
-from .samples import Array, Samples, float_type
-from .whitening import whitening
+from .outliers import milder_copies
+from .problem import REACHED_MAX_ITER, FitProblem, Trajectory
+from .samples import Array
+from .whitening import (
+    Whitening,
+    column_scaling,
+    in_row_space,
+    inverse_by_rows,
+    most_entries,
+    within_span,
+)
+
+Bases = Callable[[float], tuple[Array, np.dtype[Any]]]  # l2 / curvature -> a basis, and its dtype
+
+REGRESSION_GAP = 1e-4  # × tol: a regression is read for its weights, which have half the digits
 
 
 @dataclass
 class Lbfgs:
-    """SciPy's L-BFGS, with steps sized so that the objective curves alike in every direction."""
+    """One fit. Each method that runs it returns why it stopped short, or None if it converged."""
 
+    trajectory: Trajectory
     l2: float
     curvature: float  # the loss's second derivative in the scores, as far as we can tell
-    flattens: bool  # whether that falls with the loss, as it does while classes are pulled apart
+    max_iter: int
+    tol: float
 
-    def run(self, progress: Progress, max_iter: int, tol: float) -> str | None:
-        """Return why it stopped short, or None if it converged."""
-        while True:
-            steepness = self._minimize(progress, max_iter - len(progress.losses), tol)
-            if _converged(progress.losses, steepness, tol):
+    def __post_init__(self) -> None:
+        problem = self.trajectory.problem
+        self.is_linear = len(problem.shapes) == 2
+        self.is_linear_classifier = self.is_linear and problem.y_moments is None
+
+    def run(self) -> str | None:
+        """Minimise the objective."""
+        trajectory, real = self.trajectory, self.trajectory.problem
+        if not self.is_linear:
+            return self._descend()
+        # One cell of 999999999 inflates its column's spread, so the slope that all other rows
+        # give that column looks level. Yet the optimum hardly depends on how far out the value
+        # is, since its row only needs to land on the right side: so work up to it.
+        copies = milder_copies(real.samples, real.x_moments, self.l2 / self.curvature)
+        for clipped in copies if self.is_linear_classifier else ():
+            moments = clipped.moments(clipped.X)
+            trajectory.move_to(replace(real, samples=clipped, x_moments=moments))
+            self._solve_linear(np.dtype(np.float64))
+            # A mean so far out would cost the other rows their digits, so theirs stays the centre.
+            centred = replace(real.x_moments, mean=moments.mean)
+            origin = trajectory.problem.fitted_at(trajectory.point)
+            trajectory.move_to(real := replace(real, x_moments=centred, origin=origin))
+        return self._solve_linear(real.dtype)
+
+    def _solve_linear(self, dtype: np.dtype[Any]) -> str | None:
+        """Scale the columns one by one, and whiten them once that promises to be quicker."""
+        problem, rows = self.trajectory.problem, len(self.trajectory.problem.samples)
+        if patience := self._patience(problem):
+            # Only the rows near a boundary curve a classifier's loss.
+            curving = (rows + 1) // 2 if self.is_linear_classifier else rows
+
+            def scaling(ridge: float) -> tuple[Array, np.dtype[Any]]:
+                return column_scaling(problem.x_moments, ridge, curving), dtype
+
+            enough = max(10 * self.tol, 1000 * float(np.finfo(dtype).eps))
+            forecast = Forecast(patience, enough)
+            shortfall = self._descend_in(scaling, dtype, forecast)
+            if forecast.gap <= enough:
                 return None
-            if len(progress.losses) == max_iter:
-                return REACHED_MAX_ITER.format(max_iter)
-            if not self._has_flattened(progress):
-                break
-            self.curvature = progress.losses[-1] / 20
-        # No step lowered the objective. On all but level ground, that is just its rounding.
-        if steepness < 10 * math.sqrt(np.finfo(progress.problem.dtype).eps):
+            if patience == math.inf or self._is_at_max_iter() or not (self.l2 or shortfall):
+                return shortfall
+        ridge = self.l2 / self.curvature
+        is_wide = np.count_nonzero(problem.x_moments.variance) > rows
+        if is_wide and self.l2 and not self.is_linear_classifier and self._newton():
             return None
-        if len(progress.problem.shapes) > 2:
-            cause = "at the kinks of relu: try solver='adam' or activation='tanh'"
-        elif progress.problem.dtype == np.float32:
-            cause = "where float32 is too coarse: pass X as float64"
-        else:
-            cause = "where columns are nearly dependent: drop some, or raise l2"
-        return f"no step lowered the objective, although it is not level. That happens {cause}"
+        if is_wide and (fewer := in_row_space(problem, self.trajectory.params(), ridge)):
+            self.trajectory.move_to(problem := fewer)
+        return self._descend_in(Whitening(problem.samples, problem.x_moments, ridge).basis, dtype)
 
-    def _minimize(self, progress: Progress, max_iter: int, tol: float) -> float:
-        """Go on from the progress's point. Return the length of the slope where this ends."""
-        problem, start, steepness = progress.problem, progress.point, math.inf
-        steps = 1 / np.sqrt(self.curvature + problem.penalty_curvature(self.l2))
+    def _newton(self) -> bool:
+        """Take Newton steps on a wide ridge regression. Say whether they reached the optimum."""
+        trajectory, old = self.trajectory, self.trajectory.problem
+        if (times := inverse_by_rows(old.samples, old.x_moments, self.l2)) is None:
+            return False
+        basis = np.sign(old.x_moments.variance)
+        trajectory.move_to(problem := replace(old, basis=basis, origin=trajectory.params()))
+        here = Iterate.at(problem, trajectory.point)
+        enough = max(REGRESSION_GAP * self.tol, 1000 * problem.eps)
+        for _ in range(min(3, self.max_iter - len(trajectory.losses))):  # one, but for rounding
+            dW, db = problem.split(here.slope)
+            if not (there := line_search(problem, here, -np.append(times(dW), db))):
+                break
+            here = there
+            trajectory.reach(here.point, here.loss * problem.unit)
+            if _most_gain(problem, here.slope, self.l2, 1) <= enough * here.loss:
+                return True
+        return False
 
-        def evaluate(moved: Array) -> tuple[float, Array]:
-            nonlocal steepness
-            loss, slope = problem.on_all(start + steps * moved)
-            steepness = float(np.linalg.norm(steps * slope))
-            return loss / problem.unit, steps * slope
+    def _patience(self, problem: FitProblem) -> float:
+        """How many iterations are worth as much as whitening, or 0 to whiten at once."""
+        X, outputs = problem.samples.X, math.prod(problem.shapes[1])
+        side = min(X.shape)
+        if side**2 > most_entries(X):
+            return math.inf
+        if not (self.l2 or issparse(X)):  # only whitening finds the smallest of equal solutions
+            return 0
+        # Nanoseconds, roughly. Only their ratio matters, and only to the time of a fit.
+        whitening = (math.prod(X.shape) * (side + 50) + 2 * side**3) / 45
+        entry = (0.15 + 0.25 * outputs) * (4 if issparse(X) else problem.dtype.itemsize / 8)
+        entry += problem.centres_rows
+        cost = whitening / (X.size * entry + X.shape[0] * 10 * (1 + outputs) + 1e5)
+        # Whitening solves a regression, but classes that part easily are slow in any coordinates.
+        return float(0 if cost < 10 else 5 * cost if self.is_linear_classifier else cost)
 
-        def after_iteration(intermediate_result: Any) -> None:
-            moved, loss = intermediate_result.x, float(intermediate_result.fun)
-            progress.reach(start + steps * moved, loss * problem.unit)
-            if _converged(progress.losses, steepness, tol) or self._has_flattened(progress):
-                raise StopIteration
+    def _descend_in(
+        self, bases: Bases, dtype: np.dtype[Any], forecast: "Forecast | None" = None
+    ) -> str | None:
+        """Take a new basis each time the loss has flattened, as it does while classes part."""
+        trajectory, is_first = self.trajectory, True
+        while True:
+            basis, needed = bases(self.l2 / self.curvature)
+            wider, origin = np.result_type(dtype, needed), trajectory.params()
+            if origin and self.l2 and is_first:
+                origin = within_span(origin, basis, trajectory.problem.x_moments)
+            is_first = False
+            trajectory.move_to(replace(trajectory.problem, basis=basis, dtype=wider, origin=origin))
+            shortfall = self._descend(forecast)
+            if not (shortfall and self._has_flattened()) or self._is_at_max_iter():
+                return shortfall
+            self.curvature = trajectory.losses[-1] / 8
 
-        limits = {"maxiter": max_iter, "maxfun": 25 * max_iter, "ftol": 0, "gtol": 0}
-        result = minimize(
-            evaluate,
-            np.zeros(len(start)),
-            jac=True,
-            method="L-BFGS-B",
-            callback=after_iteration,
-            options={"maxcor": 30, **limits},
-        )
-        if not progress.losses:  # it began at the optimum
-            progress.reach(start, float(result.fun) * problem.unit)
-        return float(np.linalg.norm(result.jac))
+    def _has_flattened(self) -> bool:
+        """Whether the penalty now outweighs the loss so much more that the basis is out of date."""
+        is_low = any(0 < loss < self.curvature / 4 for loss in self.trajectory.losses[-1:])
+        return is_low and self.is_linear_classifier and self.l2 > 0
 
-    def _has_flattened(self, progress: Progress) -> bool:
-        """Whether the penalty now outweighs the loss so much more that the steps need resizing."""
-        return self.flattens and self.l2 > 0 and 0 < progress.losses[-1] < self.curvature / 4
+    def _is_at_max_iter(self) -> bool:
+        return len(self.trajectory.losses) >= self.max_iter
+
+    def _descend(self, forecast: "Forecast | None" = None) -> str | None:
+        """Iterate in the present coordinates, until there is a reason to stop."""
+        trajectory, problem = self.trajectory, self.trajectory.problem
+        recent = deque[float](maxlen=11)
+        # A classifier's loss starts out more curved than it ends.
+        first_step = 1 / self.curvature / (5 if self.is_linear_classifier else 1)
+        for point, loss, slope in iterates(problem, trajectory.point, first_step):
+            if recent:
+                trajectory.reach(point, loss * problem.unit)
+            recent.append(loss)
+            steepness = math.sqrt(slope @ slope / self.curvature)
+            has_settled = len(recent) == 11 and recent[0] - loss < self.tol * loss
+            if forecast and self.l2 and loss:
+                forecast.gap = _most_gain(problem, slope, self.l2, self.curvature) / loss
+                if forecast.gap <= self.tol * (1 if self.is_linear_classifier else REGRESSION_GAP):
+                    return None
+                if forecast.needs_proof():  # going on to one is cheaper than whitening
+                    shortage = math.sqrt(forecast.gap / forecast.enough)
+                    steepness, has_settled = max(steepness, shortage * self.tol), False
+            if steepness <= self.tol or has_settled:
+                return None
+            gives_up = forecast and forecast.is_too_slow(steepness, self.tol, self.max_iter)
+            if gives_up or self._is_at_max_iter() or (len(recent) > 1 and self._has_flattened()):
+                return REACHED_MAX_ITER.format(self.max_iter)
+        # No step lowered the objective. On all but level ground, that is just its rounding.
+        is_level = steepness < 10 * math.sqrt(problem.eps)
+        return None if is_level else _why_stalled(problem)
 
 
-def _converged(losses: list[float], steepness: float, tol: float) -> bool:
-    """Whether the ground is level, or ten iterations together gained next to nothing."""
-    return steepness <= tol or (len(losses) > 10 and np.ptp(losses[-11:]) < tol * losses[-1])
+@dataclass
+class Forecast:
+    """What remains to be done on columns that are scaled but not whitened."""
+
+    patience: float  # in iterations; inf where whitening is out of reach
+    enough: float  # a gap that proves that no small difference of two columns was overlooked
+    gap: float = math.inf  # the share of the objective that may be left to gain, at most
+    logs: list[float] = field(default_factory=list)  # of the least slope so far
+
+    def needs_proof(self) -> bool:
+        """Whether level ground would not yet end the fit."""
+        return self.gap > self.enough and self.patience < math.inf
+
+    def is_too_slow(self, steepness: float, tol: float, max_iter: int) -> bool:
+        """Take in an iteration, and say whether at this pace more remain than are worth it."""
+        self.logs.append(min([math.log(steepness), *self.logs[-1:]]))
+        done, patience = len(self.logs) - 1, min(self.patience, max_iter / 2)
+        if self.patience == math.inf or done < 2 + patience / 30:
+            return False
+        pace = (self.logs[done // 2] - self.logs[-1]) / (done - done // 2)
+        return done > 2 * patience or self.logs[-1] - math.log(max(tol, 1e-12)) > patience * pace
 
 
-def run_past_outliers(
-    solver: Lbfgs, penalty_scale: float, progress: Progress, max_iter: int, tol: float
-) -> str | None:
-    """Run L-BFGS; where there are outliers, first on a copy of the data with them clipped.
+def _most_gain(problem: FitProblem, slope: Array, l2: float, curvature: float) -> float:
+    """How far the objective may yet fall. However flat the loss, W can gain only |dW|² / (2 l2)."""
+    dV, db = problem.split(slope)
+    dW = dV.T / (problem.basis + 1e-300)  # a constant column has 0 in both
+    return float(np.square(dW, out=dW).sum() / l2 + np.vdot(db, db) / curvature) / 2
 
-    One cell of 999999999 inflates its column's spread, so the slope that all other rows give that
-    column looks level. Yet the optimum hardly depends on how far out the value is, since its row
-    only needs to land on the right side. So the real problem starts from that of milder values.
+
+def _why_stalled(problem: FitProblem) -> str:
+    if len(problem.shapes) > 2:
+        cause = "at the kinks of relu: try solver='adam' or activation='tanh'"
+    elif problem.dtype == np.float32:
+        cause = "where float32 is too coarse: pass X as float64"
+    else:
+        cause = "where columns are nearly dependent: drop some, or raise l2"
+    return f"no step lowered the objective, although it is not level. That happens {cause}"
+
+
+# The method itself. SciPy's spends more on a step than most of these gradients cost.
+
+
+class Iterate(NamedTuple):
+    """A point, with the objective and its slope there, in the problem's unit."""
+
+    point: Array
+    loss: float
+    slope: Array
+
+    @classmethod
+    def at(cls, problem: FitProblem, point: Array) -> "Iterate":
+        """Run the graph."""
+        loss, slope = problem.on_all(point)
+        return cls(point, loss / problem.unit, slope.astype(np.float64, copy=False))
+
+
+def iterates(problem: FitProblem, start: Array, first_step: float) -> Iterator[Iterate]:
+    """The start, and then where each step leads, for as long as one lowers the objective."""
+    room = max(problem.samples.X.size, 2**16)  # the history costs no more than the data
+    inverse = InverseHessian(problem.size, min(30, max(6, room // problem.size)), first_step)
+    yield (here := Iterate.at(problem, start))
+    while there := line_search(problem, here, -inverse.times(here.slope)):
+        yield there
+        inverse.learn(there.point - here.point, there.slope - here.slope)
+        here = there
+
+
+def line_search(problem: FitProblem, here: Iterate, direction: Array) -> Iterate | None:
+    """A point in this direction that meets Wolfe's conditions, or else a lower one, or None."""
+    fall, best = -float(here.slope @ direction), None
+    rounding = 2 * problem.eps * here.loss
+    if 0 < fall <= rounding:  # the gain will not show, but the slope still tells
+        trial = Iterate.at(problem, here.point + direction)
+        is_better = abs(trial.slope @ direction) < 0.9 * fall and trial.loss <= here.loss + rounding
+        return trial if is_better else None
+    step, short, long = 1.0, 0.0, math.inf
+    for _ in range(40):
+        if not step * fall > rounding / 10:
+            break
+        trial = Iterate.at(problem, here.point + step * direction)
+        if trial.loss < here.loss - 1e-4 * step * fall:
+            best = trial
+            if trial.slope @ direction > -0.9 * fall:
+                break
+            short, step = step, min(4 * step, (step + long) / 2)
+        else:  # back to the lowest point of a parabola, within reason
+            share = step * fall / 2 / (trial.loss - here.loss + step * fall)
+            long, step = step, (short + step) / 2 if short else step * max(0.05, min(share, 0.5))
+    return best
+
+
+class InverseHessian:
+    """What the last few steps s, and the changes y of the slope along them, tell of the curvature.
+
+    This is the two-loop recursion with each loop as a matrix product: R holds s_i · y_j for step i
+    no later than step j. Rows are reused in turn, and R⁻¹ follows that order.
     """
-    real = progress.problem
-    if (samples := _clipped(real, penalty_scale)) is None:
-        return solver.run(progress, max_iter, tol)
-    moments = samples.moments(samples.X)
-    centred = replace(real, x_moments=moments)  # a far mean would cost the other rows their digits
-    basis = whitening(samples, moments, penalty_scale)
-    # Even clipped, this is too ill-conditioned for float32. Only a block at a time is widened.
-    progress.move_to(replace(centred, samples=samples, basis=basis, dtype=np.dtype(np.float64)))
-    solver.run(progress, max_iter, tol)
-    if len(progress.losses) == max_iter:
-        return REACHED_MAX_ITER.format(max_iter)
-    progress.move_to(replace(centred, origin=progress.problem.params_at(progress.point)))
-    return solver.run(progress, max_iter, tol)
 
+    def __init__(self, size: int, length: int, scale: float) -> None:
+        self.S, self.Y = np.empty((length, size)), np.empty((length, size))
+        self.R_inverse, self.sy = np.zeros((length, length)), np.empty(length)
+        self.count, self.scale = 0, scale
 
-def _clipped(problem: Problem, penalty_scale: float) -> Samples | None:
-    """The samples with their outliers clipped, or None if there are none."""
-    X, y, moments = problem.samples.X, problem.samples.y, problem.x_moments
-    low, high = np.quantile(X[:: 1 + len(X) // 256].astype(np.float64), [0.1, 0.9], axis=0)
-    # A value this far out makes the spread a few hundred times the usual, which L-BFGS can bear.
-    reach = 300 * math.sqrt(len(X)) * np.hypot(high - low, penalty_scale)
-    floor, ceiling = low - reach, high + reach
-    outlying = (reach > 0) & ((moments.low < floor) | (moments.high > ceiling))
-    for j in np.flatnonzero(outlying):
-        sides = X[:, j] < floor[j], X[:, j] > ceiling[j]
-        # Outliers of different classes hold the weight at 0, and the spread is right for that.
-        outlying[j] = all(len(np.unique(y[side])) <= 1 for side in sides)
-    if not outlying.any():
-        return None
-    milder = X.astype(float_type(X))
-    milder[:, outlying] = np.clip(milder[:, outlying], floor[outlying], ceiling[outlying])
-    return replace(problem.samples, X=milder)
+    def learn(self, s: Array, y: Array) -> None:
+        """Take in one step, in place of the oldest."""
+        if (sy := s @ y) <= 0:  # no curvature that a convex model could match
+            return
+        i, self.count = self.count % len(self.S), self.count + 1
+        self.S[i], self.Y[i], self.sy[i], self.scale = s, y, sy, sy / (y @ y)
+        R_inverse = self.R_inverse[: self.count, : self.count]
+        R_inverse[i] = R_inverse[:, i] = 0
+        R_inverse[:, i] = R_inverse @ (self.S[: self.count] @ y) / -sy
+        R_inverse[i, i] = 1 / sy
+
+    def times(self, slope: Array) -> Array:
+        """The product with a vector."""
+        n = self.count
+        S, Y, R_inverse = self.S[:n], self.Y[:n], self.R_inverse[:n, :n]
+        alpha = R_inverse @ (S @ slope)
+        r = self.scale * (slope - alpha @ Y)
+        return r + (self.sy[:n] * alpha - Y @ r) @ R_inverse @ S

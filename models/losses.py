@@ -38,7 +38,8 @@ def softmax_loss(z: Node, y: Node) -> Node:
 
 def softmax_squared_error(z: Node, y: Node) -> Node:
     """The squared distance from softmax(z) to the one-hot row of each sample's class."""
-    return mg.mse(mg.softmax(z), mg.one_hot(y, z.shape[1], z.dtype), reduction="none").sum(axis=1)
+    one_hot = mg.one_hot(y, z.shape[1], z.dtype)
+    return mg.sum(mg.mse(mg.softmax(z), one_hot, reduction="none"), axis=1)
 
 
 def objective(
@@ -56,5 +57,5 @@ def objective(
     if l2 is None:
         return mean
     first, *rest = (mg.square(W).sum() for W in params[::2])
-    penalty = (l2 / 2 * sum(rest, first)).named("penalty")
-    return (mean + penalty).named("objective")
+    penalty: Node = l2 / 2 * sum(rest, first)
+    return (mean + penalty.named("penalty")).named("objective")

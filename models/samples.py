@@ -1,13 +1,14 @@
-"""Training data, read a block of rows at a time, so that it is never copied or widened whole."""
+"""Training data and its statistics, read in blocks so that it is never widened or dense whole."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.sparse import issparse
 
 Array: TypeAlias = Any
 
@@ -16,8 +17,27 @@ BLOCK_ENTRIES = 2**17  # 1 MB in float64
 
 def blocks(rows: int, width: int, at_least: int = 64) -> Iterator[slice]:
     """Slices that cover the rows of an array with `width` entries in a row."""
-    size = max(BLOCK_ENTRIES // width, at_least)
+    size = max(BLOCK_ENTRIES // width // 64 * 64, at_least)
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def row_blocks(X: Array, shapes: list[tuple[int, ...]]) -> list[slice]:
+    """Rows for one call of a graph: enough to spread its cost, and few enough for the cache."""
+    units = max(max(shape, default=1) for shape in shapes[1:])
+    if issparse(X):  # a slice is a copy, so only the size of the scores calls for blocks
+        return [*blocks(X.shape[0], units, at_least=4 * BLOCK_ENTRIES // units + 1)]
+    width = max(X.shape[1], units)
+    return [*blocks(len(X), width, at_least=min(1024, 64 + 2**20 // width))]
+
+
+def take(X: Array, rows: Array) -> Array:
+    """Some rows. SciPy would copy even if they were all of them."""
+    return X if isinstance(rows, slice) and rows == slice(0, X.shape[0]) else X[rows]
+
+
+def dense(part: Array, minus: Array = 0) -> Array:
+    """A small part of X as a new array of float64."""
+    return np.subtract(part.toarray() if issparse(part) else part, minus, dtype=np.float64)
 
 
 def float_type(X: Array) -> np.dtype[Any]:
@@ -25,28 +45,39 @@ def float_type(X: Array) -> np.dtype[Any]:
     return np.dtype(np.float32 if X.dtype.kind == "f" and X.dtype.itemsize <= 4 else np.float64)
 
 
+def place(index: tuple[Any, ...], names: Array | None) -> str:
+    """Where an entry is, as the user would look for it."""
+    if len(index) == 1:
+        return f"row {index[0]}"
+    return f"row {index[0]}, column {index[1] if names is None else repr(names[index[1]])}"
+
+
 @dataclass(frozen=True)
 class Samples:
     """Checked rows of features, a target for each, and perhaps a positive weight for each."""
 
-    X: Array
+    X: Array  # an array, or a csr_array of floats
     y: Array
     weights: Array | None
+    names: Array | None = None  # of the columns
+    numbers: Array | None = None  # of the rows in the user's X, if some were left out
 
     def __len__(self) -> int:
-        return len(self.X)
+        return len(self.y)
 
-    def weights_of(self, rows: slice) -> Array:
-        """The weights of some rows, which are 1 if none were given."""
-        return np.ones(rows.stop - rows.start) if self.weights is None else self.weights[rows]
+    @property
+    def some(self) -> slice:
+        """A few hundred rows that stand for all."""
+        return slice(None, None, 1 + len(self) // 512)
 
     def moments(self, columns: Array) -> Moments:
         """The weighted statistics of `X` or of `y`."""
-        parts = blocks(len(self), columns[0].size)
+        weights = np.ones(len(self)) if self.weights is None else self.weights
         with np.errstate(all="ignore"):
-            return reduce(
-                Moments.merged, (Moments.of(columns[rows], self.weights_of(rows)) for rows in parts)
-            )
+            if issparse(columns):
+                return Moments.of_sparse(columns, weights)
+            parts = blocks(len(self), columns[0].size)
+            return reduce(Moments.merged, (Moments.of(columns[i], weights[i]) for i in parts))
 
 
 @dataclass(frozen=True)
@@ -63,12 +94,30 @@ class Moments:
     @classmethod
     def of(cls, block: Array, weights: Array) -> Moments:
         """The statistics of one block."""
-        block, shares = block.astype(np.float64), weights / weights.sum()
-        low, high = block.min(axis=0), block.max(axis=0)
-        mean = np.clip(shares @ block, low, high)  # so a constant column has a variance of just 0
-        block -= mean
-        variance = shares @ np.square(block, out=block)
-        return cls(len(block), float(weights.sum()), mean, variance, low, high)
+        block, weight = block.astype(np.float64, copy=False), float(weights.sum())
+        low, high = _over_rows(np.minimum, block), _over_rows(np.maximum, block)
+        shares = weights / weight
+        mean = np.minimum(np.maximum(shares @ block, low), high)  # exact in a constant column
+        if (np.maximum(low, -high) > 0).any():  # some column lies away from 0
+            variance = shares @ np.square(centred := block - mean, out=centred)
+        else:
+            variance = _variance(shares @ np.square(block), mean, high - low, shares)
+        return cls(len(block), weight, mean, variance, low, high)
+
+    @classmethod
+    def of_sparse(cls, X: Array, weights: Array) -> Moments:
+        """The statistics of a whole sparse matrix, whose absent entries are zeros."""
+        has_zeros = np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
+        low, high = (np.where(has_zeros, 0, bound).astype(X.dtype) for bound in (np.inf, -np.inf))
+        if not has_zeros.all() or X.data.min(initial=0) < 0:
+            np.minimum.at(low, X.indices, X.data)
+        np.maximum.at(high, X.indices, X.data)
+        low, high = low.astype(np.float64), high.astype(np.float64)
+        shares = weights / weights.sum()
+        mean = np.clip(shares @ X, low, high)
+        squares = type(X)((np.square(X.data, dtype=np.float64), X.indices, X.indptr), X.shape)
+        variance = _variance(shares @ squares, mean, high - low, shares)
+        return cls(X.shape[0], float(weights.sum()), mean, variance, low, high)
 
     def merged(self, other: Moments) -> Moments:
         """The statistics of both sets of rows together."""
@@ -84,8 +133,26 @@ class Moments:
             np.maximum(self.high, other.high),
         )
 
-    @property
+    @cached_property
     def spread(self) -> Array:
         """The standard deviation, raised where a rare value lies more than ten of them out."""
         reach = np.maximum(self.high - self.mean, self.mean - self.low)
         return np.maximum(np.sqrt(self.variance), reach / 10)
+
+    @cached_property
+    def offset(self) -> float:
+        """How many spreads from 0 the farthest column lies."""
+        return float(np.max(abs(self.mean) / np.where(self.spread > 0, self.spread, 1)))
+
+
+def _variance(mean_square: Array, mean: Array, span: Array, shares: Array) -> Array:
+    """The quick formula. It cancels far from 0, where the range keeps it within reason."""
+    most = np.square(span) / 4
+    return np.minimum(np.maximum(mean_square - mean**2, shares.min() * most), most)
+
+
+def _over_rows(ufunc: np.ufunc, block: Array) -> Array:
+    """Reduce each column. NumPy's inner loop is fast when long, so narrow rows go 64 at a time."""
+    if 1 < block[0].size < 512 and block.flags.c_contiguous and len(block) % 64 == 0:
+        block = ufunc.reduce(block.reshape(len(block) // 64, 64, -1))
+    return ufunc.reduce(block)

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import zipfile
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays |= {f"optimizer_{key}": value for key, value in history.optimizer_state.items()}
     for prefix, moments in [("x", history.x_moments), ("y", history.y_moments)]:
         if moments:
-            arrays |= {f"{prefix}_{key}": value for key, value in vars(moments).items()}
+            arrays |= {f"{prefix}_{key}": value for key, value in asdict(moments).items()}
     if hasattr(model, "predict_proba"):
         if (classes := np.asarray(model.classes_)).dtype.hasobject:
             header["classes"] = [_plain_label(label) for label in classes]

@@ -1,94 +1,247 @@
-"""Directions for the weights along which a linear model's objective curves independently.
+"""Directions for the weights along which a linear model's objective curves alike.
 
-Its Hessian is about curvature × Cov(X) + l2 × I. We find a basis B that makes both terms
-diagonal, and L-BFGS searches for V in W = B V. The objective stays exactly what it was.
+Its Hessian is about curvature × (Cov(X) + ridge × I), with ridge = l2 / curvature. We find a basis
+B that turns the bracket into the identity, and L-BFGS searches for V in W = B V. The objective
+stays exactly what it was.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.sparse import issparse
 
-from .samples import Array, Moments, Samples, blocks
+from .problem import FitProblem, Params, cancellation
+from .samples import BLOCK_ENTRIES, Array, Moments, Samples, blocks, dense, float_type, take
 
-MOST_ENTRIES = 2048**2  # of the basis: 2,048 features, or more where there are fewer rows
-
-
-def whitening(samples: Samples, moments: Moments, penalty_scale: float) -> Array:
-    """A basis of orthogonal columns for which X @ basis has the identity as its covariance.
-
-    A constant column, or a mix of columns that is constant, gets no direction at all. Where the
-    matrix would be too large, this is only a diagonal, which scales each column by itself.
-    Columns that spread less than `penalty_scale` matter little, because the penalty outweighs them.
-    """
-    varies = np.flatnonzero(moments.variance > 0)
-    deviation = np.sqrt(moments.variance[varies])
-    if not 0 < len(varies) * min(len(varies), len(samples)) <= MOST_ENTRIES:
-        diagonal = np.zeros(len(moments.mean))
-        diagonal[varies] = 1 / deviation
-        return diagonal
-    scale = np.hypot(deviation, penalty_scale)
-    spreads, axes = _principal_axes(samples, moments, varies, scale, penalised=penalty_scale > 0)
-    if 0 < len(spreads) < len(varies):
-        axes = _with_least_weight(axes, scale)
-    basis = np.zeros((len(moments.mean), len(spreads)))
-    basis[varies] = axes / spreads / scale[:, None]
-    # A rotation keeps the data white, and this one also takes the cross terms out of the penalty.
-    return basis @ np.linalg.svd(basis, full_matrices=False).Vh.T if penalty_scale else basis
+MOST_ENTRIES = 4096**2  # of a Gram matrix
+TRUSTED = 1e-10  # below this share of its largest eigenvalue, a Gram matrix is mostly rounding
 
 
-def cancels_digits(basis: Array, moments: Moments, penalty_scale: float) -> bool:
-    """Whether some direction is a difference of columns so alike that float32 would lose it."""
-    if basis.ndim == 1:
-        return False
-    terms = np.sqrt(moments.variance @ basis**2)  # their sum has a spread of 1
-    return bool(np.any(terms > 1e3 * np.hypot(1, penalty_scale * np.linalg.norm(basis, axis=0))))
+def column_scaling(moments: Moments, ridge: float, rows: int) -> Array:
+    """The diagonal of a basis that scales each column by itself, and leaves constant ones out."""
+    variance = moments.variance
+    if np.count_nonzero(variance) > rows:
+        # Unequal scales would lead out of the span of the rows, where only the penalty curves
+        # the objective. So all columns count as equal, but for those that outweigh the rest.
+        ordinary = np.partition(variance, -rows)[-rows]
+        variance = np.maximum(variance, np.minimum(variance, ordinary).sum() / rows)
+    varies = moments.variance > 0
+    return varies / np.sqrt(np.where(varies, variance + ridge, 1))
 
 
-def _principal_axes(
-    samples: Samples, moments: Moments, columns: Array, scale: Array, penalised: bool
-) -> tuple[Array, Array]:
-    """The directions in which the standardised columns vary, and the deviation along each."""
-
-    def standardised() -> Iterator[Array]:
-        for rows in blocks(len(samples), len(columns), at_least=2 * len(columns)):
-            block = samples.X[rows].take(columns, axis=1).astype(np.float64, copy=False)
-            block -= moments.mean[columns]
-            block /= scale
-            block *= np.sqrt(samples.weights_of(rows) / moments.weight)[:, None]
-            yield block
-
-    # With no penalty, nothing would stop the weights from fitting the data's last digit.
-    noise = 0 if penalised else _rounding(samples.X)[columns] / scale
-    if len(samples) > len(columns):
-        covariance: Array = sum(block.T @ block for block in standardised())
-        variances, axes = np.linalg.eigh(covariance)
-        if variances[0] > max(1e-10 * variances[-1], np.max(noise) ** 2):
-            return np.sqrt(variances), axes
-    # Squaring the data halves its digits. QR is slower, but can tell a weak direction from none.
-    root: Array = np.zeros((0, len(columns)))
-    for block in standardised():
-        root = np.linalg.qr(np.vstack([root, block]), mode="r")
-    _, spreads, rotation = np.linalg.svd(root, full_matrices=False)
-    from_centring = 1e-15 * np.linalg.norm(rotation * moments.mean[columns] / scale, axis=1)
-    real = spreads > 1e-13 * spreads[0] + from_centring
-    # A column that is coarse all by itself still counts: only what cancels can be mere rounding.
-    real &= spreads > np.minimum(np.linalg.norm(rotation * noise, axis=1), 0.1)
-    return spreads[real], rotation[real].T
+def most_entries(X: Array) -> int:
+    """How large a dense matrix may be made for this data."""
+    return min(MOST_ENTRIES, max(X.size // 4, 2**18)) if issparse(X) else MOST_ENTRIES
 
 
-def _rounding(X: Array) -> Array:
-    """How far each column's values may have been rounded."""
-    some = X[:: 1 + len(X) // 256].astype(np.float64)
+def _gram(parts: Iterable[Array]) -> Array:
+    """The upper triangle of the sum of part.T @ part, in the order that LAPACK works in."""
+    total = None
+    for part in parts:
+        given, transposed = (part, True) if part.flags.f_contiguous else (part.T, False)
+        total = blas.dsyrk(1.0, given, 1.0, total, trans=transposed, overwrite_c=True)
+    return total
+
+
+def _rounding(samples: Samples, ridge: float) -> Array:
+    """How far each column may have been rounded, where no penalty stops a fit to that."""
+    X = samples.X
+    if ridge:
+        return np.zeros(X.shape[1])
+    some = dense(X[samples.some][: 16 + BLOCK_ENTRIES // X.shape[1]])
     eps = np.finfo(X.dtype if X.dtype.kind == "f" else np.float64).eps
-    # Fractions that float32 holds exactly were float32 once, as in a data frame of mixed types.
+    # Fractions that float32 holds exactly were float32 once, as in a frame of mixed types.
     with np.errstate(over="ignore"):
-        widened = (some.astype(np.float32) == some).all(axis=0) & (some.round() != some).any(axis=0)
+        widened = (some.astype(np.float32) == some).all(0) & (some.round() != some).any(0)
     size = np.sort(abs(some), axis=0)[len(some) * 9 // 10]  # a few outliers do not set it
     return size * np.maximum(eps, widened * np.finfo(np.float32).eps)
 
 
-def _with_least_weight(axes: Array, scale: Array) -> Array:
-    """Many weights give the same predictions here: move to the smallest, which any l2 prefers."""
-    # Beyond the cap a column's weight costs next to nothing, and its rounding would be magnified.
-    size = np.minimum(scale / scale.min(), 1e4)[:, None]
-    return size * np.linalg.pinv(size * axes).T
+@dataclass
+class Whitening:
+    """The bases for one set of samples. What they have in common is computed once."""
+
+    samples: Samples
+    moments: Moments
+    ridge: float  # at the start
+
+    def __post_init__(self) -> None:
+        self.columns = np.flatnonzero(self.moments.variance)
+        self.scale = np.sqrt(self.moments.variance[self.columns] + self.ridge)
+
+    def basis(self, ridge: float) -> tuple[Array, np.dtype[Any]]:
+        """A basis, and the type to compute in, which is wider if columns cancel too much."""
+        dtype, width = float_type(self.samples.X), len(self.columns)
+        if (found := self._by_cholesky(ridge)) is None:
+            limit = min(most_entries(self.samples.X), MOST_ENTRIES // 4)  # an SVD is far slower
+            if not 0 < width * min(width, len(self.samples)) <= limit:
+                return column_scaling(self.moments, ridge, len(self.samples)), dtype
+            axes = self._orthogonal_axes
+            found = axes / np.sqrt(1 + ridge * np.square(axes).sum(axis=0))
+        basis = found
+        if width < len(self.moments.mean):
+            basis = np.zeros((len(self.moments.mean), found.shape[1]))
+            basis[self.columns] = found
+        is_too_coarse = dtype == np.float32 and cancellation(basis, self.moments) > 1e3
+        return basis, np.dtype(np.float64) if is_too_coarse else dtype
+
+    def _by_cholesky(self, ridge: float) -> Array | None:
+        """The fast way, unless some columns are so nearly dependent that it cannot be trusted."""
+        width = len(self.columns)
+        if not 0 < width**2 <= most_entries(self.samples.X) or width > 2 * len(self.samples):
+            return None
+        matrix = self._covariance.copy("F")
+        matrix.flat[:: width + 1] += ridge / self.scale**2
+        factor, failed = lapack.dpotrf(matrix, overwrite_a=True)
+        if failed or lapack.dpocon(factor, 1.0)[0] < max(TRUSTED, self._noise.max() ** 2):
+            return None
+        inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+        inverse /= self.scale[:, None]
+        return inverse
+
+    @cached_property
+    def _covariance(self) -> Array:
+        X, weights, mean = self.samples.X, self.samples.weights, self.moments.mean[self.columns]
+        is_plain = not issparse(X) and X.dtype == np.float64 and X.flags.forc and weights is None
+        if is_plain and len(mean) == X.shape[1] and self.moments.offset < 10:  # no copy is needed
+            total = blas.dsyr(-len(X), mean, a=_gram([X]), overwrite_a=True)
+        else:
+            total = _gram(self._centred_blocks(at_least=256))
+        total /= self.scale * self.moments.weight
+        total /= self.scale[:, None]
+        return total
+
+    def _centred_blocks(self, at_least: int) -> Iterator[Array]:
+        """The columns that vary, with each row times the root of its weight."""
+        X, width = self.samples.X, len(self.columns)
+        for rows in blocks(len(self.samples), width, at_least):
+            part = take(X, rows) if width == X.shape[1] else X[rows][:, self.columns]
+            block = dense(part, self.moments.mean[self.columns])
+            if self.samples.weights is not None:
+                block *= np.sqrt(self.samples.weights[rows, None])
+            yield block
+
+    @cached_property
+    def _noise(self) -> Array:
+        return _rounding(self.samples, self.ridge)[self.columns] / self.scale
+
+    @cached_property
+    def _orthogonal_axes(self) -> Array:
+        """The sure way: orthogonal directions in which the data is white, where it varies."""
+        spreads, axes = self._principal_axes()
+        if 0 < len(spreads) < len(self.columns):
+            # Many weights predict the same here: take the smallest, which any l2 prefers. Beyond
+            # the cap a column's weight costs next to nothing, and its rounding would be magnified.
+            size = np.minimum(self.scale / self.scale.min(), 1e8 if self.ridge else 1e4)[:, None]
+            axes = size * np.linalg.pinv(size * axes).T
+        axes = axes / spreads / self.scale[:, None]
+        # A rotation keeps the data white, and this one takes the cross terms out of the penalty.
+        return axes @ np.linalg.svd(axes, full_matrices=False).Vh.T if self.ridge else axes
+
+    def _principal_axes(self) -> tuple[Array, Array]:
+        """The deviations of the scaled columns, and their directions.
+
+        Squaring the data halves its digits. QR is slower, but can tell a weak direction from none.
+        """
+        root: Array = np.zeros((0, len(self.columns)))
+        for block in self._centred_blocks(at_least=2 * len(self.columns)):
+            root = np.linalg.qr(np.vstack([root, block / self.scale]), mode="r")
+        _, spreads, axes = np.linalg.svd(root / math.sqrt(self.moments.weight), full_matrices=False)
+        offsets = self.moments.mean[self.columns] / self.scale
+        real = spreads > 1e-13 * spreads[0] + 1e-15 * np.linalg.norm(axes * offsets, axis=1)
+        # A column that is coarse all by itself still counts: only what cancels is mere rounding.
+        real &= spreads > np.minimum(np.linalg.norm(axes * self._noise, axis=1), 0.1)
+        return spreads[real], axes[real].T
+
+
+def within_span(params: Params, basis: Array, moments: Moments) -> Params:
+    """Drop the part of W that a basis cannot reach. It adds to the penalty, and to no score."""
+    if basis.ndim == 1 or basis.shape[1] == np.count_nonzero(moments.variance):
+        return params
+    W, b = params
+    kept = (basis / np.square(basis).sum(axis=0)) @ (basis.T @ W)  # its columns are orthogonal
+    return [kept, b + moments.mean @ (W - kept)]
+
+
+# More columns than rows
+
+
+def in_row_space(problem: FitProblem, origin: Params | None, ridge: float) -> FitProblem | None:
+    """The same problem on fewer columns than there are rows, or None if rounding forbids it.
+
+    The best W is a mix of the centred rows. Cholesky's factor L of their Gram matrix gives the rows
+    in orthonormal coordinates of that span, so L in place of X has the same scores and penalty.
+    """
+    samples, moments = problem.samples, problem.x_moments
+    X, mean = samples.X, moments.mean
+    gram = _gram(block.T for _, block in _centred_columns(X, mean))
+    upper, pivots, rank, _ = lapack.dpstrf(gram, overwrite_a=True)
+    order, squares = pivots - 1, np.square(upper.diagonal())
+    # Rows that seem dependent might differ in a column that is too small to show.
+    smallest = moments.variance[moments.variance > 0].min() + ridge
+    hidden = rank < len(samples) - 1 and smallest < TRUSTED * squares[0]
+    noise = np.square(_rounding(samples, ridge)[moments.variance > 0]).sum()
+    if not rank or hidden or squares[rank - 1] < max(TRUSTED * squares[0], noise):
+        return None
+    square, independent = np.asfortranarray(upper[:rank, :rank]), order[:rank]
+
+    def lift(params: Params) -> Params:
+        V, b = params
+        mix = np.zeros((len(samples), *V.shape[1:]))
+        mix[independent] = lapack.dtrtrs(square, V)[0]
+        W = _mix_of_rows(X, mean, mix).astype(problem.dtype)
+        return [W, b - mean @ W]
+
+    if origin:
+        W, b = origin
+        scores = _scores(X, mean, W)
+        origin = [lapack.dtrtrs(square, scores[independent], trans=1)[0], b + mean @ W]
+    fewer = replace(samples, X=upper.T[np.argsort(order), :rank])
+    return replace(
+        problem,
+        samples=fewer,
+        shapes=[(rank, *problem.shapes[1]), problem.shapes[1]],
+        dtype=fewer.X.dtype,
+        x_moments=fewer.moments(fewer.X),
+        basis=np.ones(rank),
+        origin=origin,
+        lift=lift,
+    )
+
+
+def _centred_columns(X: Array, mean: Array) -> Iterator[tuple[slice, Array]]:
+    for part in blocks(X.shape[1], X.shape[0], at_least=256):
+        yield part, dense(X[:, part], mean[part])
+
+
+def inverse_by_rows(
+    samples: Samples, moments: Moments, ridge: float
+) -> Callable[[Array], Array] | None:
+    """The product with (Cov(X) + ridge × I)⁻¹, by Woodbury's identity on the rows' Gram matrix."""
+    X, mean = samples.X, moments.mean
+    gram = _gram(block.T for _, block in _centred_columns(X, mean))
+    weights = 1 if samples.weights is None else samples.weights
+    gram[np.diag_indices(len(gram))] += ridge * moments.weight / weights
+    factor, failed = lapack.dpotrf(gram, overwrite_a=True)
+
+    def times(G: Array) -> Array:
+        if X.dtype == np.float64:  # with no copies: a further step mends what rounding this adds
+            mix = lapack.dpotrs(factor, X @ G - mean @ G)[0]
+            return (G - X.T @ mix + np.multiply.outer(mean, mix.sum(axis=0))) / ridge
+        mix = lapack.dpotrs(factor, _scores(X, mean, G))[0]
+        return (G - _mix_of_rows(X, mean, mix)) / ridge
+
+    return None if failed else times
+
+
+def _scores(X: Array, mean: Array, W: Array) -> Array:
+    return sum(block @ W[part] for part, block in _centred_columns(X, mean))
+
+
+def _mix_of_rows(X: Array, mean: Array, mix: Array) -> Array:
+    return np.concatenate([block.T @ mix for _, block in _centred_columns(X, mean)])

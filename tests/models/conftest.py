@@ -60,7 +60,9 @@ def newton():
     """The optimum of that objective, by scikit-learn's Newton solver."""
 
     def fit(X, y, l2, sample_weight=None, **settings):
-        model = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-11, **settings)
+        model = linear_model.LogisticRegression(
+            **{"solver": "newton-cholesky", "tol": 1e-11} | settings
+        )
         alpha = l2 * (len(y) if sample_weight is None else np.sum(sample_weight))
         penalty = {"alpha": alpha} if "alpha" in model.get_params() else {"C": 1 / alpha}  # < 1.10
         return model.set_params(**penalty).fit(X, y, sample_weight)

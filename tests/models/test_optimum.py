@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy.special import expit
 from sklearn import datasets, linear_model
 from sklearn.metrics import r2_score
 from sklearn.utils.class_weight import compute_class_weight
@@ -13,6 +14,7 @@ from minigraph.models import (
     LinearRegression,
     LogisticRegression,
     SoftmaxRegression,
+    lbfgs,
     whitening,
 )
 
@@ -188,6 +190,13 @@ def test_a_float32_column_in_other_units_is_a_duplicate(factor, offset, stored):
         assert_allclose(model.fit(both, y).coef_.ravel(), [*others, *shared], atol=2e-3)
 
 
+def test_float32_duplicates_that_outnumber_the_rows():
+    X, y = np.random.default_rng(4).random((30, 20), np.float32), TARGET[:30]
+    expected = sm.OLS(y, sm.add_constant(X.astype(float))).fit().params[1:] / 2
+    model = LinearRegression().fit(np.hstack([X, X + np.float32(273.15)]), y)
+    assert_allclose(model.coef_, np.tile(expected, 2), atol=0.01)
+
+
 def test_a_column_that_float32_holds_only_coarsely_still_counts():
     X = (A + 1e7).astype(np.float32)
     expected = sm.OLS(TARGET, sm.add_constant(X.astype(float) - 1e7)).fit().params[1:]
@@ -203,3 +212,67 @@ def test_class_weight_means_what_it_does_in_sklearn(class_weight, weights, newto
     expected = newton(A, y, 0.01, factors[numbers] * (1 if weights is None else weights))
     model = SoftmaxRegression(l2=0.01, class_weight=class_weight).fit(A, y, weights)
     assert_allclose(model.predict_proba(A), expected.predict_proba(A), atol=1e-3)
+
+
+def large(shape, kind):
+    """Data of a size at which the solver weighs its options, and scores for three classes."""
+    local = np.random.default_rng(2)
+    Z = local.normal(size=shape)
+    scores = Z @ local.normal(size=(shape[1], 3)) / shape[1] ** 0.5 + 3 * Z[:, :3]
+    scores += local.gumbel(size=scores.shape)
+    if kind == "correlated":
+        Z += 5 * local.normal(size=(shape[0], 4)) @ local.normal(size=(4, shape[1]))
+    if kind == "raw":
+        Z = Z * 10 ** local.uniform(-2, 3, shape[1]) + 10 ** local.uniform(0, 4, shape[1])
+    if kind == "hidden difference":
+        Z[:, :2] = 1e6 * Z[:, [3]] + Z[:, :2]
+    if kind == "repeated rows":
+        Z[1::2] = Z[::2]
+    return Z, scores
+
+
+@pytest.mark.parametrize(
+    "kind", ["white", "correlated", "raw", "hidden difference", "repeated rows"]
+)
+@pytest.mark.parametrize("shape", [(1000, 350), (60, 300), (260, 1500)], ids=str)
+def test_every_route_ends_at_the_optimum(shape, kind, objective):
+    X, scores = large(shape, kind)
+    weights = 1 + np.arange(len(X)) % 3
+    centred = X - np.average(X, 0, weights)
+    U, spreads, axes = np.linalg.svd(np.sqrt(weights)[:, None] * centred, full_matrices=False)
+    shrunk = spreads / (spreads**2 + 0.01 * weights.sum())
+    targets = np.sqrt(weights)[:, None] * (scores - np.average(scores, 0, weights))
+    expected = centred @ axes.T @ (shrunk[:, None] * (U.T @ targets))
+    model = LinearRegression(l2=0.01).fit(X, scores, weights)
+    assert_allclose(centred @ model.coef_.T, expected, atol=1e-3)
+
+    rotated, y = centred @ axes.T, 1 * (scores[:, 0] > 0)  # the same problem, but easy for Newton
+    scale = np.hypot(rotated.std(axis=0), 0.1)
+    best = least_logistic_objective(rotated / scale, y, 0.01 / scale**2)
+    assert objective(LogisticRegression(l2=0.01).fit(X, y), X, y, 0.01) == pytest.approx(
+        best, rel=1e-4
+    )
+
+
+def least_logistic_objective(X, y, penalties):
+    X, penalties = np.column_stack([X, np.ones(len(X))]), np.append(penalties, 0)
+    w = np.zeros(X.shape[1])
+    for _ in range(25):
+        p = expit(X @ w)
+        hessian = (X.T * p * (1 - p)) @ X / len(X) + np.diag(penalties)
+        w -= np.linalg.solve(hessian, X.T @ (p - y) / len(X) + penalties * w)
+    return np.mean(np.logaddexp(0, X @ w) - y * (X @ w)) + penalties @ w**2 / 2
+
+
+def test_the_inverse_hessian_is_that_of_the_bfgs_update():
+    local = np.random.default_rng(3)
+    root = local.normal(size=(6, 6))
+    pairs = [(s, root @ root.T @ s) for s in local.normal(size=(8, 6))]
+    inverse = lbfgs.InverseHessian(6, 3, 1.0)
+    for count, (s, y) in enumerate(pairs, 1):
+        inverse.learn(s, y)
+        H = np.eye(6) * (s @ y) / (y @ y)
+        for s, y in pairs[:count][-3:]:
+            V = np.eye(6) - np.outer(y, s) / (s @ y)
+            H = V.T @ H @ V + np.outer(s, s) / (s @ y)
+        assert_allclose(inverse.times(root[0]), H @ root[0])

@@ -6,8 +6,10 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 from sklearn import datasets, linear_model
 from sklearn.model_selection import train_test_split
@@ -201,7 +203,7 @@ def test_divergence_is_an_error_that_loses_nothing(model, solver, lr, data):
 def test_ctrl_c_keeps_the_iterations_that_finished(solver, batches, data, monkeypatch):
     X, y = data
     model = SoftmaxRegression(solver=solver, random_state=0).fit(X, 1 - y)
-    allowed, batch = list(range(batches)), problem.Problem.batch
+    allowed, batch = list(range(batches)), problem._value_and_grad
 
     def interrupted(*arguments):
         if not allowed:
@@ -209,7 +211,7 @@ def test_ctrl_c_keeps_the_iterations_that_finished(solver, batches, data, monkey
         allowed.pop()
         return batch(*arguments)
 
-    monkeypatch.setattr(problem.Problem, "batch", interrupted)
+    monkeypatch.setattr(problem, "_value_and_grad", interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert model.score(X, y if batches else 1 - y) > 0.8
@@ -279,3 +281,45 @@ def test_fits_in_threads_agree_and_leave_the_warning_filters_alone(solver, data,
     with monkeypatch.context() as patch, ThreadPoolExecutor(3) as pool:
         patch.delattr(warnings, "catch_warnings")  # it edits the filters of every thread
         assert [*pool.map(fit, penalties)] == expected
+
+
+# Outliers
+
+
+def circles(*edits):
+    X, y = datasets.make_circles(300, noise=0.05, factor=0.5, random_state=0)
+    spoilt = X.copy()
+    for rows, column, value in edits:
+        spoilt[rows, column] = value
+    return X, spoilt, y
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+@pytest.mark.parametrize("form", [np.float32, sparse.csr_array])
+def test_an_mlp_survives_a_few_outliers(solver, form):
+    X, spoilt, y = circles(([5, 80], 0, 999_999), (7, 1, -1e9))
+    model = MLPClassifier(16, "tanh", solver=solver, tol=1e-4, l2=1e-3, random_state=0)
+    assert model.fit(form(spoilt), y).score(X, y) > 0.98
+
+
+@pytest.mark.parametrize("chunks", [3, 60])
+def test_a_stream_survives_an_outlier(chunks):
+    X, spoilt, y = circles((150, 0, 999_999))
+    model = MLPClassifier(random_state=0)
+    for rows in np.array_split(np.arange(300), chunks) * (20 if chunks == 3 else 4):
+        model.partial_fit(spoilt[rows], y[rows], classes=[0, 1])
+    assert model.score(X, y) > 0.9
+
+
+def test_a_code_for_missing_that_would_blind_an_mlp_is_refused():
+    _, spoilt, y = circles((slice(9, None, 20), 1, -9999))
+    with pytest.raises(ValueError, match="-9999 at row 9, column 'b' and in 14 more rows"):
+        MLPClassifier().fit(pd.DataFrame(spoilt, columns=["a", "b"]), y, np.arange(300))
+
+
+def test_large_values_that_are_data_stay_apart():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2, 3], [370, 12, 12, 6])
+    amounts = np.array([0, 1000, 2000, 0])[y] + rng.normal(size=400)
+    X = np.column_stack([amounts, 99_999 * (y == 3)])
+    assert MLPClassifier(16, tol=1e-4, random_state=0).fit(X, y).score(X, y) == 1

@@ -1,0 +1,109 @@
+"""Sparse X means what its dense twin does, and is never made dense."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+
+import minigraph as mg
+from minigraph.models import LinearRegression, LogisticRegression, SoftmaxRegression
+
+
+def words(rows, columns, per_row):
+    """Counts of words, with the duplicate entries and the disorder of a matrix made in haste."""
+    rng = np.random.default_rng(0)
+    indices = (columns * rng.random(rows * per_row) ** 3).astype(np.int32)
+    starts = np.arange(rows + 1, dtype=np.int32) * per_row
+    X = sparse.csr_array((np.ones(len(indices)), indices, starts), (rows, columns))
+    scores = X @ rng.normal(size=columns) + rng.normal(size=rows)
+    return X, scores - np.median(scores)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        sparse.csr_matrix,
+        sparse.csc_array,
+        sparse.coo_matrix,
+        sparse.lil_array,
+        sparse.dok_array,
+        lambda X: X,
+        lambda X: X.astype(np.uint8),
+        lambda X: X.astype(np.float32),
+    ],
+)
+def test_every_format_is_taken_and_left_as_it_was(form):
+    X, y = words(60, 9, 4)
+    expected = np.linalg.lstsq(np.column_stack([X.toarray(), np.ones(60)]), y)[0]
+    predicted = X.toarray() @ expected[:-1] + expected[-1]
+    given = form(X)
+    stored, dtype = given.nnz, given.dtype
+    assert_allclose(LinearRegression().fit(given, y).predict(given), predicted, atol=1e-4)
+    assert (given.nnz, given.dtype) == (stored, dtype)
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "adam", "sgd"])
+def test_it_trains_as_the_dense_twin_does(model, solver):
+    X, scores = words(90, 12, 5)
+    X = sparse.hstack([X, 2000 + np.arange(90)[:, None] % 25])  # a full column, far from 0
+    y, weights = (scores > 0).astype(int), np.arange(90) % 4
+
+    def trained(X):
+        model.set_params(solver=solver, l2=0.01, tol=1e-4).fit(X, y, weights).partial_fit(X, y)
+        return getattr(model, "predict_proba", model.predict)(X), model.loss_graph(X, y).value
+
+    for got, expected in zip(trained(X), trained(X.toarray()), strict=True):
+        assert_allclose(got, expected, atol=2e-3)
+
+
+def test_on_many_columns_the_optimum_is_sklearns(objective, newton):
+    X, scores = words(900, 700, 20)
+    for kind, y in [
+        (LogisticRegression, 1 * (scores > 0)),
+        (SoftmaxRegression, np.digitize(scores, [-2, 2])),
+    ]:
+        best = newton(X.toarray(), y, 1e-3, solver="newton-cg", tol=1e-8)
+        got = objective(kind(l2=1e-3).fit(X, y), X, y, 1e-3)
+        assert got == pytest.approx(objective(best, X, y, 1e-3), rel=1e-5)
+    centred = X.toarray() - X.mean(axis=0)
+    expected = lsqr(centred, scores, damp=3, atol=1e-12, btol=1e-12)[0]
+    assert_allclose(LinearRegression(l2=0.01).fit(X, scores).coef_, expected, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*did not converge")
+def test_memory_follows_the_stored_entries():
+    X, scores = words(20_000, 20_000, 50)
+    X.sum_duplicates()
+    for model in LinearRegression(max_iter=9), SoftmaxRegression(max_iter=9, batch_size=2000):
+        y = np.digitize(scores, [-2, 2])
+        tracemalloc.start()
+        model.fit(X, y).partial_fit(X[:2000], y[:2000]).predict(X)
+        model.loss_graph(X, y).backward()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 5 * (X.data.nbytes + X.indices.nbytes)
+
+
+def test_the_loss_graph_is_checked_and_drawn(model, tmp_path):
+    X, scores = words(12, 5, 3)
+    graph = model.loss_graph(X, (scores > 0).astype(int))
+    mg.assert_gradients(graph)
+    graph.backward()
+    assert "sparse" in mg.draw(graph).save(tmp_path / "loss.svg").read_text("utf-8")
+
+
+def test_a_matrix_of_no_entries():
+    model = LogisticRegression().fit(sparse.csr_array((4, 3)), [0, 1, 1, 1])
+    assert_allclose(model.predict_proba(sparse.csr_array((1, 3))), [[0.25, 0.75]], atol=1e-5)
+
+
+@pytest.mark.parametrize("vectorizer", [TfidfVectorizer, CountVectorizer])
+def test_behind_a_vectorizer(vectorizer, classifier):
+    texts = ["a good film", "good and moving", "a dull film", "dull and slow", "so good", "so dull"]
+    pipeline = make_pipeline(vectorizer(), classifier).fit(texts, ["+", "+", "-", "-", "+", "-"])
+    assert_array_equal(pipeline.predict(["very good", "very dull"]), ["+", "-"])
