@@ -3,6 +3,7 @@
 `bytecode` lists what a piece of code reads, and `walk` follows that from object to object.
 """
 
-from .walk import IMMUTABLE, Captured, Place, items_of
+from .places import IMMUTABLE, Place, items_of
+from .walk import Captured
 
 __all__ = ["IMMUTABLE", "Captured", "Place", "items_of"]

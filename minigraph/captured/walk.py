@@ -8,27 +8,19 @@ more than the function reads, and that costs only time.
 import builtins
 import functools
 import io
-import operator
-import os
 import re
-import site
 import sys
-import sysconfig
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterator, MappingView
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, is_dataclass
-from pathlib import Path as FilePath
 from types import (
     BuiltinFunctionType,
     FunctionType,
-    MappingProxyType,
     MemberDescriptorType,
     MethodType,
     MethodWrapperType,
     ModuleType,
-    NoneType,
 )
 from typing import Any
 
@@ -36,14 +28,17 @@ import numpy as np
 
 from ..core import Node, Primitive
 from .bytecode import LENGTH, Path, reads_of
-
-MISSING = object()
-IMMUTABLE = (NoneType, int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype)
-COLLECTIONS = (list, dict, set, deque, MappingView, MappingProxyType)
-
-_FOLDERS = [sysconfig.get_path("stdlib"), site.getusersitepackages()]
-_FOLDERS += [folder for folder in site.getsitepackages() if folder.endswith("-packages")]
-_LIBRARIES = ("<frozen", *(f"{x}{os.sep}" for x in [*_FOLDERS, FilePath(__file__).parents[1]]))
+from .libraries import READ_A_FILE, READ_THE_WORLD, is_library, package_of
+from .places import (
+    COLLECTIONS,
+    IMMUTABLE,
+    MISSING,
+    Place,
+    classes_of,
+    content_of,
+    items_of,
+    own_attributes,
+)
 
 _ONLY_WRITES = {"append", "appendleft", "extend", "add", "update", "clear"}
 _LAYOUT = {"shape", "ndim", "size", "dtype", LENGTH}
@@ -54,38 +49,7 @@ _IMPLICIT = re.compile(
 )
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _READ_ANY_ATTRIBUTE = {"getattr", "hasattr", "vars", "attrgetter", "methodcaller", "asdict"}
-_READ_ANY_ATTRIBUTE |= {"astuple", "getmembers"}
-_READ_A_FILE = {"read_text", "read_bytes", "readline", "readlines"}
-# What these give depends on something that no snapshot holds.
-_READ_THE_WORLD = re.compile(
-    r"time\.|(builtins|_?io)\.(open|input|eval|exec|globals)$|os\.getenv|datetime\.date(time)?$"
-    r"|numpy\.(load|loadtxt|genfromtxt|fromfile)$|pandas[\w.]*\.read_|cupy\.random|uuid\."
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Place:
-    """An attribute or an item of an object, and what it held when it was found."""
-
-    owner: Any
-    key: Any
-    is_attribute: bool
-    read: Callable[[], Any]
-    value: Any
-
-    @classmethod
-    def of(cls, owner: Any, key: Any, is_attribute: bool = True) -> "Place":
-        """The place as it is now. It may be empty."""
-        get: Any = (getattr, owner) if is_attribute else (owner.get,)
-        read = functools.partial(*get, key, MISSING)
-        return cls(owner, key, is_attribute, read, read())
-
-    def restore(self) -> None:
-        """Put back what it held."""
-        if self.value is MISSING:
-            (delattr if self.is_attribute else operator.delitem)(self.owner, self.key)
-        elif self.key is not None or not self.is_attribute:
-            (setattr if self.is_attribute else operator.setitem)(self.owner, self.key, self.value)
+_READ_ANY_ATTRIBUTE |= {"astuple", "getmembers", "AttributeError"}
 
 
 class Captured:
@@ -99,24 +63,29 @@ class Captured:
         self.names: set[str] = set()  # of the attributes, modules and library functions in use
         self.is_complete = True  # False if it reads a clock, a file or an iterator
 
-        self._own_packages = {_package(root) for root in roots} - {"minigraph", "numpy"}
+        # Where the function itself comes from is the user's, even if it is installed.
+        self._own_packages = {package_of(root) for root in roots} - {"minigraph", "numpy"}
         self._passed_on: list[Any] = []
-        self._paths: dict[str, set[Path]] = {}  # by their first attribute
-        self._tried: set[tuple[int, Path]] = set()
+        self._owners: dict[str, list[Any]] = defaultdict(list)  # those that have each attribute
+        self._paths: dict[str, set[Path]] = defaultdict(set)  # by their first attribute
         self._methods: set[FunctionType] = set()
-        self._queue = list(roots)
-        while self._queue:
-            while self._queue:
+        self._queue, self._untried = list(roots), list[tuple[Any, Path]]()
+        while self._queue or self._untried:
+            if self._queue:
                 self._visit(self._queue.pop())
-            self._try_paths()
-        self.is_complete &= self.names.isdisjoint(_READ_A_FILE)
+            else:
+                self._follow(*self._untried.pop())
+            while self._passed_on and not self.names.isdisjoint(_READ_ANY_ATTRIBUTE):
+                self._open(self._passed_on.pop())
+        self.is_complete &= self.names.isdisjoint(READ_A_FILE)
 
     def _visit(self, value: Any) -> None:
         """Any part of this value may be read."""
         if type(value) in IMMUTABLE or id(value) in self.objects:
             return
         self.objects[id(value)] = value
-        if isinstance(value, Node | np.ufunc | np.generic | np.dtype | io.IOBase):
+        is_output = isinstance(value, io.IOBase) or type(value).__module__ == "logging"
+        if is_output or isinstance(value, (Node, np.ufunc, np.generic, np.dtype)):
             return
         if isinstance(value, FunctionType):
             self._visit_function(value)
@@ -142,16 +111,16 @@ class Captured:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         if self._is_library(function):  # it may wrap the user's function, as mg.grad's result does
             self._note_library(function)
-            self._queue += (_contents(cell) for cell in cells.values())
+            self._queue += (content_of(cell) for cell in cells.values())
             return
         self._watch(function, "__code__")  # a notebook that reloads a module replaces it
         for name in ("__defaults__", "__kwdefaults__"):
             if getattr(function, name):
                 self._queue.append(self._watch(function, name))
         if vars(function):
-            self._passed_on.append(function)
+            self._pass_on(function)
         for scope, name, path in reads_of(function.__code__):
-            if scope == "cell" and name in cells and _contents(cells[name]) is not MISSING:
+            if scope == "cell" and name in cells and content_of(cells[name]) is not MISSING:
                 self._follow(self._watch(cells[name], "cell_contents"), path)
             elif scope == "global" and name not in function.__globals__ and name in vars(builtins):
                 self._follow(vars(builtins)[name], path)
@@ -174,7 +143,7 @@ class Captured:
         if isinstance(method, FunctionType) and method not in self._methods:
             self._methods.add(method)
             for read in reads_of(method.__code__):
-                if not read.scope:
+                if not read.scope and "__dict__" not in read.path:
                     self._add_path(read.path)
             if hasattr(method, "__wrapped__"):
                 self._visit_method(method.__wrapped__)
@@ -197,40 +166,34 @@ class Captured:
             return
         if kind.__module__ == "builtins" and not isinstance(value, type | ModuleType):
             return
-        if "__wrapped__" in _own_attributes(value):  # as lru_cache's and mg.compile's results have
+        if "__wrapped__" in own_attributes(value):  # as lru_cache's and mg.compile's results have
             self._visit_method(value.__wrapped__)
             if self._is_library(kind):
                 self._note_library(value)
                 return
-        self._passed_on.append(value)
-        for name in {name for base in _classes(value) for name in vars(base)}:
-            if _IMPLICIT.fullmatch(name) or (isinstance(value, type) and name in _CONSTRUCTORS):
-                self._attribute(value, name)
-        if is_dataclass(kind):  # a transform may take it apart
-            for name in getattr(kind, "__dataclass_fields__", ()):
-                self._follow(value, (name,))
+        self._pass_on(value)
 
-    def _try_paths(self) -> None:
-        """Try each path of attributes on each object that is passed on, until nothing is new."""
-        count = -1
-        while count < (count := len(self._tried)):
-            for owner in self._passed_on:
-                own = _own_attributes(owner)
-                names = set(own).union(*map(vars, _classes(owner)))
-                paths = [path for name in names & self._paths.keys() for path in self._paths[name]]
-                if self.names & _READ_ANY_ATTRIBUTE:
-                    paths += [(name,) for name in self._public(owner)]
-                    is_new = type(own) is dict and id(own) not in self.objects
-                    self._queue += [own] * (is_new and not isinstance(owner, ModuleType))
-                for path in paths:
-                    if (id(owner), path) not in self._tried:
-                        self._tried.add((id(owner), path))
-                        self._follow(owner, path)
+    def _pass_on(self, owner: Any) -> None:
+        """Any code may meet this object, so try each path of attributes on it."""
+        self._passed_on.append(owner)
+        inherited = {name for kind in classes_of(owner) for name in vars(kind)}
+        for name in inherited.union(own_attributes(owner)):
+            self._owners[name].append(owner)
+            self._untried += ((owner, path) for path in self._paths.get(name, ()))
+        unnamed = list(filter(_IMPLICIT.fullmatch, inherited))
+        if isinstance(owner, type):
+            unnamed += inherited.intersection(_CONSTRUCTORS)
+        else:  # a transform takes a dataclass apart
+            unnamed += getattr(type(owner), "__dataclass_fields__", ())
+        self._untried += ((owner, (name,)) for name in unnamed)
 
-    def _public(self, owner: Any) -> set[str]:
-        """The attributes that a name made at run time may stand for."""
-        classes = (vars(kind) for kind in _classes(owner) if not self._is_library(kind))
-        return {name for name in set(_own_attributes(owner)).union(*classes) if name[:2] != "__"}
+    def _open(self, owner: Any) -> None:
+        """Read every attribute, since a name that is made at run time may stand for any."""
+        own = own_attributes(owner)
+        classes = (vars(kind) for kind in classes_of(owner) if not self._is_library(kind))
+        self._untried += ((owner, (x,)) for x in set(own).union(*classes) if x[:2] != "__")
+        if type(own) is dict and not isinstance(owner, ModuleType):
+            self._queue.append(own)
 
     def _follow(self, value: Any, path: Path) -> None:
         """Go along a path as far as no code need run. The rest may apply to any object."""
@@ -264,14 +227,16 @@ class Captured:
             value = vars(owner).get(name, MISSING)
             is_setting = isinstance(value, (*IMMUTABLE, *COLLECTIONS, np.ndarray))
             return self._watch(owner, name) if is_setting else value
-        classes, own = _classes(owner), _own_attributes(owner)
+        classes, own = classes_of(owner), own_attributes(owner)
         found = [vars(kind)[name] for kind in classes if name in vars(kind)]
         is_computed = any(hasattr(type(x), "__get__") for x in found)
         if (found or name in own) and not is_computed:
             return self._watch(owner, name)
         self._queue.append(owner)
+        if type(owner).__module__ == "logging":
+            return MISSING
         if name == "__dict__":
-            self.names.add("vars")
+            self._open(owner)
         elif name == "__class__":
             return type(owner)
         elif found and isinstance(found[0], MemberDescriptorType) and not isinstance(owner, type):
@@ -287,9 +252,10 @@ class Captured:
 
     def _add_path(self, path: Path) -> None:
         for i, step in enumerate(path):
-            if isinstance(step, str):
+            if isinstance(step, str) and path[i:] not in self._paths[step]:
                 self.names.add(step)
-                self._paths.setdefault(step, set()).add(path[i:])
+                self._paths[step].add(path[i:])
+                self._untried += ((owner, path[i:]) for owner in self._owners[step])
 
     def _watch(self, owner: Any, key: Any, is_attribute: bool = True) -> Any:
         if (id(owner), key, is_attribute) not in self.places:
@@ -299,19 +265,11 @@ class Captured:
     def _note_library(self, thing: Any) -> None:
         module, name = getattr(thing, "__module__", None), getattr(thing, "__name__", "")
         self.names.update(f"{module}.{name}".split("."))
-        if _READ_THE_WORLD.match(f"{module}.{name}"):
+        if READ_THE_WORLD.match(f"{module}.{name}"):
             self.is_complete = False
 
     def _is_library(self, thing: Any) -> bool:
-        """Whether a function, class or module is installed, and not part of the user's program."""
-        if isinstance(thing, FunctionType):
-            file, name = thing.__code__.co_filename, thing.__globals__.get("__name__")
-        else:
-            name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
-            module = thing if isinstance(thing, ModuleType) else sys.modules.get(name)
-            file = getattr(module, "__file__", None) or ""
-        is_installed = file.startswith(_LIBRARIES) or name in sys.builtin_module_names
-        return is_installed and str(name).partition(".")[0] not in self._own_packages
+        return is_library(thing, self._own_packages)
 
     def _is_array(self, value: Any) -> bool:
         kind = type(value)
@@ -319,35 +277,3 @@ class Captured:
             return True
         has_entries = any(hasattr(kind, name) for name in ("__array__", "toarray", "buffer_info"))
         return has_entries and not isinstance(value, Node) and self._is_library(kind)
-
-
-def items_of(collection: Any) -> list[Any]:
-    """All that a list, a set or a dict holds, keys included."""
-    is_mapping = isinstance(collection, dict | MappingProxyType)
-    return [*collection, *collection.values()] if is_mapping else list(collection)
-
-
-def _package(function: Any) -> str | None:
-    """Where a compiled function itself comes from is the user's, even if it is installed."""
-    is_function = isinstance(function, FunctionType | MethodType)
-    return str(function.__module__).partition(".")[0] if is_function else None
-
-
-def _classes(value: Any) -> tuple[type, ...]:
-    """Where an object's attributes come from, but for its own."""
-    return (value if isinstance(value, type) else type(value)).__mro__[:-1]
-
-
-def _own_attributes(value: Any) -> Any:
-    kind: Any = type(value)
-    try:
-        return kind.__getattribute__(value, "__dict__")  # and not the user's __getattr__
-    except AttributeError:
-        return {}
-
-
-def _contents(cell: Any) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # the variable has no value yet
-        return MISSING

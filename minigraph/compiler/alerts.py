@@ -26,9 +26,13 @@ with np.errstate(all="log", under="ignore", call=_Log()):
 
 def not_finite(result: Any) -> list[Array]:
     """The arrays and numbers in a result that hold an inf or a NaN."""
-    return [
-        x for x in leaves(result) if hasattr(x, "shape") and not callable(x) and not all_finite(x)
-    ]
+    found = (np.array(x) if isinstance(x, list) else x for x in leaves(result))
+    return [x for x in found if hasattr(x, "ndim") and not callable(x) and not all_finite(x)]
+
+
+def of_kind(met: frozenset[str], kind: str) -> list[str]:
+    """The messages of one kind, by its name in `np.errstate`."""
+    return sorted(message for message in met if message.startswith(kind))
 
 
 def report(
@@ -38,8 +42,8 @@ def report(
     spoiled, modes = not_finite(result), dict(np.geterr())
     has_nan = any(np.isnan(x).any() for x in spoiled)
     is_new = bool(spoiled) and all(map(all_finite, values))  # an inf that was given is meant
-    for start, kind in [("invalid", "invalid"), ("divide", "divide"), ("overflow", "over")]:
-        said = sorted(message for message in met if message.startswith(start))
+    for kind in ("invalid", "divide", "over"):
+        said = of_kind(met, kind)
         matters = (has_nan or not may_hide) if kind == "invalid" else is_new
         if said and matters and modes[kind] != "ignore":
             message = f"{' and '.join(said)}, in the compiled function {name!r}"

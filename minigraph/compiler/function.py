@@ -1,66 +1,32 @@
 """`mg.compile`: trace once for each signature and state, and then run the generated code."""
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from types import MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..captured import Captured
 from ..containers import mapped
-from ..core import Array, Kind, Node, Primitive, tick
+from ..core import Array, GraphError, Kind, Node, Primitive, tick
 from ..core.arrays import on_device, to_device_of
 from ..core.foreign import labels_of
-from ..core.guards import warn_non_finite
 from ..core.tracing import TRACES
-from ..randomness import collector_paused, may_draw, without_draws
+from ..randomness import may_draw
 from ..transforms import plain
-from . import alerts
-from .labels import Labels, is_pandas
-from .passes import generate
-from .recording import Recording, record, write_back
+from .labels import is_pandas
 from .runtime import NotFinite
-from .signature import HasNode, describe
-from .snapshot import Snapshot
-from .source import Code
-from .variables import AsNodes, depends_on_variable
+from .signature import Call, HasNode, describe
+from .variables import depends_on_variable
+from .versions import CannotRun, Versions
 
 MAX_TRACES = 32
-MAX_VERSIONS = 8
-MAX_MISSES = 2  # calls in a row that are traced again; after that, tracing is not worth its time
+MAX_MISSES = 3  # calls in a row that are each traced; after that, tracing is not worth its time
 RECHECK = 8  # how often a state that keeps changing is looked at again
-
-
-class _Call(NamedTuple):
-    """The arguments, as they were given and as `describe` sorted them."""
-
-    args: tuple[Any, ...]
-    keywords: dict[str, Any]
-    values: list[Array]
-    others: list[Any]
-
-
-class _Version(NamedTuple):
-    """Generated code, and what is left to do with its result."""
-
-    code: Code
-    may_hide_nan: bool
-    edits: list[Any]
-    as_nodes: AsNodes | None
-
-
-@dataclass
-class _State:
-    """The code for one state of all that the function reads."""
-
-    snapshot: Snapshot
-    # The first counts on finite values, and raises NotFinite at any other. Each further one was
-    # traced at a harmless inf or NaN that those before it gave up on.
-    versions: list[_Version] = field(default_factory=list)
-    labels: Labels | None = None
 
 
 @dataclass
@@ -69,8 +35,9 @@ class _Entry:
 
     kept: list[Any]  # the objects whose ids are in the signature, so that no other gets those
     mixed: bool  # whether some arguments must be moved to the others' GPU
-    states: list[_State] = field(default_factory=list)  # the last two, for a flag that flips
+    states: list[Versions] = field(default_factory=list)  # the last two, for a flag that flips
     misses: int = 0  # calls in a row that found a new state
+    obstacle: str = ""  # why it will never be compiled, if so
     used: int = 0  # when it was last called
 
 
@@ -81,7 +48,7 @@ class Compiled:
         functools.update_wrapper(self, f, updated=())
         self._f, self._name = f, str(getattr(f, "__name__", "compiled"))
         self._cache: dict[Hashable, _Entry] = {}
-        self._last: Code | str = "call the function once, to fix its shapes"
+        self._last: Versions | str = "call the function once, to fix its shapes"
 
     @property
     def source(self) -> str:
@@ -107,22 +74,16 @@ class Compiled:
         key = tuple(signature)
         entry = self._cache.get(key) or self._add_entry(key, values, others)
         entry.used = tick()
-        call = tuple.__new__(
-            _Call, (args, keywords, _together(values) if entry.mixed else values, others)
-        )
-        for state in entry.states:
-            if state.snapshot.holds():
-                entry.misses = 0
-                return self._run(state, call) if state.versions else self._trace(entry, call)
-        entry.misses += 1
-        if entry.misses <= 1 + MAX_MISSES:
-            return self._trace(entry, call)
-        if (
-            entry.misses % RECHECK == 2 + MAX_MISSES
-            and (captured := self._captured(call)).is_complete
-        ):
-            entry.states = [_State(Snapshot(captured))]
-        return self._call_itself(call, "what the function reads changes from call to call")
+        call = Call(args, keywords, _together(values) if entry.mixed else values, others)
+        try:
+            for state in entry.states:
+                if state.snapshot.holds():
+                    entry.misses, self._last = 0, state
+                    return state.run(call) if state.all else self._trace(entry, call)
+            return self._in_new_state(entry, call)
+        except CannotRun as reason:
+            self._last = f"the last call ran uncompiled, since {reason}"
+        return mapped(self._f(*args, **keywords), _as_result)
 
     def _add_entry(self, key: Hashable, values: list[Array], others: list[Any]) -> _Entry:
         is_mixed = any(map(operator.is_not, _together(values), values))
@@ -131,100 +92,64 @@ class Compiled:
         self._cache = dict([*by_use[1 - MAX_TRACES :], (key, entry)])
         return entry
 
-    def _captured(self, call: _Call) -> Captured:
+    def _captured(self, call: Call) -> Captured:
         return Captured(self._f, *(x for x in call.others if labels_of(x) is None))
 
-    def _trace(self, entry: _Entry, call: _Call) -> Any:
-        captured = self._captured(call)
-        if not captured.is_complete:
-            return self._call_itself(call, "the function reads a clock, a file or an iterator")
-        ops = (x for x in captured.objects.values() if isinstance(x, Primitive))
-        if any(op.kind is Kind.CUSTOM and may_draw(Captured(op.forward)) for op in ops):
-            return self._call_itself(call, "one of its primitives may draw random numbers")
-        state, misses = _State(Snapshot(captured)), entry.misses
-        entry.misses = 0  # so that a refusal is repeated
-        with collector_paused():  # tracing makes many objects and no cycles
-            recording = without_draws(
-                lambda: self._record(call, state, checked=False),
-                captured,
-                "mg.compile would keep the first call's random numbers for ever",
-            )
-            state.versions.append(self._version(recording))
-        entry.misses = misses
-        if any(map(is_pandas, call.others)):
-            state.labels = Labels(call.others, recording.order, captured)
+    def _in_new_state(self, entry: _Entry, call: Call) -> Any:
+        if entry.obstacle:
+            raise CannotRun(entry.obstacle)
+        entry.misses += 1
+        if entry.misses <= MAX_MISSES:
+            return self._trace(entry, call)
+        if (entry.misses - MAX_MISSES) % RECHECK == 1:
+            entry.states = [Versions(self._f, self._name, self._captured(call))]
+        raise CannotRun("what the function reads changes from call to call")
+
+    def _trace(self, entry: _Entry, call: Call) -> Any:
+        captured, started = self._captured(call), tick()
+        if obstacle := _obstacle(captured):
+            entry.obstacle = obstacle
+            raise CannotRun(obstacle)
+        state = Versions(self._f, self._name, captured)
+        try:
+            state.trace(call, captured)
+        except Exception as error:
+            entry.misses = 0  # so that a refusal is repeated
+            state.snapshot.restore()
+            if isinstance(error, GraphError | TypeError) and any(map(self._is_model, call.others)):
+                entry.obstacle = f"it could not be traced on a dataclass's fields: {error}"
+                raise CannotRun(entry.obstacle) from None
+            raise
+        self._last = state
         if state.snapshot.holds():
-            entry.states = [state, *(old for old in entry.states[:1] if old.versions)]
-            return self._run(state, call)
-        # The function changed what it reads, so this trace was good for this call alone.
+            entry.states = [state, *(old for old in entry.states[:1] if old.all)]
+            return state.run(call)
+        # The function changed what it reads, so this trace is good for this call alone, and only
+        # if it left no node there.
         reached = self._captured(call).objects.values()
-        if not any(isinstance(x, Node) and x.born > recording.started for x in reached):
-            try:
-                return self._run_version(state.versions[0], state, call)
-            except NotFinite:
-                pass
+        if not any(isinstance(x, Node) and x.born > started for x in reached):
+            with contextlib.suppress(NotFinite, CannotRun):
+                return state.run_one(state.all[0], call)
         state.snapshot.restore()
-        return self._call_itself(call, "the function changes what it reads")
+        raise CannotRun("the function changes what it reads")
 
-    def _record(self, call: _Call, state: _State, checked: bool) -> Recording:
-        recording = record(self._f, call.args, call.keywords, call.values, checked)
-        state.snapshot.watch(recording.values_read())
-        return recording
-
-    def _version(self, recording: Recording) -> _Version:
-        chooses = any(node.op and node.op.name == "where" for node in recording.order)
-        may_hide_nan = chooses or bool(recording.trace.watched)
-        code = generate(recording, self._name)
-        return _Version(code, may_hide_nan, recording.edits, self._as_nodes(recording))
-
-    def _as_nodes(self, recording: Recording) -> AsNodes | None:
-        has_variables = any(node.is_variable for node in recording.closed_over())
-        is_needed = has_variables and any(map(depends_on_variable, recording.outputs()))
-        return AsNodes(recording, self._name) if is_needed else None
-
-    def _run(self, state: _State, call: _Call) -> Any:
-        if state.labels and not state.labels.fit(call.others):
-            return self._call_itself(call, "pandas data had a NaN, or labels that need aligning")
-        for version in state.versions:
-            try:
-                return self._run_version(version, state, call)
-            except NotFinite:
-                continue
-        # After an inf or a NaN, the graph decides: it skips untaken branches, or it warns.
-        recording = self._record(call, state, checked=True)
-        if recording.trace.problems:
-            warn_non_finite(recording.trace.problems[0][0])
-        elif len(state.versions) < MAX_VERSIONS:
-            state.versions.append(version := self._version(recording))
-            return self._run_version(version, state, call)
-        result = mapped(recording.result, lambda x, _: plain(x) if isinstance(x, Node) else x)
-        return _finished(result, recording.edits, self._as_nodes(recording), call)
-
-    def _run_version(self, version: _Version, state: _State, call: _Call) -> Any:
-        code, may_hide_nan, edits, as_nodes = version
-        self._last, context = code, alerts.LOGGING.copy()
-        result = context.run(code.run, *call.values)
-        if met := context.get(alerts.MET):
-            if state.labels and any(message.startswith("invalid") for message in met):
-                return self._call_itself(call, "a NaN arose in pandas data")
-            overflowed = any(message.startswith("overflow") for message in met)
-            if overflowed and version is state.versions[0] and alerts.not_finite(result):
-                raise NotFinite  # regrouping the factors may be to blame
-            alerts.report(met, result, call.values, self._name, may_hide_nan)
-        return _finished(result, edits, as_nodes, call) if edits or as_nodes else result
-
-    def _call_itself(self, call: _Call, reason: str) -> Any:
-        """Where no trace holds, f is right as it stands. Its results take the usual form."""
-        self._last = f"the last call ran uncompiled, since {reason}"
-        return mapped(self._f(*call.args, **call.keywords), _as_result)
+    def _is_model(self, kind: Any) -> bool:
+        """Such a dataclass is not mere data: its methods may use a float in `if self.rate > 0`."""
+        methods = [vars(base) for base in kind.__mro__] if isinstance(kind, type) else []
+        has_ours = any("__call__" in x or any(y is self for y in x.values()) for x in methods)
+        return has_ours and is_dataclass(kind)
 
 
-def _finished(result: Any, edits: list[Any], as_nodes: AsNodes | None, call: _Call) -> Any:
-    result = as_nodes(result, call.values) if as_nodes else result
-    return write_back(result, edits, (call.args, call.keywords)) if edits else result
+def _obstacle(captured: Captured) -> str:
+    if not captured.is_complete:
+        return "the function reads a clock, a file or an iterator"
+    ops = (x for x in captured.objects.values() if isinstance(x, Primitive))
+    draws = any(op.kind is Kind.CUSTOM and may_draw(Captured(op.forward)) for op in ops)
+    return "one of its primitives may draw random numbers" if draws else ""
 
 
 def _as_result(leaf: Any, path: Any) -> Any:
+    """What the function itself gave, in the form that compiled code would."""
     if isinstance(leaf, Node):
         return leaf if depends_on_variable(leaf) else plain(leaf)
     return np.array(leaf) if isinstance(leaf, np.ndarray | list) or is_pandas(leaf) else leaf

@@ -3,6 +3,7 @@
 import enum
 import types
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,16 @@ from ..core.foreign import labels_of
 
 BY_VALUE = (int, str, bytes, range, frozenset, np.dtype, enum.Enum)
 _METHODS = (types.MethodType, types.BuiltinMethodType)  # each look-up makes a new, equal one
+
+
+@dataclass(slots=True)
+class Call:
+    """The arguments, as they were given and as `describe` sorted them."""
+
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+    values: list[Array]
+    others: list[Any]
 
 
 class HasNode(Exception):

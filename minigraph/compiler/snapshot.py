@@ -1,5 +1,6 @@
 """Tell, on every call, whether anything that a traced function can read has changed."""
 
+import itertools
 import operator
 import pickle
 import sys
@@ -45,21 +46,17 @@ class Snapshot:
         return is_same and self._contents_hold()
 
     def _contents_hold(self) -> bool:
-        for collection, old in self._collections:
-            now = items_of(collection)
-            if len(now) != len(old) or not (
-                all(map(operator.is_, now, old)) or all(map(_same, now, old))
-            ):
-                return False
-        return all(_has_contents(array, saved) for array, saved in self._arrays)
+        if not all(itertools.starmap(_has_items, self._collections)):
+            return False
+        return all(itertools.starmap(_has_contents, self._arrays))
 
     def restore(self) -> None:
         """Undo what was changed."""
         for place in self._places:
-            if place.read() is not place.value and place.owner is not sys.modules:
+            if not _same(place.read(), place.value) and place.owner is not sys.modules:
                 place.restore()
         for collection, old in self._collections:
-            if hasattr(collection, "clear"):
+            if hasattr(collection, "clear") and not _has_items(collection, old):
                 collection.clear()
                 half = len(old) // 2
                 items = (
@@ -80,6 +77,11 @@ def _same(now: Any, old: Any) -> bool:
     if type(now) is tuple:
         return len(now) == len(old) and all(map(_same, now, old))
     return isinstance(now, IMMUTABLE) and bool(now == old) and (now != 0 or str(now) == str(old))
+
+
+def _has_items(collection: Any, old: list[Any]) -> bool:
+    now = items_of(collection)
+    return len(now) == len(old) and (all(map(operator.is_, now, old)) or all(map(_same, now, old)))
 
 
 def _is_frozen(array: Any) -> bool:

@@ -4,13 +4,13 @@ The generated code gives its value. Its rule goes back through a copy of the rec
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import graph
-from ..containers import mapped
+from ..containers import leaves, mapped, matching_leaves, rebuild
 from ..core import Array, Kind, Node, Primitive, Sweep, as_node, in_order
 from ..core.arrays import private_copy, sealed
 from ..core.guards import checked_sweep
@@ -23,27 +23,26 @@ def depends_on_variable(node: Node) -> bool:
     return leads_to(node, lambda source: source.is_variable)
 
 
-class AsNodes:
-    """Makes nodes of the results of one recording that need it."""
+def as_nodes(recording: Recording, name: str) -> Callable[[Any, list[Array]], Any] | None:
+    """What makes nodes of the results that need it, given the arguments; None if none does."""
+    closed_over = recording.closed_over()
+    if not any(node.is_variable for node in closed_over):
+        return None
+    ops = {
+        i: _as_primitive(name, [*closed_over, *recording.arguments], leaf)
+        for i, leaf in enumerate(leaves(recording.result))
+        if isinstance(leaf, Node) and depends_on_variable(leaf)
+    }
+    shape = mapped(recording.result, lambda leaf, path: ...)
 
-    def __init__(self, recording: Recording, name: str) -> None:
-        self._closed_over = recording.closed_over()
-        sources = [*self._closed_over, *recording.arguments]
-        self._ops: dict[Any, Primitive] = {}
-
-        def note(leaf: Any, path: Any) -> None:
-            if isinstance(leaf, Node) and depends_on_variable(leaf):
-                self._ops[path] = _as_primitive(name, sources, leaf)
-
-        mapped(recording.result, note)
-
-    def __call__(self, result: Any, values: list[Array]) -> Any:
-        """The generated code's result for these arguments, with nodes in it."""
-        inputs = (*self._closed_over, *(Node(private_copy(value)) for value in values))
-        return mapped(
-            result,
-            lambda x, path: Node(sealed(x), self._ops[path], inputs) if path in self._ops else x,
+    def with_nodes(result: Any, values: list[Array]) -> Any:
+        inputs = (*closed_over, *(Node(private_copy(value)) for value in values))
+        found = enumerate(matching_leaves(shape, result, "the result"))
+        return rebuild(
+            shape, (Node(sealed(x), ops[i], inputs) if i in ops else x for i, x in found)
         )
+
+    return with_nodes if ops else None
 
 
 def _computed(node: Node, inputs: list[Node]) -> Node:
@@ -57,20 +56,20 @@ def _as_primitive(name: str, sources: list[Node], output: Node) -> Primitive:
     last: list[Any] = [None, (), []]  # one sweep serves the rules of all the inputs
 
     def replayed(inputs: Sequence[Array]) -> tuple[list[Node], Node]:
-        leaves = [x if isinstance(x, Node) else Node(x) for x in inputs]
-        return leaves, graph.rewrite(order, _computed, dict(zip(sources, leaves, strict=True)))[
+        starts = [x if isinstance(x, Node) else Node(x) for x in inputs]
+        return starts, graph.rewrite(order, _computed, dict(zip(sources, starts, strict=True)))[
             output
         ]
 
     def rule(i: int, upstream: Array, out: Array, *inputs: Array) -> Array:
         seen_upstream, seen_out, parts = last
         if seen_upstream is not upstream or seen_out is not out:
-            leaves, end = replayed(inputs)
-            floats = [leaf for leaf, x in zip(leaves, sources, strict=True) if x.is_variable]
-            sweep = Sweep(in_order([end]), floats, symbolic=isinstance(out, Node))
+            starts, end = replayed(inputs)
+            variables = [leaf for leaf, x in zip(starts, sources, strict=True) if x.is_variable]
+            sweep = Sweep(in_order([end]), variables, symbolic=isinstance(out, Node))
             seed = as_node(upstream) if sweep.symbolic else upstream
             found = checked_sweep(sweep, {end: seed})[0]
-            parts = [found.get(leaf) for leaf in leaves]
+            parts = [found.get(leaf) for leaf in starts]
             last[:] = upstream, out, parts
         return np.zeros_like(inputs[i]) if parts[i] is None else parts[i]
 

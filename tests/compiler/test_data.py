@@ -34,6 +34,19 @@ def test_dataclasses_go_in_and_come_out():
     assert mg.compile(lambda line: dataclasses.replace(line, b=1 - line.b))(Line(X, 3.0)).b == -2
 
 
+def test_a_model_may_branch_on_its_settings():
+    @dataclasses.dataclass
+    class Leaky:
+        slope: float
+
+        @mg.compile
+        def apply(self, x):
+            return np.where(x > 0, x, self.slope * x) if self.slope else x
+
+    for slope in (0.5, 0.0, 0.25):
+        assert_array_equal(Leaky(slope).apply(X), [1, -2 * (slope or 1), 3])
+
+
 def test_what_a_dataclass_holds_outside_its_fields():
     @dataclasses.dataclass
     class Normal:

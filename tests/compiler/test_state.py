@@ -172,7 +172,8 @@ def test_a_change_is_noticed_and_nothing_else(setup, result, change, monkeypatch
         ("m = Plain(); m.n = 0\ndef g(m): m.n += 1", "g(m) or m(x)", ""),
         ("m = Plain()\ndef g(x): m.last = x", "g(x) or m(x)", ""),
         ("n = itertools.count()\ndef g(): next(n)", "g() or x", ""),
-        ("", "print(end='') or x", ""),
+        ("import logging; log = logging.getLogger('user')", "log.warning('traced') or x", ""),
+        ("m = Slotted(); m.k = m", "hasattr(m, 'k') * x", ""),
     ],
 )
 def test_what_is_not_read_causes_no_trace(setup, result, change):
@@ -343,6 +344,7 @@ def test_a_variables_gradient_skips_the_branch_not_taken():
     [
         (np.log, -1.0, "invalid value encountered in log"),
         (np.log, 0.0, "divide by zero"),
+        (lambda x: [x[0], np.log(x[1])], 0.0, "divide by zero"),
         (np.exp, 1e3, "overflow"),
         (lambda x: (np.sqrt(x) > 0).mean(), -1.0, "sqrt"),
         (lambda x: mg.softmax(x), np.inf, "invalid"),
