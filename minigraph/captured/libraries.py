@@ -17,7 +17,7 @@ _LIBRARIES = ("<frozen", *(f"{x}{os.sep}" for x in [*_FOLDERS, Path(__file__).pa
 READ_A_FILE = {"read_text", "read_bytes", "readline", "readlines"}
 # What these give depends on something that no snapshot holds.
 READ_THE_WORLD = re.compile(
-    r"time\.|(builtins|_?io)\.(open|input|eval|exec|globals)$|os\.getenv|datetime\.date(time)?$"
+    r"time\.|(builtins|_?io)\.(open|input)$|os\.getenv|datetime\.date(time)?$"
     r"|numpy\.(load|loadtxt|genfromtxt|fromfile)$|pandas[\w.]*\.read_|cupy\.random|uuid\."
 )
 

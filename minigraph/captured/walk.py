@@ -50,6 +50,8 @@ _IMPLICIT = re.compile(
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _READ_ANY_ATTRIBUTE = {"getattr", "hasattr", "vars", "attrgetter", "methodcaller", "asdict"}
 _READ_ANY_ATTRIBUTE |= {"astuple", "getmembers", "AttributeError"}
+_READ_ANY_GLOBAL = {"eval", "exec", "globals"}
+_READ_ANY_ATTRIBUTE |= _READ_ANY_GLOBAL
 
 
 class Captured:
@@ -124,6 +126,9 @@ class Captured:
                 self._follow(self._watch(cells[name], "cell_contents"), path)
             elif scope == "global" and name not in function.__globals__ and name in vars(builtins):
                 self._follow(vars(builtins)[name], path)
+                for other in list(function.__globals__) if name in _READ_ANY_GLOBAL else ():
+                    if not other.startswith("__"):
+                        self._queue.append(self._watch(function.__globals__, other, False))
             elif scope == "global":
                 self._follow(self._watch(function.__globals__, name, False), path)
             elif scope == "module":

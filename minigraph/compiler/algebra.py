@@ -71,6 +71,18 @@ def factor_in(build: Builder, step: Step) -> Step | None:
     return None if is_square else build.make(product.op, *inputs, like=step)
 
 
+def minus_abs(build: Builder, step: Step) -> Step | None:
+    """x where(x >= 0, -1, 1), as sigmoid and softplus have it, if no gradient needs that sign."""
+    x, sign = step.inputs
+    if sign.op != "where" or not build.is_used_once(sign) or x.dtype != sign.dtype:
+        return None
+    test, a, b = sign.inputs
+    if test.op == "greater_equal" and test.inputs[0] is x and test.inputs[1].equals(0):
+        is_sign = a.equals(-1) and b.equals(1)
+        return _scaled(build, -1, build.make("abs", x, like=x)) if is_sign else None
+    return None
+
+
 def common_factor(build: Builder, step: Step) -> Step | None:
     """a x + a y is a (x + y)."""
     (a, x), (b, y) = map(_factored, step.inputs)
@@ -255,6 +267,7 @@ def shared_powers(build: Builder, step: Step) -> Step | None:
 
 ALGEBRA = table(
     (merged_factors, ["multiply", "divide", "negative"]),
+    (minus_abs, ["multiply"]),
     (factor_in, ["multiply", "divide", "negative"]),
     (factor_out, ["multiply", "divide", "matmul", "sum"]),
     (joined_branches, ["add", "subtract"]),

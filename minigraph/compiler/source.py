@@ -64,6 +64,7 @@ class _Writer:
         """A step that is used once joins the expression that uses it, unless it is notable."""
         uses = Counter([source for step in self.program.steps for source in step.inputs])
         outputs, lines = set(self.program.outputs), []
+        assigned = {step.inputs[1] for step in self.program.steps if _is_written_in_place(step)}
         nested: dict[Step, tuple[int, list[Step]]] = {}
         for step in self.program.steps:
             if step.op in ("input", "constant"):
@@ -75,6 +76,7 @@ class _Writer:
                 reads += inner_reads
             alone = step.stands_out or step.op in STATEMENTS or step in outputs
             overwritable = bool(step.shape) and step.size >= LARGE and is_fresh(step)
+            overwritable &= step not in assigned
             if uses[step] == 1 and count < MAX_NESTED and not alone and not overwritable:
                 nested[step] = count, reads
             else:
@@ -168,7 +170,7 @@ class _Writer:
         if step.op in EFFECTS:
             return self._effect(step)
         spare = next((x for x in step.inputs if self._is_spare(x, step, number)), None)
-        if spare and spelling.is_ufunc(step) and step.op != "power" and step.size >= LARGE:
+        if spare and _takes_out(step) and step.size >= LARGE:
             return [self._overwriting(step, spare)]
         if step.op == "add_at" and spare is step.inputs[0]:
             self._renamed(step, spare, keeps_name=True)
@@ -194,7 +196,11 @@ class _Writer:
         target, value = (self._text(source).code for source in step.inputs)
         target += f"[{spelling.index(params['key'], [])}]" if params.get("key") else ""
         symbol = "=" if step.op == "store" or params.get("assigns") else "+="
-        return [f"{target}{'[rows]' * (step.op == 'add_rows')} {symbol} {value}"]
+        target += "[rows]" * (step.op == "add_rows")
+        if _is_written_in_place(step) and (last := step.inputs[1]) not in self.name:
+            operands = ", ".join(self._text(source, last).code for source in last.inputs)
+            return [f"np.{last.op}({operands}, out={target})"]
+        return [f"{target} {symbol} {value}"]
 
     def _named(self, step: Step) -> str:
         origin = step.gradient_of
@@ -297,6 +303,16 @@ class _Writer:
     def _literal(self, value: Any) -> str:
         is_simple = value is None or type(value) in (bool, int, str)
         return repr(value) if is_simple else self.names.of(value, "static")
+
+
+def _is_written_in_place(step: Step) -> bool:
+    """Whether a block's last op can write straight into the rows of the whole array."""
+    is_assigned = step.op == "add_rows" and step.params.get("assigns", False)
+    return is_assigned and _takes_out(step.inputs[1])
+
+
+def _takes_out(step: Step) -> bool:
+    return spelling.is_ufunc(step) and step.op != "power"  # `**` has short cuts that np.power lacks
 
 
 def _is_whole(step: Step) -> bool:

@@ -18,6 +18,7 @@ def tuned(program: Program, assume_finite: bool) -> Program:
     columns = {step.inputs[0].shape for step in program.steps if _is_short_row_extreme(step)}
     products = sum(step.op == "matmul" for step in program.steps)
     rewrites = table(
+        (where_as_sign, ["where"]),
         *[(where_as_product, ["where"])] * assume_finite,
         (parts_in_place, ["scatter_parts"]),
         (sparse_addition, ["add"]),
@@ -36,7 +37,7 @@ def tuned(program: Program, assume_finite: bool) -> Program:
 
 
 def where_as_ufunc(build: Builder, step: Step) -> Step | None:
-    """The choices in relu, sigmoid and softplus are a maximum and an absolute value."""
+    """The choices in relu and softplus are each a maximum."""
     condition, a, b = step.inputs
     if condition.op not in ("less_equal", "greater_equal") or not condition.inputs[1].equals(0):
         return None
@@ -47,8 +48,6 @@ def where_as_ufunc(build: Builder, step: Step) -> Step | None:
         return (
             build.make("maximum", x, _zeros(build, x), like=x) if a.equals(0) and b is x else None
         )
-    if a is x and b.op == "negative" and b.inputs[0] is x:
-        return build.make("abs", x, like=x)
     return build.make("fmax", x, b, like=x) if a is x and b.equals(0) else None
 
 
@@ -59,6 +58,15 @@ def _zeros(build: Builder, x: Step) -> Step:
 
 
 AS_UFUNCS = table((where_as_ufunc, ["where"]))
+
+
+def where_as_sign(build: Builder, step: Step) -> Step | None:
+    """where(mask, -1, 1) is 1 - 2 mask."""
+    mask, a, b = step.inputs
+    if not (a.equals(-1) and b.equals(1) and mask.dtype == bool and step.size >= LARGE // 8):
+        return None
+    twice = build.make("multiply", mask, build.constant(step.dtype.type(2)), like=step)
+    return build.make("subtract", build.constant(step.dtype.type(1)), twice, like=step)
 
 
 def where_as_product(build: Builder, step: Step) -> Step | None:

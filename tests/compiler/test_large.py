@@ -32,6 +32,7 @@ STEPS = [
     lambda a, b: np.where(ROW > 0, a * ROW, 0) + a * COLUMN,
     lambda a, b: -(a * ROW) / (2 + b[0] ** 2) * b[1, 2],
     lambda a, b: mg.sigmoid(a) + mg.relu(b - 0.1),
+    lambda a, b: mg.softplus(a) - mg.log_sigmoid(2 * b),
     lambda a, b: mg.softmax(a) * b,
     lambda a, b: mg.log_softmax(a, 0) / 9,
     lambda a, b: a - b.mean(),

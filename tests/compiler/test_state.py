@@ -58,6 +58,8 @@ CHANGES = [
     ("", "helper(x)", "def helper(x): return x"),
     ("", "helper(x)", "helper.__code__ = (lambda x: x).__code__"),
     ("", "sum([k * x for _ in range(2)])", "k = 3.0"),
+    ("m = Plain()", "eval('m.k') * x", "m.k = 3.0"),
+    ("", "globals()['k'] * x", "k = 3.0"),
     ("k = 0.0", "np.arctan2(k, -abs(x))", "k = -0.0"),
     ("on = True", "x if on else -x", "on = False"),
     ("g = mg.grad(lambda x: (helper(x) ** 2).sum())", "g(x)", "k = 3.0"),
