@@ -42,6 +42,8 @@ class Place:
 
 def items_of(collection: Any) -> list[Any]:
     """All that a list, a set or a dict holds, keys included."""
+    if isinstance(collection, np.ndarray):  # of objects
+        return list(collection.flat)
     is_mapping = isinstance(collection, dict | MappingProxyType)
     return [*collection, *collection.values()] if is_mapping else list(collection)
 

@@ -87,7 +87,11 @@ class Captured:
             return
         self.objects[id(value)] = value
         is_output = isinstance(value, io.IOBase) or type(value).__module__ == "logging"
-        if is_output or isinstance(value, (Node, np.ufunc, np.generic, np.dtype)):
+        if (
+            is_output
+            or value is sys.modules
+            or isinstance(value, (Node, np.ufunc, np.generic, np.dtype))
+        ):
             return
         if isinstance(value, FunctionType):
             self._visit_function(value)
@@ -104,6 +108,9 @@ class Captured:
             self._queue += value.func, value.args, value.keywords
         elif isinstance(value, type | ModuleType) and self._is_library(value):
             self._note_library(value)
+        elif isinstance(value, np.ndarray) and value.dtype == object:
+            self.collections.append(value)
+            self._queue += items_of(value)
         elif self._is_array(value):
             self.arrays.append(value)
         else:
@@ -264,7 +271,10 @@ class Captured:
 
     def _watch(self, owner: Any, key: Any, is_attribute: bool = True) -> Any:
         if (id(owner), key, is_attribute) not in self.places:
-            self.places[id(owner), key, is_attribute] = Place.of(owner, key, is_attribute)
+            place = Place.of(owner, key, is_attribute)
+            if not isinstance(place.value, IMMUTABLE) and place.read() is not place.value:
+                return MISSING  # each look-up makes it anew, so nothing is kept here
+            self.places[id(owner), key, is_attribute] = place
         return self.places[id(owner), key, is_attribute].value
 
     def _note_library(self, thing: Any) -> None:

@@ -19,10 +19,10 @@ from ..core.tracing import TRACES
 from ..randomness import may_draw
 from ..transforms import plain
 from .labels import is_pandas
-from .runtime import NotFinite
+from .runtime import CannotRun, NotFinite
 from .signature import Call, HasNode, describe
 from .variables import depends_on_variable
-from .versions import CannotRun, Versions
+from .versions import Versions
 
 MAX_TRACES = 32
 MAX_MISSES = 3  # calls in a row that are each traced; after that, tracing is not worth its time

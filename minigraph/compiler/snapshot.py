@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..captured import IMMUTABLE, Captured, Place, items_of
+from .runtime import CannotRun
 
 
 class Snapshot:
@@ -22,7 +23,10 @@ class Snapshot:
         self.watch(captured.places.values())
         self._collections = [(each, items_of(each)) for each in captured.collections]
         arrays = (array for array in captured.arrays if not _is_frozen(array))
-        self._arrays = [(array, [bytes(part) for part in _contents(array)]) for array in arrays]
+        try:
+            self._arrays = [(array, [bytes(part) for part in _contents(array)]) for array in arrays]
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise CannotRun(f"the function reads data that cannot be compared: {error}") from None
 
     def watch(self, places: Iterable[Place]) -> None:
         """Add some places."""

@@ -13,16 +13,12 @@ from . import alerts
 from .labels import Labels, is_pandas
 from .passes import generate
 from .recording import Recording, record, write_back
-from .runtime import NotFinite
+from .runtime import CannotRun, NotFinite
 from .signature import Call
 from .snapshot import Snapshot
 from .variables import as_nodes
 
 MAX_VERSIONS = 8
-
-
-class CannotRun(Exception):
-    """No generated code is right for this call. The message says why."""
 
 
 class Version:

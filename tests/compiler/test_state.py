@@ -117,6 +117,7 @@ CHANGES = [
     ("a = np.ones((3, 6)); b = a[:, ::2].T", "b @ x", "a[1, 2] = 3"),
     ("a = np.ones(1); b = np.broadcast_to(a, 3)", "b * x", "a[0] = 3"),
     ("a = np.ones(3); m = (a,)", "m[0] * x", "a[1] = 3"),
+    ("a = np.array([lambda x: k * x])", "a[0](x)", "k = 3.0"),
     ("a = np.array(2.0)", "a * x", "a[()] = 3"),
     ("a = np.zeros(3, [('k', float)])", "a['k'] * x", "a['k'][0] = 3"),
     ("a = pd.DataFrame({'k': X, 'name': list('abc')})", "a['k'].values * x", "a.loc[1, 'k'] = 3"),
@@ -175,6 +176,7 @@ def test_a_change_is_noticed_and_nothing_else(setup, result, change, monkeypatch
         ("m = Plain()\ndef g(x): m.last = x", "g(x) or m(x)", ""),
         ("n = itertools.count()\ndef g(): next(n)", "g() or x", ""),
         ("import logging; log = logging.getLogger('user')", "log.warning('traced') or x", ""),
+        ("m = dict[str, float]", "hasattr(m, 'k') * x", ""),
         ("m = Slotted(); m.k = m", "hasattr(m, 'k') * x", ""),
     ],
 )
@@ -252,6 +254,11 @@ def test_what_no_snapshot_holds_is_read_each_time(tmp_path):
     assert [f(1.0), f(1.0), f(1.0)] == [1, 2, 3]
     f = mg.compile(lambda x: time.perf_counter() * x)
     assert f(1.0) < f(1.0)
+    table = pd.Series([lambda x: x])
+    f = mg.compile(lambda x: table[0](x))
+    f(1.0)
+    table[0] = lambda x: 2 * x
+    assert f(1.0) == 2
     f = mg.compile(lambda x: np.load(path) * x)
     for k in (2.0, 3.0):
         np.save(path, k)
