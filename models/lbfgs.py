@@ -23,7 +23,7 @@ from .whitening import (
 
 Bases = Callable[[float], tuple[Array, np.dtype[Any]]]  # l2 / curvature -> a basis, and its dtype
 
-REGRESSION_GAP = 1e-4  # × tol: a regression is read for its weights, which have half the digits
+REGRESSION_GAP = 1e-3  # × tol: a regression is read for its weights, which have half the digits
 
 
 @dataclass

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 
 from .samples import Array, Moments, Samples, dense, float_type, place
 
-FAR = 20  # usual radii; minibatch steps bear the squeeze of a value that is this far out
+GAP = 10  # to minibatch steps, an outlier is this many times farther out than the value before it
 CRUSHING = 300  # a column that is squeezed this many times is lost to any solver
 
 
@@ -40,24 +40,34 @@ def without_outliers(
         columns = np.maximum(moments.high - past.mean, past.mean - moments.low) > 12 * past.spread
     centre, radius, differing = _usual(samples, columns)
     if past and len(samples) < 16 <= past.count:  # too few rows to tell what is usual
-        centre, radius = past.mean, past.spread
+        centre, radius = past.mean, 3 * past.spread
         columns &= radius > 0
     else:
         columns &= differing >= 8
-    for j, values, sides in _beyond(samples, moments, centre, FAR * radius, columns):
-        rows = np.flatnonzero(sides[0] | sides[1])
-        if len(rows) <= max(3, len(samples) // 100):
-            continue
-        columns[j], code = False, values[rows[0]]  # so many are data, which clipping would blur
-        is_code = np.all(values[rows] == code) and abs(code - centre[j]) > CRUSHING * radius[j]
-        if is_code and refuses_codes:
+    reach = GAP * radius
+    for j, values, _ in _beyond(samples, moments, centre, reach, columns):
+        distances = abs(values - centre[j])
+        edge = _before_gap(distances, radius[j])
+        rows, reach[j] = np.flatnonzero(distances > edge), GAP / 2 * edge
+        columns[j] = (
+            0 < len(rows) <= max(3, len(samples) // 100)
+        )  # more are data, not to be blurred
+        is_code = len(np.unique(values[rows])) == 1 and distances.max() > CRUSHING * radius[j]
+        if refuses_codes and is_code and not columns[j]:
             row = rows[0] if samples.numbers is None else samples.numbers[rows[0]]
             raise ValueError(
-                f"X has {code:.10g} at {place((row, j), samples.names)} and in {len(rows) - 1} "
-                f"more rows, where values are otherwise {centre[j]:.3g} ± {radius[j]:.3g}. That "
-                "would hide them from the network: if it stands for 'missing', fill those entries"
+                f"X has {values[rows[0]]:.10g} at {place((row, j), samples.names)} and in "
+                f"{len(rows) - 1} more rows, where values are otherwise {centre[j]:.3g} ± "
+                f"{radius[j]:.3g}. That would hide them from the network: if it stands for "
+                "'missing', fill those entries first"
             )
-    return _clipped(samples, centre, FAR * radius, columns) if columns.any() else samples
+    return _clipped(samples, centre, reach, columns) if columns.any() else samples
+
+
+def _before_gap(distances: Array, radius: float) -> float:
+    """The last distance before the first gap. A long tail has none, and is left as it is."""
+    tail = np.append(radius, np.sort(distances[distances > radius]))
+    return float(tail[np.argmax(np.append(tail[1:] > GAP * tail[:-1], True))])
 
 
 def _usual(samples: Samples, columns: Array) -> tuple[Array, Array, Array]:
@@ -82,10 +92,10 @@ def _beyond(
     columns &= (moments.low < centre - reach) | (moments.high > centre + reach)
     if not columns.any():
         return
-    chosen = samples.X[:, columns]
-    chosen = chosen.tocsc() if issparse(chosen) else chosen
-    for i, j in enumerate(np.flatnonzero(columns).tolist()):
-        values = dense(chosen[:, i : i + 1])[:, 0]
+    X, numbers = samples.X, np.flatnonzero(columns).tolist()
+    chosen = X[:, numbers].tocsc() if issparse(X) else None
+    for i, j in enumerate(numbers):
+        values = dense(X[:, j]) if chosen is None else dense(chosen[:, i : i + 1])[:, 0]
         yield j, values, (values < centre[j] - reach[j], values > centre[j] + reach[j])
 
 

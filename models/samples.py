@@ -107,16 +107,18 @@ class Moments:
     @classmethod
     def of_sparse(cls, X: Array, weights: Array) -> Moments:
         """The statistics of a whole sparse matrix, whose absent entries are zeros."""
-        has_zeros = np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
-        low, high = (np.where(has_zeros, 0, bound).astype(X.dtype) for bound in (np.inf, -np.inf))
-        if not has_zeros.all() or X.data.min(initial=0) < 0:
+        full = np.flatnonzero(np.bincount(X.indices) == X.shape[0])
+        low, high = np.zeros((2, X.shape[1]), X.dtype)
+        low[full], high[full] = np.inf, -np.inf
+        if len(full) or X.data.min(initial=0) < 0:
             np.minimum.at(low, X.indices, X.data)
         np.maximum.at(high, X.indices, X.data)
         low, high = low.astype(np.float64), high.astype(np.float64)
         shares = weights / weights.sum()
-        mean = np.clip(shares @ X, low, high)
-        squares = type(X)((np.square(X.data, dtype=np.float64), X.indices, X.indptr), X.shape)
-        variance = _variance(shares @ squares, mean, high - low, shares)
+        columns = X.T  # a new matrix, whose data can be replaced
+        mean = np.minimum(np.maximum(columns @ shares, low), high)
+        columns.data = np.square(X.data, dtype=np.float64)
+        variance = _variance(columns @ shares, mean, high - low, shares)
         return cls(X.shape[0], float(weights.sum()), mean, variance, low, high)
 
     def merged(self, other: Moments) -> Moments:

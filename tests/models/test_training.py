@@ -323,3 +323,22 @@ def test_large_values_that_are_data_stay_apart():
     amounts = np.array([0, 1000, 2000, 0])[y] + rng.normal(size=400)
     X = np.column_stack([amounts, 99_999 * (y == 3)])
     assert MLPClassifier(16, tol=1e-4, random_state=0).fit(X, y).score(X, y) == 1
+
+
+def test_a_long_tail_is_trained_on_as_it_is_unless_a_value_stands_apart():
+    X = np.random.default_rng(0).lognormal(0, 2, (2000, 1))
+    y, model = X[:, 0] > 1, LogisticRegression(solver="sgd", lr=1e-12, batch_size=None)
+    model.partial_fit(X, y).coef_ = np.array([[-1.0]])  # the loss now grows with every value
+    expected = model.loss_graph(X, y).value
+    assert model.partial_fit(X, y).loss_curve_[-1] == pytest.approx(expected)
+    X[y.argmax()] = 1e12
+    assert model.partial_fit(X, y).loss_curve_[-1] < 2 * expected
+
+
+def test_the_columns_of_a_long_tail_are_not_copied():
+    X = np.random.default_rng(0).lognormal(0, 1.5, (50_000, 60))
+    tracemalloc.start()
+    MLPClassifier(4, batch_size=1000).partial_fit(X, X[:, 0] > 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
