@@ -100,7 +100,7 @@ class Arguments:
 
 def is_pandas(leaf: Any) -> bool:
     """Whether it is a Series or a DataFrame."""
-    return hasattr(leaf, "iloc")
+    return hasattr(type(leaf), "iloc")
 
 
 def dressed_as(like: Any, array: Array) -> Any:

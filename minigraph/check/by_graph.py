@@ -218,7 +218,8 @@ class ByFunction(ByGraph):
         if sum(array.size for array in arrays) != self.values.size:
             return Unusable("meaning", _OTHER_MEANING.format("one shape", "another"))
         values, eps = joined(arrays), precision([*arrays, *self.replay.order])
-        slack = np.sqrt(eps) * (np.abs(self.values).max() + np.abs(self.layout.x).min() * eps**0.25)
+        inner = np.nan_to_num(np.abs(joined(list(self.replay.moving))), posinf=0).max()
+        slack = np.sqrt(eps) * np.abs(self.values).max() + 1e3 * eps * inner  # terms may cancel
         if not (close := np.isclose(values, self.values, 0, slack)).all():
             pair = (f"{each[np.argmin(close)]:.10g}" for each in (values, self.values))
             return Unusable("meaning", _OTHER_MEANING.format(*pair))

@@ -15,6 +15,7 @@ from .compare import GROUPS, ONE_BY_ONE, RESOLUTION, Comparison
 from .findings import arrays_of
 from .forms import Form, real
 from .matching import reading_of
+from .patterns import Data
 from .problem import NEARBY, Problem
 
 
@@ -116,7 +117,7 @@ class ByHand(Problem):
             rounding += 8 * coarse * largest
         return self.weighted(upstream, gradient, rounding, self.computed_in)
 
-    def data(self) -> list[tuple[str, Any]]:
+    def data(self) -> Data:
         """The arrays that the code is given or refers to, with their names."""
         given = zip(self.arguments.names, self.arguments.leaves, strict=True)
         return arrays_of(dict(given), *self.form.functions)

@@ -16,7 +16,7 @@ AHEAD = 12  # values that are searched for one that clears an earlier one
 
 
 class Evidence:
-    """Measurements on a run that returns the gradient vector at x. Each is made when it is needed."""
+    """Measurements on a run that returns the gradient vector at x, each made when needed."""
 
     def __init__(
         self, forward: Forward, backward: Trace, x: Array, outputs: Callable[[Array], Array]
@@ -30,7 +30,7 @@ class Evidence:
         self.factor = functools.cache(self._factor)
         self.is_cleared = functools.cache(self._is_cleared)
         self._slopes_in = functools.cache(self._measure_in)
-        # The values that are returned as part of the gradient, and how many times the truth each is.
+        # The values that end up in the gradient, and how many times the truth each is.
         self.results = {
             value: found[0].factor(value.data.ravel(found[1]))
             for value in self.values
@@ -63,7 +63,7 @@ class Evidence:
         return [value, *(each for each in self.backward.values if each.source is value)]
 
     def place(self, value: Value) -> tuple[Slopes, str] | None:
-        """If it is part of the returned gradient: the slopes there, and the order of its entries."""
+        """If it is part of the returned gradient: the slopes there, and its entries' order."""
         for order in "CF" if value.data.any() else "":
             start, rest = divmod(self._returned.find(value.data.astype(float).tobytes(order)), 8)
             if not rest and (slopes := self._slopes_in(start, value.data.size)):
@@ -113,7 +113,8 @@ class Evidence:
         """Whether it is used as it stands, and is not only a stage on the way to its successor."""
         later = self.successor.get(value)
         return not later or any(
-            other.time < later.time and later.step not in other.step.callers
+            other.time < later.time
+            and (other in self.results or later.step not in other.step.callers)
             for other in self.affects(value)
             if other in self.values
         )

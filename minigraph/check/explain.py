@@ -119,7 +119,9 @@ def _explained(report: Report, problem: Problem, comparison: Comparison) -> Repo
         return _with_line(report, problem, comparison)
     except OutOfTime:
         problem.notes["time"] = "Finding the wrong line took too long: try fewer samples or steps."
-        return report
+    except Exception:  # the code may not run in float64, or in the same way twice
+        pass
+    return report
 
 
 def _with_pattern(report: Report, comparison: Comparison, data: Data) -> Report:
@@ -156,12 +158,8 @@ def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Repor
     def results(point: Array) -> Array:
         return joined(problem.results(point))
 
-    try:
-        forward = Trace(lambda: results(x), budget, files)
-        backward = Trace(lambda: problem.gradient(x, upstream, wide=True), budget, files)
-    except Exception:  # the gradient need not take float64
-        budget.check()
-        return report
+    forward = Trace(lambda: results(x), budget, files)
+    backward = Trace(lambda: problem.gradient(x, upstream, wide=True), budget, files)
     if (guarded := _with_guard(report, problem, comparison, [forward, backward])) is not None:
         return guarded
     if found := Search(Forward(forward, upstream), backward, x, results).find():

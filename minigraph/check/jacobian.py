@@ -52,12 +52,13 @@ class ByJacobian(ByHand):
         """Each column that was probed on its own, measured row by row; and the worst entry."""
         claimed = self.matrix()
         measured, allowance = np.full((2, *claimed.shape), math.nan)
+        sizes = np.abs(self.values) + np.nan_to_num(np.abs(claimed) @ np.abs(self.layout.x))
         table_of(comparison)  # in a large Jacobian, this probes a sample of the columns
         for probe in comparison.probes:
             if probe.line.entries.size == 1 and not probe.measured.gap:
                 (j,), step = probe.line.entries, probe.measured.step
                 near, far = (self._column(j, h) for h in (step, RATIO * step))
-                roundoff = 16 * self.computed_in * np.abs(self.values).max() / step
+                roundoff = 64 * self.computed_in * sizes / step
                 measured[:, j] = near + (near - far) / (RATIO**2 - 1)
                 allowance[:, j] = abs(near - far) + roundoff
         allowance += max(1e-6, 100 * self.claimed_in) * np.abs(measured)

@@ -31,8 +31,9 @@ def reading_of(arguments: Arguments, result: Any, fits: Callable[[Any, int], boo
     names = (
         ", ".join(arguments.parameters[k] for k in _owners(arguments, arguments.arrays)) or "none"
     )
+    why = next((error for error in errors if "keys" in error), [*errors, "none is given"][0])
     raise ValueError(
-        f"cannot tell which argument each gradient is for: {[*errors, 'none is given'][0]}. "
+        f"cannot tell which argument each gradient is for: {why}. "
         f"The arguments that can have one are: {names}. Return one gradient, a tuple of them in "
         "that order, or a dict by name; or choose, as in gradcheck(f, X, w, grad=df, argnums=1)"
     )

@@ -85,6 +85,7 @@ class Forward:
             whole = np.zeros(value.data.shape)
             whole[part] = offset.reshape(whole[part].shape)
             with _Nudge(use[1].path if use else value.path, whole, value.in_place) as nudge:
+                actions: dict[int, list[Action]]
                 if use:
                     actions = {use[0].start: [nudge.apply], use[0].end: [nudge.take_back]}
                 else:

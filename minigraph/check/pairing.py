@@ -128,7 +128,7 @@ class Pairing:
         )
 
     def differs_from_forward(self, value: Value) -> bool:
-        """Whether it repeats a value of the forward pass under that value's name, but not rightly."""
+        """Whether it has the name of a value of the forward pass, but other numbers."""
         word, others = word_of(value), self.by_size[value.data.size]
         namesakes = [each for each in others if each.written and word_of(each) == word != RETURNED]
         return any(map(self.forward.slopes, namesakes)) and not any(
@@ -204,7 +204,7 @@ class Pairing:
 
     @functools.cached_property
     def _operands(self) -> list[tuple[Step, Value, Use]]:
-        """Each step with a product, an array that it reads, and weights: no long loop writes those."""
+        """Each step with a product, an array that it reads, and weights, which no loop writes."""
         steps = self.forward.trace.steps
         runs = Counter(step.statement for step in steps)
         return [

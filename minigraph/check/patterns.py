@@ -220,7 +220,10 @@ def _penalty(table: Table, entries: Array) -> Pattern | None:
 def _corrections(table: Table) -> Iterator[tuple[Pattern, Array]]:
     """The gradient as it would be without each of the slips that have no number to fit."""
     layout = table.layout
-    parts, wrong = layout.split(table.claimed), list(map(np.any, layout.split(table.wrong)))
+    parts, wrong = (
+        layout.split(table.claimed),
+        [bool(mask.any()) for mask in layout.split(table.wrong)],
+    )
     square = [part.ndim > 1 and part.shape[-1] == part.shape[-2] for part in parts]
     turned = [
         p.swapaxes(-1, -2) if w and s else p for p, w, s in zip(parts, wrong, square, strict=True)

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from .plot import Curve
     from .wrong_line import SourceLine
 
-_QUOTES = ("Line", "Guard")  # details that open with a line of code
 _COLOURS = {"pass": "#2f9a48", "fail": "#e5534b", "inconclusive": "#b7791f"}
 
 
@@ -62,16 +61,12 @@ class Report:
     def __str__(self) -> str:
         lines = [textwrap.fill(printable(f"{self.verdict.upper()}: {self.summary}"), 88)]
         for heading, text in self.details:
-            start = f"  {heading + ':':<13}"
-            quoted, *rest = (
-                printable(text, keep="\n").split("\n") if heading in _QUOTES else ["", text]
-            )
-            if quoted:  # a line of code is never wrapped
-                lines.append(start + quoted)
-                start = " " * len(start)
-            for paragraph in map(printable, rest):
-                indents = {"initial_indent": start, "subsequent_indent": " " * len(start)}
-                lines.append(textwrap.fill(paragraph, 88, break_on_hyphens=False, **indents))
+            start, (code, prose) = f"  {heading + ':':<13}", _split(heading, text)
+            indent = " " * len(start)
+            lines += [start + code] if code else []  # a line of code is never wrapped
+            first = indent if code else start
+            wrapper = textwrap.TextWrapper(88, first, indent, break_on_hyphens=False)
+            lines.append(wrapper.fill(prose))
         return "\n".join(lines)
 
     __repr__ = __str__
@@ -110,7 +105,12 @@ class Report:
         return draw(self._output, focus=self.node, highlight=self.node, note=note)
 
 
+def _split(heading: str, text: str) -> tuple[str, str]:
+    """The line of code that a detail opens with, if any, and the rest."""
+    code, _, prose = text.partition("\n") if heading in ("Line", "Guard") else ("", "", text)
+    return printable(code), printable(prose)
+
+
 def _html(heading: str, text: str) -> str:
-    code, _, rest = text.partition("\n") if heading in _QUOTES else ("", "", text)
-    quoted = f'<code style="white-space:pre-wrap">{html.escape(printable(code))}</code><br>'
-    return quoted * bool(code) + html.escape(printable(rest))
+    code, prose = map(html.escape, _split(heading, text))
+    return f'<code style="white-space:pre-wrap">{code}</code><br>{prose}' if code else prose

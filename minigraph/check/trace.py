@@ -22,13 +22,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import Array
+from .arguments import is_pandas
 
 Action = Callable[[FrameType, Any], None]
 """Something to do at one event of a run. It gets the frame, and what the frame is returning."""
 
 RETURNED = "return"  # the name of a function's result: no variable can have it
 DEPTH, WIDTH = 4, 100  # how far into containers and objects to look
-_ENDS = ("STORE_", "POP_TOP", "POP_JUMP", "JUMP", "FOR_ITER", "RETURN", "RESUME", "NOP", "END_")
+# The instructions after which a new line starts a new statement.
+_ENDS = re.compile(
+    "STORE_|DELETE_|POP_|JUMP|NOT_TAKEN|FOR_ITER|END_|RETURN|RAISE|RERAISE|RESUME|NOP"
+)
 _VARIABLE = re.compile("(LOAD|STORE)_(FAST|DEREF|GLOBAL|NAME)")
 _LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]) + os.sep, "<frozen")
 
@@ -118,7 +122,7 @@ def _statements(code: CodeType, filename: str) -> dict[int, Statement]:
             statement.words.add(op.argrepr if op.opname == "BINARY_OP" else op.argval)
         elif op.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and type(op.argval) is int:
             statement.words.add(op.argval)
-        found[op.offset], ended = statement, op.opname.startswith(_ENDS)
+        found[op.offset], ended = statement, bool(_ENDS.match(op.opname))
     return found
 
 
@@ -148,8 +152,8 @@ def parts_of(thing: Any) -> Any:
 
 
 def _is_float(thing: Any) -> bool:
-    if isinstance(thing, np.ndarray):
-        return thing.dtype.kind == "f" and thing.size > 0
+    if isinstance(thing, np.ndarray) or is_pandas(thing):
+        return bool(np.asarray(thing).dtype.kind == "f" and thing.size)
     return isinstance(thing, float | np.floating)
 
 
@@ -244,7 +248,9 @@ class Trace:
         self.budget.check()
         if step:
             step.end = now
-            names = [*sorted(step.statement.variables), *([RETURNED] * (event == "return"))]
+            # Python 3.11 runs a comprehension as a function. Its result belongs to the caller.
+            returns = event == "return" and not frame.f_code.co_name.endswith("comp>")
+            names = [*sorted(step.statement.variables), *([RETURNED] * returns)]
             self._look(frame, returned, step, names, written=True)
             del self._open[frame]
         if statement and event == "line":
@@ -274,9 +280,10 @@ class Trace:
         thing = holder[new.path[-1]]
         _, held, before = self._by_place.get(place, (None, None, None))
         _, known = self._by_array.get(id(thing), (None, None))
-        same = known is not None and known.data.tobytes() == thing.tobytes()
-        if before and held is thing and (same or not isinstance(thing, np.ndarray)):
-            return known or before
+        latest = known or (before if held is thing else None)
+        same = latest is not None and latest.data.tobytes() == np.asarray(thing).tobytes()
+        if latest and same and held is thing:
+            return latest
         new.previous = before
         if known and same:
             new.data, new.source = known.data, known

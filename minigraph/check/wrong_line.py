@@ -6,6 +6,7 @@ so those are weighed too. If that leaves a doubt, no line is named.
 """
 
 import linecache
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,6 +47,9 @@ class Search(Evidence):
         first = next(filter(self.is_wrong, self.values), None)
         if first is None:
             return self._swapped()
+        if np.isnan(first.data).any():
+            guilty = _first_nan(first)
+            return source_of(guilty.step.statement, _name(guilty)), "The NaN arises here."
         if (guilty := self._origin(first)) is None:
             return None
         guilty = self._wrong_operand(guilty) or self._misused(guilty) or guilty
@@ -56,9 +60,8 @@ class Search(Evidence):
 
     def _swapped(self) -> tuple[SourceLine, str] | None:
         """Right gradients that are returned in the wrong order."""
-        for value in filter(
-            self.is_misplaced, filter(self.wrong_results.__contains__, self.values)
-        ):
+        wrong = (value for value in self.results if value in self.wrong_results)
+        for value in filter(self.is_misplaced, wrong):
             if returned := [each for each in self.aliases(value) if each.path[0] == RETURNED]:
                 text = f"{value.name} is right, but it ends up in the place of another gradient."
                 return source_of(returned[-1].step.statement, value.name), text
@@ -70,11 +73,8 @@ class Search(Evidence):
         suspects = [value for value in inputs if not self.is_cleared(value)]
         accepted = {1.0, *(self.factor(value) or 1 for value in inputs if value not in suspects)}
         off = [value for value in suspects if self._is_off(value, accepted, wrong)]
-        if self.factor(wrong) and (right := self._right_before(wrong)):  # so its input has changed
-            scale = next(filter(None, map(self.factor, reversed(self.inputs(right)))), None)
-            later = (value for value in inputs if value.time > right.time and self.factor(value))
-            if changed := next((value for value in later if self.factor(value) != scale), None):
-                return changed
+        if rescaled := self._rescaled_input(wrong, inputs):
+            return rescaled
         if not self._explains_all(wrong):  # one slip is likelier than two
             common = list(filter(self._explains_all, suspects))
             if shared := [value for value in off if value in common]:
@@ -92,10 +92,15 @@ class Search(Evidence):
         match = self.match(value)
         return len(self.pairing.named_after(value)) == 1 and not (match and match.through)
 
-    def _right_before(self, value: Value) -> Value | None:
-        """A result that the same statement got right earlier."""
-        same = (each for each in self.results if each.step.statement is value.step.statement)
-        return next((v for v in same if v.time < value.time and self.results[v] == 1), None)
+    def _rescaled_input(self, wrong: Value, inputs: list[Value]) -> Value | None:
+        """If a statement was right before and is now off by a factor: where the scale changed."""
+        same = (each for each in self.results if each.step.statement is wrong.step.statement)
+        right = next((v for v in same if v.time < wrong.time and self.results[v] == 1), None)
+        if not (right and self.factor(wrong)):
+            return None
+        scale = next(filter(None, map(self.factor, reversed(self.inputs(right)))), None)
+        later = (value for value in inputs if value.time > right.time)
+        return next((value for value in later if self.factor(value) not in (scale, None)), None)
 
     def _explains_all(self, value: Value) -> bool:
         """Whether all later wrong results come from the statement that wrote this value."""
@@ -136,7 +141,9 @@ class Search(Evidence):
 
     def _carries_gradient(self, value: Value) -> bool:
         """Whether it is the first gradient or is computed from one, as a local slope is not."""
-        if any(map(self.factor, self.inputs(value))) or self.pairing.named_after(value):
+        if self.pairing.named_after(value) or "delta" in word_of(value):
+            return True
+        if any(map(self.factor, self.inputs(value))):
             return True
         named = [each for each in self.aliases(value) if self.pairing.sounds_like_a_gradient(each)]
         read = [use.value for each in (value, *named) for use in each.step.reads]
@@ -161,8 +168,8 @@ class Search(Evidence):
         return named and any(map(self.forward.slopes, computed))
 
     def _wrong_operand(self, value: Value) -> Value | None:
-        """If its line is the chain rule to the letter, the operand that is not what it should be."""
-        inputs = [each for each in self.inputs(value) if not self.factor(value)]
+        """If its line is the chain rule to the letter, the operand that must be wrong."""
+        inputs = [] if self.factor(value) else self.inputs(value)
         if (gradient := next(filter(self.factor, reversed(inputs)), None)) is None:
             return None
         for slope in reversed(inputs):  # dz = da * slope
@@ -228,7 +235,9 @@ class Search(Evidence):
 
     def _finding(self, value: Value) -> str:
         name, factor, match = _name(value), self.factor(value), self.match(value)
-        of = next(iter(self.pairing.named_after(value).values()), "")
+        names = set(self.pairing.named_after(value).values())
+        of = f"any {min(names, key=lambda name: (len(name), name))}" if names else ""
+        of = re.sub(r"\[\d+\]|\d+(?='\]$)", "", of) if len(names) > 1 else of[4:]
         if factor and factor != 1:
             times = f"{factor:g} times" if abs(factor) > 1 else f"1/{abs(1 / factor):g} of"
             times = "minus" if factor == -1 else f"minus {times}" if -1 < factor < 0 else times
@@ -247,6 +256,13 @@ class Search(Evidence):
 
 def _name(value: Value) -> str:
     return "the result" if value.path[0] == RETURNED else value.name
+
+
+def _first_nan(value: Value) -> Value:
+    """No nudge shows where a NaN came from, so follow what each step read."""
+    read = (use.value for use in value.step.reads if use.value.written)
+    earlier = [each for each in (value.source, *read) if each and np.isnan(each.data).any()]
+    return _first_nan(earlier[0]) if earlier else value
 
 
 def _is_multiple(a: Array, b: Array) -> bool:

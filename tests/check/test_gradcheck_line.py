@@ -1,0 +1,234 @@
+"""The wrong line of a backward pass by hand, and what the search leaves behind."""
+
+import bdb
+import linecache
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from check.backward_passes import outcome, programs, report_of, versions
+
+import minigraph as mg
+from minigraph.check import explain
+
+X, W = np.random.default_rng(0).normal(size=(2, 3, 3))
+SOURCE = """\
+import numpy as np
+def f(W, X):
+    z = X @ W
+    a = np.tanh(z)
+    da = 2 * a
+    dz = da * (
+        1 - z**2  # <b>
+    )
+    return np.sum(a**2), X.T @ dz
+"""
+
+
+def compiled(file="<cell 1>", source=SOURCE):
+    names = {}
+    exec(compile(source, file, "exec"), names)
+    return names["f"]
+
+
+def text_of(report):
+    return " ".join(str(report).split())
+
+
+@pytest.fixture(autouse=True)
+def no_hurry(monkeypatch):
+    monkeypatch.setattr(explain, "SECONDS", 60)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "a network that keeps everything on self",
+        "modules with their own gradients",
+        "no biases, and no name for a product",
+        "layer norm in stages, with shares",
+        "embeddings and a skip connection",
+        "a formula in stages, in Python floats",
+        "two neurons, by the chain rule in full",
+        "logistic regression on a data frame",
+    ],
+)
+def test_each_slip_is_named(title, tmp_path):
+    found = [
+        outcome(report_of(lines, tmp_path), guilty)
+        for lines, guilty in versions(programs("development")[title])
+    ]
+    assert found == ["right program"] + ["named"] * (len(found) - 1)
+
+
+def test_the_line_of_a_notebook_cell_is_quoted(monkeypatch):
+    entry = (len(SOURCE), None, SOURCE.splitlines(keepends=True), "<cell 1>")
+    monkeypatch.setitem(linecache.cache, "<cell 1>", entry)
+    report = mg.gradcheck(compiled(), W, X, grad=True)
+    line = report.line
+    assert (line.file, line.number, line.text, line.name) == ("<cell 1>", 6, "dz = da * (", "dz")
+    assert "<cell 1>:6 dz = da * ( da is right, and dz is not the gradient of z." in text_of(report)
+    assert "&lt;cell 1&gt;:6" in report._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "for _ in range(2): pass\n    ",
+        "while False: pass\n    ",
+        "if len(z):\n        ",
+        "for _ in range(1):\n        ",
+        "with np.errstate(all='ignore'):\n        ",
+        "try: {}[0]\n    except KeyError: pass\n    ",
+        "assert len(z)\n    ",
+        "b = 1; del b\n    ",
+    ],
+)
+def test_a_statement_is_told_from_the_one_before(before):
+    f = compiled(source=SOURCE.replace("dz =", f"{before}dz ="))
+    assert mg.gradcheck(f, W, X, grad=True).line.number == 6 + before.count("\n")
+
+
+def test_code_with_no_source_still_gets_a_number():
+    line = mg.gradcheck(compiled("<stdin>"), W, X, grad=True).line
+    assert (line.number, line.text) == (6, "")
+
+
+def test_a_pass_names_no_line():
+    assert (
+        mg.gradcheck(compiled(source=SOURCE.replace("z**2", "a**2")), W, X, grad=True).line is None
+    )
+
+
+def test_no_line_is_named_if_the_mean_could_go_on_either():
+    def f(w):
+        z = X @ w
+        dz = np.cos(z)
+        dw = X.T @ dz
+        return np.sin(z).mean(), dw
+
+    report = mg.gradcheck(f, W, grad=True)
+    assert (report.verdict, report.line) == ("fail", None)
+
+
+def test_a_forward_pass_that_is_repeated_wrongly():
+    def loss(w):
+        z = X @ w + 1
+        return np.sin(z).sum()
+
+    def gradient(w):
+        z = X @ w
+        dz = np.cos(z)
+        return X.T @ dz
+
+    assert mg.gradcheck(loss, W, grad=gradient).line.text == "z = X @ w"
+
+
+def test_gradients_that_are_returned_in_the_wrong_order():
+    def f(a, b):
+        da = 2 * b
+        db = 2 * a
+        return 2 * a @ b, db, da
+
+    assert mg.gradcheck(f, X[0], X[1], grad=True).line.text.startswith("return")
+
+
+def test_a_scalar_gate_that_forgets_its_upstream():
+    def backward(upstream, x, y):
+        dx = y * upstream
+        dy = x + 0
+        return dx, dy
+
+    assert mg.gradcheck(lambda x, y: x * y, 1.3, 0.7, backward=backward).line.name == "dy"
+
+
+def test_an_inner_softmax_with_only_its_diagonal():
+    def f(w):
+        z = X @ w
+        p = np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)
+        dp = 2 * p
+        dz = dp * p * (1 - p)
+        return np.sum(p**2), X.T @ dz
+
+    report = mg.gradcheck(f, W, grad=True)
+    assert report.line.name == "dz"
+    assert "diagonal of softmax" in text_of(report)
+
+
+def test_a_nan_is_followed_to_its_line():
+    def f(w):
+        z = np.maximum(X @ w, 0)
+        dz = 2 * z**2 / z
+        dw = X.T @ dz
+        return np.sum(z**2), dw
+
+    assert mg.gradcheck(f, W, grad=True).line.name == "dz"
+
+
+def test_values_in_pandas_objects_and_in_lists():
+    def on_pandas(w, frame):
+        z = frame @ w
+        dz = np.sin(z)
+        dw = frame.T @ dz
+        return np.sin(z).sum(), dw
+
+    def on_lists(w):
+        z = [float(x @ w) for x in X]
+        dz = [3 * each for each in z]
+        dw = X.T @ dz
+        return sum(each**3 for each in z), dw
+
+    assert mg.gradcheck(on_pandas, W[0], pd.DataFrame(X), grad=True).line.name == "dz"
+    assert mg.gradcheck(on_lists, W[0], grad=True).line.text.startswith("dz =")
+
+
+def test_the_data_that_was_nudged_is_as_it_was():
+    state = {"X": X.copy(), "scale": 0.5}
+
+    def f(w):
+        rows = state["X"][:2]
+        z = state["scale"] * (rows @ w) + state["X"][2]
+        dz = np.sin(z)
+        return np.sin(z).sum(), state["scale"] * rows.T @ dz
+
+    assert mg.gradcheck(f, W, grad=True).line.name == "dz"
+    assert state["scale"] == 0.5
+    assert np.array_equal(state["X"], X)
+
+
+def test_another_tracer_goes_on_working():
+    f, seen, before = compiled(), [], sys.gettrace()
+
+    def tracer(frame, event, arg):
+        seen.append(frame.f_code)
+
+    sys.settrace(tracer)
+    try:
+        line, after = mg.gradcheck(f, W, X, grad=True).line, sys.gettrace()
+        seen.clear()
+        f(W, X)
+    finally:
+        sys.settrace(before)
+    assert (line.number, after, seen[0]) == (6, tracer, f.__code__)
+
+
+def test_it_works_at_a_debuggers_prompt():
+    lines, before = [], sys.gettrace()
+
+    class Debugger(bdb.Bdb):
+        def user_line(self, frame):
+            lines.append(mg.gradcheck(compiled(), W, X, grad=True).line.number)
+
+    try:
+        Debugger().run("a = 1\nb = 2", {})
+    finally:
+        sys.settrace(before)
+    assert lines == [6, 6]
+
+
+def test_a_search_that_runs_out_of_time_says_so(monkeypatch):
+    monkeypatch.setattr(explain, "SECONDS", -1)
+    report = mg.gradcheck(compiled(), W, X, grad=True)
+    assert (report.verdict, report.line) == ("fail", None)
+    assert "too long" in text_of(report)
