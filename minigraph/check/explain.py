@@ -20,7 +20,7 @@ from .patterns import SOFTMAX, Data, Pattern, pattern_of, table_of
 from .plot import curve_of
 from .problem import FEW_GROUPS, Problem
 from .report import Report
-from .trace import Budget, OutOfTime, Trace
+from .trace import Budget, OutOfTime, TracedRun
 from .wrong_line import Search, source_of
 
 SECONDS = 1.5  # after which the search for the wrong line gives up
@@ -158,8 +158,8 @@ def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Repor
     def results(point: Array) -> Array:
         return joined(problem.results(point))
 
-    forward = Trace(lambda: results(x), budget, files)
-    backward = Trace(lambda: problem.gradient(x, upstream, wide=True), budget, files)
+    forward = TracedRun(lambda: results(x), budget, files)
+    backward = TracedRun(lambda: problem.gradient(x, upstream, wide=True), budget, files)
     if (guarded := _with_guard(report, problem, comparison, [forward, backward])) is not None:
         return guarded
     if found := Search(Forward(forward, upstream), backward, x, results).find():
@@ -168,7 +168,7 @@ def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Repor
 
 
 def _with_guard(
-    report: Report, problem: ByHand, comparison: Comparison, traces: list[Trace]
+    report: Report, problem: ByHand, comparison: Comparison, traces: list[TracedRun]
 ) -> Report | None:
     """A guard is to blame if the miss is slight, or is gone where no value is extreme."""
     pattern, miss = report.pattern, _relative_miss(comparison)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .trace import Step, Trace
+from .trace import Execution, TracedRun
 
 SMALL = 1e-3  # a constant up to this size may be there for safety
 _LIMITS = {"clip", "maximum", "minimum", "max", "min"}
 _POLES = {"log", "log2", "log10", "sqrt", "/"}
 
 
-def guards_in(trace: Trace, miss: float) -> Iterator[tuple[Step, str, float]]:
+def guards_in(trace: TracedRun, miss: float) -> Iterator[tuple[Execution, str, float]]:
     """Each step with a guard that acts strongly enough to explain a relative miss.
 
     With it come what to call the guard, and the size of its constant.

@@ -12,7 +12,7 @@ import numpy as np
 from ..core import Array
 from .claim import EPS
 from .differences import scales
-from .trace import RETURNED, Action, Step, Trace, Use, Value, holder_of
+from .trace import RETURNED, Action, Execution, TracedRun, Use, Version, holder_of
 
 STEP = 1e-6  # relative to each entry
 TOLERANCE = 1e-5  # of a slope, besides its own error
@@ -68,7 +68,7 @@ def _rounded(ratio: float) -> float:
 class Forward:
     """The run of f. The gradient of any value in it is measured by nudging it and running on."""
 
-    def __init__(self, trace: Trace, upstream: Array) -> None:
+    def __init__(self, trace: TracedRun, upstream: Array) -> None:
         self.trace, self.upstream = trace, upstream
         self.noise = EPS * float(np.linalg.norm(upstream * trace.result))
         self.slopes = functools.cache(self._slopes)
@@ -77,7 +77,7 @@ class Forward:
         """How far the loss is from the recorded one."""
         return float(self.upstream @ (result - self.trace.result))
 
-    def _slopes(self, value: Value, use: tuple[Step, Use] | None = None) -> Slopes:
+    def _slopes(self, value: Version, use: tuple[Execution, Use] | None = None) -> Slopes:
         """Through all later uses of a value, or through one step alone."""
         part = (...,) if use else written_part(value)
 
@@ -95,7 +95,7 @@ class Forward:
         return Slopes(change, value.data[part], self.noise)
 
 
-def written_part(value: Value) -> tuple[Any, ...]:
+def written_part(value: Version) -> tuple[Any, ...]:
     """Where a step such as `h[t] = ...` wrote. For other steps, that is the whole array."""
     if value.in_place and value.previous and value.previous.data.shape == value.data.shape:
         changed = np.nonzero(np.atleast_1d(value.data != value.previous.data))
@@ -104,11 +104,11 @@ def written_part(value: Value) -> tuple[Any, ...]:
     return (...,)
 
 
-def effects(trace: Trace, value: Value, offset: Array) -> dict[Value, Array]:
+def effects(trace: TracedRun, value: Version, offset: Array) -> dict[Version, Array]:
     """The later values that an offset to one value changes, each with what it becomes."""
-    changed: dict[Value, Array] = {}
+    changed: dict[Version, Array] = {}
 
-    def compare(later: Value, frame: FrameType, returned: Any) -> None:
+    def compare(later: Version, frame: FrameType, returned: Any) -> None:
         now = np.asarray(holder_of(frame, returned, later.path)[later.path[-1]])
         if now.tobytes() != later.data.tobytes():
             changed[later] = now.copy()
@@ -122,7 +122,7 @@ def effects(trace: Trace, value: Value, offset: Array) -> dict[Value, Array]:
     return changed
 
 
-def _again(trace: Trace, actions: dict[int, list[Action]]) -> Array:
+def _again(trace: TracedRun, actions: dict[int, list[Action]]) -> Array:
     try:
         return trace.again(actions)
     except Exception:  # the nudge left the domain, or led down another branch

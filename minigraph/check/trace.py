@@ -64,34 +64,34 @@ class Statement:
 
 
 @dataclass(eq=False)
-class Step:
+class Execution:
     """One run of a statement, from the event number `start` to the event number `end`."""
 
     statement: Statement
-    caller: Step | None
+    caller: Execution | None
     call: int  # the same for all the steps of one call of a function
     start: int
     end: int = 0
     reads: list[Use] = field(default_factory=list)
 
     @property
-    def callers(self) -> list[Step]:
+    def callers(self) -> list[Execution]:
         """The steps that were waiting for this one, the innermost first."""
         return [self.caller, *self.caller.callers] if self.caller else []
 
 
 @dataclass(eq=False)
-class Value:
+class Version:
     """What one variable, entry of a container or attribute held at one time."""
 
     name: str  # as in the code: z, self.W, grads['b']
     path: tuple[Any, ...]
     data: Array
-    step: Step
+    step: Execution
     written: bool  # by its step; if not, the step found it there
-    previous: Value | None = None  # what it replaced
+    previous: Version | None = None  # what it replaced
     in_place: bool = False  # whether it is `previous` after an edit
-    source: Value | None = None  # the value that this is only another name for
+    source: Version | None = None  # the value that this is only another name for
 
     @property
     def time(self) -> int:
@@ -102,7 +102,7 @@ class Value:
 class Use(NamedTuple):
     """A value that a step could read, and the path by which it could."""
 
-    value: Value
+    value: Version
     path: tuple[Any, ...]
 
 
@@ -134,14 +134,15 @@ def traced(run: Callable[[], Any], on_call: Callable[[FrameType, str, Any], Any]
     """Run with a trace function of ours, and put back that of a debugger or a coverage tool."""
 
     def with_ours() -> Any:
-        before = sys.gettrace()
         sys.settrace(on_call)
-        try:
-            return run()
-        finally:
-            sys.settrace(before)
+        return run()
 
-    return sys.call_tracing(with_ours, ())  # tracing is otherwise off at a debugger's prompt
+    before = sys.gettrace()
+    sys.settrace(None)
+    try:
+        return sys.call_tracing(with_ours, ())  # tracing is otherwise off at a debugger's prompt
+    finally:
+        sys.settrace(before)
 
 
 def parts_of(thing: Any) -> Any:
@@ -196,18 +197,18 @@ def _likely(uses: list[Use], variables: list[Any]) -> list[Use]:
     return [u for u in uses if type(u.path[-1]) is not int or u.path[-1] in near or u in last]
 
 
-class Trace:
+class TracedRun:
     """One recorded run of a function with no arguments, which can be run again."""
 
     def __init__(self, run: Callable[[], Array], budget: Budget, files: set[str]) -> None:
         self.run, self.budget = run, budget
         self.files = files  # these are the user's, even if they are installed as a library
-        self.values: list[Value] = []
-        self.steps: list[Step] = []
+        self.values: list[Version] = []
+        self.steps: list[Execution] = []
         self._lines: list[int] = []  # of each event
-        self._open: dict[FrameType, Step] = {}
-        self._by_place: dict[Any, tuple[Any, Any, Value]] = {}  # it keeps both ids in use
-        self._by_array: dict[int, tuple[Array, Value]] = {}
+        self._open: dict[FrameType, Execution] = {}
+        self._by_place: dict[Any, tuple[Any, Any, Version]] = {}  # it keeps both ids in use
+        self._by_array: dict[int, tuple[Array, Version]] = {}
         self.result = self._follow(self._record)
         self._by_place, self._by_array = {}, {}
 
@@ -255,13 +256,13 @@ class Trace:
             del self._open[frame]
         if statement and event == "line":
             caller = step.caller if step else next(reversed(self._open.values()), None)
-            step = self._open[frame] = Step(statement, caller, step.call if step else now, now)
+            step = self._open[frame] = Execution(statement, caller, step.call if step else now, now)
             found = self._look(frame, None, step, sorted(statement.variables), written=False)
             step.reads = _likely(found, [frame.f_locals.get(name) for name in statement.variables])
             self.steps.append(step)
 
     def _look(
-        self, frame: FrameType, returned: Any, step: Step, names: list[str], written: bool
+        self, frame: FrameType, returned: Any, step: Execution, names: list[str], written: bool
     ) -> list[Use]:
         """Record whatever is new under the given names."""
         uses = []
@@ -271,11 +272,11 @@ class Trace:
             for holder, path, name in _floats(scope, (root,), root, step.statement.words):
                 is_local = holder is scope and scope is not frame.f_globals
                 place = ((step.call,) if is_local else id(holder), path[-1])
-                value = self._seen(place, holder, Value(name, path, None, step, written))
+                value = self._seen(place, holder, Version(name, path, None, step, written))
                 uses.append(Use(value.source or value, path))
         return uses
 
-    def _seen(self, place: Any, holder: Any, new: Value) -> Value:
+    def _seen(self, place: Any, holder: Any, new: Version) -> Version:
         """The value in a place: one that is known already, or else `new`, filled in."""
         thing = holder[new.path[-1]]
         _, held, before = self._by_place.get(place, (None, None, None))
