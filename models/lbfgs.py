@@ -233,13 +233,26 @@ class Iterate(NamedTuple):
 
 def iterates(problem: FitProblem, start: Array, first_step: float) -> Iterator[Iterate]:
     """The start, and then where each step leads, for as long as one lowers the objective."""
+    is_quadratic = problem.y_moments is not None
     room = max(problem.samples.X.size, 2**16)  # the history costs no more than the data
     inverse = InverseHessian(problem.size, min(30, max(6, room // problem.size)), first_step)
     yield (here := Iterate.at(problem, start))
     while there := line_search(problem, here, -inverse.times(here.slope)):
+        if is_quadratic:
+            there = _lowest_on_line(here, there)
         yield there
         inverse.learn(there.point - here.point, there.slope - here.slope)
         here = there
+
+
+def _lowest_on_line(here: Iterate, there: Iterate) -> Iterate:
+    """On a quadratic the slope is linear, so two points give the lowest without another run."""
+    step, change = there.point - here.point, there.slope - here.slope
+    fall, curve = -float(here.slope @ step), float(change @ step)
+    if not 0.01 * fall < abs(curve - fall) < 10 * curve:  # it is there already, or rounding rules
+        return there
+    loss = max(0.0, here.loss - fall**2 / curve / 2)
+    return Iterate(here.point + fall / curve * step, loss, here.slope + fall / curve * change)
 
 
 def line_search(problem: FitProblem, here: Iterate, direction: Array) -> Iterate | None:
