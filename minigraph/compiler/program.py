@@ -28,6 +28,7 @@ _KINDS = {
     for op in ops
 }
 _MAY_BE_VIEWS = (None, Kind.IDENTITY, Kind.CHECK, Kind.LAYOUT, Kind.OTHER, Kind.CUSTOM)
+_PLAIN_PARAMS = {"getitem", "reshape", "transpose", "broadcast_to", "sum"}  # repr() tells all
 EFFECTS = ("require_finite", "store", "accumulate", "add_rows", "for", "end")  # these give no value
 LARGE = 4096  # entries from which a pass over an array costs more than a call
 
@@ -160,7 +161,8 @@ class Builder:
 def _identity(step: Step) -> Hashable:
     """Two steps with the same identity are a common subexpression."""
     if step.inputs:
-        return step.op, step.inputs, _frozen(step.params) if step.params else None
+        is_plain = step.op in _PLAIN_PARAMS or not step.params
+        return step.op, step.inputs, repr(step.params) if is_plain else _frozen(step.params)
     if isinstance(step.known, np.generic | np.ndarray) and step.known.size <= 1 << 16:
         return step.dtype, step.shape, step.known.tobytes()  # bytes tell 0.0 from -0.0
     return step

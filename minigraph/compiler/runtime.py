@@ -22,7 +22,7 @@ class NotFinite(Exception):
 def require_finite(value: Array, below: float = math.inf) -> None:
     """Give up on the generated code at an inf or a NaN, or if the entries may not be `below`."""
     if type(value) is np.ndarray and value.itemsize > 2:
-        flat = value.ravel("K")
+        flat = value if value.ndim == 1 else value.ravel("K")
         if math.sqrt(flat.dot(flat)) < below:  # one pass on BLAS
             return
     elif isinstance(value, np.generic) and abs(float(value)) < below:

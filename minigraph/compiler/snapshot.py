@@ -12,6 +12,8 @@ import numpy as np
 from ..captured import IMMUTABLE, Captured, Place, items_of
 from .runtime import CannotRun
 
+SMALL = 1 << 15  # bytes that are quicker to copy than to view
+
 
 class Snapshot:
     """The state that was captured, as it is now."""
@@ -116,6 +118,8 @@ def _contents(array: Any) -> list[memoryview]:
 
 
 def _has_contents(array: Any, saved: list[bytes]) -> bool:
+    if type(array) is np.ndarray and array.nbytes < SMALL and array.dtype.kind in "fiub":
+        return array.tobytes("A") == saved[0]
     parts = _contents(array)
     for part, old in zip(parts, saved, strict=False):
         if part.nbytes != len(old) or not old.startswith(part):  # `==` would go entry by entry

@@ -118,6 +118,12 @@ def constant(step: Step, user: Step | None, names: Names) -> Text:
 
 def expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
     """The step as an expression of its operands."""
+    text = _expression(step, operands, names)
+    is_by_columns = "order" in step.params and step.kind is Kind.PRODUCT
+    return Text(f"np.asfortranarray({text.code})") if is_by_columns else text
+
+
+def _expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
     op = step.op
     if "narrow" in step.params:
         arguments = ", ".join([f"np.{op}", *(x.code for x in operands)])
@@ -127,8 +133,7 @@ def expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
     if op in INFIX:
         (symbol, binds), (x, y) = INFIX[op], operands
         left = x.within(binds + (binds in (COMPARISON, POWER)))
-        code = f"{left} {symbol} {y.within(binds + 1)}"
-        return Text(f"np.asfortranarray({code})") if step.params else Text(code, binds)
+        return Text(f"{left} {symbol} {y.within(binds + 1)}", binds)
     if op in ("negative", "invert"):
         return Text(("-" if op == "negative" else "~") + operands[0].within(POWER), UNARY)
     if op == "reciprocal":

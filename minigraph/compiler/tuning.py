@@ -10,6 +10,7 @@ from .program import LARGE, Builder, Program, Rewrite, Step, rewritten, table
 SHORT_ROW = 64  # NumPy pays for each row of a reduction, which shows when rows are this short
 MANY_ROWS = 32
 MANY_PRODUCTS = 16
+TOY = 100  # entries; an example this small is for reading, and keeps its `@` and its `.sum()`
 LONG_SUM = 4096  # beyond this many terms, NumPy's pairwise sum is more accurate than BLAS
 
 
@@ -28,7 +29,7 @@ def tuned(program: Program, assume_finite: bool) -> Program:
         (tall_product, ["matmul"]),
         (by_columns(columns), ["matmul", "scatter_add"]),
         (narrow_broadcast(columns), ["add", "subtract", "multiply", "divide"]),
-        *[(small_product, ["matmul"])] * (products >= MANY_PRODUCTS),
+        (small_product(TOY if products < MANY_PRODUCTS else 0), ["matmul"]),
     )
     return rewritten(program, rewrites)
 
@@ -174,20 +175,33 @@ def sum_of_products(build: Builder, step: Step) -> Step | None:
 def sum_as_product(build: Builder, step: Step) -> Step | None:
     """Sum the rows or the columns of matrices as a product with ones, which runs on BLAS."""
     (x,), axes = step.inputs, step.params["axis"]
-    if len(x.shape) < 2 or len(axes) != 1 or x.dtype.char not in "fd" or x.op == "broadcast_to":
+    if (
+        (len(x.shape) < 2 and x.size < TOY)
+        or len(axes) != 1
+        or x.dtype.char not in "fd"
+        or x.op == "broadcast_to"
+    ):
         return None
     length, side, is_stack = x.shape[axes[0]], axes[0] + 2 - len(x.shape), len(x.shape) > 2
     if side < 0 or not 1 < length <= LONG_SUM or (is_stack and x.shape[-2] < MANY_ROWS):
+        return None
+    if step.params["keepdims"] and len(x.shape) == 1:
         return None
     shape = ((1, length), (length, 1))[side] if step.params["keepdims"] else (length,)
     ones = build.constant(np.ones(shape, x.dtype), "ones")
     return build.make("matmul" if is_stack else "dot", *((ones, x), (x, ones))[side], like=step)
 
 
-def small_product(build: Builder, step: Step) -> Step | None:
-    """`.dot` starts in half the time of `@`, which shows in a long loop of small products."""
-    is_small = all(len(x.shape) <= 2 and x.size <= 4 * LARGE for x in step.inputs)
-    return build.make("dot", *step.inputs, like=step) if is_small and not step.params else None
+def small_product(smallest: int) -> Rewrite:
+    """`.dot` starts in half the time of `@`."""
+
+    def rewrite(build: Builder, step: Step) -> Step | None:
+        is_small = smallest <= max(x.size for x in step.inputs) <= 4 * LARGE
+        if is_small and all(len(x.shape) <= 2 for x in step.inputs):
+            return build.make("dot", *step.inputs, like=step, **step.params)
+        return None
+
+    return rewrite
 
 
 def tall_product(build: Builder, step: Step) -> Step | None:
