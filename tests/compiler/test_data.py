@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
+from strict_device import to_device
 
 import minigraph as mg
 
@@ -144,3 +145,13 @@ def test_what_cannot_work_says_how():
     unique(X)
     with pytest.raises(mg.GraphError, match="shape"):
         unique(0 * X)
+
+
+def test_one_entry_on_a_gpu_is_a_view_that_must_not_be_overwritten():
+    def f(x):
+        p = x + 1
+        first = p[0]
+        return (3 * p).sum() + first * first, first
+
+    total, first = mg.compile(f)(to_device(np.ones(5000)))
+    assert (total.item(), first.item()) == (30_004, 2)
