@@ -153,11 +153,19 @@ class Comparison:
         if wrong := [probe for probe in self.probes if probe.wrong]:
             return Outcome("fail", max(wrong, key=lambda probe: probe.miss))
         if not (doubts := non_finite + doubts):
-            return Outcome("pass", max(self.probes, key=lambda probe: probe.miss))
+            return Outcome("pass", self._worst_entry())
         if self._is_stationary():
             return Outcome("pass", max(self.probes, key=lambda probe: probe.miss), "zero")
         doubt = max(doubts, key=lambda probe: (-probe.line.entries.size, probe.allowance))
         return Outcome("inconclusive", doubt, self._reason(doubt))
+
+    def _worst_entry(self) -> Probe:
+        """After a pass. One entry says more to a reader than a mix, so measure the steepest."""
+        worst = max(self.probes, key=lambda probe: probe.miss)
+        if (entries := worst.line.entries).size == 1:
+            return worst
+        single = self.probe(entries[[np.argmax(np.abs(self.gradient[entries]))]])
+        return single if single.agrees else worst
 
     def _settled(self, probe: Probe) -> Array:
         """For each entry of a probe, whether the probe confirms it finely enough."""

@@ -10,7 +10,7 @@ from ..core import Array
 from .differences import scales
 from .nudging import Forward, Slopes, effects
 from .pairing import Match, Pairing
-from .trace import RETURNED, TracedRun, Version
+from .trace import RETURNED, TracedRun, TracedValue
 
 AHEAD = 12  # values that are searched for one that clears an earlier one
 
@@ -38,7 +38,7 @@ class Evidence:
         }
         self.wrong_results = {value for value, factor in self.results.items() if factor != 1}
 
-    def _counts(self, value: Version) -> bool:
+    def _counts(self, value: TracedValue) -> bool:
         """Whether a step computed it or chose it. A loop that fills an array counts once."""
         later = self.successor.get(value)
         if later and later.in_place and later.step.statement is value.step.statement:
@@ -49,20 +49,20 @@ class Evidence:
             return value.written and not from_call and not handed_on
         return value.written
 
-    def _affects(self, value: Version) -> dict[Version, Array]:
+    def _affects(self, value: TracedValue) -> dict[TracedValue, Array]:
         noise = np.random.default_rng(7).uniform(1e-4, 2e-4, value.data.shape)
         return effects(self.backward, value, noise * scales(value.data))
 
-    def inputs(self, value: Version) -> list[Version]:
+    def inputs(self, value: TracedValue) -> list[TracedValue]:
         """The earlier values of the backward pass that it was computed from."""
         earlier = itertools.takewhile(lambda each: each.time < value.time, self.values)
         return [v for v in earlier if self.may_be_gradient(v) and value in self.affects(v)]
 
-    def aliases(self, value: Version) -> list[Version]:
+    def aliases(self, value: TracedValue) -> list[TracedValue]:
         """It, under each name that it gets."""
         return [value, *(each for each in self.backward.values if each.source is value)]
 
-    def place(self, value: Version) -> tuple[Slopes, str] | None:
+    def place(self, value: TracedValue) -> tuple[Slopes, str] | None:
         """If it is part of the returned gradient: the slopes there, and its entries' order."""
         for order in "CF" if value.data.any() else "":
             start, rest = divmod(self._returned.find(value.data.astype(float).tobytes(order)), 8)
@@ -82,21 +82,21 @@ class Evidence:
 
         return Slopes(change, self.x[start : start + size], self.forward.noise)
 
-    def may_be_gradient(self, value: Version) -> bool:
+    def may_be_gradient(self, value: TracedValue) -> bool:
         """Whether it is neither all zeros nor a value of the forward pass."""
         return bool(value.data.any()) and not self.pairing.is_forward(value)
 
-    def _match(self, value: Version) -> Match | None:
+    def _match(self, value: TracedValue) -> Match | None:
         return self.pairing.match(value) if self.may_be_gradient(value) else None
 
-    def _factor(self, value: Version) -> float | None:
+    def _factor(self, value: TracedValue) -> float | None:
         """How many times a true gradient it is, or None if it is no multiple of any."""
         if (factor := self.results.get(value)) and not self.is_misplaced(value):
             return factor
         match = self.match(value)
         return match.factor if match and not self._is_incomplete(value, match) else None
 
-    def _is_incomplete(self, value: Version, match: Match) -> bool:
+    def _is_incomplete(self, value: TracedValue, match: Match) -> bool:
         """Whether it is named as a whole gradient but is one share, and no other share is used."""
         later = self.successor.get(value, value)
         if match.of not in self.pairing.named_after(value) or not match.through:
@@ -109,7 +109,7 @@ class Evidence:
             if each.data.size == value.data.size and (other := self.match(each))
         )
 
-    def is_finished(self, value: Version) -> bool:
+    def is_finished(self, value: TracedValue) -> bool:
         """Whether it is used as it stands, and is not only a stage on the way to its successor."""
         later = self.successor.get(value)
         return not later or any(
@@ -119,7 +119,7 @@ class Evidence:
             if other in self.values
         )
 
-    def _is_cleared(self, value: Version) -> bool:
+    def _is_cleared(self, value: TracedValue) -> bool:
         """Whether something right was computed from it. Errors hardly ever cancel."""
         changed = self.affects(value)
         if factor := self.factor(value):  # all that can be wrong with it is its scale
@@ -140,7 +140,7 @@ class Evidence:
         after = next(known, None)
         return bool(after and self.factor(after) and after.data.size >= value.data.size)
 
-    def is_wrong(self, value: Version) -> bool:
+    def is_wrong(self, value: TracedValue) -> bool:
         """Whether it is surely not the gradient that its name, or its place in the result, says."""
         if value in self.wrong_results:
             if self.is_misplaced(value):
@@ -154,7 +154,7 @@ class Evidence:
             return False
         return self.is_finished(value) and not self.is_cleared(value)
 
-    def is_misplaced(self, value: Version) -> bool:
+    def is_misplaced(self, value: TracedValue) -> bool:
         """Whether it is what its name says, and a later step such as `db = da` makes it wrong."""
         match = self.match(value)
         if not (match and match.factor == 1 and match.of in self.pairing.named_after(value)):

@@ -108,7 +108,7 @@ def summary_of(comparison: Comparison) -> str:
         wrong = sum(probe.wrong for probe in comparison.probes)
         counted = count > 1 and wrong and not comparison.grouped
         return "the gradient is wrong" + (f" in {wrong} of {count} entries." if counted else ".")
-    how = f" along {len(comparison.probes)} random directions" if comparison.grouped else ""
+    how = ", tried in groups" if comparison.grouped else ""
     entries = f" in all {count:,} entries" if count > 1 else ""
     return f"the gradient matches finite differences{entries}{how}."
 

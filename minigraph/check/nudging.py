@@ -12,7 +12,7 @@ import numpy as np
 from ..core import Array
 from .claim import EPS
 from .differences import scales
-from .trace import RETURNED, Action, Execution, TracedRun, Use, Version, holder_of
+from .trace import RETURNED, Action, Execution, TracedRun, TracedValue, Use, holder_of
 
 STEP = 1e-6  # relative to each entry
 TOLERANCE = 1e-5  # of a slope, besides its own error
@@ -77,7 +77,7 @@ class Forward:
         """How far the loss is from the recorded one."""
         return float(self.upstream @ (result - self.trace.result))
 
-    def _slopes(self, value: Version, use: tuple[Execution, Use] | None = None) -> Slopes:
+    def _slopes(self, value: TracedValue, use: tuple[Execution, Use] | None = None) -> Slopes:
         """Through all later uses of a value, or through one step alone."""
         part = (...,) if use else written_part(value)
 
@@ -95,7 +95,7 @@ class Forward:
         return Slopes(change, value.data[part], self.noise)
 
 
-def written_part(value: Version) -> tuple[Any, ...]:
+def written_part(value: TracedValue) -> tuple[Any, ...]:
     """Where a step such as `h[t] = ...` wrote. For other steps, that is the whole array."""
     if value.in_place and value.previous and value.previous.data.shape == value.data.shape:
         changed = np.nonzero(np.atleast_1d(value.data != value.previous.data))
@@ -104,11 +104,11 @@ def written_part(value: Version) -> tuple[Any, ...]:
     return (...,)
 
 
-def effects(trace: TracedRun, value: Version, offset: Array) -> dict[Version, Array]:
+def effects(trace: TracedRun, value: TracedValue, offset: Array) -> dict[TracedValue, Array]:
     """The later values that an offset to one value changes, each with what it becomes."""
-    changed: dict[Version, Array] = {}
+    changed: dict[TracedValue, Array] = {}
 
-    def compare(later: Version, frame: FrameType, returned: Any) -> None:
+    def compare(later: TracedValue, frame: FrameType, returned: Any) -> None:
         now = np.asarray(holder_of(frame, returned, later.path)[later.path[-1]])
         if now.tobytes() != later.data.tobytes():
             changed[later] = now.copy()

@@ -13,7 +13,7 @@ import numpy as np
 from ..core import Array
 from .differences import scales
 from .nudging import STEP, Forward, effects, written_part
-from .trace import RETURNED, Execution, Use, Version
+from .trace import RETURNED, Execution, TracedValue, Use
 
 _BEFORE = (
     "d",
@@ -39,7 +39,7 @@ _LOCAL_SLOPE = re.compile(r"d_?(?!(?:l|j|e|c|loss|cost)_?d)(\w+?)_d_?(\w+)")
 _PRODUCTS = {"@", "dot", "matmul", "einsum"}
 
 
-def word_of(value: Version) -> str:
+def word_of(value: TracedValue) -> str:
     """The last word of a value's name: dw for grads['dW'], self.dW and dW[2]."""
     return str(next(key for key in reversed(value.path) if isinstance(key, str))).lower()
 
@@ -48,13 +48,13 @@ def _key(word: str) -> str:
     return re.sub(r"_|(?<=.)s$", "", word)
 
 
-def _layer(value: Version) -> str:
+def _layer(value: TracedValue) -> str:
     """The class that it belongs to, or its function's name without "forward" or "backward"."""
     owner, _, function = value.step.statement.code.co_qualname.rpartition(".")
     return owner if owner[-1:].isalnum() else re.sub("_?(for|back)ward_?", "", function)
 
 
-def stems(value: Version) -> set[str]:
+def stems(value: TracedValue) -> set[str]:
     """What a value may be the gradient of: z for dz, d_z, dL_dz, grad_z, z_grad and grads["z"]."""
     word = word_of(value).replace("_", "")
     found = {*(word.removeprefix(p) for p in _BEFORE), *(word.removesuffix(s) for s in _AFTER)}
@@ -68,7 +68,7 @@ class Match:
     """A value is `factor` times a true gradient: that of `of`, or of a product with no name."""
 
     factor: float
-    of: Version | None
+    of: TracedValue | None
     through: Execution | None = None  # if it is only the share that comes through one use of `of`
 
 
@@ -77,11 +77,11 @@ class Pairing:
 
     def __init__(self, forward: Forward) -> None:
         self.forward = forward
-        self.names: dict[Version, dict[str, str]] = defaultdict(dict)  # all that each goes by
-        self.by_layer: dict[tuple[Version, str], set[str]] = defaultdict(set)  # those, by layer
-        self.by_content: dict[bytes, list[Version]] = defaultdict(list)
-        self.by_size: dict[int, list[Version]] = defaultdict(list)  # the latest first
-        self.uses: dict[Version, dict[Execution, Use]] = defaultdict(dict)
+        self.names: dict[TracedValue, dict[str, str]] = defaultdict(dict)  # all that each goes by
+        self.by_layer: dict[tuple[TracedValue, str], set[str]] = defaultdict(set)  # those, by layer
+        self.by_content: dict[bytes, list[TracedValue]] = defaultdict(list)
+        self.by_size: dict[int, list[TracedValue]] = defaultdict(list)  # the latest first
+        self.uses: dict[TracedValue, dict[Execution, Use]] = defaultdict(dict)
         for value in forward.trace.values:
             for word in (word_of(value), word_of(value).rstrip(string.digits)):  # dZ in a loop: Z3
                 self.names[value.source or value].setdefault(_key(word), value.name)
@@ -95,14 +95,14 @@ class Pairing:
         self.named_after = functools.cache(self._named_after)
         self.match = functools.cache(self._match)
 
-    def is_forward(self, value: Version) -> bool:
+    def is_forward(self, value: TracedValue) -> bool:
         """Whether the loss depends on it, though the backward pass may have computed it anew."""
         same = self.by_content.get(value.data.tobytes(), [])
         if self.sounds_like_a_gradient(value) or _LOCAL_SLOPE.fullmatch(word_of(value)):
             same = [each for each in same if _key(word_of(value)) in self.names[each]]
         return any(map(self.forward.slopes, same))
 
-    def _named_after(self, gradient: Version) -> dict[Version, str]:
+    def _named_after(self, gradient: TracedValue) -> dict[TracedValue, str]:
         """The forward values that its name points to and that can be measured, with that name."""
         wanted, layer = stems(gradient), _layer(gradient)
         named = {
@@ -115,7 +115,7 @@ class Pairing:
         own = {v: name for v, name in named.items() if wanted & self.by_layer[v, layer]}
         return own if own or gradient.name.startswith("self.") else named
 
-    def sounds_like_a_gradient(self, value: Version) -> bool:
+    def sounds_like_a_gradient(self, value: TracedValue) -> bool:
         """Whether its name is one such as delta, or such as dh_next where there is an h."""
         word = word_of(value)
         if _ANY_GRADIENT.search(word) or self.named_after(value):
@@ -127,7 +127,7 @@ class Pairing:
             for name in self.names[each]
         )
 
-    def differs_from_forward(self, value: Version) -> bool:
+    def differs_from_forward(self, value: TracedValue) -> bool:
         """Whether it has the name of a value of the forward pass, but other numbers."""
         word, others = word_of(value), self.by_size[value.data.size]
         namesakes = [each for each in others if each.written and word_of(each) == word != RETURNED]
@@ -135,7 +135,7 @@ class Pairing:
             np.allclose(each.data.ravel(), value.data.ravel(), 1e-9, 0) for each in others
         )
 
-    def is_local_slope(self, value: Version) -> bool | None:
+    def is_local_slope(self, value: TracedValue) -> bool | None:
         """If it is called da_dz: whether some a moves at that rate with some z. None if unknown."""
         if not (match := _LOCAL_SLOPE.fullmatch(word_of(value))):
             return None
@@ -161,7 +161,7 @@ class Pairing:
             for other, use in self.uses[match.of].items()
         )
 
-    def _match(self, gradient: Version) -> Match | None:
+    def _match(self, gradient: TracedValue) -> Match | None:
         named = self.named_after(gradient)
         found = itertools.chain(self._matches(gradient, named), self._products(gradient.data))
         # Of single numbers, one is often a round multiple of another by chance.
@@ -170,7 +170,7 @@ class Pairing:
             return next((match for match in found if match.factor == 1), best)
         return best
 
-    def _matches(self, gradient: Version, named: dict[Version, str]) -> Iterator[Match]:
+    def _matches(self, gradient: TracedValue, named: dict[TracedValue, str]) -> Iterator[Match]:
         """With whole gradients first, then with the share that comes through a single use."""
         values = self.by_size[gradient.data.size]
         if named:  # people also write dh for the gradient one step further back, at h's input
@@ -191,7 +191,9 @@ class Pairing:
                 yield Match(factor, value, use and use[0])
 
     @staticmethod
-    def _is_loose(value: Version, inputs: set[Version], named: dict[Version, str]) -> bool:
+    def _is_loose(
+        value: TracedValue, inputs: set[TracedValue], named: dict[TracedValue, str]
+    ) -> bool:
         follows = value.written and any(use.value in named for use in value.step.reads)
         return value in inputs and value not in named and not follows
 
@@ -203,7 +205,7 @@ class Pairing:
                     yield Match(factor, None)
 
     @functools.cached_property
-    def _operands(self) -> list[tuple[Execution, Version, Use]]:
+    def _operands(self) -> list[tuple[Execution, TracedValue, Use]]:
         """Each step with a product, an array that it reads, and weights, which no loop writes."""
         steps = self.forward.trace.steps
         runs = Counter(step.statement for step in steps)

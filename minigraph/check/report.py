@@ -72,7 +72,10 @@ class Report:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        colour, cell = _COLOURS[self.verdict], 'style="text-align:left;vertical-align:top"'
+        colour, cell = (
+            _COLOURS[self.verdict],
+            'style="text-align:left;vertical-align:top;padding-right:1em"',
+        )
         rows = "".join(
             f"<tr><th {cell}>{heading}</th><td {cell}>{_html(heading, text)}</td></tr>"
             for heading, text in self.details

@@ -81,7 +81,7 @@ class Execution:
 
 
 @dataclass(eq=False)
-class Version:
+class TracedValue:
     """What one variable, entry of a container or attribute held at one time."""
 
     name: str  # as in the code: z, self.W, grads['b']
@@ -89,9 +89,9 @@ class Version:
     data: Array
     step: Execution
     written: bool  # by its step; if not, the step found it there
-    previous: Version | None = None  # what it replaced
+    previous: TracedValue | None = None  # what it replaced
     in_place: bool = False  # whether it is `previous` after an edit
-    source: Version | None = None  # the value that this is only another name for
+    source: TracedValue | None = None  # the value that this is only another name for
 
     @property
     def time(self) -> int:
@@ -102,7 +102,7 @@ class Version:
 class Use(NamedTuple):
     """A value that a step could read, and the path by which it could."""
 
-    value: Version
+    value: TracedValue
     path: tuple[Any, ...]
 
 
@@ -203,12 +203,12 @@ class TracedRun:
     def __init__(self, run: Callable[[], Array], budget: Budget, files: set[str]) -> None:
         self.run, self.budget = run, budget
         self.files = files  # these are the user's, even if they are installed as a library
-        self.values: list[Version] = []
+        self.values: list[TracedValue] = []
         self.steps: list[Execution] = []
         self._lines: list[int] = []  # of each event
         self._open: dict[FrameType, Execution] = {}
-        self._by_place: dict[Any, tuple[Any, Any, Version]] = {}  # it keeps both ids in use
-        self._by_array: dict[int, tuple[Array, Version]] = {}
+        self._by_place: dict[Any, tuple[Any, Any, TracedValue]] = {}  # it keeps both ids in use
+        self._by_array: dict[int, tuple[Array, TracedValue]] = {}
         self.result = self._follow(self._record)
         self._by_place, self._by_array = {}, {}
 
@@ -272,11 +272,11 @@ class TracedRun:
             for holder, path, name in _floats(scope, (root,), root, step.statement.words):
                 is_local = holder is scope and scope is not frame.f_globals
                 place = ((step.call,) if is_local else id(holder), path[-1])
-                value = self._seen(place, holder, Version(name, path, None, step, written))
+                value = self._seen(place, holder, TracedValue(name, path, None, step, written))
                 uses.append(Use(value.source or value, path))
         return uses
 
-    def _seen(self, place: Any, holder: Any, new: Version) -> Version:
+    def _seen(self, place: Any, holder: Any, new: TracedValue) -> TracedValue:
         """The value in a place: one that is known already, or else `new`, filled in."""
         thing = holder[new.path[-1]]
         _, held, before = self._by_place.get(place, (None, None, None))

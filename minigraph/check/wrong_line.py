@@ -16,7 +16,7 @@ from .evidence import Evidence
 from .nudging import effects
 from .pairing import contractions, word_of
 from .patterns import SOFTMAX, with_cross_terms
-from .trace import RETURNED, Statement, Version
+from .trace import RETURNED, Statement, TracedValue
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Search(Evidence):
         if first is None:
             return self._swapped()
         if np.isnan(first.data).any():
-            guilty = _first_nan(first)
-            return source_of(guilty.step.statement, _name(guilty)), "The NaN arises here."
+            start = _first_nan(first)
+            return source_of(start.step.statement, _name(start)), "The NaN arises here."
         if (guilty := self._origin(first)) is None:
             return None
         guilty = self._wrong_operand(guilty) or self._misused(guilty) or guilty
@@ -67,7 +67,7 @@ class Search(Evidence):
                 return source_of(returned[-1].step.statement, value.name), text
         return None
 
-    def _origin(self, wrong: Version) -> Version | None:
+    def _origin(self, wrong: TracedValue) -> TracedValue | None:
         """Where the error in the first wrong value came from: often, from itself."""
         inputs = list(filter(self.is_finished, self.inputs(wrong)))
         suspects = [value for value in inputs if not self.is_cleared(value)]
@@ -88,11 +88,11 @@ class Search(Evidence):
             return off[0] if self._is_telling(off[0]) else None
         return wrong
 
-    def _is_surely_right(self, value: Version) -> bool:
+    def _is_surely_right(self, value: TracedValue) -> bool:
         match = self.match(value)
         return len(self.pairing.named_after(value)) == 1 and not (match and match.through)
 
-    def _rescaled_input(self, wrong: Version, inputs: list[Version]) -> Version | None:
+    def _rescaled_input(self, wrong: TracedValue, inputs: list[TracedValue]) -> TracedValue | None:
         """If a statement was right before and is now off by a factor: where the scale changed."""
         same = (each for each in self.results if each.step.statement is wrong.step.statement)
         right = next((v for v in same if v.time < wrong.time and self.results[v] == 1), None)
@@ -102,7 +102,7 @@ class Search(Evidence):
         later = (value for value in inputs if value.time > right.time)
         return next((value for value in later if self.factor(value) not in (scale, None)), None)
 
-    def _explains_all(self, value: Version) -> bool:
+    def _explains_all(self, value: TracedValue) -> bool:
         """Whether all later wrong results come from the statement that wrote this value."""
         left = {each for each in self.wrong_results if not each.source and each.time >= value.time}
         for each in self.values:
@@ -110,7 +110,7 @@ class Search(Evidence):
                 left -= {each, *self.affects(each)}
         return not left
 
-    def _is_off(self, value: Version, accepted: set[float], wrong: Version) -> bool:
+    def _is_off(self, value: TracedValue, accepted: set[float], wrong: TracedValue) -> bool:
         """Whether it is a gradient that could not be confirmed, or one with a harmful factor."""
         if (factor := self.factor(value)) is None:
             return self._carries_gradient(value) or self._belies_its_name(value)
@@ -134,12 +134,12 @@ class Search(Evidence):
             if data is not None
         )
 
-    def _belies_its_name(self, value: Version) -> bool:
+    def _belies_its_name(self, value: TracedValue) -> bool:
         return (
             self.pairing.differs_from_forward(value) or self.pairing.is_local_slope(value) is False
         )
 
-    def _carries_gradient(self, value: Version) -> bool:
+    def _carries_gradient(self, value: TracedValue) -> bool:
         """Whether it is the first gradient or is computed from one, as a local slope is not."""
         if self.pairing.named_after(value) or "delta" in word_of(value):
             return True
@@ -151,12 +151,12 @@ class Search(Evidence):
             return True
         return bool(named) and not any(self.factor(v) for v in self.values if v.time < value.time)
 
-    def _is_named(self, value: Version, strictly: bool = False) -> bool:
+    def _is_named(self, value: TracedValue, strictly: bool = False) -> bool:
         """Whether it goes by a gradient's name. An "error" is often one only up to a factor."""
         names = [v for v in self.aliases(value) if not (strictly and "err" in word_of(v))]
         return any(map(self.pairing.sounds_like_a_gradient, names))
 
-    def _is_telling(self, value: Version) -> bool:
+    def _is_telling(self, value: TracedValue) -> bool:
         """Whether a value that is off would surely have been confirmed if it were right."""
         if factor := self.factor(value):
             counts = {n for v in self.pairing.names for n in (v.data.size, *v.data.shape) if n > 2}
@@ -167,7 +167,7 @@ class Search(Evidence):
         named = self._is_named(value) or word_of(value).startswith(("d", "g"))
         return named and any(map(self.forward.slopes, computed))
 
-    def _wrong_operand(self, value: Version) -> Version | None:
+    def _wrong_operand(self, value: TracedValue) -> TracedValue | None:
         """If its line is the chain rule to the letter, the operand that must be wrong."""
         inputs = [] if self.factor(value) else self.inputs(value)
         if (gradient := next(filter(self.factor, reversed(inputs)), None)) is None:
@@ -188,7 +188,7 @@ class Search(Evidence):
                     return gradient
         return None
 
-    def _misused(self, wrong: Version) -> Version | None:
+    def _misused(self, wrong: TracedValue) -> TracedValue | None:
         """If the same helper gave a right result elsewhere, the result of this call to it."""
         same = (v for v in self.values if v.step.statement is wrong.step.statement)
         if (
@@ -201,7 +201,7 @@ class Search(Evidence):
             return next((v for v in self.affects(wrong) if v.step is site), None)
         return None
 
-    def _first_stage(self, value: Version) -> Version:
+    def _first_stage(self, value: TracedValue) -> TracedValue:
         """Of the stages that build a variable up, the first that is not accounted for."""
         stages = [value]
         while (before := stages[-1].previous) and before.data.shape == value.data.shape:
@@ -211,7 +211,7 @@ class Search(Evidence):
         doubtful = (v for v in reversed(stages) if v in self.values and not self.factor(v))
         return next(filter(self.may_be_gradient, doubtful), value)
 
-    def _explanation(self, value: Version, stage: Version) -> str:
+    def _explanation(self, value: TracedValue, stage: TracedValue) -> str:
         text, inputs = self._finding(value), self.inputs(stage)
         reads = {use.value: use for use in stage.step.reads}
         given = [each for each in reads if not each.written]
@@ -233,7 +233,7 @@ class Search(Evidence):
             text += f" If this line looks right, see {listed}."
         return text[0].upper() + text[1:] if text.startswith("the ") else text
 
-    def _finding(self, value: Version) -> str:
+    def _finding(self, value: TracedValue) -> str:
         name, factor, match = _name(value), self.factor(value), self.match(value)
         names = set(self.pairing.named_after(value).values())
         of = f"any {min(names, key=lambda name: (len(name), name))}" if names else ""
@@ -254,11 +254,11 @@ class Search(Evidence):
         return f"{name} is not the gradient of {of}."
 
 
-def _name(value: Version) -> str:
+def _name(value: TracedValue) -> str:
     return "the result" if value.path[0] == RETURNED else value.name
 
 
-def _first_nan(value: Version) -> Version:
+def _first_nan(value: TracedValue) -> TracedValue:
     """No nudge shows where a NaN came from, so follow what each step read."""
     read = (use.value for use in value.step.reads if use.value.written)
     earlier = [each for each in (value.source, *read) if each and np.isnan(each.data).any()]
