@@ -1,9 +1,11 @@
 """Draw every picture in the docs, and save the tour's outputs: `python docs/make_pictures.py`.
 
+Given a folder, it writes the pictures there and leaves the tour alone.
 The screenshots need Playwright and `chromium` on PATH, and the tour needs JupyterLab.
 """
 
 import shutil
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -130,6 +132,8 @@ def save_tour(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    save_pictures(DOCS / "pictures")
-    save_screenshots(DOCS / "pictures")
-    save_tour(DOCS.parent / "examples" / "tour.ipynb")
+    target = Path(sys.argv[1]) if sys.argv[1:] else DOCS / "pictures"
+    save_pictures(target)
+    save_screenshots(target)
+    if not sys.argv[1:]:
+        save_tour(DOCS.parent / "examples" / "tour.ipynb")

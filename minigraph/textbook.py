@@ -136,4 +136,5 @@ def _agree(shown: Array, true: Array, digits: int) -> bool:
     shown, true = to_host(shown), to_host(true)
     rounding = 16 * np.finfo(true.dtype).eps if true.dtype.kind == "f" else 0
     largest = np.abs(true[np.isfinite(true)]).max(initial=0)
-    return np.allclose(shown, true, 0, max(0.1 ** (digits + 1), rounding) * largest, True)
+    is_close = np.abs(1.0 * shown - true) <= max(0.1 ** (digits + 1), rounding) * largest
+    return bool((is_close | (shown == true) | (np.isnan(shown) & np.isnan(true))).all())

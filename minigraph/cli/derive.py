@@ -23,6 +23,7 @@ TENSOR_NOTATION = (
     r"@|\[|\.T\b|\*\*T\b|\b(w|θ|theta) ?//"
     r"|\b(sum|mean|var|std|prod|norm|dot|inv|det|trace|mse|logsumexp|\w*softmax|\w*entropy)\("
 )
+SOFTMAX = r"softmax|sum\(?exp|\bcross_entropy"
 DATA = ("X", "Y", "y", "N")  # in a formula with tensors, these get no gradient
 SAMPLES, FEATURES, MAX_TRIES = 8, 4, 200
 
@@ -66,10 +67,10 @@ def _graph(typed: str, words: Sequence[str]) -> mg.Node:
     choices: list[list[Shape]] = [
         [shapes[x]] if x in shapes else _usual_shapes(x, names) if guesses else [()] for x in names
     ]
-    errors = []
+    errors, has_classes = [], bool(re.search(SOFTMAX, plain(text)))
     for chosen in itertools.islice(_nearest_first(choices), MAX_TRIES):
         try:
-            return graph_of(typed, _leaves(dict(zip(names, chosen, strict=True))))
+            return graph_of(typed, _leaves(dict(zip(names, chosen, strict=True)), has_classes))
         except FormulaError as error:
             errors.append(error)
     hint = "; shapes can be given, as in X:8x3 w:3" if "cannot compute" in str(errors[0]) else ""
@@ -78,11 +79,8 @@ def _graph(typed: str, words: Sequence[str]) -> mg.Node:
 
 def _shape(word: str) -> tuple[str, Shape] | None:
     """Read X:8x3."""
-    if not (
-        match := re.fullmatch(
-            rf"({NAME}):\(?([1-9]\d{{0,5}})(?:[x×,] ?([1-9]\d{{0,5}}))?,?\)?", word
-        )
-    ):
+    length = r"([1-9]\d{0,5})"
+    if not (match := re.fullmatch(rf"({NAME}):\(?{length}(?:[x×,] ?{length})?,?\)?", word)):
         return None
     shape = tuple(int(n) for n in match.groups()[1:] if n)
     if math.prod(shape) > formula.MAX_ENTRIES:
@@ -96,37 +94,30 @@ def _usual_shapes(name: str, names: Sequence[str]) -> list[Shape]:
     if stem in ("N", "λ", "α", "η") or (len(stem) > 1 and stem not in ("theta", "beta")):
         return [(), vector]
     if stem.isupper():
-        return (
-            [(SAMPLES, FEATURES), vector * 2]
-            if stem in "XYZ"
-            else [vector * 2, (SAMPLES, FEATURES), ()]
-        )
+        tall, square = (SAMPLES, FEATURES), (FEATURES, FEATURES)
+        return [tall, square] if stem in "XYZ" else [square, tall, ()]
     if stem == "b" and not any(other.startswith(("W", "A")) for other in names):
         return [(), vector]
     return [(SAMPLES,), vector, ()] if stem == "y" else [vector, (), (SAMPLES,)]
 
 
-def _nearest_first(choices: list[list[Shape]]) -> Iterator[list[Shape]]:
+def _nearest_first(choices: list[list[Shape]]) -> Iterator[tuple[Shape, ...]]:
     """Each way to choose: first that of the likeliest shapes, then with one name changed..."""
     for count in range(4):
         for changed in itertools.combinations(range(len(choices)), count):
-            yield from map(
-                list,
-                itertools.product(
-                    *(c[1:] if i in changed else c[:1] for i, c in enumerate(choices))
-                ),
-            )
+            options = (c[1:] if i in changed else c[:1] for i, c in enumerate(choices))
+            yield from itertools.product(*options)
 
 
-def _leaves(shapes: dict[str, Shape]) -> dict[str, mg.Node]:
-    """Numbers of no special kind, except that targets are labels or one-hot rows."""
+def _leaves(shapes: dict[str, Shape], has_classes: bool) -> dict[str, mg.Node]:
+    """Numbers of no special kind, except that the target of a softmax is one-hot, or labels."""
     random = np.random.default_rng(0)
     has_data = any(shapes.values()) and not set(shapes) <= set(DATA)
     leaves = {}
     for name, shape in shapes.items():
         value: Any = random.uniform(0.1, 0.9, shape)
-        if name in ("y", "Y") and has_data:
-            value = np.arange(math.prod(shape)).reshape(shape) % 2.0
-            value = np.eye(shape[1])[np.arange(shape[0]) % shape[1]] if shape[1:] else value
+        if name in ("y", "Y") and has_classes and shape:
+            value = np.zeros(shape)
+            value[..., 0] = 1
         leaves[name] = (mg.constant if has_data and name in DATA else mg.variable)(value, name)
     return leaves

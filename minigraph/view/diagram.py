@@ -11,7 +11,7 @@ from ..textbook import around
 from . import faces, labels, layout
 from .gradients import Backward
 from .labels import COLOURS, escaped, font
-from .numerals import MAX_NAME, counted, one_line
+from .numerals import MAX_NAME, counted, is_small, one_line
 from .scene import Gate, Scene, given_name
 from .window import Window, columns, span
 
@@ -30,7 +30,6 @@ FRAME |= {"labeljust": "l", "labelloc": "t", "margin": "8"}
 
 PORTS = {2: ("nw", "sw"), 3: ("nw", "w", "sw")}  # operands enter from top to bottom
 ANY_ORDER = ("add", "multiply", "maximum", "minimum", "equal", "not_equal")
-SLIDE, GATE_AND_GAPS = 190, 9  # widths in characters
 LONG = 14  # columns
 MAX_ENTERING = 12  # edges of one gate, in a graph that is shown in part
 MAX_WITH_HEAT = 60  # wires: in a bigger picture heat maps are too small to read
@@ -43,8 +42,9 @@ class Diagram:
         self.scene, self.whole, self.show = scene, window.whole, show
         self.shown, self.visible = window.wires, set(window.wires)
         self.gates = list(dict.fromkeys(scene.gates[wire] for wire in self.shown))
-        self.columns = max(columns(scene).values())
-        room = max(SLIDE // self.columns - GATE_AND_GAPS, 7)
+        room, self.abridged = (
+            layout.fit_to_a_slide(scene, digits) if self.whole else (layout.NARROW, set())
+        )
         self.amounts = labels.Amounts(digits, len(self.shown) <= MAX_WITH_HEAT, room)
         self.texts: list[str] = []  # of the caption
         self.letters = faces.free_letters(scene)
@@ -86,7 +86,7 @@ class Diagram:
         """Inches between columns: more where scalars branch, and less in a long picture."""
         if any(len(self.scene.users[wire]) > 1 and not wire.shape for wire in self.shown):
             return "0.3"
-        return "0.15" if self.whole and self.columns > LONG else "0.2"
+        return "0.15" if self.whole and max(columns(self.scene).values()) > LONG else "0.2"
 
     def _id(self, gate: Gate) -> str:
         return f"gate{self.scene.gate_id(gate)}"
@@ -119,16 +119,17 @@ class Diagram:
         self, wire: Node, backward: Backward | None, show: frozenset[str], amounts: labels.Amounts
     ) -> str:
         above = below = ""
+        in_full = is_small(wire.raw) and wire not in self.abridged
+        has_gradient = backward is not None and wire in backward.on_path
         if not show:  # a worksheet gives the inputs, and has a blank for everything else
             show = frozenset([] if wire.op else ["values", "shapes"])
-            above = labels.blank(wire.raw, "value") if wire.op else ""
-            below = (
-                labels.blank(wire.raw, "gradient") if backward and wire in backward.on_path else ""
-            )
+            above = labels.blank(wire.raw, "value", in_full) if wire.op else ""
+            below = labels.blank(wire.raw, "gradient", in_full) if has_gradient else ""
         if "values" in show:
-            above = amounts.write(wire.raw, "grey" if self.scene.forms.is_stale(wire) else "value")
-        if "gradients" in show and backward and wire in backward.on_path:
-            below = amounts.write(backward.of(wire), "gradient")
+            colour = "grey" if self.scene.forms.is_stale(wire) else "value"
+            above = amounts.write(wire.raw, colour, in_full)
+        if "gradients" in show and backward and has_gradient:
+            below = amounts.write(backward.of(wire), "gradient", in_full)
         return labels.wire(self.scene.ids[wire], self._headings(wire, show), above, below)
 
     def _headings(self, wire: Node, show: frozenset[str]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import Array
 from ..core.arrays import is_sparse
-from .numerals import as_matrix, is_small, number, spread
+from .numerals import as_matrix, number, spread
 
 # The page has a dark twin for each of these, under the same name.
 COLOURS = {
@@ -83,11 +83,11 @@ class Amounts:
         self.digits, self.heat, self.room = digits, heat, room  # characters on a line
         self.mapped: set[str] = set()
 
-    def write(self, value: Array, colour: str) -> str:
-        """A number, a small tensor's entries, or a large one's range and heat map."""
+    def write(self, value: Array, colour: str, in_full: bool) -> str:
+        """A number, a tensor's entries, or its range and heat map."""
         if value.ndim == 0:
             return font(number(value, self.digits), colour)
-        if is_small(value):
+        if in_full:
             return self._entries(as_matrix(value), colour)
         lines = spread(value, self.digits)
         varies = len(lines) > 1 or "…" in lines[0]
@@ -133,9 +133,9 @@ class Amounts:
         return _table([[f'<TD CELLPADDING="2">{item}</TD>' for item in items]])
 
 
-def blank(value: Array, colour: str) -> str:
+def blank(value: Array, colour: str, in_full: bool) -> str:
     """Room to write a number by hand, or each entry of a small tensor."""
-    rows, columns = as_matrix(value).shape if value.ndim and is_small(value) else (1, 1)
+    rows, columns = as_matrix(value).shape if in_full else (1, 1)
     line, tint = COLOURS[colour], COLOURS[f"{colour}-tint"]
     paint = f'BORDER="1" COLOR="{line}" BGCOLOR="{tint}"'
     return _table([[f'<TD WIDTH="48" HEIGHT="24" {paint}></TD>'] * columns] * rows)

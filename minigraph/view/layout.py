@@ -1,14 +1,48 @@
-"""Hints for Graphviz, so that a graph of scalars is laid out as a textbook would have it."""
+"""Makes a picture of tensors fit a slide, and lays out one of scalars as a textbook would."""
 
 from collections import defaultdict
 
 import graphviz
 
 from ..core import Node
+from .numerals import as_matrix, is_small
 from .scene import Gate, Scene
+from .window import columns
 
 MAX_LEAVES = 10
+# Widths in characters. On a slide, so many have 16 px in a folded picture and 14 in an opened one.
+FOLDED, OPENED, ROOMY = 220, 255, 190
+GATE_AND_GAPS, NARROW = 9, 7  # the second is a range that is wrapped
 ROW, WIRE_AND_GAPS = 0.8, 0.8  # inches: from input to input, and what a spacer need not fill
+
+
+def fit_to_a_slide(scene: Scene, digits: int) -> tuple[int, set[Node]]:
+    """The room on a line of a tensor's range, and the small matrices that show only that.
+
+    Those are steps without a name, the widest first, and none unless it makes the picture fit.
+    """
+    by_column = defaultdict(list)
+    for wire, column in columns(scene).items():
+        by_column[column].append(wire)
+
+    def width(wire: Node) -> int:
+        return as_matrix(wire.raw).shape[1] * (digits + 5) if is_small(wire.raw) else NARROW
+
+    excess = -(OPENED if any(gate.frame for gate in scene.gates.values()) else FOLDED)
+    savings = []
+    for wires in reversed(by_column.values()):
+        steps = {x for x in wires if x.op and not x.name and x.ndim > 1 and width(x) > NARROW}
+        full = max(map(width, wires))
+        savings.append((full - max(NARROW if x in steps else width(x) for x in wires), steps))
+        excess += full + GATE_AND_GAPS
+    abridged: set[Node] = set()
+    for saving, steps in sorted(savings, key=lambda each: -each[0]):
+        if excess > 0 and saving:
+            excess -= saving
+            abridged |= steps
+    if abridged and excess <= 0:
+        return NARROW, abridged
+    return max(ROOMY // len(by_column) - GATE_AND_GAPS, NARROW), set()
 
 
 def arrange(dot: graphviz.Digraph, scene: Scene) -> None:

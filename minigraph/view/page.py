@@ -10,7 +10,8 @@ from string import Template
 
 from .labels import COLOURS
 from .quiz import EdgeFacts, pose
-from .steps import Steps
+from .reasons import for_an_edge
+from .steps import GradientStep, Steps
 
 PARTS = ("", "-graph", "-view", "-panel", "-arithmetic", "-quiz", "-controls")  # of the script
 
@@ -55,7 +56,9 @@ class Page:
 
 
 def _fields(part: object) -> object:
-    """Questions take some work, so they are posed only now that there is a page to ask them."""
+    """Questions and notes take some work, so they are made only now that there is a page."""
+    if isinstance(part, GradientStep):
+        return vars(part) | {"note": for_an_edge(part.edge.question) if part.edge else ""}
     return pose(part) if isinstance(part, EdgeFacts) else vars(part)
 
 

@@ -219,7 +219,7 @@ def _other_rules(facts: EdgeFacts) -> dict[str, Callable[[], Array]]:
     upstream, own, out = facts.upstream, facts.operands[facts.i], facts.result
     rules: dict[str, Callable[[], Array]] = {}
     if (terms := own.value.size // max(out.value.size, 1)) > 1 and len(facts.operands) == 1:
-        rules[f"upstream ÷ {terms}"] = lambda: upstream / terms  # a sum taken for a mean
+        rules[f"upstream/{terms}"] = lambda: upstream / terms  # a sum taken for a mean
     if _is_matmul(facts):
         other = facts.operands[1 - facts.i]
 
@@ -237,7 +237,7 @@ def _other_rules(facts: EdgeFacts) -> dict[str, Callable[[], Array]]:
         "upstream": lambda: upstream,
         f"upstream × {own.name}": lambda: upstream * own.value,
         f"upstream × {out.name}": lambda: upstream * out.value,
-        f"upstream ÷ {own.name}": lambda: upstream / own.value,
+        f"upstream/{own.name}": lambda: upstream / own.value,
     }
 
 

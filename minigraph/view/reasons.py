@@ -23,12 +23,7 @@ def for_a_gate(gate: Gate) -> str:
 
 def for_a_value(value: Array, operands: list[Array], numbers: str) -> str:
     """Where a NaN begins."""
-    if (
-        not numbers
-        or value.shape
-        or not np.isnan(value)
-        or any(np.isnan(x).any() for x in operands)
-    ):
+    if not np.isnan(value) or any(map(np.isnan, operands)):
         return ""
     return f"{numbers} has no value, and the NaN spreads to all that is computed from it."
 

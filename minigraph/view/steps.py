@@ -58,7 +58,6 @@ class GradientStep:
     gradient: str  # the sum so far
     complete: bool = True
     edge: EdgeStep | None = None
-    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ class _Narrator:
 
     def __init__(self, scene: Scene, shown: list[Node], backward: Backward, digits: int) -> None:
         self.scene, self.shown, self.backward, self.digits = scene, shown, backward, digits
-        self.visible = set(shown)
+        self.visible, self.rule = set(shown), notation.Rules(scene)
         self.cut = {g for g in set(scene.gates.values()) if not self.visible.issuperset(g.outputs)}
         self.sums: dict[Node, Array] = {}
         self.told: list[GradientStep] = []
@@ -151,7 +150,7 @@ class _Narrator:
         upstream = self.backward.of(wire)
         for part in parts:
             i = places[part.source] if part.operand is None else part.operand
-            rule = notation.rule(scene, wire, operands, i, is_slope=part.slope is not None)
+            rule = self.rule(wire, operands, i, is_slope=part.slope is not None)
             product = upstream, part.slope, part.contribution
             facts = EdgeFacts(function, given, result, i, *product, rule, self.digits)
             self._add(wire, part, formula, facts)
@@ -184,5 +183,4 @@ class _Narrator:
         )
         self.sums[source], self.last[source] = total, len(self.told)
         heading = scene.ids[source], scene.names[source], facts.rule
-        note = reasons.for_an_edge(facts)
-        self.told.append(GradientStep(*heading, summary(total, self.digits), False, edge, note))
+        self.told.append(GradientStep(*heading, summary(total, self.digits), False, edge))

@@ -140,6 +140,21 @@ def test_a_sum_that_lost_its_axis_is_not_read_as_softmax():
     assert "softmax(Z)" not in dict(lines_of(mg.derive(loss), "Forward"))["L"]
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "np.sum(np.sin(W.sum(0, keepdims=True)[0]))",
+        "np.sum(np.sin((W.sum(0, keepdims=True) + 1).named('row').T @ b[None]))",
+        "np.sum(np.sin(W.sum(keepdims=True)[0]))",
+        "mg.sigmoid((s / s).named('one')) * t",
+        "from minigraph.scipy import stats; stats.bernoulli.pmf([0, 1, 2], mg.sigmoid(s)).sum()",
+    ],
+    ids=["index", "transpose", "total", "a line that is a number", "outside a support"],
+)
+def test_notation_does_not_change_the_meaning(source):
+    assert_true(built(source))
+
+
 @pytest.mark.parametrize("guard", ["np.clip(p, 1e-6, 1)", "p + 1e-6"])
 def test_a_guard_that_acts_stays(guard):
     loss = built(f"p = mg.sigmoid(100 * (X @ w)); -np.mean(np.log({guard}))")

@@ -35,11 +35,12 @@ def checked_rules(out):
     out.backward(np.random.default_rng(0).normal(size=out.shape))
     scene, written = Scene(out, False), []
     backward, values = Backward(scene), {name: wire.raw for wire, name in scene.names.items()}
+    rule = notation.Rules(scene)
     for wire, gate in scene.gates.items():
         operands = scene.behind(wire)[0] if len(gate.outputs) > 1 else gate.inputs
         for part in backward.parts(wire):
             i = [x is part.source for x in operands].index(True) if gate.box else part.operand
-            text = notation.rule(scene, wire, operands, i, is_slope=part.slope is not None)
+            text = rule(wire, operands, i, is_slope=part.slope is not None)
             if not text.startswith(("slope of", "upstream, back through")):
                 formula, _, summed = text.partition(", summed over")
                 value = evaluated(formula, values | {"upstream": backward.of(wire)})
@@ -79,6 +80,25 @@ def test_every_op():
 def test_each_composite_has_a_formula(composite):
     out = composite(mg.variable(np.random.default_rng(0).normal(size=(2, 3)), "z"))
     assert checked_rules(out) and "back through" not in mg.explain(out)
+
+
+def test_gates_that_are_alike_keep_their_own_names_numbers_and_special_points():
+    @mg.composite
+    def scaled(x, factor):
+        return mg.tanh(x * factor)
+
+    xs = list(map(mg.variable, [0.5, 0.25, 0, 1, 2, 2, -3, 20, 40]))
+    gates = [
+        mg.tanh,
+        mg.sigmoid,
+        mg.relu,
+        mg.abs,
+        lambda x: x * 3,
+        lambda x: x * 5,
+        lambda x: x * x,
+    ]
+    gates += [lambda x: mg.maximum(x, xs[4]), lambda x: scaled(x, 0.1), lambda x: scaled(x, 0.2)]
+    assert len(checked_rules(sum(gate(x) for gate in gates for x in xs))) > 250
 
 
 @pytest.mark.parametrize(

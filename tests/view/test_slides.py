@@ -9,30 +9,44 @@ import minigraph as mg
 from minigraph.view.labels import COLOURS
 
 
-def classifier(sizes, loss=mg.cross_entropy):
+def classifier(sizes, loss=mg.cross_entropy, samples=64):
     random = np.random.default_rng(0)
-    h = mg.constant(random.random((64, sizes[0])), "X")
+    h = mg.constant(random.random((samples, sizes[0])), "X")
     for i, size in enumerate(sizes[1:]):
         h = mg.relu(h) if i else h
         W = mg.variable(random.normal(0, 0.05, (h.shape[1], size)), f"W{i}")
         h = h @ W + mg.variable(np.zeros(size), f"b{i}")
-    shape = (64, 1) if sizes[-1] == 1 else 64
+    shape = (samples, 1) if sizes[-1] == 1 else samples
     return swept(loss(h.named("logits"), random.integers(max(sizes[-1], 2), size=shape)))
 
 
 @pytest.mark.parametrize(
-    ("sizes", "loss", "expand", "pixels"),
+    ("sizes", "loss", "expand", "samples", "pixels"),
     [
-        ((20, 1), mg.binary_cross_entropy, True, 14),
-        ((784, 10), mg.cross_entropy, True, 14),
-        ((784, 64, 10), mg.cross_entropy, False, 16),
+        ((20, 1), mg.binary_cross_entropy, True, 64, 14),
+        ((784, 10), mg.cross_entropy, True, 64, 14),
+        ((784, 64, 10), mg.cross_entropy, False, 64, 16),
+        ((2, 4, 3), mg.cross_entropy, False, 4, 16),
     ],
 )
-def test_all_text_is_legible_on_a_slide(sizes, loss, expand, pixels):
-    root = Drawing(mg.draw(classifier(sizes, loss), expand)).root
+def test_all_text_is_legible_on_a_slide(sizes, loss, expand, samples, pixels):
+    root = Drawing(mg.draw(classifier(sizes, loss, samples), expand)).root
     width, height = map(float, root.get("viewBox").split()[2:])
     smallest = min(float(text.get("font-size")) for text in root.iter(f"{SVG}text"))
     assert smallest * min(1920 / width, 1080 / height) >= pixels
+
+
+def test_only_a_step_without_a_name_gives_up_its_entries_for_a_slide():
+    steps = [mg.variable(np.arange(16.0).reshape(4, 4), "W")]
+    for _ in range(6):
+        steps.append(steps[-1] + 100)
+
+    def in_full(last):  # the second entry is no end of a range
+        return {f"{100 * i + 1}" for i in range(7)} & set(source_texts(mg.draw(last)))
+
+    assert len(in_full(steps[3])) == 4 and "101" not in in_full(steps[6])
+    steps[1].named("kept")
+    assert {"1", "101"} <= in_full(steps[6])
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ... import graph
+from ... import composites, graph
 from ...core import Kind, Node, Primitive
 from ...core.tracing import Group
-from ...textbook import around
+from ...textbook import around, flaw
 
+DIGITS = 9  # to which a formula must agree with what is computed
 MAX_OPENED = 20  # nodes; a longer composite is an algorithm, and not a formula
 # These hold their operands or results in another layout than NumPy's functions of the same names.
 PACKED = ("qr", "eigh", "svd", "convolve", "searchsorted")
@@ -34,8 +35,13 @@ def _is_ours(call: Group) -> bool:
 
 
 def has_textbook_form(call: Group) -> bool:
-    """All but relu are read in their textbook form: max(x, 0) has another slope at 0."""
-    return call.name != "relu"
+    """Whether a call is read as its formula, which may fail at a kink or outside a support.
+
+    Those of the activations and losses can only overflow, and that does not make them untrue.
+    """
+    if call.function.__module__ == composites.__name__:
+        return call.name != "relu"  # which has a notation of its own
+    return not flaw(call, DIGITS)
 
 
 def with_algorithms_shut(order: Sequence[Node]) -> Node:

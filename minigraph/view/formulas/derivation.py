@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from ... import graph
 from ...core import Array, Node, Sweep
@@ -10,11 +11,20 @@ from ...textbook import textbook_form
 from ..scene import require_node
 from .composites import has_textbook_form, with_algorithms_shut
 from .equations import ACTIVATIONS, Equations
-from .latex import Latex
+from .latex import LatexWriter
 from .letters import equations_of, letter_for_array
 from .rules import chain_rule
-from .terms import Term, is_eye, number, simplified, substituted, subterms, sums_to_one_along
-from .writing import RELATIONS, Text
+from .terms import (
+    OPPOSITE,
+    Term,
+    is_eye,
+    number,
+    simplified,
+    substituted,
+    subterms,
+    sums_to_one_along,
+)
+from .writing import Writer
 
 MAX_NODES, MAX_LINES, MAX_SIZE = 500, 120, 150  # the last is in symbols, of one formula
 MAX_CLOSED = 24  # symbols, of a closed form that is still worth showing
@@ -22,6 +32,7 @@ MAX_ON_A_ROW, PER_NOTE = 18, 6  # symbols, in LaTeX; shapes
 
 Line = list[Term]  # terms that are equal
 Note = list[str | Term]
+Row = list[str]  # a line in writing
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,8 +49,9 @@ class Derivation:
     _names: Mapping[Term, str]
     _is_exact: bool
 
-    def _rows(self, write: Text, about: str) -> tuple[list[list[str]], list[list[str]], list[str]]:
+    def _rows(self, writer: type[Writer], about: str) -> tuple[list[Row], list[Row], list[str]]:
         """The three blocks in writing. Each side but the first has its sign in front."""
+        write = writer(self._names, subterms(chain(*self._forward, *self._backward)))
         forward, backward = [], []
         for name, term in self._forward:
             is_own = self._names.get(term) == name.data
@@ -54,11 +66,11 @@ class Derivation:
         return forward, backward, list(map("".join, pieces))
 
     def __str__(self) -> str:
-        def aligned(rows: list[list[str]]) -> list[str]:
+        def aligned(rows: list[Row]) -> list[str]:
             width = max((len(row[0]) for row in rows), default=0)
             return [" ".join([row[0].ljust(width), *row[1:]]) for row in rows]
 
-        forward, backward, notes = self._rows(Text(self._names), "≈")
+        forward, backward, notes = self._rows(Writer, "≈")
         blocks = {"Forward": aligned(forward), "Backward": aligned(backward), "Where": notes}
         return "\n\n".join("\n  ".join([title, *rows]) for title, rows in blocks.items() if rows)
 
@@ -75,7 +87,7 @@ class Derivation:
         return f"$\\displaystyle \\begin{{aligned}}\n{self._aligned()}\n\\end{{aligned}}$"
 
     def _aligned(self) -> str:
-        forward, backward, notes = self._rows(Latex(self._names), r"\approx")
+        forward, backward, notes = self._rows(LatexWriter, r"\approx")
         steps = []
         for (left, *sides), line in zip(backward, self._backward, strict=True):
             if len(sides) > 1 and sum(term.size for term in line) > MAX_ON_A_ROW:
@@ -102,7 +114,7 @@ def derive(node: Node) -> Derivation:
     _refuse_over(MAX_LINES, len(equations.lines) + len(equations.symbols), "lines")
     forward = [list(line) for line in equations.lines.values()]
     backward = list(_backward(equations))
-    parts = subterms(term for line in forward + backward for term in line)
+    parts = subterms(chain(*forward, *backward))
     _refuse_over(MAX_SIZE, max(x.size for line in backward for x in line), "symbols in a formula")
     _add_lines(forward, parts, equations)
 
@@ -225,14 +237,16 @@ def _legend(inputs: list[Term], counts: dict[Term, int]) -> Iterator[Note]:
 def _remarks(parts: list[Term], equations: Equations) -> Iterator[Note]:
     """The notation that was used, and whatever the formulas take for granted."""
     ops = {term.op for term in parts}
+    labels = {term.args[0] for term in parts if term.op == "one_hot"}
     for x in parts if "softmax" in ops else ():
-        if x.op in ("symbol", "array") and (axes := sums_to_one_along(x)):
+        if x.op in ("symbol", "array") and x not in labels and (axes := sums_to_one_along(x)):
             line = "each row of " if axes[0] else "each column of " if x.shape[1:] else ""
             yield [line, x, " sums to 1"]
+    sign_of = Writer({}, parts).sum_sign
     meanings = {"Σ0": "Σᵢ adds up the rows", "Σ1": "Σⱼ adds up the entries of each row"}
-    if signs := sorted({Text.sum_sign(x) for x in parts if x.op == "Σ"} & set(meanings)):
+    if signs := sorted({sign_of(x) for x in parts if x.op == "Σ"} & set(meanings)):
         yield ["; ".join(meanings[sign] for sign in signs)]
-    if not ops.isdisjoint(RELATIONS):
+    if not ops.isdisjoint(OPPOSITE):
         yield ["[a condition] is 1 where it holds, and 0 elsewhere"]
     if "backward" in ops:
         yield ["a function named backward is a rule that has no short formula"]

@@ -118,10 +118,8 @@ class Equations:
         term = self._unguarded(node, args) or term_of(
             node, self._with_count(node, args), is_in_library(node)
         )
-        if (
-            term.op in ("=", "≠") and args[1].op == "number"
-        ):  # y == 1 is y, if that holds zeros and ones
-            term = in_terms_of(node, args) or term
+        if term.op in ("=", "≠") and args[1].op == "number":
+            term = in_terms_of(node, args) or term  # y == 1 is y, if that holds zeros and ones
         term = term if node in self.on_path else as_data(term, node)
         is_new = term not in self._seen
         if node.op and (users_name(node) or node in self.letters):
@@ -129,7 +127,8 @@ class Equations:
             self.lines[node] = name, term
             if term.op not in (*ACTIVATIONS, "exp", "one_hot") or not is_new:
                 name = name if node in self.on_path else as_data(name, node)
-                self._seen.setdefault(term, name)
+                if term.op != "number":  # a line may come to 1, and yet not be every other 1
+                    self._seen.setdefault(term, name)
                 return name
             self.names[term] = name.data
         return self._seen.setdefault(term, term)

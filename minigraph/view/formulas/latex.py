@@ -5,7 +5,7 @@ import unicodedata
 from typing import ClassVar
 
 from .terms import Rational, Term, factors, product
-from .writing import Binds, Piece, Text
+from .writing import Binds, Piece, Writer
 
 # fmt: off
 GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (
@@ -25,7 +25,7 @@ ESCAPED = {c: f"\\{c}" for c in "_%&#${} "} | {c: f"{{{c}}}" for c in "<>+-=*/:[
 # fmt: on
 
 
-class Latex(Text):
+class LatexWriter(Writer):
     """LaTeX that needs amsmath alone. Letters that pdfLaTeX lacks are left in `\\text`."""
 
     FORMS: ClassVar[dict[str, str]] = {

@@ -9,23 +9,30 @@ from ...core import Kind, Node
 from ...core.arrays import to_host
 from ...ops import BUILT_IN
 from ...ops.indexing import ARRAY, Key, index_text
+from ..faces import INFIX
 from . import terms
 from .composites import PACKED, Shut, is_in_library
 from .constants import literal, unnamed
-from .terms import HALF, ONE, Term, add, function, is_number, multiply, negative, number, power
+from .terms import (
+    HALF,
+    ONE,
+    OPPOSITE,
+    Term,
+    add,
+    function,
+    is_number,
+    multiply,
+    negative,
+    number,
+    power,
+)
 
 MAX_LISTED = 4  # entries of an index that is written out
 SATURATED = 15  # from here on, 1 - tanh² has lost most of its digits
 
-# fmt: off
-RELATIONS = {
-    "less": "<", "less_equal": "≤", "greater": ">", "greater_equal": "≥", "equal": "=",
-    "not_equal": "≠",
-}
-OPPOSITE = dict(zip("<≤>≥=≠", "≥>≤<≠=", strict=True))
+RELATIONS = {name: INFIX[name][0] for name in INFIX if INFIX[name][0] in OPPOSITE}
 # What a guard finds at all but special points, such as a tie or an inf.
 USUALLY = {"equal": 0, "isinf": 0, "isnan": 0, "not_equal": 1, "isfinite": 1}
-# fmt: on
 
 
 def term_of(node: Node, args: Sequence[Term], in_library: bool = False) -> Term:

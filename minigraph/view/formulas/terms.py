@@ -19,6 +19,7 @@ Shape = tuple[int, ...]
 Rational = Fraction | int  # whole numbers stay ints, which are many times faster
 Powers = dict["Term", Rational]  # the factors of a product, each with its exponent
 
+OPPOSITE = dict(zip("<≤>≥=≠", "≥>≤<≠=", strict=True))  # the comparisons
 MAX_EXPANDED, MAX_BRACKETS = 48, 3  # the size, and the sums, of a product that is multiplied out
 
 

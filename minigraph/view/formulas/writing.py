@@ -1,7 +1,7 @@
 """Terms in writing: as plain mathematics, or with every operator spelled out."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from enum import IntEnum
 from fractions import Fraction
@@ -10,6 +10,7 @@ from typing import ClassVar
 from ...text import printable
 from .terms import (
     ONE,
+    OPPOSITE,
     Powers,
     Rational,
     Term,
@@ -26,7 +27,7 @@ from .terms import (
 )
 
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-RELATIONS = ("<", "≤", ">", "≥", "=", "≠")
+AXIS_BOUND = ("@", "outer", "T", "index", "at")
 
 
 class Binds(IntEnum):
@@ -38,7 +39,7 @@ class Binds(IntEnum):
 Piece = tuple[str, Binds]
 
 
-class Text:
+class Writer:
     """Plain mathematics. Side by side is a matrix product or a scalar's, and ⊙ goes by entry."""
 
     DIGITS = 15
@@ -48,8 +49,9 @@ class Text:
         "Σ": "Σ", "Σ0": "Σᵢ", "Σ1": "Σⱼ", "sigmoid": "σ", "gradient": "∂{}/∂{}",
     }  # fmt: skip
 
-    def __init__(self, names: Mapping[Term, str]) -> None:
+    def __init__(self, names: Mapping[Term, str], parts: Iterable[Term] = ()) -> None:
         self.names = names
+        self.shows_kept_axes = any(map(_tells_row_from_vector, parts))
 
     def __call__(self, term: Term, at_least: Binds = Binds.SUM) -> str:
         """A term, in brackets if it binds less tightly than asked."""
@@ -89,7 +91,7 @@ class Text:
                 return forms["abs"].format(self(args[0])), Binds.ATOM
             case "Σ":
                 return self._total(term), Binds.ATOM
-            case sign if sign in RELATIONS:
+            case sign if sign in OPPOSITE:
                 return self.condition(f"{self(args[0])} {self.relation(sign)} {self(args[1])}")
         return self._function(term), Binds.ATOM
 
@@ -225,9 +227,10 @@ class Text:
         is_kept = len(term.shape) == len(x.shape)
         return self.call("sum", x, keywords=_axis(axes) + ", keepdims=True" * is_kept)
 
-    @staticmethod
-    def sum_sign(term: Term) -> str:
+    def sum_sign(self, term: Term) -> str:
         """Σ for all entries, and Σ0 or Σ1 for a matrix's sums that line up with it as they are."""
+        if self.shows_kept_axes and term.shape[:1] == (1,):
+            return ""
         if not set(term.shape) - {1}:
             return "Σ"
         lines_up = len(term.shape) == 2 or term.data == (0,)
@@ -253,8 +256,15 @@ class Text:
         """f(x, y, axis=0)."""
         listed = [*map(self, args), *([self.word(printable(keywords))] if keywords else [])]
         return self.FORMS["call"].format(
-            self.word(Text({}).name(printable(name))), ", ".join(listed)
+            self.word(Writer({}).name(printable(name))), ", ".join(listed)
         )
+
+
+def _tells_row_from_vector(term: Term) -> bool:
+    """Whether it matters here that an operand has a first axis of length 1, which Σᵢ leaves out."""
+    by_entry = term.op in ("+", "*", "^") or (term.data is None and term.op not in AXIS_BOUND)
+    is_total = term.op == "Σ" and not term.shape
+    return not (by_entry or is_total) and any(x.shape[:1] == (1,) for x in term.args)
 
 
 def _place(factor: Term) -> int:
@@ -273,15 +283,15 @@ def _axis(axes: tuple[int, ...]) -> str:
 
 def _is_decimal(value: Rational) -> bool:
     """Whether people write this with a point: 0.1 and 1.5, but 1/2 and 2/3."""
-    is_half_or_quarter = value in (Fraction(1, 2), Fraction(1, 4))
-    return value.denominator > 1000 or (1000 % value.denominator == 0 and not is_half_or_quarter)
+    is_plain_fraction = value in (Fraction(1, 2), Fraction(1, 4), Fraction(1, 8))
+    return value.denominator > 1000 or (1000 % value.denominator == 0 and not is_plain_fraction)
 
 
-class Code(Text):
+class TableWriter(Writer):
     """For the table and the page: every operator is written, and a vector is not a column."""
 
     DIGITS = 6
-    FORMS: ClassVar[dict[str, str]] = Text.FORMS | {
+    FORMS: ClassVar[dict[str, str]] = Writer.FORMS | {
         "negative": "-{}", "times": " × ", "each": " × ", "@": " @ ", "root": "sqrt({})",
         "Σ": "sum", "Σ0": "", "Σ1": "", "sigmoid": "sigmoid",
     }  # fmt: skip
