@@ -69,18 +69,12 @@ def calls_giving(node: Node) -> list[Group]:
     return [c for c in around(node.group) if c.textbook and c.textbook.result() is node][::-1]
 
 
-def textbook_form(
-    output: Node, opens: Callable[[Group], bool] = lambda call: True
-) -> dict[Node, Node]:
+def textbook_twins(order: list[Node], opens: Callable[[Group], bool]) -> dict[Node, Node]:
     """For each node its twin, in a graph where each call that `opens` is its textbook formula.
 
-    Twins keep their values, names and calls. Those of the guards are left out of the new graph.
+    Twins keep their values, names and calls. Those of the guards are left out of the new graph,
+    and an input outside `order` stands for itself.
     """
-    return textbook_twins(graph.in_order([output]), opens)
-
-
-def textbook_twins(order: list[Node], opens: Callable[[Group], bool]) -> dict[Node, Node]:
-    """The same for a part of a graph. An input outside `order` stands for itself."""
     twins: dict[Node, Node] = {}
 
     def twin(node: Node, inputs: list[Node]) -> Node:

@@ -8,7 +8,7 @@ from scipy import special
 
 import minigraph as mg
 from minigraph.ops import BUILT_IN
-from minigraph.textbook import rearranged, textbook_form
+from minigraph.textbook import rearranged, textbook_twins
 
 WIDE = np.array([-1000, -40, -1, 0, 1e-9, 2, 40, 1000])
 SLOPE = special.expit(WIDE) * special.expit(-WIDE)
@@ -165,7 +165,7 @@ def test_each_textbook_formula_equals_its_safe_form_in_value_and_gradient(f, gat
     random = np.random.default_rng(0)
     z = mg.variable(np.zeros((2, 3)) + 0.5)
     safe = f(z)
-    twins = textbook_form(safe)
+    twins = textbook_twins(safe.history(), lambda call: True)
     textbook = twins[safe]
     assert " ".join(node.op.name for node in textbook.nodes() if node.op) == gates
     z.value = twins[z].value = random.normal(0, 3, z.shape)  # so that each form computes afresh
@@ -184,7 +184,7 @@ def test_a_formula_may_close_over_a_node():
 
     x = mg.variable(3.0)
     square = scaled(x, x + 0)
-    twins = textbook_form(square)
+    twins = textbook_twins(square.history(), lambda call: True)
     twins[square].backward()
     assert twins[x].grad == 6
 

@@ -101,11 +101,8 @@ def _gradient_row(step: GradientStep) -> list[str]:
     if edge.slope:
         product = [edge.upstream, f"× {edge.slope}", f"= {edge.contribution}"]
     else:  # a tensor's entries stand once, in the last column of the row that made them
-        product = [
-            str(edge.user_shape or edge.upstream),
-            "",
-            f"→ {edge.shape or edge.contribution}",
-        ]
+        upstream, contribution = edge.user_shape or edge.upstream, edge.shape or edge.contribution
+        product = [str(upstream), "", f"→ {contribution}"]
     return [f"{step.name} ← {edge.user_name}", step.rule, *product, total]
 
 

@@ -148,8 +148,9 @@ def test_a_sum_that_lost_its_axis_is_not_read_as_softmax():
         "np.sum(np.sin(W.sum(keepdims=True)[0]))",
         "mg.sigmoid((s / s).named('one')) * t",
         "from minigraph.scipy import stats; stats.bernoulli.pmf([0, 1, 2], mg.sigmoid(s)).sum()",
+        "np.sum(b * np.sqrt(b[:1] - b[:1] + 2))",
     ],
-    ids=["index", "transpose", "total", "a line that is a number", "outside a support"],
+    ids=["index", "transpose", "total", "line of 1", "outside a support", "root of a filled array"],
 )
 def test_notation_does_not_change_the_meaning(source):
     assert_true(built(source))
@@ -207,6 +208,17 @@ def test_sparse_data():
     X = mg.constant(scipy.sparse.csr_array(np.eye(3, 2)), "X")
     loss = mg.mse(X @ mg.variable([1.0, 2.0], "w"), [0.0, 1.0, 2.0])
     assert last_sides(loss)["∂L/∂w"] == "2 Xᵀ(X w − y)/N"
+
+
+def test_a_loop_gets_a_line_for_each_turn():
+    def iterated(turns):
+        r, x = mg.variable(3.2, "r"), mg.variable(0.3, "x")
+        for _ in range(turns):
+            x = r * x * (1 - x)
+        return x
+
+    assert_true(iterated(3))
+    assert last_sides(iterated(20))["∂L/∂u19"] == "r (1 − 2 u19)"
 
 
 def test_no_gradient_changes():

@@ -7,7 +7,7 @@ from itertools import chain
 
 from ... import graph
 from ...core import Array, Node, Sweep
-from ...textbook import textbook_form
+from ...textbook import textbook_twins
 from ..scene import require_node
 from .composites import has_textbook_form, with_algorithms_shut
 from .equations import ACTIVATIONS, Equations
@@ -141,7 +141,7 @@ def _textbook_graph(node: Node) -> tuple[list[Node], set[Node]]:
     _refuse_over(MAX_NODES, len(order), "nodes")
     if not Sweep(order, node.variables()).sources:  # a sweep also refuses an outdated graph
         raise ValueError("there is nothing to derive: the result depends on no variable")
-    order = graph.in_order([textbook_form(node, has_textbook_form)[node]])
+    order = graph.in_order([textbook_twins(order, has_textbook_form)[node]])
     order = graph.in_order([with_algorithms_shut(order)])
     return order, Sweep(order, [x for x in order if x.is_variable]).on_path
 
@@ -173,11 +173,9 @@ def _backward(equations: Equations) -> Iterator[Line]:
             continue
         step = gradients.get(node) or number(0, node.shape)
         forms = [equations.shortest(simplified(substituted(step, closed)))]
-        without_delta = simplified(substituted(forms[0], last_layer))
         if node.is_variable:
+            without_delta = simplified(substituted(forms[0], last_layer))
             forms += [without_delta, equations.in_users_names(without_delta)]
-        elif without_delta.size < step.size:
-            forms.append(without_delta)
         best = [step, *(form for form in forms if form.size <= max(MAX_CLOSED, step.size))][-1]
         if node not in deltas:
             closed[symbol] = best
@@ -227,11 +225,8 @@ def _legend(inputs: list[Term], counts: dict[Term, int]) -> Iterator[Note]:
         yield ["shapes: ", *listed(shapes[start : start + PER_NOTE])]
     if counts:
         yield listed([[name, f" = {n}"] for name, n in counts.items()])
-    if any(x.op == "array" for x in inputs):
-        yield [
-            "names given here to plain arrays: ",
-            *listed([[x] for x in inputs if x.op == "array"]),
-        ]
+    if arrays := [x for x in inputs if x.op == "array"]:
+        yield ["names given here to plain arrays: ", *listed([[x] for x in arrays])]
 
 
 def _remarks(parts: list[Term], equations: Equations) -> Iterator[Note]:

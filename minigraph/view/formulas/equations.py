@@ -1,6 +1,7 @@
 """A graph as a few equations: a line for each value that has a name or a letter."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable
 from fractions import Fraction
 
@@ -14,6 +15,8 @@ from .reading import SATURATED, term_of
 from .terms import ONE, Term, add, factors, multiply, negative, power, subterms, summands, symbol
 
 ACTIVATIONS = ("sigmoid", "softmax", "tanh", "relu")
+# Symbols, of a term that is used twice and has no name. A product would dissolve in its uses.
+MAX_SHARED, MAX_FACTORS = 48, 3
 TINY = 1e-5  # as a constant that keeps a probability from 0, and as the change that it may make
 
 
@@ -30,6 +33,7 @@ class Equations:
         self.left_out: dict[Node, bool] = {}  # guards, and whether they change any value
         self._seen: dict[Term, Term] = {}
         self._with_data = set(graph.downstream(order, filter(_is_data, order)))
+        self._uses = Counter(x for node in order for x in node.inputs)
         self._counted: dict[Node, Term] = {}
         self.terms = graph.rewrite(order, self._term, self._leaves()) | self._counted
 
@@ -68,7 +72,7 @@ class Equations:
     def in_users_names(self, term: Term) -> Term:
         """A term with each u that we brought in written out again."""
         for node, (name, meaning) in reversed(self.lines.items()):
-            if self.letters.get(node) == "u" and not node.name:
+            if self.letters.get(node) == "u" and not node.name and term.size <= MAX_SHARED:
                 kept = [x for x in subterms([term]) if x.op in ACTIVATIONS or x in self.names]
                 term = terms.substituted(term, {name: meaning} | {x: x for x in kept})
         return term
@@ -121,6 +125,9 @@ class Equations:
         if term.op in ("=", "≠") and args[1].op == "number":
             term = in_terms_of(node, args) or term  # y == 1 is y, if that holds zeros and ones
         term = term if node in self.on_path else as_data(term, node)
+        most = MAX_FACTORS if term.op == "*" and not term.shape else MAX_SHARED
+        if term.size > most and self._uses[node] > 1 and not users_name(node):
+            self.letters.setdefault(node, "u")  # or terms would double with each turn of a loop
         is_new = term not in self._seen
         if node.op and (users_name(node) or node in self.letters):
             name = self._given(node) if users_name(node) else self._lettered(node)

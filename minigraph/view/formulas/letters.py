@@ -19,7 +19,8 @@ def equations_of(order: list[Node], on_path: Collection[Node]) -> Equations:
         for x in user.inputs or (user,) * (user is order[-1]):
             if x.is_variable and not users_name(x):
                 letters.setdefault(x, _letter_for_variable(user))
-    return Equations(order, on_path, letters | _letters(Equations(order, on_path, letters)))
+    draft = Equations(order, on_path, letters)
+    return Equations(order, on_path, draft.letters | _letters(draft))
 
 
 def _letter_for_variable(user: Node) -> str:

@@ -247,7 +247,8 @@ def total(term: Term, axes: Sequence[int], shape: Shape) -> Term:
     }
     inner = product(1, {base: n for base, n in powers.items() if base not in outside}, full)
     if inner.op == "Σ" and not shape:
-        return multiply(product(coefficient, outside), total_of_all(inner.args[0]))
+        (x,) = inner.args
+        return multiply(product(coefficient, outside), total(x, range(len(x.shape)), ()))
     for base, n in factors(inner)[1].items():  # probabilities add up to 1
         ones = sums_to_one_along(base) if n == 1 and base.shape == full else None
         rest = product(coefficient, powers | {base: 0})
@@ -257,11 +258,6 @@ def total(term: Term, axes: Sequence[int], shape: Shape) -> Term:
     if inner.op == "number":
         return product(coefficient * math.prod(full[axis] for axis in axes), outside, shape)
     return multiply(product(coefficient, outside), Term("Σ", (inner,), shape, axes))
-
-
-def total_of_all(term: Term) -> Term:
-    """The sum of all entries."""
-    return total(term, range(len(term.shape)), ())
 
 
 def _is_constant_along(term: Term, axes: Shape, shape: Shape) -> bool:
@@ -378,9 +374,7 @@ def simplified(term: Term) -> Term:
     """The shorter of a term as it stands and multiplied out, with common factors in front."""
     if term.op not in REWRITTEN or not 2 < term.size <= 4 * MAX_EXPANDED:
         return term
-    if (tidier := _with_args(term, map(simplified, term.args))).size < term.size:
-        return simplified(tidier)
-    term = tidier
+    term = _with_args(term, map(simplified, term.args))
     return min(map(_factored, dict.fromkeys([term, _expanded(term)])), key=lambda form: form.size)
 
 

@@ -177,7 +177,7 @@ class Writer:
                     rest = product(-coefficient, powers | {base: 0}, term.shape)
                     return self._product(multiply(rest, add(negative(base))))
             return self.FORMS["negative"].format(self(negative(term), Binds.FRACTION)), Binds.SUM
-        if any(x.op == "number" and x.shape for x in (term, *term.args[:1])):
+        if (first := term.args[0] if term.op == "*" else term).op == "number" and first.shape:
             filled = Term("ones" if coefficient else "zeros", data=str(list(term.shape))[1:-1])
             coefficient, powers[replace(filled, shape=term.shape)] = coefficient or 1, 1
         divisor = 1 if _is_decimal(coefficient) else coefficient.denominator
@@ -201,8 +201,7 @@ class Writer:
         return self.FORMS["times"].join(filter(None, [*scalars, each])), Binds.PRODUCT
 
     def _factor(self, base: Term, n: Rational) -> str:
-        whole = product(1, {base: n})
-        return self(whole, Binds.POWER)
+        return self(product(1, {base: n}), Binds.POWER)
 
     def _raised(self, base: Term, n: Rational) -> Piece:
         if n == 1:
@@ -255,9 +254,8 @@ class Writer:
     def call(self, name: str, *args: Term, keywords: str | None = None) -> str:
         """f(x, y, axis=0)."""
         listed = [*map(self, args), *([self.word(printable(keywords))] if keywords else [])]
-        return self.FORMS["call"].format(
-            self.word(Writer({}).name(printable(name))), ", ".join(listed)
-        )
+        quoted = Writer.name(self, printable(name))
+        return self.FORMS["call"].format(self.word(quoted), ", ".join(listed))
 
 
 def _tells_row_from_vector(term: Term) -> bool:
