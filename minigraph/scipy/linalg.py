@@ -70,3 +70,8 @@ def cho_solve(
     for transposed in (not lower, lower):
         x = solve_triangular(factor, x, int(transposed), lower)
     return x[..., 0] if right.ndim == 1 else x
+
+
+def __getattr__(name: str) -> Any:
+    way_out = f"np.linalg.{name} takes nodes" if name in ops.linalg.__all__ else f"it has {__all__}"
+    raise AttributeError(f"minigraph.scipy.linalg has no {name}: {way_out}")

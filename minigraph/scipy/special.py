@@ -57,14 +57,12 @@ def logsumexp(
         return ops.log(total(b[0] * ops.exp(x) if b else ops.exp(x)))
 
     def size_and_sign(x: Node, *b: Node) -> tuple[Node, Node]:
-        """The sum is exp(peak) × lead × (1 + rest), and log1p keeps the digits of a tiny rest."""
         peak, terms, largest = _scaled_terms(axis, x, *b)
-        lead = total(largest)
-        none = lead == 0
-        lead = lead + none
-        rest = total(terms - largest) / lead - none
-        size = ops.log1p(ops.where(rest < -1, -2 - rest, rest) if b else rest) + ops.log(abs(lead))
-        return size + peak.reshape(lead.shape), ops.sign(lead * (1 + rest))
+        lead, rest = total(largest), total(terms - largest)
+        whole = lead + rest
+        lost = (lead - whole + rest) / whole  # to rounding: it is all the log of 1 + 1e-20
+        size = ops.log(abs(whole)) + ops.stop_gradient(ops.where(ops.isfinite(lost), lost, 0))
+        return size + peak.reshape(whole.shape), ops.sign(whole)
 
     def safe(x: Node, *b: Node) -> Node:
         size, sign = size_and_sign(x, *b)
@@ -76,7 +74,7 @@ def logsumexp(
 def _scaled_terms(axis: Any, x: Node, b: Node | None = None) -> tuple[Node, Node, Node]:
     """The largest x that counts, b × exp(x - that), and as constants the terms that have it."""
     peak = ops.stop_gradient(x if b is None else ops.where(b == 0, -np.inf, x))
-    peak = ops.max(peak, axis, keepdims=True)
+    peak = (ops.max if peak.size else ops.sum)(peak, axis, keepdims=True)
     peak = ops.where(ops.isfinite(peak), peak, 0)
     shifted = x - peak
     if b is None:

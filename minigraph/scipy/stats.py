@@ -3,16 +3,16 @@
 As in SciPy, a log is -inf outside the support, and NaN for a parameter that is not allowed.
 """
 
+import copy
 import functools
 import math
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from .. import ops
-from ..core import Node, as_nodes
+from ..core import Node, as_nodes, composite
 from ..ops import exp, log, log1p, square, where
 from ..ops.decompositions import mirrored
 from ..ops.elementwise import floats
@@ -36,20 +36,22 @@ class Distribution:
     """A family's functions, as attributes. Calling it fixes the parameters: `norm(0, 2).pdf(x)`."""
 
     def __init__(self, name: str, **functions: Function) -> None:
-        for key in ("pdf", "pmf"):
-            if log_function := functions.get(f"log{key}"):
-                functions.setdefault(key, _exponential(log_function))
         for key, function in functions.items():
-            function.__name__ = function.__qualname__ = f"{name}.{key}"
-            setattr(self, key, like_scipy(function))
+            setattr(self, key, like_scipy(_named(function, f"{name}.{key}")))
+        for key in ("pdf", "pmf"):
+            if f"log{key}" in functions and key not in functions:
+                function = _exponential(functions[f"log{key}"], flat_at_zero=key == "pdf")
+                setattr(self, key, like_scipy(_named(function, f"{name}.{key}")))
 
-    def __call__(self, *args: Any, **keywords: Any) -> SimpleNamespace:
+    def __call__(self, *args: Any, **keywords: Any) -> "Distribution":
         """The same functions, of x alone."""
 
-        def frozen(function: Function) -> Function:
-            return lambda x: function(x, *args, **keywords)
+        def of_x(function: Function) -> Function:
+            return lambda x=None, *, k=None: function(x if k is None else k, *args, **keywords)
 
-        return SimpleNamespace(**{key: frozen(function) for key, function in vars(self).items()})
+        frozen = copy.copy(self)
+        vars(frozen).update({key: of_x(function) for key, function in vars(self).items()})
+        return frozen
 
     def __getattr__(self, name: str) -> Function:
         raise AttributeError(
@@ -58,8 +60,23 @@ class Distribution:
         )
 
 
-def _exponential(function: Function) -> Function:
-    return functools.wraps(function)(lambda *args, **keywords: exp(function(*args, **keywords)))
+def _named(function: Function, name: str) -> Function:
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def _exponential(log_function: Function, flat_at_zero: bool) -> Function:
+    """A density is flat where it is 0. A mass need not be: poisson.pmf(1, mu) starts as mu."""
+
+    def safe(logs: Node) -> Node:
+        return guard(where(logs == -np.inf, 0, exp(logs)), "a density is flat where it is 0")
+
+    @functools.wraps(log_function)
+    def function(*args: Any, **keywords: Any) -> Node:
+        logs = composite(log_function)(*args, **keywords)
+        return rearranged(exp, safe, logs) if flat_at_zero else exp(logs)
+
+    return function
 
 
 def _floats(*operands: Any) -> list[Node]:
@@ -86,7 +103,8 @@ def _of_standard(function: Callable[[Node], Node]) -> Function:
         return function((x - loc) / scale)
 
     def safe(x: Node, loc: Node, scale: Node) -> Node:
-        return formula(x, loc, guard(where(scale > 0, scale, np.nan), "a scale must be positive"))
+        z = (x - loc) / guard(where(scale > 0, scale, np.nan), "a scale must be positive")
+        return function(guard(where(ops.isinf(x), ops.stop_gradient(z), z), "an open end is fixed"))
 
     return lambda x, loc=0, scale=1: rearranged(formula, safe, *_floats(x, loc, scale))
 
@@ -97,11 +115,19 @@ def _norm(x: Any, loc: Any = 0, scale: Any = 1) -> Node:
 
 
 def _t(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Node:
+    def tail(z: Node, df: Node) -> Any:
+        return -(df + 1) / 2 * log1p(square(z) / df)
+
+    def area(df: Node) -> Any:
+        return betaln(df / 2, 0.5) + log(df) / 2
+
     def formula(z: Node, df: Node) -> Any:
-        return -(df + 1) / 2 * log1p(square(z) / df) - (betaln(df / 2, 0.5) + log(df) / 2)
+        return tail(z, df) - area(df)
 
     def safe(z: Node, df: Node) -> Node:
-        return guard(where(df == np.inf, _norm(z), formula(z, df)), "a normal at infinite df")
+        series = LOG_TWO_PI / 2 + (1 - 1 / (6 * df * df)) / (4 * df)
+        shape = guard(where(df == np.inf, -square(z) / 2, tail(z, df)), "a normal at infinite df")
+        return shape - guard(where(df > 500, series, area(df)), "betaln loses digits at large df")
 
     x, df, loc, scale = _floats(x, df, loc, scale)
     return rearranged(formula, safe, (x - loc) / scale, df) - log(scale)
@@ -164,7 +190,7 @@ def _binom(k: Any, n: Any, p: Any, loc: Any = 0) -> Node:
         return ways + xlogy(k, p) + xlog1py(n - k, -p)
 
     k, n, p, loc = _floats(k, n, p, loc)
-    k, allowed = k - loc, _is_probability(p) & ~_not_a_count(n, np.inf)
+    k, allowed = k - loc, _is_probability(p) & (n >= 0) & (ops.floor(n) == n)
     return _restricted(formula, k, n, p, outside=_not_a_count(k, n), allowed=allowed)
 
 
@@ -190,6 +216,9 @@ bernoulli = Distribution(
 
 _check_semidefinite = requirement(
     "check_semidefinite", ValueError, "cov must be symmetric positive semidefinite"
+)
+_check_definite = requirement(
+    "check_definite", np.linalg.LinAlgError, "cov is singular: pass allow_singular=True"
 )
 _check_simplex = requirement(
     "check_simplex",
@@ -219,21 +248,28 @@ def _multivariate_normal(
 
 def _regular_normal(rows: Node, cov: Node) -> Node:
     factor = ops.linalg.cholesky(cov)
-    distances = ops.sum(square(solve_triangular(factor, rows.T, lower=True)), 0)
-    return -0.5 * distances - (ops.sum(log(ops.diagonal(factor))) + len(cov) * LOG_TWO_PI / 2)
+    noise = max(2e-10, 4 * float(np.finfo(cov.dtype).eps))  # SciPy's limit, or float32's own
+    pivots = ops.diagonal(factor)  # at a singular cov, rounding may leave one just above 0
+    singular = square(pivots) <= noise * ops.diagonal(cov)
+    log_volume = ops.sum(log(_check_definite(pivots, ~singular))) + len(cov) * LOG_TWO_PI / 2
+    return -0.5 * ops.sum(square(solve_triangular(factor, rows.T, lower=True)), 0) - log_volume
 
 
 def _singular_normal(rows: Node, cov: Node) -> Node:
     """The density within the space that cov spans. The thresholds are SciPy's."""
     cov = mirrored(cov)
-    values = ops.linalg.eigvalsh(cov)
+    values = ops.linalg.eigvalsh(ops.stop_gradient(cov))  # repeated ones would have no curvature
     cutoff = (1e6 if cov.dtype == np.float64 else 1e3) * float(np.finfo(cov.dtype).eps)
-    least = cutoff * abs(values).max()
+    largest = abs(values).max()
+    least = cutoff * largest
     kept = _check_semidefinite(values, values >= -least) > least
-    solved = rows @ ops.linalg.pinv(cov, cutoff)
-    outside = ~kept.all() & (ops.linalg.norm(rows - solved @ cov, axis=-1) >= 1e3 * least)
-    log_volume = ops.sum(log(where(kept, 2 * math.pi * values, 1)))
-    return where(outside, -np.inf, -0.5 * (ops.sum(solved * rows, -1) + log_volume))
+    inverse = ops.linalg.pinv(cov, cutoff)
+    null = np.eye(len(cov), dtype=cov.dtype) - inverse @ cov  # projects onto what cov leaves out
+    outside = ~kept.all() & (ops.linalg.norm(rows @ null, axis=-1) >= 1e3 * least)
+    # Give those directions a variance, and take it out of the determinant again.
+    filled = ops.linalg.slogdet(cov + where(kept.all(), 0, largest) * null).logabsdet
+    log_volume = filled + ops.sum(where(kept, LOG_TWO_PI, -log(largest)))
+    return where(outside, -np.inf, -0.5 * (ops.sum(rows @ inverse * rows, -1) + log_volume))
 
 
 def _dirichlet(x: Any, alpha: Any) -> Node:

@@ -7,16 +7,16 @@ import numpy as np
 from scipy import special
 
 from ..composites import log_sigmoid, sigmoid
-from ..core import Array, Kind, Primitive
+from ..core import Array, Primitive
 from ..core.arrays import to_device_of, to_host
 from ..core.operators import OPS
-from ..ops.registry import built_in
+from ..ops.registry import elementwise
 
 ROOT_TWO, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)
 
 
 def _ufunc(function: Any, *rules: Any) -> Primitive:
-    OPS[function.__name__] = op = built_in(Kind.ELEMENTWISE, function.__name__, function, *rules)
+    OPS[function.__name__] = op = elementwise(function.__name__, function, *rules)
     return op
 
 
@@ -31,8 +31,7 @@ def _polygamma_values(n: Array, x: Array) -> Array:
     return to_device_of(values[()], x)
 
 
-polygamma: Primitive = built_in(
-    Kind.ELEMENTWISE,
+polygamma: Primitive = elementwise(
     "polygamma",
     _polygamma_values,
     None,
@@ -52,7 +51,12 @@ _ufunc(
 _ufunc(special.erf, lambda g, out, x: g * (2 / ROOT_PI * np.exp(-x * x)))
 _ufunc(special.erfc, lambda g, out, x: g * (-2 / ROOT_PI * np.exp(-x * x)))
 _ufunc(special.erfinv, lambda g, out, y: g * (ROOT_PI / 2 * np.exp(out * out)))
-_ufunc(special.ndtr, lambda g, out, x: g * (np.exp(-x * x / 2) / (ROOT_TWO * ROOT_PI)))
+_normal_pdf = elementwise(
+    "normal_pdf",
+    lambda x: np.exp(-x * x / 2) / (ROOT_TWO * ROOT_PI),
+    lambda g, out, x: -g * (np.where(out == 0, 0, x) * out),  # flat at an infinite cut point too
+)
+_ufunc(special.ndtr, lambda g, out, x: g * _normal_pdf.within_rule(x))
 _ufunc(special.ndtri, lambda g, out, p: g * (ROOT_TWO * ROOT_PI * np.exp(out * out / 2)))
 
 
@@ -65,8 +69,7 @@ def _inverse_mills_rule(g: Array, out: Array, x: Array) -> Array:
 
 
 # pdf / cdf, which stays finite where both round to 0.
-_inverse_mills = built_in(
-    Kind.ELEMENTWISE,
+_inverse_mills = elementwise(
     "inverse_mills",
     lambda x: ROOT_TWO / ROOT_PI / special.erfcx(-x / ROOT_TWO),
     _inverse_mills_rule,

@@ -37,7 +37,7 @@ CALLS = [
             ("beta", "pdf", [SHAPES, SHAPES, [0, -1.0], [1, 0, 3.0]]),
             ("poisson", "pmf", [SHAPES, [0, 1]]),
             ("bernoulli", "pmf", [CHANCES, [0, 1]]),
-            ("binom", "pmf", [[-1, 0, 2.5, 5, 1000], CHANCES, [0, 1]]),
+            ("binom", "pmf", [[np.nan, -1, 0, 2.5, 5, 1000], CHANCES, [0, 1]]),
         ]
     ),
     *(
@@ -63,6 +63,9 @@ CALLS = [
     ("special.logsumexp", (ROWS[[0, 1, 3]], -1, [0, 1, 2]), {}),
     ("special.logsumexp", (ROWS[:2], 1, [-1, 0.5, 1]), {"return_sign": True}),
     ("special.logsumexp", (ROWS[:2], 1, [-1, 0.5, 1]), {}),
+    ("special.logsumexp", ([0.0, 0, -50], None, [1, -1, 1]), {}),
+    ("special.logsumexp", ([1.0, 0], None, [1e-320, 1]), {}),
+    ("special.logsumexp", (np.zeros((0, 2)), 0), {}),
     ("special.softmax", (ROWS[:2],), {}),
     ("special.polygamma", np.ix_([0, 1, 3], [-2.5, 1e-3, 1e8]), {}),
     *((f"special.{name}", (X,), {}) for name in ["expit", "log_expit"]),
@@ -110,6 +113,10 @@ def test_slopes_far_in_the_tail_of_the_normal():
         (lambda a: np.logaddexp(ours.stats.beta.logpdf(2.0, a, a), 3 * a), 2.0, 3),
         (lambda b: ours.special.logsumexp([1.0, 0.0], b=np.stack([b, 1.0])), 0.0, np.e),
         (lambda x: ours.stats.t.logpdf(x, np.inf), 2.0, -2),
+        (lambda df: ours.stats.t.logpdf(0.0, df), 1e7, 1 / 4e14),
+        (lambda a: ours.stats.beta.pdf([0.0, 1.0], a, a).sum(), 2.5, 0),
+        (lambda scale: ours.stats.norm.cdf([-np.inf, np.inf], 1, scale).sum(), 2.0, 0),
+        (mg.grad(lambda z: scipy.special.ndtr(np.inf - z)), 2.0, 0),
     ],
 )
 @pytest.mark.parametrize("wrap", [lambda f: f, mg.compile], ids=["eager", "compiled"])
@@ -134,10 +141,31 @@ def test_what_scipy_refuses_is_refused_in_compiled_code_too(name, good, bad, res
             f(np.array(bad))
 
 
+def test_a_singular_covariance_is_refused_even_if_rounding_lets_cholesky_through():
+    rows = np.random.default_rng(0).normal(size=(20, 2, 3))
+    for cov in rows.mT @ rows:
+        with pytest.raises(np.linalg.LinAlgError):
+            ours.stats.multivariate_normal.logpdf(np.zeros(3), cov=cov)
+
+
+@pytest.mark.parametrize(("cov", "rank"), [(np.eye(3), 3), (np.ones((3, 3)), 1)])
+def test_allow_singular_has_curvature_at_repeated_eigenvalues(cov, rank):
+    def f(scale):
+        return ours.stats.multivariate_normal.logpdf(np.zeros(3), None, scale * cov, True)
+
+    assert_allclose(mg.hessian(f)(2.0), rank / 8)  # f is -rank log(scale) / 2, and a constant
+
+
 def test_a_frozen_distribution():
-    assert mg.grad(lambda loc: ours.stats.norm(loc, scale=2).logpdf(1.0))(0.0) == 0.25
+    assert_allclose(ours.stats.poisson(mu=2.0).logpmf(k=0), -2)
     with pytest.raises(AttributeError, match=r"scipy\.stats has the rest"):
-        ours.stats.norm.rvs()
+        ours.stats.norm(0, 1).rvs()
+    assert mg.grad(lambda loc: ours.stats.norm(loc, scale=2).logpdf(1.0))(0.0) == 0.25
+
+
+def test_a_missing_function_names_numpys():
+    with pytest.raises(AttributeError, match=r"np\.linalg\.solve"):
+        ours.linalg.solve(COV, COV)
 
 
 @pytest.mark.parametrize(
