@@ -105,7 +105,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
 
 
 def _largest(row: Array) -> Array:
-    return abs(row).max(axis=-1, keepdims=True)
+    return abs(row).max(axis=-1, keepdims=True) if row.shape[-1] else row
 
 
 def _negligible(x: Array, values: Array) -> Array:
@@ -152,12 +152,13 @@ def _and_zero(values: Array) -> Array:
 # Eigenvalues
 
 
-def _eigh_rows(a: Array) -> Array:
-    values, vectors = np.linalg.eigh(a)
+def _eigh_rows(a: Array, upper: bool) -> Array:
+    """Both ways read the same triangle, but they choose other signs for the vectors."""
+    values, vectors = np.linalg.eigh(flipped(a), "U") if upper else np.linalg.eigh(a)
     return np.concatenate([values[..., None, :], vectors], axis=-2)
 
 
-def _eigh_rule(g: Array, out: Array, a: Array) -> Array:
+def _eigh_rule(g: Array, out: Array, a: Array, upper: bool) -> Array:
     """V (diag(g_w) + F) Vᵀ, where F[i, j] = (Vᵀ G_V)[i, j] / (w[j] - w[i])."""
     w, g_w, g_v = out[..., :1, :], g[..., :1, :], g[..., 1:, :]
     v = _vectors(out[..., 1:, :], w)
@@ -173,7 +174,8 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
     """The eigenvalues and eigenvectors of a symmetric matrix, read from one triangle."""
     if UPLO.upper() not in ("L", "U"):
         raise ValueError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
-    rows = _eigh(floats(a) if UPLO.upper() == "L" else flipped(floats(a)))
+    upper = UPLO.upper() == "U"
+    rows = _eigh(flipped(floats(a)) if upper else floats(a), upper=upper)
     values = rows[..., :1, :]
     return EighResult(_repeated_values(values)[..., 0, :], _vectors(rows[..., 1:, :], values))
 
@@ -249,10 +251,10 @@ def mirrored(a: Node) -> Node:
 
 def _further_columns(a: Array, factor: str) -> Array:
     if factor == "V":
-        return flipped(np.linalg.svd(flipped(a))[2])[..., a.shape[-1] :]
-    return (np.linalg.svd(a) if factor == "U" else np.linalg.qr(a, "complete"))[0][
-        ..., a.shape[-1] :
-    ]
+        square = flipped(np.linalg.svd(flipped(a))[2])
+    else:
+        square = (np.linalg.svd(a) if factor == "U" else np.linalg.qr(a, "complete"))[0]
+    return square[..., a.shape[-1] :]
 
 
 def _complement_rule(g: Array, out: Array, a: Array, factor: str) -> Array:

@@ -119,8 +119,10 @@ _where = elementwise(
 )
 
 
-def where(condition: Any, x: Any, y: Any) -> Node:
+def where(condition: Any, x: Any = None, y: Any = None) -> Node:
     """x where the condition holds, and y elsewhere."""
+    if x is None or y is None:
+        raise TypeError("where needs x and y here: for a[np.where(condition)] write a[condition]")
     if not hasattr(condition, "dtype"):
         condition = np.asarray(condition)
     # As truth values, the condition has no say in the result's type.

@@ -8,9 +8,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core import Array, Kind, Node, as_nodes, composite
 from ..core.arrays import unbroadcast
-from . import elementwise, reductions
+from . import reductions
 from .decompositions import cholesky, eigh, eigvalsh, mirrored, qr, svd, svdvals
 from .determinants import det
+from .elementwise import floats, square, typed, where
 from .matrices import eye, raising
 from .products import flipped
 from .registry import built_in
@@ -23,6 +24,9 @@ __all__ = [
     "svd", "svdvals",
 ]
 # fmt: on
+
+
+NOISE = 1e-8  # singular values this much below the largest are too small to move the rest
 
 
 def _solve_values(a: Array, b: Array) -> Array:
@@ -68,7 +72,27 @@ def _pinv_rule(g: Array, out: Array, a: Array, rcond: float) -> Array:
     return (columns - a @ (out @ columns)) + (rows - rows @ (out @ a)) - p @ (g @ p)
 
 
+def _lstsq_values(a: Array, b: Array, rcond: float) -> Array:
+    """pinv(a) @ b, a factor at a time. Multiplying them out first would spoil the fit if the
+    columns are nearly dependent, as the powers in a polynomial are."""
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    return flipped(vh) @ (flipped(u) @ b / np.where(s > rcond * s[..., :1], s, np.inf)[..., None])
+
+
+def _lstsq_left_rule(g: Array, out: Array, a: Array, b: Array, rcond: float) -> Array:
+    """As for solve, and a term each for the residuals and for the null space."""
+    p = flipped(_pinv.within_rule(a, rcond=rcond))
+    h = p @ g
+    turns = (b - a @ out) @ (flipped(h) @ p) + (p @ out) @ flipped(g - flipped(a) @ h)
+    return unbroadcast(turns - h @ flipped(out), a.shape)
+
+
+def _lstsq_right_rule(g: Array, out: Array, a: Array, b: Array, rcond: float) -> Array:
+    return unbroadcast(_lstsq.within_rule(flipped(a), g, rcond=rcond), b.shape)
+
+
 _pinv = built_in(Kind.MATRIX, "pinv", np.linalg.pinv, _pinv_rule)
+_lstsq = built_in(Kind.MATRIX, "lstsq", _lstsq_values, _lstsq_left_rule, _lstsq_right_rule)
 
 
 class SlogdetResult(NamedTuple):
@@ -92,14 +116,16 @@ def slogdet(a: Any) -> SlogdetResult:
 @composite
 def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Node:
     """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0."""
-    x = mirrored(elementwise.floats(a)) if hermitian else elementwise.floats(a)
+    x = mirrored(floats(a)) if hermitian else floats(a)
     cutoff = float(next(value for value in (rcond, rtol, 1e-15) if value is not None))
-    if cutoff <= np.finfo(x.dtype).eps ** 0.5:  # what is left out is too small to move the rest
-        return _pinv(x, rcond=cutoff)
+    whole = _pinv(x, rcond=cutoff)
+    if cutoff <= NOISE:
+        return whole
+    # The rule takes what is cut off to be 0. Where it is not, go through the singular vectors.
     u, s, vh = svd(x, full_matrices=False)
-    kept = elementwise.where(s > cutoff * s[..., :1], s, np.inf)
-    result: Node = flipped(u / kept[..., None, :] @ vh)
-    return result
+    kept, noise = s > cutoff * s[..., :1], max(NOISE, 16 * float(np.finfo(x.dtype).eps))
+    truncated = flipped(u / where(kept, s, np.inf)[..., None, :] @ vh)
+    return where((kept | (s <= noise * s[..., :1])).all(-1)[..., None, None], whole, truncated)
 
 
 @composite
@@ -107,24 +133,30 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Node, Node, Node,
     """The shortest x that brings a @ x closest to b, the squared residuals, a's rank, and its
     singular values. A tall matrix always has residuals: NumPy's have no entries at low rank.
     """
-    matrix, right = map(elementwise.floats, as_nodes(a, b))
+    matrix, right = map(floats, as_nodes(a, b))
     if matrix.ndim != 2 or right.ndim not in (1, 2) or len(matrix) != len(right):
         raise np.linalg.LinAlgError(f"lstsq cannot fit shape {matrix.shape} to {right.shape}")
-    eps = float(np.finfo(matrix.dtype).eps)
-    cutoff = eps * max(matrix.shape) if rcond is None else rcond if rcond > 0 else eps
-    x, s = pinv(matrix, cutoff) @ right, svdvals(matrix)
-    residuals = reductions.sum(elementwise.square(matrix @ x - right), 0).reshape(-1)
-    rank = reductions.sum(s > cutoff * s[0], dtype=np.int32)
-    return x, residuals if len(matrix) > len(x) else residuals[:0], rank, s
+    dtype, eps = np.result_type(matrix.dtype, right.dtype), float(np.finfo(float).eps)
+    matrix, right = typed(matrix, float), typed(right, float)  # as NumPy: float32 would lose rank
+    cutoff = eps * max(matrix.shape) if rcond is None else rcond if 0 < rcond < 1 else eps
+    columns, s = right[:, None] if right.ndim == 1 else right, svdvals(matrix)
+    if cutoff <= NOISE:
+        x = _lstsq(matrix, columns, rcond=float(cutoff))
+    else:
+        x = pinv(matrix, cutoff) @ columns
+    residuals = square(matrix @ x - columns).sum(0)[: None if len(matrix) > len(x) else 0]
+    rank = reductions.sum(s > cutoff * s[:1], dtype=np.int32)
+    x = x[:, 0] if right.ndim == 1 else x
+    return typed(x, dtype), typed(residuals, dtype), rank, typed(s, dtype)
 
 
 @composite
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Node:
     """A vector norm or a matrix norm. Its slope at 0 is 0."""
-    x = elementwise.floats(x)
+    x = floats(x)
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-        return root_of(lambda x: elementwise.square(x).sum(axes, keepdims=keepdims), x)
+        return root_of(lambda x: square(x).sum(axes, keepdims=keepdims), x)
     if len(axes) == 1 and not isinstance(ord, str):
         return _vector_norm(x, float(ord), axes, keepdims)
     if len(axes) == 2 and ord in (1, -1, math.inf, -math.inf):
@@ -133,7 +165,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> N
     if len(axes) == 2 and ord in (2, -2, "nuc"):
         s = svdvals(moveaxis(x, axes, (-2, -1)))
         size = s.sum(-1) if ord == "nuc" else s[..., 0 if ord == 2 else -1]
-        size = elementwise.where(s[..., 0] == 0, 0, size)
+        size = where(s[..., 0] == 0, 0, size)
         return expand_dims(size, axes) if keepdims else size
     raise ValueError(f"there is no norm with {ord=} over {len(axes)} axes")
 

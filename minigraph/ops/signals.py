@@ -10,23 +10,36 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..core import Array, Kind, Node, as_node, as_nodes, composite
 from ..core.arrays import unbroadcast
 from .creation import zeros_like
-from .discrete import argsort, floor
+from .discrete import argsort, floor, isnan
 from .elementwise import as_arrays, astype, copy, floats, where
 from .piecewise import clip
-from .rearranging import take
+from .rearranging import flip, take
 from .registry import built_in
 from .shapes import along, atleast_1d, broadcast_to, concatenate, moveaxis, stack
 
 COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
+STATISTICS: dict[str, Any] = {
+    "maximum": np.max,
+    "minimum": np.min,
+    "mean": np.mean,
+    "median": np.median,
+}
 SHORT_WINDOW = 16  # up to here, a slice for each position is faster than one index array
 
 
 @composite
-def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Node:
-    """Add entries at both ends of each axis: a constant, or copies of the array's own."""
-    if mode not in ("constant", *COPYING_MODES):
-        raise TypeError(f"pad has modes 'constant' and {COPYING_MODES} in minigraph, not {mode!r}")
-    x, fill = as_nodes(array, constant_values)
+def pad(
+    array: Any,
+    pad_width: Any,
+    mode: str = "constant",
+    *,
+    constant_values: Any = 0,
+    end_values: Any = 0,
+) -> Node:
+    """Add entries at both ends of each axis, which `mode` says how to fill."""
+    if mode not in (modes := ("constant", "linear_ramp", *COPYING_MODES, *STATISTICS)):
+        raise ValueError(f"pad has the modes {modes}, and not {mode!r}")
+    x, fill = as_nodes(array, end_values if mode == "linear_ramp" else constant_values)
     if isinstance(pad_width, dict):
         widths = {axis % x.ndim: width for axis, width in pad_width.items()}
         pad_width = [np.broadcast_to(widths.get(axis, 0), 2) for axis in range(x.ndim)]
@@ -34,14 +47,24 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     for axis, width in enumerate(np.broadcast_to(pad_width, (x.ndim, 2)).tolist()):
         if min(width) < 0:
             raise ValueError(f"a width of padding cannot be negative, and is {min(width)}")
-        if any(width) and mode == "constant":
-            shapes = [(*x.shape[:axis], n, *x.shape[axis + 1 :]) for n in width]
-            before, after = (broadcast_to(fill[axis, end], shapes[end]) for end in (0, 1))
-            x = concatenate([before, x, after], axis)
-        elif any(width):
+        if any(width) and mode in COPYING_MODES:
             how: Any = mode
             x = take(x, np.pad(np.arange(x.shape[axis]), width, how), axis)
+        elif any(width):
+            before, after = (_margin(x, axis, i, width[i], mode, fill[axis, i]) for i in (0, 1))
+            x = concatenate([before, x, after], axis)
     return copy(x) if x is array else x
+
+
+def _margin(x: Node, axis: int, end: int, width: int, mode: str, fill: Node) -> Node:
+    """What `pad` computes for one end of an axis: 0 is the start, and 1 the other end."""
+    if mode == "linear_ramp":
+        ramp: Node = linspace(fill, x[along(axis, -end)], width, False, dtype=x.dtype, axis=axis)
+        return flip(ramp, axis) if end else ramp
+    if mode != "constant":
+        fill = STATISTICS[mode](x, axis, keepdims=True)
+        fill = fill if fill.dtype == x.dtype else fill.round().astype(x.dtype)
+    return broadcast_to(fill, (*x.shape[:axis], width, *x.shape[axis + 1 :]))
 
 
 @composite
@@ -58,7 +81,7 @@ def sliding_window_view(
     # The positions go in front until the end, so that each step copies long runs of entries.
     for done, (one, length) in enumerate(reversed(list(zip(axes, lengths, strict=True)))):
         starts = node.shape[one + done] - length + 1
-        if length <= SHORT_WINDOW:
+        if 0 < length <= SHORT_WINDOW:
             node = stack([node[along(one + done, slice(i, i + starts))] for i in range(length)])
         else:
             positions = np.arange(length)[:, None] + np.arange(starts)
@@ -125,17 +148,26 @@ def interp(
         raise ValueError(
             f"xp and fp must be vectors of one length, not {knots.shape}, {values.shape}"
         )
+    if period == 0:
+        raise ValueError("the period of interp cannot be 0")
     if period is not None:
         at, knots, left, right = at % abs(period), knots % abs(period), None, None
         order = argsort(knots)
         knots, values = (pad(each[order], 1, "wrap") for each in (knots, values))
         knots = concatenate([knots[:1] - abs(period), knots[1:-1], knots[-1:] + abs(period)])
     high = clip(searchsorted(knots, at, "right"), 1, knots.size - 1)
-    low = high - 1
-    slope = (values[high] - values[low]) / (knots[high] - knots[low])
-    inside = where(at >= knots[-1], values[-1], values[low] + slope * (at - knots[low]))
+    line = _between(at, knots[high - 1], knots[high], values[high - 1], values[high])
+    inside = where(at >= knots[-1], values[-1], line)
     inside = inside if right is None else where(at > knots[-1], right, inside)
     return where(at < knots[0], values[0] if left is None else left, inside)
+
+
+def _between(x: Node, x0: Node, x1: Node, y0: Node, y1: Node) -> Node:
+    """The line through two points. Where one has an inf or a NaN, the other may still decide."""
+    slope = (y1 - y0) / (x1 - x0)
+    line = y0 + slope * (x - x0)
+    otherwise = where((x == x0) | ((y0 == y1) & ~isnan(x)), y0, y1 + slope * (x - x1))
+    return where(isnan(line), otherwise, line)
 
 
 @composite

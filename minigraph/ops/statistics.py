@@ -9,6 +9,7 @@ from ..core import Node, as_nodes, composite
 from ..textbook import guard, rearranged
 from .discrete import isnan
 from .elementwise import as_arrays, astype, floats, sqrt, square, typed, where
+from .guards import requirement
 from .rearranging import sort
 from .reductions import axes_of, count, sum
 from .shapes import atleast_2d, broadcast_to, concatenate, expand_dims, moveaxis, squeeze
@@ -106,6 +107,11 @@ def median(
     return expand_dims(middle, axes) if keepdims else middle
 
 
+_check_weights = requirement(
+    "check_weights", ValueError, "weights cannot be negative, and fweights must be whole numbers"
+)
+
+
 @composite
 def cov(
     m: Any,
@@ -130,7 +136,7 @@ def cov(
         freedom: Any = float(max(rows.shape[1] - ddof, 0))
     else:
         _, often, weight = as_arrays(rows, *(1 if w is None else w for w in (fweights, aweights)))
-        w = floats(often * weight)
+        w = _check_weights(floats(often * weight), (weight >= 0) & (abs(often) // 1 == often))
         centred = rows - average(rows, 1, w, keepdims=True)
         weighted, freedom = centred * w, np.maximum(sum(w) - ddof * sum(w * weight) / sum(w), 0)
     return squeeze(centred @ weighted.T / freedom)

@@ -40,6 +40,8 @@ class At:
 def _typed_for(x: Node, value: Any) -> Node:
     """Floats keep their type. Whole numbers widen, as cutting a value off would lose its slope."""
     node = as_nodes(x, value)[1]
+    while node.shape[:1] == (1,):  # NumPy lets a value have more axes than its place, of length 1
+        node = node[0]
     return node.astype(x.dtype) if x.dtype.kind == "f" and node.dtype != x.dtype else node
 
 

@@ -58,6 +58,11 @@ CALLS = [
     (ODD, "np.convolve(x[2:], [1, 2])"),
     (ODD, "np.interp(x, [-1, 0, 0, 2, 2], [1, 2, 3, 4, 5], left=-7, right=7)"),
     (ODD, "np.interp(x[1:], [0.5], [3], right=4)"),
+    (ODD, "np.interp(x, [-1, 0, 1, 2, 3], [-np.inf, 1, np.nan, np.inf, np.inf])"),
+    (ODD, "np.interp(x[2:6], [-np.inf, 0, np.inf], [1, 2, 3])"),
+    (ODD, "np.pad(x[2:6], (2, 1), 'linear_ramp', end_values=(3, -4))"),
+    (ODD, "np.pad(x[2:6], 1, 'median') + np.pad(x[2:6], 1, 'minimum')"),
+    (ODD, "np.linalg.lstsq(x[:0].reshape(0, 2), x[:0])[0]"),
     (ODD, "np.interp(0.25, x[2:6], x[2:6] ** 2)"),
     (ODD, "np.linspace(x[2], x[4], 1) + np.linspace(x[2], x[4], 0).sum()"),
 ]
@@ -82,6 +87,7 @@ def test_at_leaves_the_node_alone_and_widens_whole_numbers():
     y[0].backward()
     assert (x.value.tolist(), y.value.tolist(), v.grad) == ([1, 2, 3], [2, 2, np.inf], 2)
     assert mg.constant([True, False]).at[[1]].set(True).value.tolist() == [True, True]
+    assert x.at[1:].set([[7, 8]]).value.tolist() == [1, 7, 8]
     for index in (3, [3], np.array([True, False])):
         with pytest.raises(IndexError):
             x.at[index].set(0)
@@ -90,7 +96,10 @@ def test_at_leaves_the_node_alone_and_widens_whole_numbers():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        ("np.pad(x, 1, 'mean')", "modes"),
+        ("np.pad(x, 1, 'empty')", "modes"),
+        ("np.cov(x, aweights=-x)", "negative"),
+        ("np.cov(x, fweights=x / 2)", "whole"),
+        ("np.where(x > 1)", r"a\[condition\]"),
         ("np.pad(x, -1)", "negative"),
         ("np.nan_to_num(x, copy=False)", "in place"),
         ("np.cross(x[:2], x[:2])", "length 3"),

@@ -96,6 +96,8 @@ HAS_SLOPE = {
     "the first singular vector": (lambda a: (W[0] @ svd(a)[0][:, 0]) ** 2, np.diag([3.0, 1, 1])),
     "a null vector": (lambda a: (W[0] @ svd(a)[2][-1]) ** 2, np.vstack([W[:2], W[:2] * 2])),
     "pinv": (lambda a: np.sum(W[:2] * np.linalg.pinv(a)), np.eye(3, 2)),
+    "pinv with a cutoff": (lambda a: np.sum(W[:2] * np.linalg.pinv(a, 1e-3)), np.eye(3, 2)),
+    "a cutoff at rank 1": (lambda v: np.sum(W * np.linalg.pinv(np.outer(v, v), 1e-6)), W[0]),
     "lstsq": (lambda a: np.sum(np.linalg.lstsq(a, W[0])[0] ** 2), np.eye(3, 2)),
 }
 WARNS = {
@@ -138,6 +140,21 @@ def test_full_factors_are_numpys_at_any_rank(shape, rank):
     for got, want in zip(mg.linalg.svd(a), svd(a), strict=True):
         assert_allclose(got.value, want, atol=1e-12)
     assert mg.linalg.lstsq(a, a[:, 0])[2].value == rank
+
+
+def test_lstsq_fits_a_polynomial_of_high_degree():
+    t = np.linspace(0, 1, 40)
+    powers = np.vander(t, 20)
+    assert_allclose(powers @ mg.linalg.lstsq(powers, np.sin(t))[0].value, np.sin(t), atol=1e-12)
+
+
+def test_lstsq_keeps_the_intercept_of_float32_data():
+    income = np.random.default_rng(0).normal(5e4, 1e4, 5000)
+    a = np.column_stack([np.ones(5000), income]).astype(np.float32)
+    b = a @ np.float32([3, 1e-4])
+    x, _, rank, _ = mg.linalg.lstsq(a, b)
+    assert (x.dtype, rank.value) == (np.float32, 2)
+    assert_allclose(x.value, [3, 1e-4], rtol=1e-5)
 
 
 def test_cumprod_is_exact_at_zeros():
