@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Kind, Node, as_node
+from ..core import Kind, Node
 from . import kernels
 from .registry import built_in, elementwise
+from .shapes import with_axis
 
 less = elementwise("less", np.less, None, None)
 less_equal = elementwise("less_equal", np.less_equal, None, None)
@@ -60,8 +61,8 @@ def argsort(
     a: Any, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
 ) -> Node:
     """The positions that sort the entries. Ties keep their order, whatever the `kind`."""
-    x = as_node(a).ravel() if axis is None else as_node(a)
-    return _argsort(x, axis=axis or 0)
+    x, axis = with_axis(a, axis)
+    return _argsort(x, axis=axis)
 
 
 def any(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:

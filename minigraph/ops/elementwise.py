@@ -186,3 +186,8 @@ def floats(x: Any) -> Node:
     """A node of floats: integers and booleans become float64."""
     node = as_node(x)
     return node if node.dtype.kind == "f" else astype(node, np.float64)
+
+
+def as_floats(*operands: Any) -> list[Node]:
+    """As `as_nodes`, and each one made `floats`."""
+    return [floats(node) for node in as_nodes(*operands)]

@@ -11,7 +11,7 @@ from ..core.arrays import unbroadcast
 from . import reductions
 from .decompositions import cholesky, eigh, eigvalsh, mirrored, qr, svd, svdvals
 from .determinants import det
-from .elementwise import floats, square, typed, where
+from .elementwise import as_floats, floats, square, typed, where
 from .matrices import eye, raising
 from .products import flipped
 from .registry import built_in
@@ -133,7 +133,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Node, Node, Node,
     """The shortest x that brings a @ x closest to b, the squared residuals, a's rank, and its
     singular values. A tall matrix always has residuals: NumPy's have no entries at low rank.
     """
-    matrix, right = map(floats, as_nodes(a, b))
+    matrix, right = as_floats(a, b)
     if matrix.ndim != 2 or right.ndim not in (1, 2) or len(matrix) != len(right):
         raise np.linalg.LinAlgError(f"lstsq cannot fit shape {matrix.shape} to {right.shape}")
     dtype, eps = np.result_type(matrix.dtype, right.dtype), float(np.finfo(float).eps)

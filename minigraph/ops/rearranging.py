@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core import Array, Node, as_node, composite
 from ..core.in_place import view_of
@@ -12,20 +12,14 @@ from .creation import zeros_like
 from .discrete import argsort
 from .elementwise import as_arrays, where
 from .indexing import scatter_add
-from .shapes import along, concatenate, moveaxis, ravel, swapaxes
-
-
-def _with_axis(a: Any, axis: int | None) -> tuple[Node, int]:
-    """NumPy's convention: no axis means the flattened array."""
-    x = ravel(a) if axis is None else as_node(a)
-    return x, normalize_axis_index(axis or 0, x.ndim)
+from .shapes import along, concatenate, moveaxis, ravel, swapaxes, with_axis
 
 
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Node:
     """The entries at some positions along an axis. A position outside may 'wrap' or 'clip'."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
-    x, axis = _with_axis(a, axis)
+    x, axis = with_axis(a, axis)
     positions = indices if hasattr(indices, "dtype") else np.asarray(indices)
     if positions.dtype == bool or not positions.size or mode != "raise":
         positions = positions.astype(int)
@@ -39,7 +33,7 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
 @composite
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Node:
     """From each row along an axis, the entries at that row's own positions."""
-    x, axis = _with_axis(arr, axis)
+    x, axis = with_axis(arr, axis)
     if np.ndim(indices) != x.ndim:
         raise ValueError(f"indices of shape {np.shape(indices)} need the axes of shape {x.shape}")
     grid = np.indices(x.shape, sparse=True)
@@ -51,14 +45,14 @@ def sort(
     a: Any, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
 ) -> Node:
     """The entries in rising order."""
-    x, axis = _with_axis(a, axis)
+    x, axis = with_axis(a, axis)
     return take_along_axis(x, argsort(x, axis), axis)
 
 
 @composite
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Node:
     """Repeat each entry along an axis."""
-    x, axis = _with_axis(a, axis)
+    x, axis = with_axis(a, axis)
     return take(x, np.repeat(np.arange(x.shape[axis]), np.asarray(repeats)), axis)
 
 
@@ -101,7 +95,7 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Node:
 
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
     """Cut at the given positions, or into sections as equal as can be, the longer ones first."""
-    x, axis = _with_axis(ary, axis)
+    x, axis = with_axis(ary, axis)
     length, cuts = x.shape[axis], indices_or_sections
     if np.ndim(cuts) == 0:
         if cuts <= 0:
@@ -113,7 +107,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]
 
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
     """Cut into equal sections, or at the given positions."""
-    x, axis = _with_axis(ary, axis)
+    x, axis = with_axis(ary, axis)
     length, cuts = x.shape[axis], indices_or_sections
     if np.ndim(cuts) == 0 and (cuts <= 0 or length % cuts):
         raise ValueError(f"an axis of length {length} does not split into {cuts} equal parts")
@@ -138,7 +132,7 @@ def dsplit(ary: Any, indices_or_sections: Any) -> list[Node]:
 @composite
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Node:
     """Differences between neighbours along an axis, taken n times."""
-    x, axis = _with_axis(a, axis)
+    x, axis = with_axis(a, axis)
     if n < 0:
         raise ValueError(f"the order of a difference cannot be negative, and is {n}")
     if n and (prepend is not None or append is not None):

@@ -11,7 +11,7 @@ from ..core import Array, Kind, Node, as_node
 from . import kernels
 from .elementwise import typed
 from .registry import built_in
-from .shapes import along, ravel
+from .shapes import along, with_axis
 
 Axes = tuple[int, ...]
 SMALL = 4096  # up to here, filling an array is quicker than setting up a broadcast view
@@ -133,11 +133,11 @@ def min(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Node:
     """The running sum along an axis, or through all the entries."""
-    x = typed(ravel(a) if axis is None else a, dtype)
-    return typed(_cumsum(x, axis=normalize_axis_index(axis or 0, x.ndim)), dtype)
+    x, axis = with_axis(typed(a, dtype), axis)
+    return typed(_cumsum(x, axis=axis), dtype)
 
 
 def cumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Node:
     """The running product along an axis, or through all the entries."""
-    x = typed(ravel(a) if axis is None else a, dtype)
-    return typed(_cumprod(x, axis=normalize_axis_index(axis or 0, x.ndim)), dtype)
+    x, axis = with_axis(typed(a, dtype), axis)
+    return typed(_cumprod(x, axis=axis), dtype)

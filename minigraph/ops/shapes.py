@@ -125,7 +125,13 @@ def ravel(a: Any, order: str = "C") -> Node:
     return reshape(a, -1, order)
 
 
-def _blank(x: Node) -> Array:
+def with_axis(a: Any, axis: int | None) -> tuple[Node, int]:
+    """NumPy's convention: no axis means the flattened array."""
+    x = ravel(a) if axis is None else as_node(a)
+    return x, normalize_axis_index(axis or 0, x.ndim)
+
+
+def blank(x: Node) -> Array:
     """An array of x's shape that takes no memory, for NumPy to work out a new shape on."""
     return np.broadcast_to(0, x.shape)
 
@@ -133,13 +139,13 @@ def _blank(x: Node) -> Array:
 def squeeze(a: Any, axis: Any = None) -> Node:
     """Drop axes of length 1."""
     x = as_node(a)
-    return reshape(x, np.squeeze(_blank(x), axis).shape)
+    return reshape(x, np.squeeze(blank(x), axis).shape)
 
 
 def expand_dims(a: Any, axis: Any) -> Node:
     """Add axes of length 1."""
     x = as_node(a)
-    return reshape(x, np.expand_dims(_blank(x), axis).shape)
+    return reshape(x, np.expand_dims(blank(x), axis).shape)
 
 
 def swapaxes(a: Any, axis1: int, axis2: int) -> Node:

@@ -11,11 +11,11 @@ from ..core import Array, Kind, Node, as_node, as_nodes, composite
 from ..core.arrays import unbroadcast
 from .creation import zeros_like
 from .discrete import argsort, floor, isnan
-from .elementwise import as_arrays, astype, copy, floats, where
+from .elementwise import as_arrays, as_floats, astype, copy, where
 from .piecewise import clip
 from .rearranging import flip, take
 from .registry import built_in
-from .shapes import along, atleast_1d, broadcast_to, concatenate, moveaxis, stack
+from .shapes import along, atleast_1d, blank, broadcast_to, concatenate, moveaxis, stack
 
 COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 STATISTICS: dict[str, Any] = {
@@ -75,8 +75,7 @@ def sliding_window_view(
     if writeable:
         raise TypeError("a node cannot be edited in place, so its windows cannot be writeable")
     node, lengths = as_node(x), np.ravel(window_shape).tolist()
-    blank = np.broadcast_to(0, node.shape)
-    np.lib.stride_tricks.sliding_window_view(blank, lengths, axis)  # NumPy checks the arguments
+    np.lib.stride_tricks.sliding_window_view(blank(node), lengths, axis)  # NumPy checks them
     axes = normalize_axis_tuple(range(node.ndim) if axis is None else axis, node.ndim, None, True)
     # The positions go in front until the end, so that each step copies long runs of entries.
     for done, (one, length) in enumerate(reversed(list(zip(axes, lengths, strict=True)))):
@@ -195,7 +194,7 @@ def linspace(
     """Evenly spaced numbers from start to stop."""
     if num < 0:
         raise ValueError(f"the number of samples cannot be negative, and is {num}")
-    first, last = map(floats, as_nodes(start, stop))
+    first, last = as_floats(start, stop)
     gaps = num - endpoint
     step = (last - first) / max(gaps, 1)
     counts = np.arange(num, dtype=step.dtype).reshape((num,) + (1,) * step.ndim)

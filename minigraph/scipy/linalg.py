@@ -7,7 +7,7 @@ import numpy as np
 from .. import ops
 from ..core import Node, as_nodes
 from ..ops import matrices
-from ..ops.elementwise import floats
+from ..ops.elementwise import as_floats
 from ..ops.guards import requirement
 from .plain import like_scipy
 
@@ -29,7 +29,7 @@ def solve_triangular(
     check_finite: bool = True,
 ) -> Node:
     """The x with a @ x = b, or a.T @ x = b if `trans`. It reads one triangle of a."""
-    matrix, right = map(floats, as_nodes(a, b))
+    matrix, right = as_floats(a, b)
     columns = right[:, None] if right.ndim == 1 else right
     if min(matrix.ndim, right.ndim + 1) < 2 or matrix.shape[-2:] != (columns.shape[-2],) * 2:
         raise ValueError(f"a must be square and fit b, and they have {matrix.shape}, {right.shape}")

@@ -11,8 +11,8 @@ from scipy.special import (  # isort: skip
 )
 
 from .. import composites, ops
-from ..core import Node, as_nodes
-from ..ops.elementwise import floats
+from ..core import Node
+from ..ops.elementwise import as_floats, floats
 from ..textbook import rearranged
 from . import ufuncs
 from .plain import like_scipy
@@ -48,7 +48,7 @@ def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
     """log(sum(b * exp(a))). With `return_sign`, the log of the sum's size, and its sign."""
-    operands = [ops.atleast_1d(floats(node)) for node in as_nodes(*([a] if b is None else [a, b]))]
+    operands = [ops.atleast_1d(node) for node in as_floats(*([a] if b is None else [a, b]))]
 
     def total(terms: Node) -> Node:
         return ops.sum(terms, axis, keepdims=keepdims)

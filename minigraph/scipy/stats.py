@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..core import Node, as_nodes, composite
+from ..core import Node, composite
 from ..ops import exp, log, log1p, square, where
 from ..ops.decompositions import mirrored
-from ..ops.elementwise import floats
+from ..ops.elementwise import as_floats
 from ..ops.guards import SLACK, requirement
 from ..textbook import guard, rearranged
 from .linalg import solve_triangular
@@ -79,10 +79,6 @@ def _exponential(log_function: Function, flat_at_zero: bool) -> Function:
     return function
 
 
-def _floats(*operands: Any) -> list[Node]:
-    return [floats(node) for node in as_nodes(*operands)]
-
-
 def _restricted(
     formula: Function, *operands: Node, outside: Node, allowed: Node, nothing: float = -np.inf
 ) -> Node:
@@ -106,11 +102,11 @@ def _of_standard(function: Callable[[Node], Node]) -> Function:
         z = (x - loc) / guard(where(scale > 0, scale, np.nan), "a scale must be positive")
         return function(guard(where(ops.isinf(x), ops.stop_gradient(z), z), "an open end is fixed"))
 
-    return lambda x, loc=0, scale=1: rearranged(formula, safe, *_floats(x, loc, scale))
+    return lambda x, loc=0, scale=1: rearranged(formula, safe, *as_floats(x, loc, scale))
 
 
 def _norm(x: Any, loc: Any = 0, scale: Any = 1) -> Node:
-    x, loc, scale = _floats(x, loc, scale)
+    x, loc, scale = as_floats(x, loc, scale)
     return -0.5 * square((x - loc) / scale) - (log(scale) + LOG_TWO_PI / 2)
 
 
@@ -129,7 +125,7 @@ def _t(x: Any, df: Any, loc: Any = 0, scale: Any = 1) -> Node:
         shape = guard(where(df == np.inf, -square(z) / 2, tail(z, df)), "a normal at infinite df")
         return shape - guard(where(df > 500, series, area(df)), "betaln loses digits at large df")
 
-    x, df, loc, scale = _floats(x, df, loc, scale)
+    x, df, loc, scale = as_floats(x, df, loc, scale)
     return rearranged(formula, safe, (x - loc) / scale, df) - log(scale)
 
 
@@ -137,7 +133,7 @@ def _gamma(x: Any, a: Any, loc: Any = 0, scale: Any = 1) -> Node:
     def formula(z: Node, a: Node) -> Any:
         return xlogy(a - 1, z) - z - gammaln(a)
 
-    x, a, loc, scale = _floats(x, a, loc, scale)
+    x, a, loc, scale = as_floats(x, a, loc, scale)
     z = (x - loc) / scale
     return _restricted(formula, z, a, outside=z < 0, allowed=a > 0) - log(scale)
 
@@ -146,7 +142,7 @@ def _beta(x: Any, a: Any, b: Any, loc: Any = 0, scale: Any = 1) -> Node:
     def formula(z: Node, a: Node, b: Node) -> Any:
         return xlogy(a - 1, z) + xlog1py(b - 1, -z) - betaln(a, b)
 
-    x, a, b, loc, scale = _floats(x, a, b, loc, scale)
+    x, a, b, loc, scale = as_floats(x, a, b, loc, scale)
     z = (x - loc) / scale
     outside, allowed = (z < 0) | (z > 1), (a > 0) & (b > 0)
     return _restricted(formula, z, a, b, outside=outside, allowed=allowed) - log(scale)
@@ -179,7 +175,7 @@ def _poisson(k: Any, mu: Any, loc: Any = 0) -> Node:
     def formula(k: Node, mu: Node) -> Any:
         return xlogy(k, mu) - gammaln(k + 1) - mu
 
-    k, mu, loc = _floats(k, mu, loc)
+    k, mu, loc = as_floats(k, mu, loc)
     k = k - loc
     return _restricted(formula, k, mu, outside=_not_a_count(k, np.inf), allowed=mu >= 0)
 
@@ -189,14 +185,14 @@ def _binom(k: Any, n: Any, p: Any, loc: Any = 0) -> Node:
         ways = where((k == 0) | (k == n), 0, -log1p(n) - betaln(n - k + 1, k + 1))
         return ways + xlogy(k, p) + xlog1py(n - k, -p)
 
-    k, n, p, loc = _floats(k, n, p, loc)
+    k, n, p, loc = as_floats(k, n, p, loc)
     k, allowed = k - loc, _is_probability(p) & (n >= 0) & (ops.floor(n) == n)
     return _restricted(formula, k, n, p, outside=_not_a_count(k, n), allowed=allowed)
 
 
 def _bernoulli(formula: Function, nothing: float) -> Function:
     def function(k: Any, p: Any, loc: Any = 0) -> Node:
-        k, p, loc = _floats(k, p, loc)
+        k, p, loc = as_floats(k, p, loc)
         k = k - loc
         outside, allowed = _not_a_count(k, 1), _is_probability(p)
         return _restricted(formula, k, p, outside=outside, allowed=allowed, nothing=nothing)
@@ -230,7 +226,7 @@ _check_simplex = requirement(
 def _multivariate_normal(
     x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False
 ) -> Node:
-    x, centre, cov = _floats(x, 0 if mean is None else mean, 1 if cov is None else cov)
+    x, centre, cov = as_floats(x, 0 if mean is None else mean, 1 if cov is None else cov)
     d = centre.size if mean is not None else len(cov) if cov.ndim == 2 else 1
     zeros = ops.zeros_like(x, shape=d)
     if cov.ndim < 2 and cov.size == (d if cov.ndim else 1):
@@ -273,7 +269,7 @@ def _singular_normal(rows: Node, cov: Node) -> Node:
 
 
 def _dirichlet(x: Any, alpha: Any) -> Node:
-    x, alpha = _floats(x, alpha)
+    x, alpha = as_floats(x, alpha)
     if alpha.ndim != 1 or not x.ndim or len(alpha) - len(x) not in (0, 1):
         raise ValueError(
             "alpha must be a vector, and x needs as many entries along its first axis or one "
