@@ -177,7 +177,7 @@ TABLE = [
         [(2, 3)],
         *["lib.pad(a, 1)", "lib.pad(a, [(0, 2), (1, 0)], constant_values=a[0, 0])"],
         *(f"lib.pad(a, (1, 4), '{mode}')" for mode in ("edge", "reflect", "symmetric", "wrap")),
-        *(f"lib.pad(a, (1, 2), '{mode}')" for mode in ("mean", "maximum", "linear_ramp")),
+        *(f"lib.pad(a, 2, '{mode}')" for mode in ("mean", "maximum", "linear_ramp")),
         *["sliding_window_view(a, (2, 2))", "sliding_window_view(a, (2, 2), (-1, 1))"],
     ),
     *_on([(18, 2)], "sliding_window_view(a, (17, 2))"),
@@ -265,7 +265,6 @@ TABLE = [
     ],
     *_on([(3, 3)], "flat(lib.linalg.eigh(a))", "lib.linalg.svd(a, False, False, True)"),
     *_on([(3, 3)], "lib.linalg.eigh(a, 'U')[1]"),
-    *_on([(3,), (2,)], "lib.linalg.lstsq(np.stack([a, 2 * a], 1), np.sin(a))[0] * b"),
     *_on([(2, 2, 2)], "flat(lib.linalg.eigh(a, 'U'))", "lib.linalg.eigvalsh(a)"),
     *[
         Entry(call, (shape,))

@@ -43,16 +43,22 @@ def view_of(view: N) -> N:
 
 def _mask(node: AnyNode) -> Array:
     """The node's overwritten entries: the same view of the mask as it is of the array."""
-    memory, views = node.notes.memory, []
+    memory, base = node.notes.memory, node
+    if memory.overwritten is None:
+        while base.notes.is_view:
+            base = base.inputs[0]
+        memory.overwritten = np.zeros(base.shape, bool, "F" if base.raw.flags.f_contiguous else "C")
+    return _viewed_as(node, memory.overwritten)
+
+
+def _viewed_as(node: AnyNode, whole: Array) -> Array:
+    views = []
     while node.notes.is_view:
         views.append(node)
         node = node.inputs[0]
-    if memory.overwritten is None:
-        memory.overwritten = np.zeros(node.shape, bool, "F" if node.raw.flags.f_contiguous else "C")
-    mask = memory.overwritten
     for view in reversed(views):
-        mask = _moved(mask, view.op, view.inputs, view.params)
-    return mask
+        whole = _moved(whole, view.op, view.inputs, view.params)
+    return whole
 
 
 def _moved(mask: Array, op: Any, inputs: tuple[AnyNode, ...], params: dict[str, Any]) -> Array:
@@ -131,6 +137,8 @@ def in_place(symbol: str, operation: Callable[[Any, Any], Any]) -> Callable[[Any
         if not (mask := _mask(node)).flags.writeable:
             raise ValueError(f"`{symbol}=` on a view that is read-only in NumPy: copy it first")
         mask[...] = True
+        if not np.may_share_memory(mask, whole := notes.memory.overwritten):  # as for a diagonal
+            whole.flat[_viewed_as(node, np.arange(whole.size).reshape(whole.shape))] = True
         keeps_type = result.dtype == node.dtype or not node.dtype.kind == result.dtype.kind == "f"
         return result if keeps_type else result.astype(node.dtype)
 

@@ -122,7 +122,7 @@ class Operators(NodeBase):
     ravel, squeeze = _method("ravel"), _method("squeeze")
     swapaxes, repeat, take = _method("swapaxes"), _method("repeat"), _method("take")
     dot, trace, diagonal = _method("dot"), _method("trace"), _method("diagonal")
-    astype, copy = _method("astype"), _method("copy")
+    astype, copy = _method("astype"), _method("ndarray.copy", "copy")
     clip, round = _method("clip"), _method("round")
     flatten = _method("flatten")
     _reshape, _transpose = _method("reshape"), _method("transpose")

@@ -20,11 +20,13 @@ def remedy(order: list[Node], node: Node, phase: str) -> str:
         return _for_overflow(order, node)
     if name in ("log", "log2", "log10", "log1p"):
         return _for_logarithm(node)
-    if name in ("sqrt", "power", "hypot") and phase == "backward" and (node.raw == 0).any():
+    if name in ("sqrt", "power") and phase == "backward" and (node.raw == 0).any():
         return (
             "A root is infinitely steep at 0: add a small number under it, or leave it out if "
             "it is squared again."
         )
+    if name in ("radial", "no_slope"):
+        return "norm, std and hypot have no curvature at 0: for a square, use np.sum(x**2) or var."
     if name in ("repeated_values", "repeated_vectors"):
         return (
             "Two eigenvalues or singular values are equal here, or a singular value is 0: use "

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Kind, Node, as_node, as_nodes
+from ..core import Array, Kind, Node, Primitive, as_node, as_nodes
 from . import kernels
 from .kernels import choose
 from .registry import built_in, elementwise
@@ -36,11 +36,38 @@ remainder = elementwise(
 )
 
 
-def _hypot_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
-    return g * (x / np.where(out == 0, np.inf, out))  # slope 0 at the origin, as abs has
+def _over_length(x: Array, length: Array) -> Array:
+    return x / np.where(length == 0, np.inf, length)
 
 
-hypot = elementwise("hypot", np.hypot, _hypot_rule, lambda g, out, x, y: _hypot_rule(g, out, y, x))
+# g times a slope that does not exist where the mask is true. What does not move adds nothing.
+_no_slope: Primitive = elementwise(
+    "no_slope",
+    lambda g, mask: np.where(mask & (g != 0), np.nan, 0 * g),
+    lambda g, out, _, mask: _no_slope.within_rule(g, mask),
+    None,
+)
+
+
+def _curvature_rule(g: Array, out: Array, size: Array, x: Array, length: Array) -> Array:
+    """A length has no curvature at 0. To call it 0 would make that of its square 0 too."""
+    return g * _over_length(size, length) + _no_slope.within_rule(g, length == 0)
+
+
+# The rule of a length: size × x / length, which is 0 at the origin, as the slope of abs is.
+radial = elementwise(
+    "radial",
+    lambda size, x, length: _over_length(x, length) * size,
+    lambda g, out, size, x, length: g * _over_length(x, length),
+    _curvature_rule,
+    lambda g, out, size, x, length: -g * _over_length(out, length),
+)
+hypot = elementwise(
+    "hypot",
+    np.hypot,
+    lambda g, out, x, y: radial.within_rule(g, x, out),
+    lambda g, out, x, y: radial.within_rule(g, y, out),
+)
 
 
 def _takes_no_gradient(y: Array, depth: int = 6) -> bool:
@@ -149,10 +176,17 @@ minimum = elementwise(
 )
 abs = elementwise("abs", np.abs, lambda g, out, x: g * np.sign(x))
 
+
+def _laid_out(x: Array, order: str = "K") -> Array:
+    """x with the layout of a copy. That decides which of its reshapes are views."""
+    is_fine = not x.ndim or (x.flags.c_contiguous and order != "F")
+    return x if is_fine else x.copy(order)
+
+
 # The value passes through unchanged. A transform marks what it differentiates as an argument.
 
 argument = built_in(Kind.IDENTITY, "argument", lambda x: x, lambda g, out, x: g)
-copy = built_in(Kind.IDENTITY, "copy", lambda x: x, lambda g, out, x: g)
+copy = built_in(Kind.IDENTITY, "copy", _laid_out, lambda g, out, x, order="K": g)
 stop_gradient = built_in(Kind.IDENTITY, "stop_gradient", lambda x: x, None)
 _astype = elementwise("astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
 

@@ -8,15 +8,15 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core import Array, Kind, Node, as_nodes, composite
 from ..core.arrays import unbroadcast
+from ..textbook import guard, rearranged
 from . import reductions
 from .decompositions import cholesky, eigh, eigvalsh, mirrored, qr, svd, svdvals
 from .determinants import det
-from .elementwise import as_floats, floats, square, typed, where
+from .elementwise import as_floats, floats, sqrt, square, typed, where
 from .matrices import eye, raising
 from .products import flipped
 from .registry import built_in
 from .shapes import expand_dims, moveaxis
-from .statistics import root_of
 
 # fmt: off
 __all__ = [
@@ -92,7 +92,7 @@ def _lstsq_right_rule(g: Array, out: Array, a: Array, b: Array, rcond: float) ->
 
 
 _pinv = built_in(Kind.MATRIX, "pinv", np.linalg.pinv, _pinv_rule)
-_lstsq = built_in(Kind.MATRIX, "lstsq", _lstsq_values, _lstsq_left_rule, _lstsq_right_rule)
+_lstsq = built_in(Kind.MATRIX, "least_squares", _lstsq_values, _lstsq_left_rule, _lstsq_right_rule)
 
 
 class SlogdetResult(NamedTuple):
@@ -156,7 +156,11 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> N
     x = floats(x)
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-        return root_of(lambda x: square(x).sum(axes, keepdims=keepdims), x)
+        return rearranged(
+            lambda x: sqrt(square(x).sum(axes, keepdims=keepdims)),
+            lambda x: reductions.length(x, axes, keepdims),
+            x,
+        )
     if len(axes) == 1 and not isinstance(ord, str):
         return _vector_norm(x, float(ord), axes, keepdims)
     if len(axes) == 2 and ord in (1, -1, math.inf, -math.inf):
@@ -177,4 +181,13 @@ def _vector_norm(x: Node, ord: float, axes: tuple[int, ...], keepdims: bool) -> 
         return reductions.sum(x != 0, axes, x.dtype, keepdims=keepdims)
     if ord == 1:
         return reductions.sum(abs(x), axes, keepdims=keepdims)
-    return root_of(lambda x: reductions.sum(abs(x) ** ord, axes, keepdims=keepdims), x, degree=ord)
+
+    def total(x: Node) -> Node:
+        return reductions.sum(abs(x) ** ord, axes, keepdims=keepdims)
+
+    def safe(x: Node) -> Node:
+        zero = (y := total(x)) == 0
+        root = guard(where(zero, 1, y), "a root is infinitely steep at 0") ** (1 / ord)
+        return where(zero, reductions.length(x, axes, keepdims), root)
+
+    return rearranged(lambda x: total(x) ** (1 / ord), safe, x)

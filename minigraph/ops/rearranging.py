@@ -61,9 +61,10 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Node:
     """Shift the entries along some axes; those that leave one end enter at the other."""
     if axis is None:
         return roll(ravel(a), shift, 0).reshape(np.shape(a))
-    x = as_node(a)
-    for steps, one_axis in zip(*np.broadcast_arrays(np.ravel(shift), axis), strict=True):
-        x = take(x, np.roll(np.arange(x.shape[one_axis]), steps), int(one_axis))
+    x, shifts = as_node(a), np.ravel(shift).astype(int)
+    for i, one_axis in zip(*np.broadcast_arrays(range(len(shifts)), axis), strict=True):
+        n = x.shape[one_axis]
+        x = take(x, (np.arange(n) - shifts[i]) % max(n, 1), int(one_axis))
     return x
 
 

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Array, Kind, Node, as_node
 from . import kernels
-from .elementwise import typed
+from .elementwise import radial, typed
 from .registry import built_in
 from .shapes import along, with_axis
 
@@ -75,6 +75,10 @@ def _prod_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Ar
     return _with_axes_kept(g, x, axis) * others
 
 
+def _length_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
+    return radial.within_rule(_with_axes_kept(g, x, axis), x, _with_axes_kept(out, x, axis))
+
+
 def _cumsum_rule(g: Array, out: Array, x: Array, axis: int) -> Array:
     """An entry is in its own sum and all later ones."""
     backwards = along(axis, slice(None, None, -1))
@@ -98,6 +102,9 @@ _sum = built_in(Kind.REDUCTION, "sum", kernels.total, _sum_rule)
 _max = built_in(Kind.REDUCTION, "max", functools.partial(kernels.extreme, "max"), _extreme_rule)
 _min = built_in(Kind.REDUCTION, "min", functools.partial(kernels.extreme, "min"), _extreme_rule)
 _prod = built_in(Kind.REDUCTION, "prod", lambda x, **how: x.prod(**how), _prod_rule)
+_length = built_in(
+    Kind.REDUCTION, "norm", lambda x, **how: np.sqrt(kernels.total(x * x, **how)), _length_rule
+)
 _cumsum = built_in(Kind.ALONG_AXIS, "cumsum", np.cumsum, _cumsum_rule)
 _cumprod = built_in(Kind.ALONG_AXIS, "cumprod", np.cumprod, _cumprod_rule)
 
@@ -129,6 +136,11 @@ def min(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     """The smallest entry over some axes; all by default."""
     x = as_node(a)
     return _min(x, axis=axes_of(x, axis), keepdims=keepdims)
+
+
+def length(x: Node, axis: Any, keepdims: bool) -> Node:
+    """The root of the sum of squares. Its slope at 0 is 0, where the chain rule has 0 × inf."""
+    return _length(x, axis=axes_of(x, axis), keepdims=keepdims)
 
 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Node:

@@ -122,7 +122,9 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Node:
 
 def ravel(a: Any, order: str = "C") -> Node:
     """All the entries in one axis."""
-    return reshape(a, -1, order)
+    x = as_node(a)
+    is_view = x.raw.flags.f_contiguous if order == "F" else x.raw.flags.c_contiguous
+    return reshape(x, -1, order) if is_view else elementwise.copy(reshape(x, -1, order))
 
 
 def with_axis(a: Any, axis: int | None) -> tuple[Node, int]:

@@ -11,7 +11,7 @@ from ..core import Array, Kind, Node, as_node, as_nodes, composite
 from ..core.arrays import unbroadcast
 from .creation import zeros_like
 from .discrete import argsort, floor, isnan
-from .elementwise import as_arrays, as_floats, astype, copy, where
+from .elementwise import as_arrays, as_floats, astype, copy, typed, where
 from .piecewise import clip
 from .rearranging import flip, take
 from .registry import built_in
@@ -63,7 +63,7 @@ def _margin(x: Node, axis: int, end: int, width: int, mode: str, fill: Node) -> 
         return flip(ramp, axis) if end else ramp
     if mode != "constant":
         fill = STATISTICS[mode](x, axis, keepdims=True)
-        fill = fill if fill.dtype == x.dtype else fill.round().astype(x.dtype)
+        fill = typed(fill.round() if x.dtype.kind in "iu" else fill, x.dtype)
     return broadcast_to(fill, (*x.shape[:axis], width, *x.shape[axis + 1 :]))
 
 

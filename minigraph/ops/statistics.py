@@ -1,33 +1,18 @@
 """Means, spreads and the median, composed from sums and sorting."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import numpy as np
 
 from ..core import Node, as_nodes, composite
-from ..textbook import guard, rearranged
+from ..textbook import rearranged
 from .discrete import isnan
 from .elementwise import as_arrays, astype, floats, sqrt, square, typed, where
 from .guards import requirement
 from .rearranging import sort
-from .reductions import axes_of, count, sum
+from .reductions import axes_of, count, length, sum
 from .shapes import atleast_2d, broadcast_to, concatenate, expand_dims, moveaxis, squeeze
-
-
-def root_of(total: Callable[..., Node], *operands: Node, degree: float = 2) -> Node:
-    """The root of a sum of powers. Where the chain rule has 0 × inf, its slope is 0."""
-
-    def root(y: Node) -> Node:
-        return sqrt(y) if degree == 2 else y ** (1 / degree)
-
-    def safe(*operands: Node) -> Node:
-        y = total(*operands)
-        zero = y == 0
-        result = root(guard(where(zero, 1, y), "a root is infinitely steep at 0"))
-        return guard(where(zero, 0, result), "slope 0 at 0, as abs has")
-
-    return rearranged(lambda *operands: root(total(*operands)), safe, *operands)
 
 
 @composite
@@ -63,7 +48,14 @@ def average(
     return (result, total) if returned else result
 
 
-_mean = mean
+def _deviations(
+    x: Node, axis: Any, centre: Any, ddof: float, correction: float | None
+) -> tuple[Node, float]:
+    """The entries less their mean, and their degrees of freedom."""
+    if ddof and correction is not None:
+        raise ValueError("ddof and correction are two names for one number: give only one")
+    freedom = max(count(x, axes_of(x, axis)) - (correction or ddof), 0)
+    return x - (mean(x, axis, keepdims=True) if centre is None else centre), float(freedom)
 
 
 @composite
@@ -78,19 +70,32 @@ def var(
     correction: float | None = None,
 ) -> Node:
     """The variance. It centres first, since mean(x²) - mean(x)² cancels its digits away."""
-    if ddof and correction is not None:
-        raise ValueError("ddof and correction are two names for one number: give only one")
-    x = floats(typed(a, dtype))
-    squares = square(x - (_mean(x, axis, keepdims=True) if mean is None else mean))
-    freedom = max(count(x, axes_of(x, axis)) - (correction or ddof), 0)
-    return sum(squares, axis, keepdims=keepdims) / float(freedom)
+    centred, freedom = _deviations(floats(typed(a, dtype)), axis, mean, ddof, correction)
+    return sum(square(centred), axis, keepdims=keepdims) / freedom
 
 
 @composite
-def std(a: Any, axis: Any = None, dtype: Any = None, *, mean: Any = None, **keywords: Any) -> Node:
-    """The standard deviation. It takes the keywords of `var`."""
-    operands = as_nodes(a) if mean is None else as_nodes(a, mean)
-    return root_of(lambda x, mean=None: var(x, axis, dtype, mean=mean, **keywords), *operands)
+def std(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    mean: Any = None,
+    correction: float | None = None,
+) -> Node:
+    """The standard deviation. Its slope at 0 is 0."""
+
+    def textbook(x: Node, mean: Node | None = None) -> Node:
+        return sqrt(var(x, axis, ddof=ddof, keepdims=keepdims, mean=mean, correction=correction))
+
+    def safe(x: Node, mean: Node | None = None) -> Node:
+        centred, freedom = _deviations(x, axis, mean, ddof, correction)
+        return length(centred, axis, keepdims) / math.sqrt(freedom)
+
+    x = floats(typed(a, dtype))
+    return rearranged(textbook, safe, *([x] if mean is None else as_nodes(x, mean)))
 
 
 @composite

@@ -194,7 +194,7 @@ def _bernoulli(formula: Function, nothing: float) -> Function:
     def function(k: Any, p: Any, loc: Any = 0) -> Node:
         k, p, loc = as_floats(k, p, loc)
         k = k - loc
-        outside, allowed = _not_a_count(k, 1), _is_probability(p)
+        outside, allowed = _not_a_count(k, 1), _is_probability(p) & ~ops.isnan(k)
         return _restricted(formula, k, p, outside=outside, allowed=allowed, nothing=nothing)
 
     return function
@@ -205,7 +205,8 @@ binom = Distribution("binom", logpmf=_binom)
 bernoulli = Distribution(
     "bernoulli",
     logpmf=_bernoulli(lambda k, p: xlogy(k, p) + xlog1py(1 - k, -p), -np.inf),
-    pmf=_bernoulli(lambda k, p: k * p + (1 - k) * (1 - p), 0),  # its log has no slope at 0 or 1
+    # Not the exp of its log, which has no slope where p is 0 or 1.
+    pmf=_bernoulli(lambda k, p: (k == 1) * p + (k == 0) * (1 - p), 0),
 )
 
 # Densities of vectors. For these SciPy raises where the others give NaN.

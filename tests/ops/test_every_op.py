@@ -111,7 +111,9 @@ def test_the_table_reaches_every_primitive():
     for entry in TABLE:
         variables = [mg.variable(x) for x in entry.arguments()]
         results = [entry.function()(*variables), *gradient_of(entry)(*variables)]
-        if "det" in entry.expression:  # whose second order has a primitive of its own
+        if re.search(
+            "det|hypot", entry.expression
+        ):  # whose second order has a primitive of its own
             results += mg.jvp(gradient_of(entry), variables, variables)[1]
         for result in results:
             reached |= {node.op.name for node in mg.sum(result).nodes() if node.op}

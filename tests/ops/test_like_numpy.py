@@ -44,6 +44,7 @@ CALLS = [
     (BYTES, "np.einsum('i,i', x, x, dtype=int)"),
     (BYTES, "np.trace(np.diag(x), dtype=np.float32)"),
     (BYTES, "np.mean(x, dtype=int)"),
+    (BYTES, "np.roll(x, np.argmin(x))"),
     (BYTES, "np.pad(x, 1, constant_values=(1.5, 7))"),
     (BYTES, "np.linspace(x, -3, 4, dtype=int)"),
     (BYTES, "np.average(x, weights=x.astype(np.float32))"),
@@ -116,3 +117,28 @@ def test_at_leaves_the_node_alone_and_widens_whole_numbers():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         eval(call, {"np": np, "x": mg.variable([1.0, 2.0, 3.0])})
+
+
+@pytest.mark.parametrize(
+    ("array", "part"),
+    [
+        *((f"x.T.{copy}", "y.reshape(-1)") for copy in ["copy()", "copy('F')", "astype(float)"]),
+        *(("x * 1", part) for part in ["np.einsum('ii->i', y)", "y[:, 0].ravel()", "y.ravel()"]),
+        ("np.copy(x.T)", "y.reshape(-1)"),
+        ("x[:, 0].copy()", "y.ravel()"),
+        ("x[:, :2].copy()", "y.reshape(-1)"),
+    ],
+)
+def test_an_edit_is_refused_exactly_where_numpy_shares_memory(array, part):
+    def f(x):
+        y = eval(array)
+        v = eval(part)
+        v *= 2
+        return y.sum()
+
+    x = np.arange(9.0).reshape(3, 3)
+    if f(x) == eval(array).sum():
+        assert f(mg.constant(x)).value == f(x)
+    else:
+        with pytest.raises(mg.GraphError, match="in place"):
+            f(mg.constant(x))

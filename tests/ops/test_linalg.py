@@ -66,6 +66,18 @@ def test_sizes_have_slope_zero_at_zero(wrap, f):
     assert_allclose(wrap(mg.grad(f))(np.zeros((2, 3))), np.zeros((2, 3)), atol=1e-15)
 
 
+@both_ways
+@pytest.mark.parametrize("size", [norm, np.std, lambda x: np.hypot(*x), lambda x: norm(x, 3)])
+def test_no_wrong_curvature_of_a_squared_size_at_zero(wrap, size):
+    def f(x):
+        return size(x) ** 2
+
+    x, v = np.zeros(2), np.array([1.0, -1])
+    for curvature in (mg.hessian(f), lambda x: mg.jvp(mg.grad(f), (x,), (v,))[1]):
+        with pytest.warns(mg.NonFiniteWarning):
+            assert np.isnan(wrap(curvature)(x)).any()
+
+
 def test_distances_between_points_with_the_diagonal_left_in():
     def f(x):
         return np.sum(norm(x[:, None] - x, axis=-1))
@@ -98,6 +110,7 @@ HAS_SLOPE = {
     "pinv": (lambda a: np.sum(W[:2] * np.linalg.pinv(a)), np.eye(3, 2)),
     "pinv with a cutoff": (lambda a: np.sum(W[:2] * np.linalg.pinv(a, 1e-3)), np.eye(3, 2)),
     "a cutoff at rank 1": (lambda v: np.sum(W * np.linalg.pinv(np.outer(v, v), 1e-6)), W[0]),
+    "lstsq at rank 1": (lambda v: np.linalg.lstsq(np.outer(v, v**2), W[1], 1e-9)[0][0], W[0]),
     "lstsq": (lambda a: np.sum(np.linalg.lstsq(a, W[0])[0] ** 2), np.eye(3, 2)),
 }
 WARNS = {

@@ -233,6 +233,7 @@ _FORMS: dict[str, Callable[..., Term | None]] = {
     "square": lambda node, x: power(x, 2),
     "sqrt": lambda node, x: power(x, HALF),
     "hypot": lambda node, a, b: power(add(power(a, 2), power(b, 2)), HALF),
+    "radial": lambda node, size, x, length: multiply(size, x, power(length, -1)),
     "exp": lambda node, x: number(1, x.shape) if is_number(x, 0) else None,
     "log": _log,
     "log1p": lambda node, x: function("log", add(ONE, x)),
