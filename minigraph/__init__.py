@@ -36,7 +36,7 @@ from .core import (
 )
 from .ops import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These load on first use, so that `import minigraph` costs little more than NumPy.
 _LAZY = {

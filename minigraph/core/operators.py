@@ -127,9 +127,9 @@ class Operators(NodeBase):
     flatten = _method("flatten")
     _reshape, _transpose = _method("reshape"), _method("transpose")
 
-    def reshape(self, *shape: Any, order: str = "C") -> Self:
+    def reshape(self, *shape: Any, **keywords: Any) -> Self:
         """The same entries in a new shape, given as a tuple or as separate numbers."""
-        node: Self = self._reshape(shape[0] if len(shape) == 1 else shape, order=order)
+        node: Self = self._reshape(shape[0] if len(shape) == 1 else shape, **keywords)
         return node
 
     def transpose(self, *axes: Any) -> Self:
