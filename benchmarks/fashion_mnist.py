@@ -1,4 +1,4 @@
-"""Train on all 60,000 Fashion-MNIST images, beside scikit-learn, in one run on one thread.
+"""Train on all 60,000 Fashion-MNIST images, against scikit-learn, in one run on one thread.
 
 python benchmarks/fashion_mnist.py [FOLDER]
 
@@ -30,7 +30,7 @@ def peak_memory(model, X, y):
 
 def main():
     """Print a line for each model."""
-    parser = argparse.ArgumentParser(description="Train on Fashion-MNIST, beside scikit-learn.")
+    parser = argparse.ArgumentParser(description="Train on Fashion-MNIST, against scikit-learn.")
     parser.add_argument("folder", nargs="?", type=Path, default="/usr/share/datasets/fashion-mnist")
     folder = parser.parse_args().folder
     (X, y), test = load(folder, "train"), load(folder, "t10k")
