@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,14 @@ class Optimizer(ABC):
             )
         for node in ready:
             node.value = node.value - self.lr * self.direction(node)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        """Version 0.1.0 pickled the state under other names."""
+        vars(self).update({"state": {}} | stored)
+        for node, velocity in vars(self).pop("_velocity", {}).items():
+            self.state[node] = {"velocity": velocity}
+        for node, (steps, mean, mean_square) in vars(self).pop("_state", {}).items():
+            self.state[node] = {"steps": steps, "mean": mean, "mean_square": mean_square}
 
     @abstractmethod
     def direction(self, node: Node) -> Array:

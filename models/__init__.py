@@ -8,8 +8,15 @@ Read losses.py first. The other files feed its graphs with data, minimise them a
 ['low', 'high']
 """
 
+import sys
+
+from . import descent, estimators
 from .estimators import LinearRegression, LogisticRegression, MLPClassifier, SoftmaxRegression, load
 from .protocol import ConvergenceWarning, DataConversionWarning, NotFittedError
+
+# The modules that a model pickled by version 0.1.0 names.
+for _name, _module in {"linear": estimators, "mlp": estimators, "estimator": descent}.items():
+    sys.modules[f"{__name__}.{_name}"] = _module
 
 __all__ = [
     "ConvergenceWarning",

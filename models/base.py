@@ -204,6 +204,12 @@ class Estimator(Model):
         self._require_fitted()
         storage.save(self, path)
 
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        """A model that version 0.1.0 pickled has no `class_weight`."""
+        vars(self).update(stored)
+        if hasattr(self, "predict_proba"):
+            vars(self).setdefault("class_weight", None)
+
     # Setting the problem
 
     def _check_learnable(self, samples: Samples) -> None:

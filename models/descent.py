@@ -25,6 +25,12 @@ class History:
     steps: int
     optimizer_state: dict[str, Any] = field(default_factory=dict)
 
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        """Version 0.1.0 pickled the whole optimiser."""
+        vars(self).update({"optimizer_state": {}} | stored)
+        if optimizer := vars(self).pop("optimizer", None):
+            vars(self)["optimizer_state"] = optimizer.state.get(optimizer.variables[0], {})
+
 
 def standardising(moments: Moments, ridge: float) -> Array:
     """What to multiply each column by. For a constant one, that is a guess."""

@@ -3,6 +3,7 @@
 import copy
 import datetime
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -244,3 +245,20 @@ def test_a_pickle_in_the_file_is_not_run(path, tmp_path):
     with pytest.raises(ValueError, match="pickle"):
         load(path)
     assert not (tmp_path / "mark").exists()
+
+
+def test_what_the_first_release_pickled_still_opens():
+    """It holds models of y = 2x + 1 and of x > 0, and optimisers after one step on w·w."""
+    stored = pickle.loads((Path(__file__).parent / "format_1" / "pickled.pkl").read_bytes())
+    X = np.linspace(-1, 1, 20)[:, None]
+    np.testing.assert_allclose(stored["linear"].predict([[3.0]]), 7)
+    assert stored["softmax"]._history.optimizer_state["steps"] == 1
+    for name in ("logistic", "softmax", "mlp"):
+        assert stored[name].get_params()["class_weight"] is None
+        assert stored[name].partial_fit(X, 1 * (X[:, 0] > 0)).predict([[-1], [1]]).tolist() == [
+            0,
+            1,
+        ]
+    (sgd,), (adam,) = stored["sgd"].state.values(), stored["adam"].state.values()
+    np.testing.assert_allclose([sgd["velocity"], 10 * adam["mean"]], [[2, 4], [2, 4]])
+    assert (stored["constant"].name, stored["constant"].value) == ("c", 3)
