@@ -1,6 +1,5 @@
 """Arguments and results may be tuples, lists, dicts and dataclasses of arrays, to any depth."""
 
-import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -53,24 +52,39 @@ def with_children(like: Any, items: Iterable[Any]) -> Any:
 
 
 def _dataclass_like(like: Any, values: dict[str, Any]) -> Any:
-    """`__post_init__` runs only if it derives attributes, which would otherwise be stale."""
-    kind, fields = type(like), dataclasses.fields(like)
-    twin = object.__new__(kind)
-    for name, value in values.items():
-        object.__setattr__(twin, name, value)
-    others = getattr(like, "__dict__", {}).keys() - values.keys()
-    others = {name for name in others if not isinstance(getattr(kind, name, None), cached_property)}
-    if hasattr(like, "__post_init__") and (others or not all(field.init for field in fields)):
-        is_traced = any(isinstance(leaf, Node) for leaf in leaves(values))
-        with contextlib.suppress(*() if is_traced else [Exception]):  # a gradient may fail a check
-            twin.__post_init__()
-        for field in fields:
-            if field.init or not is_traced:
-                object.__setattr__(twin, field.name, values[field.name])
-    else:
-        for name in others:
-            object.__setattr__(twin, name, getattr(like, name))
+    """What `__post_init__` derives from the fields follows them. Other attributes are kept."""
+    kind, given = type(like), {field.name for field in dataclasses.fields(like) if field.init}
+    others = {
+        name: value
+        for name, value in getattr(like, "__dict__", {}).items()
+        if not isinstance(getattr(kind, name, None), cached_property)
+    }
+    twin, attributes = object.__new__(kind), others | values
+    _set(twin, attributes)
+    derived = attributes.keys() - given
+    if derived and hasattr(like, "__post_init__") and _has_nodes((values, others)):
+        twin.__post_init__()
+        for name in derived:
+            if _is_derived(getattr(twin, name), getattr(like, name)):
+                del attributes[name]
+        _set(twin, attributes)
     return twin
+
+
+def _set(instance: Any, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        object.__setattr__(instance, name, value)  # it may be frozen
+
+
+def _has_nodes(tree: Any) -> bool:
+    return any(isinstance(leaf, Node) for leaf in leaves(tree))
+
+
+def _is_derived(new: Any, old: Any) -> bool:
+    """An attribute that no longer has the value that the fields give was set by hand."""
+    if isinstance(new, Node) and not isinstance(old, Node) and new.shape == np.shape(old):
+        return bool(np.allclose(new.raw, old, atol=0, equal_nan=True))
+    return _has_nodes((new, old))
 
 
 def mapped(tree: Any, change: Callable[[Any, Path], Any], path: Path = ()) -> Any:

@@ -18,7 +18,10 @@ LENGTH = "__len__"  # len(x) is the path to this attribute
 
 
 class Read(NamedTuple):
-    """A path from a "global", a "cell" or a "module"; from "" if only running would tell."""
+    """A path from a "global", a "cell" or a "module"; from "" if only running would tell.
+
+    One that is "assigned" is an attribute that is set on some object, which may lack it so far.
+    """
 
     scope: str
     name: str
@@ -47,13 +50,14 @@ _LETTERS = {
     }.items()
     for name in names.split()
 }
-_SCOPES = {"G": "global", "D": "cell", "M": "module"}
+_SCOPES = {"G": "global", "D": "cell", "M": "module", ":": "assigned"}
 _PATH = r"(?:A|K\[)*"
 _ACCESS = re.compile(
     # Counting the calls is not reading: n += 1, x.n += 1, x[0] += 1, next(counter).
     r"(?P<counted>[GD]K\+=)"
     rf"|[GD]?{_PATH}(?:cAK\+s:|Kcc\[K\+ss:)|N[GD]{_PATH}\(;"
-    rf"|[GD]{_PATH}K?:"  # nor is assigning to an attribute or an item
+    # An assignment counts as a read, so that a node left there is noticed.
+    rf"|(?P<assigned>[GD]{_PATH}K?:|[=:])"
     rf"|(?P<len>L)?(?P<read>[GDMAa]{_PATH})(?(len)\()|(?P<match>m)"
 )
 
@@ -74,10 +78,13 @@ def _own_reads(code: CodeType) -> Iterator[Read]:
             (letter, name), *_, (_, stored) = spelled[slice(*match.span())]
             if name != stored:
                 yield Read(_SCOPES[letter], name, ())
-        elif match["read"]:
-            parts = spelled[slice(*match.span("read"))]
-            path = [(x,) if letter == "K" else x for letter, x in parts if letter in "AaK"]
+        elif group := next(filter(match.group, ("read", "assigned")), None):
+            parts = spelled[slice(*match.span(group))]
+            steps = [(letter, x) for letter, x in parts if letter in "AaK" or (letter == ":" and x)]
+            path = [(x,) if letter == "K" else x for letter, x in steps]
             letter, name = parts[0]
+            if letter == "=":
+                letter = "D" if name in code.co_freevars + code.co_cellvars else "G"
             yield Read(_SCOPES.get(letter, ""), name, (*path, *[LENGTH] * bool(match["len"])))
 
 

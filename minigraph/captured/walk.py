@@ -70,6 +70,8 @@ class Captured:
         self._passed_on: list[Any] = []
         self._owners: dict[str, list[Any]] = defaultdict(list)  # those that have each attribute
         self._paths: dict[str, set[Path]] = defaultdict(set)  # by their first attribute
+        self._instances: list[Any] = []  # the objects on which any code may set an attribute
+        self._assigned: set[Path] = set()
         self._methods: set[FunctionType] = set()
         self._queue, self._untried = list(roots), list[tuple[Any, Path]]()
         while self._queue or self._untried:
@@ -138,6 +140,9 @@ class Captured:
                         self._queue.append(self._watch(function.__globals__, other, False))
             elif scope == "global":
                 self._follow(self._watch(function.__globals__, name, False), path)
+            elif scope == "assigned" and path not in self._assigned:
+                self._assigned.add(path)
+                self._untried += ((owner, path) for owner in self._instances)
             elif scope == "module":
                 self._visit_import(name, function.__globals__.get("__package__") or "")
             else:
@@ -188,6 +193,9 @@ class Captured:
     def _pass_on(self, owner: Any) -> None:
         """Any code may meet this object, so try each path of attributes on it."""
         self._passed_on.append(owner)
+        if not isinstance(owner, type | ModuleType | FunctionType):
+            self._instances.append(owner)
+            self._untried += ((owner, path) for path in self._assigned)
         inherited = {name for kind in classes_of(owner) for name in vars(kind)}
         for name in inherited.union(own_attributes(owner)):
             self._owners[name].append(owner)

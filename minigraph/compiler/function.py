@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..captured import Captured
-from ..containers import mapped
+from ..containers import leaves, mapped
 from ..core import Array, GraphError, Kind, Node, Primitive, tick
-from ..core.arrays import on_device, to_device_of
+from ..core.arrays import on_device, to_device_of, to_host
 from ..core.foreign import labels_of
 from ..core.tracing import TRACES
 from ..randomness import may_draw
@@ -27,6 +27,8 @@ from .versions import Versions
 MAX_TRACES = 32
 MAX_MISSES = 3  # calls in a row that are each traced; after that, tracing is not worth its time
 RECHECK = 8  # how often a state that keeps changing is looked at again
+# Code that uses one of these may take another branch for a node, so its first result is checked.
+_TELL_NODES_APART = {"isinstance", "isscalar", "issparse", "iterable", "Exception", "TypeError"}
 
 
 @dataclass
@@ -122,8 +124,13 @@ class Compiled:
             raise
         self._last = state
         if state.snapshot.holds():
+            given = mapped((call.args, call.keywords), lambda leaf, _: leaf)  # before any edit
+            result = state.run(call)
+            if not _TELL_NODES_APART.isdisjoint(captured.names) and self._differs(result, *given):
+                entry.obstacle = "the function treats a node and a plain value differently"
+                raise CannotRun(entry.obstacle)
             entry.states = [state, *(old for old in entry.states[:1] if old.all)]
-            return state.run(call)
+            return result
         # The function changed what it reads, so this trace is good for this call alone, and only
         # if it left no node there.
         reached = self._captured(call).objects.values()
@@ -133,11 +140,27 @@ class Compiled:
         state.snapshot.restore()
         raise CannotRun("the function changes what it reads")
 
+    def _differs(self, result: Any, args: Any, keywords: Any) -> bool:
+        """Whether the function gives something else on the plain arguments."""
+        try:
+            with np.errstate(all="ignore"):
+                ours, theirs = (_numbers(x) for x in (result, self._f(*args, **keywords)))
+        except Exception:  # it needs nodes, so it has no other meaning
+            return False
+        scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+        return ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-3, 1e-5 * scale, True)
+
     def _is_model(self, kind: Any) -> bool:
         """Such a dataclass is not mere data: its methods may use a float in `if self.rate > 0`."""
         methods = [vars(base) for base in kind.__mro__] if isinstance(kind, type) else []
         has_ours = any("__call__" in x or any(y is self for y in x.values()) for x in methods)
         return has_ours and is_dataclass(kind)
+
+
+def _numbers(result: Any) -> Array:
+    found = (leaf.raw if isinstance(leaf, Node) else leaf for leaf in leaves(result))
+    arrays = [to_host(leaf).ravel() for leaf in found]
+    return np.concatenate([[0.0], *(x for x in arrays if x.dtype.kind in "fiub")])
 
 
 def _obstacle(captured: Captured) -> str:

@@ -4,13 +4,46 @@ A Python float leaves float32 as it is, and so does any arithmetic among Python 
 float64 node would widen it, and the compiled function would then differ from the plain one.
 """
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..core import Node
+from ..core import Array, Node
+from ..core.tracing import refuse_if_compiling
 
 
-class LiveFloat(Node):
+class _Live(Node):
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        """The library keys nodes by identity. In `set(y)` or `table[k]`, the value is meant."""
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith("minigraph."):
+            way_out = "look it up outside, or index mg.constant(table) with it"
+            refuse_if_compiling("a live number as a key of a dict or a set", way_out)
+        return object.__hash__(self)
+
+
+class LiveIntegers(_Live):
+    """An argument of whole numbers, such as labels, or one entry of it."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        picked = Node.__getitem__(self, key)
+        return picked if picked.shape else _as(LiveIntegers, picked)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+
+def live_node(value: Array, is_python_float: bool) -> Node:
+    """The node for an argument."""
+    return (LiveFloat if is_python_float else LiveIntegers if value.dtype.kind in "iu" else Node)(
+        value
+    )
+
+
+class LiveFloat(_Live):
     """A float argument, or arithmetic on one."""
 
     __slots__ = ()

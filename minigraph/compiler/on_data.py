@@ -6,9 +6,13 @@ Eagerly, `special.i0(y)` in a loss is plain SciPy, since y is a plain array. In 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..containers import leaves, mapped, rebuild
 from ..core import Array, Node, primitive
 from ..core.tracing import TRACES, leads_to
+
+_evaluated = primitive("evaluated", lambda x: 0.0, None)
 
 
 def on_data(function: Callable[..., Any], name: str, args: Any, keywords: Any) -> Any:
@@ -37,4 +41,9 @@ def on_data(function: Callable[..., Any], name: str, args: Any, keywords: Any) -
         )
 
     example = call(*(node.raw for node in nodes))
-    return rebuild(example, map(part, range(len(leaves(example)))))
+    parts = list(map(part, range(len(leaves(example)))))
+    if not isinstance(getattr(function, "__self__", None), np.ufunc):
+        # f may use a result's length alone, as of np.unique(y), so it must be checked regardless.
+        for trace in TRACES.get():
+            trace.watched += map(_evaluated, parts) if trace.compiling else ()
+    return rebuild(example, parts)

@@ -16,7 +16,7 @@ from ..core.arrays import on_device, private_copy, sealed
 from ..core.foreign import labelled_like, refuse_if_apart
 from ..core.in_place import refuse_if_overwritten, was_overwritten
 from ..core.tracing import Trace
-from .numbers import LiveFloat
+from .numbers import live_node
 from .on_data import on_data
 from .signature import BY_VALUE, extra_attributes, live_value
 
@@ -76,7 +76,7 @@ def record(
             return leaf
         value = next(supply)
         value = sealed(value.view() if isinstance(value, np.ndarray) else value)
-        arguments.append(labelled_like((LiveFloat if type(leaf) is float else Node)(value), leaf))
+        arguments.append(labelled_like(live_node(value, type(leaf) is float), leaf))
         return arguments[-1].named("_".join(map(str, path)))
 
     args = [mapped(arg, to_node, (name,)) for arg, name in zip(args, _names(f), strict=False)]

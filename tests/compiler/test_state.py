@@ -173,7 +173,6 @@ def test_a_change_is_noticed_and_nothing_else(setup, result, change, monkeypatch
         ("n = 0\ndef g():\n global n\n n += 1", "g() or x", ""),
         ("n = [0]\ndef g(): n[0] += 1", "g() or x", ""),
         ("m = Plain(); m.n = 0\ndef g(m): m.n += 1", "g(m) or m(x)", ""),
-        ("m = Plain()\ndef g(x): m.last = x", "g(x) or m(x)", ""),
         ("n = itertools.count()\ndef g(): next(n)", "g() or x", ""),
         ("import logging; log = logging.getLogger('user')", "log.warning('traced') or x", ""),
         ("m = dict[str, float]", "hasattr(m, 'k') * x", ""),
@@ -376,3 +375,69 @@ def test_a_nan_that_was_given_or_is_not_chosen_is_quiet():
     with warnings.catch_warnings(action="error"):
         assert np.isnan(mg.compile(np.exp)(np.nan))
         assert_array_equal(mg.compile(lambda x: mg.where(x > 0, mg.log(x), 0))(X[:2]), 0)
+
+
+def test_a_length_that_depends_on_the_data():
+    f = mg.compile(lambda w, y: w.sum() / len(np.unique(y)))
+    assert f(X, np.array([0, 1, 1])) == 1
+    with pytest.raises(mg.GraphError, match="shape"):
+        f(X, np.array([0, 1, 2]))
+
+
+@pytest.mark.parametrize("way", [mg.compile, lambda f: lambda p: mg.value_and_grad(f)(p)[0]])
+def test_a_dataclass_attribute_that_was_set_by_hand(way):
+    @dataclasses.dataclass
+    class Model:
+        w: np.ndarray
+
+        def __post_init__(self):
+            self.scale, self.start = 1.0, self.w * 1
+
+    model, f = Model(X), way(lambda p: np.sum(p.w * p.scale + p.start))
+    assert f(model) == 4
+    model.scale, model.start = 3.0, 0 * X
+    assert f(model) == 6
+
+
+def test_a_live_value_that_is_kept():
+    cache, last = {}, None
+
+    class Layer:
+        def forward(self, x):
+            self.x = x
+            return x.sum()
+
+    def by_key(x):
+        cache["x"] = x
+        return x.sum()
+
+    def by_name(x):
+        nonlocal last
+        last = x
+        return x.sum()
+
+    layer = Layer()
+    compiled = [mg.compile(f) for f in (layer.forward, by_key, by_name)]
+    for k in range(12):
+        assert [f(k * X) for f in compiled] == [2 * k] * 3
+        assert_array_equal([layer.x, cache["x"], last], [k * X] * 3)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, k: x * k if np.isscalar(k) else x,
+        lambda x, k: x * k if isinstance(x, np.ndarray) else x,
+    ],
+)
+def test_a_branch_that_tells_a_node_from_a_number(f):
+    compiled = mg.compile(f)
+    assert_allclose([compiled(X, 2.0), compiled(X, 3.0)], [2 * X, 3 * X])
+
+
+@pytest.mark.parametrize(
+    "f", [lambda y, k: len(set(y)), lambda y, k: {1: 5}.get(y[1], 0), lambda y, k: k in {2.0}]
+)
+def test_a_live_number_is_no_key(f):
+    with pytest.raises(mg.GraphError, match="key"):
+        mg.compile(f)(np.arange(3), 2.0)
