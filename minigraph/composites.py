@@ -37,7 +37,7 @@ def sigmoid(x: Any) -> Node:
     def safe(x: Node) -> Node:
         zero, one = _zero_and_one(x)
         positive, e = _exp_of_minus_abs(x, zero, one)
-        return guard(where(positive, one, e), "below 0, σ is eˣ / (1 + eˣ)") / (one + e)
+        return guard(where(positive, one, e), "undoes the mirroring") / (one + e)
 
     return rearranged(textbook, safe, floats(x))
 

@@ -92,7 +92,7 @@ def _times(node: Node, a: Term, b: Term) -> Term:
     for mask, x in ((a, b), (b, a)):
         if mask.op == ">" and mask.args == (x, number(0)):
             return function("relu", x)
-    if node.ndim == 2 and min(node.shape) > 1:
+    if node.ndim == 2 and node.shape[1] > 1:
         (rows, columns), before = node.shape, node.inputs[0].inputs
         is_column = a.shape == (rows, 1) and before and before[0].ndim == 1
         if is_column and b.shape in ((columns,), (1, columns)):

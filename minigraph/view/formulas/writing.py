@@ -81,6 +81,8 @@ class Writer:
                 return self.row(args[0]), Binds.POWER
             case "reshape" if len(args[0].shape) == 1 and term.shape == (*args[0].shape, 1):
                 return self._indexed(args[0], f":, {self.word('None')}"), Binds.ATOM
+            case "reshape" if not term.shape:  # the sum of a single entry
+                return forms["call"].format(forms["Σ"], self(args[0])), Binds.ATOM
             case "index":
                 return self._indexed(args[0], self._index(args[1])), Binds.ATOM
             case "at":
