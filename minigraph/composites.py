@@ -35,7 +35,7 @@ def sigmoid(x: Any) -> Node:
         return 1 / (1 + exp(-x))
 
     def safe(x: Node) -> Node:
-        zero, one = _zero_and_one(x)
+        zero, one = _leaf(0, x), _leaf(1, x)
         positive, e = _exp_of_minus_abs(x, zero, one)
         return guard(where(positive, one, e), "undoes the mirroring") / (one + e)
 
@@ -50,7 +50,7 @@ def softplus(x: Any) -> Node:
         return log(1 + exp(x))
 
     def safe(x: Node) -> Node:
-        zero, one = _zero_and_one(x)
+        zero, one = _leaf(0, x), _leaf(1, x)
         positive, e = _exp_of_minus_abs(x, zero, one)
         return guard(where(positive, x, zero), "undoes the mirroring") + _log_1_plus(e)
 
@@ -168,7 +168,7 @@ def cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> No
 
     def safe(z: Node, t: Node) -> Node:
         if not has_labels:
-            costs = _weighted(_probabilities(t, z, rows=True), -log_softmax(z), 0)
+            costs = _weighted(_probabilities(t, z, rows=True), -log_softmax(z), _leaf(0, z))
             return reduce(ops.sum(costs, -1))
         # Only the label's entry of log_softmax is wanted, so pick before subtracting.
         shifted, _ = _shifted(z, -1)
@@ -188,7 +188,7 @@ def binary_cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean"
         return reduce(-(t * log(p) + (1 - t) * log(1 - p)))
 
     def safe(z: Node, t: Node) -> Node:
-        t, (zero, one) = _probabilities(t, z), _zero_and_one(z)
+        t, zero, one = _probabilities(t, z), _leaf(0, z), _leaf(1, z)
         positive, e = _exp_of_minus_abs(z, zero, one)
         # Either class costs log(1 + exp(-|z|)), and the one that z speaks against costs |z| more.
         against = guard(positive - t, "± the weight of the less likely class")
@@ -227,16 +227,15 @@ def _samples(shape: tuple[int, ...]) -> Any:
 # The guards. A picture with guards=True shows each with its few words.
 
 
-def _zero_and_one(x: Node) -> tuple[Node, Node]:
-    """Leaves of x's type. A plain number would become a new leaf at each use."""
-    number = x.raw.dtype.type
-    return Node(number(0)), Node(number(1))
+def _leaf(number: int, like: Node) -> Node:
+    """A number in the type of a node. That is quicker than a plain one, and can be used twice."""
+    return Node(like.raw.dtype.type(number))
 
 
 def _exp_of_minus_abs(x: Node, zero: Node, one: Node) -> tuple[Node, Node]:
     """Whether x ≥ 0, and exp(-|x|). With abs, whose slope at 0 is 0, derivatives would be lost."""
     positive = guard(x >= zero, "keeps the sign")
-    mirror = guard(where(positive, Node(-one.raw), one), "the opposite sign")
+    mirror = guard(where(positive, _leaf(-1, x), one), "the opposite sign")
     return positive, exp(guard(x * mirror, "mirrors, so exp cannot overflow"))
 
 
@@ -245,7 +244,7 @@ def _shifted(x: Node, axis: Any) -> tuple[Node, Node]:
     fixed = guard(ops.stop_gradient(x), "the shift cancels, so it needs no gradient")
     peak = guard(ops.max(fixed, axis, keepdims=True), "the shift")
     is_finite = guard(ops.isfinite(peak), "inf − inf would be NaN")
-    peak = guard(where(is_finite, peak, 0), "no shift by inf")
+    peak = guard(where(is_finite, peak, _leaf(0, x)), "no shift by inf")
     return guard(x - peak, "shifts, so exp cannot overflow"), peak
 
 
@@ -253,7 +252,7 @@ def _log_1_plus(x: Node) -> Node:
     return guard(log1p(x), "keeps digits that +1 would lose")
 
 
-def _weighted(weight: Node, cost: Node, zero: Node | int) -> Node:
+def _weighted(weight: Node, cost: Node, zero: Node) -> Node:
     """weight × cost, where a weight of 0 gives 0 even against an infinite cost."""
     undefined = guard(weight == zero, "finds the 0") & guard(ops.isinf(cost), "finds the inf")
     return weight * guard(where(guard(undefined, "finds 0 × inf"), zero, cost), "makes 0 × inf 0")
