@@ -11,7 +11,7 @@ import numpy as np
 
 from . import graph
 from .core import Array, Node, Sweep, tick
-from .core.arrays import all_finite, to_device_of, to_host
+from .core.arrays import all_finite, sealed, to_device_of, to_host
 from .core.guards import while_rules_run
 from .core.tracing import GROUP, Group
 
@@ -110,19 +110,20 @@ def flaw(call: Group, digits: int) -> str:
     operands = call.textbook.operands
     real = _made_since(max(x.born for x in operands), call.textbook.result())
     written = _write_out(call, operands)
-    pairs = [(written[-1].raw, real[-1].raw)]
-    if operands[0].dtype.kind == "f":
-        pairs.append((_gradient(written, operands[0]), _gradient(real, operands[0])))
+    shown, true = _gradients(written, operands), _gradients(real, operands)
+    pairs = [(written[-1].raw, real[-1].raw), *((shown[x], true[x]) for x in true if x in shown)]
     if all(_agree(*pair, digits) for pair in pairs):
         return ""
     return "would be inexact" if all(all_finite(node.raw) for node in written) else "would overflow"
 
 
-def _gradient(nodes: list[Node], source: Node) -> Array:
+def _gradients(nodes: list[Node], operands: list[Node]) -> dict[Node, Array]:
     """The upstream is uneven, since softmax makes 0 of an even one."""
     out = nodes[-1]
     upstream = np.cos(np.arange(out.size)).reshape(out.shape).astype(out.dtype)
-    return Sweep(nodes, [source]).run({out: to_device_of(upstream, out.raw)})[source]
+    sources = (x for x in operands if x.dtype.kind == "f")
+    found = Sweep(nodes, sources).run({out: to_device_of(upstream, out.raw)})
+    return {x: sealed(gradient) for x, gradient in found.items()}
 
 
 def _agree(shown: Array, true: Array, digits: int) -> bool:

@@ -133,6 +133,15 @@ def test_rows_that_do_not_sum_to_one_are_not_taken_to():
     assert_true(built(source, named=False))
 
 
+def test_coin_flips_are_not_taken_for_a_distribution_unsaid():
+    def flips(*heads):
+        k, p = mg.constant(heads, "k"), mg.variable(0.4, "p")
+        return np.sum(k * np.log(p) + (1 - k) * np.log(1 - p))
+
+    assert last_sides(flips(0.0, 1, 1)) == last_sides(flips(0.0, 1, 1, 0))
+    assert "k sums to 1" in str(mg.derive(flips(0.0, 1, 0)))
+
+
 def test_a_sum_that_lost_its_axis_is_not_read_as_softmax():
     Z = mg.variable(np.random.default_rng(0).normal(size=(3, 3)), "Z")
     loss = (np.log(np.exp(Z) / np.exp(Z).sum(axis=1)) * np.tri(3)).sum()

@@ -233,7 +233,7 @@ def _remarks(parts: list[Term], equations: Equations) -> Iterator[Note]:
     """The notation that was used, and whatever the formulas take for granted."""
     ops = {term.op for term in parts}
     labels = {term.args[0] for term in parts if term.op == "one_hot"}
-    for x in parts if "softmax" in ops else ():
+    for x in (x for x in parts if "softmax" in ops or len(x.shape) == 1):
         if x.op in ("symbol", "array") and x not in labels and (axes := sums_to_one_along(x)):
             line = "each row of " if axes[0] else "each column of " if x.shape[1:] else ""
             yield [line, x, " sums to 1"]

@@ -269,7 +269,8 @@ def sums_to_one_along(term: Term) -> Shape | None:
     """The axes along which a term holds probabilities, if it does."""
     if term.op in ("softmax", "one_hot"):
         return tuple(term.data)
-    if isinstance(term.fixed, np.ndarray) and term.fixed.size and term.fixed.min() >= 0:
+    is_data = isinstance(term.fixed, np.ndarray) and term.op != "+"  # 1 - y does so by chance
+    if is_data and term.fixed.size and term.fixed.min() >= 0:
         slack = 1e-6 if term.fixed.dtype == np.float32 else 1e-14
         for axis in reversed(range(term.fixed.ndim)):
             if term.shape[axis] > 1 and (abs(term.fixed.sum(axis) - 1.0) < slack).all():
