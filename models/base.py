@@ -149,7 +149,7 @@ class Estimator(Model):
         """Train from scratch, and return the model. Ctrl-C keeps the iterations that finished."""
         draft = self._blank()
         samples = draft._samples(X, y, sample_weight)
-        draft._check_learnable(samples)
+        draft._check_whole(samples, to_fit=True)
         problem = draft._problem(samples, exact=self.solver == "lbfgs")
         rng = self._rng()
         with progress_bar(type(self).__name__, self.max_iter, self.verbose) as show:
@@ -192,10 +192,11 @@ class Estimator(Model):
         Its variables are W and b (W1, b1, W2... in an MLP). They hold copies of the fitted
         values, or before `fit` those that training would start from.
         """
-        if self.__sklearn_is_fitted__():
-            return self._loss_graph(self._params(), self._samples(X, y, sample_weight))
-        draft = self._blank()
+        draft = self if self.__sklearn_is_fitted__() else self._blank()
         samples = draft._samples(X, y, sample_weight)
+        draft._check_whole(samples, to_fit=False)
+        if draft is self:
+            return self._loss_graph(self._params(), samples)
         problem = draft._problem(samples, exact=False)
         return draft._loss_graph(problem.fitted_at(draft._start(problem, self._rng())), samples)
 
@@ -212,7 +213,7 @@ class Estimator(Model):
 
     # Setting the problem
 
-    def _check_learnable(self, samples: Samples) -> None:
+    def _check_whole(self, samples: Samples, to_fit: bool) -> None:
         """Refuse data that is fine as one chunk of many, but not as the whole."""
 
     def _problem(self, samples: Samples, exact: bool, past: History | None = None) -> FitProblem:
@@ -233,7 +234,7 @@ class Estimator(Model):
             dtype = np.dtype(np.float64)
         units = 1.0 if y is None else _units(y, dtype, alike=exact)
         basis = standardising(x, self._ridge).astype(np.float64 if exact else dtype)
-        return FitProblem(self._form(), samples, shapes, dtype, x, y, basis, units)
+        return FitProblem(self._form(), samples, shapes, dtype, x, y, basis, units=units)
 
     @property
     def _ridge(self) -> float:

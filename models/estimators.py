@@ -24,6 +24,7 @@ ACTIVATIONS: dict[str, losses.Activation] = {
     "logistic": mg.sigmoid,  # scikit-learn's name for it
     "identity": lambda x: x,
 }
+NO_ROWS_LEFT = "class_weight is zero for every row, which leaves no samples"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -61,7 +62,10 @@ class Classifier(Estimator):
                 raise ValueError(
                     f"classes={given.tolist()} differs from the model's {self.classes_.tolist()}"
                 )
-        return self._partial_fit(draft, draft._samples(X, y, sample_weight))
+        if samples := draft._samples(X, y, sample_weight):
+            return self._partial_fit(draft, samples)
+        vars(self).update(vars(draft))  # all its rows have a class weight of 0: keep the classes
+        return self
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each row."""
@@ -110,13 +114,13 @@ class Classifier(Estimator):
             return weights
         if isinstance(self.class_weight, Mapping):
             given = inputs.by_class_number(self.class_weight, self.classes_)
-            factors = np.array([given.get(i, 1.0) for i in range(len(self.classes_))])[y]
+            factors = np.array([given.get(i, 1.0) for i in range(len(self.classes_))])
         else:
             totals = np.bincount(y, weights)
-            factors = (totals.mean() / np.where(totals > 0, totals, np.inf))[y]
-        if not (combined := factors if weights is None else factors * weights).any():
-            raise ValueError("class_weight is zero for every row, which leaves no samples")
-        return combined
+            factors = totals.mean() / np.where(totals > 0, totals, np.inf)
+        if not factors.any():
+            raise ValueError(NO_ROWS_LEFT)
+        return factors[y] if weights is None else factors[y] * weights
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -127,8 +131,10 @@ class Classifier(Estimator):
             valid = given is None or (isinstance(given, str) and given == "balanced")
         self._require("class_weight", valid, "'balanced', or a dict of weights of at least 0")
 
-    def _check_learnable(self, samples: Samples) -> None:
-        if samples.y.min() == samples.y.max():
+    def _check_whole(self, samples: Samples, to_fit: bool) -> None:
+        if not samples:
+            raise ValueError(NO_ROWS_LEFT)
+        if to_fit and samples.y.min() == samples.y.max():
             raise ValueError("only one class has rows whose weight is above zero")
 
     def _outputs(self, y: Array) -> tuple[int, ...]:

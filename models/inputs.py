@@ -22,6 +22,11 @@ def features(X: Any) -> Array:
     matrix = X if issparse(X) else as_array(X, "X")
     if matrix.shape[:1] == (0,):
         raise ValueError("X has no rows: it needs at least one sample")
+    if matrix.ndim == 1 and not issparse(matrix) and isinstance(matrix[0], str | bytes):
+        raise ValueError(
+            "X holds a text for each sample, and must be a matrix of numbers: make one with "
+            "scikit-learn's TfidfVectorizer, or with OneHotEncoder if the texts are categories"
+        )
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be 2-D, with a row for each sample, and has shape {matrix.shape}. Reshape "

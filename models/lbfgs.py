@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +14,14 @@ from .outliers import milder_copies
 from .problem import REACHED_MAX_ITER, FitProblem, Trajectory
 from .samples import Array
 from .whitening import (
+    Coordinates,
     Whitening,
-    column_scaling,
     in_row_space,
     inverse_by_rows,
+    measurements,
     most_entries,
     within_span,
 )
-
-Bases = Callable[[float], tuple[Array, np.dtype[Any]]]  # l2 / curvature -> a basis, and its dtype
 
 REGRESSION_GAP = 1e-3  # × tol: a regression is read for its weights, which have half the digits
 
@@ -64,26 +64,36 @@ class Lbfgs:
         """Scale the columns one by one, and whiten them once that promises to be quicker."""
         problem, rows = self.trajectory.problem, len(self.trajectory.problem.samples)
         if patience := self._patience(problem):
-            # Only the rows near a boundary curve a classifier's loss.
-            curving = (rows + 1) // 2 if self.is_linear_classifier else rows
-
-            def scaling(ridge: float) -> tuple[Array, np.dtype[Any]]:
-                return column_scaling(problem.x_moments, ridge, curving), dtype
-
-            enough = max(10 * self.tol, 1000 * float(np.finfo(dtype).eps))
-            forecast = Forecast(patience, enough)
-            shortfall = self._descend_in(scaling, dtype, forecast)
-            if forecast.gap <= enough:
-                return None
-            if patience == math.inf or self._is_at_max_iter() or not (self.l2 or shortfall):
+            shortfall, is_proved = self._solve_scaled(dtype, patience)
+            if is_proved or patience == math.inf or self._is_at_max_iter():
                 return shortfall
+            if not (self.l2 or shortfall):  # without a penalty there is no proof to wait for
+                return None
         ridge = self.l2 / self.curvature
         is_wide = np.count_nonzero(problem.x_moments.variance) > rows
         if is_wide and self.l2 and not self.is_linear_classifier and self._newton():
             return None
         if is_wide and (fewer := in_row_space(problem, self.trajectory.params(), ridge)):
             self.trajectory.move_to(problem := fewer)
-        return self._descend_in(Whitening(problem.samples, problem.x_moments, ridge).basis, dtype)
+        moments = problem.x_moments
+        whitening = Whitening(problem.samples, moments, ridge, np.flatnonzero(moments.variance))
+        if first := whitening.coordinates(ridge):
+            return self._descend_in(first, whitening.coordinates, dtype)
+        return self._solve_scaled(dtype, math.inf)[0]
+
+    def _solve_scaled(self, dtype: np.dtype[Any], patience: float) -> tuple[str | None, bool]:
+        """Descend on scaled columns. Also say whether the penalty proves that little is left."""
+        problem, ridge = self.trajectory.problem, self.l2 / self.curvature
+        samples, moments, rows = problem.samples, problem.x_moments, len(problem.samples)
+        together = np.arange(0)
+        if issparse(samples.X) or patience == math.inf:  # whitening all is dear, or out of reach
+            together = measurements(samples.X, moments.variance, ridge)
+        # Only the rows near a boundary curve a classifier's loss.
+        curving = (rows + 1) // 2 if self.is_linear_classifier else rows
+        scaling = partial(Whitening(samples, moments, ridge, together).among_scaled, rows=curving)
+        forecast = Forecast(patience, max(10 * self.tol, 1000 * float(np.finfo(dtype).eps)))
+        shortfall = self._descend_in(scaling(ridge), scaling, dtype, forecast)
+        return (None, True) if forecast.gap <= forecast.enough else (shortfall, False)
 
     def _newton(self) -> bool:
         """Take Newton steps on a wide ridge regression. Say whether they reached the optimum."""
@@ -91,7 +101,8 @@ class Lbfgs:
         if (times := inverse_by_rows(old.samples, old.x_moments, self.l2)) is None:
             return False
         basis = np.sign(old.x_moments.variance)
-        trajectory.move_to(problem := replace(old, basis=basis, origin=trajectory.params()))
+        problem = replace(old, basis=basis, block=None, origin=trajectory.params())
+        trajectory.move_to(problem)
         here = Iterate.at(problem, trajectory.point)
         enough = max(REGRESSION_GAP * self.tol, 1000 * problem.eps)
         for _ in range(min(3, self.max_iter - len(trajectory.losses))):  # one, but for rounding
@@ -121,21 +132,28 @@ class Lbfgs:
         return float(0 if cost < 10 else 5 * cost if self.is_linear_classifier else cost)
 
     def _descend_in(
-        self, bases: Bases, dtype: np.dtype[Any], forecast: "Forecast | None" = None
+        self,
+        coordinates: Coordinates,
+        renewed: Callable[[float], Coordinates | None],  # from l2 / curvature
+        dtype: np.dtype[Any],
+        forecast: "Forecast | None" = None,
     ) -> str | None:
         """Take a new basis each time the loss has flattened, as it does while classes part."""
         trajectory, is_first = self.trajectory, True
         while True:
-            basis, needed = bases(self.l2 / self.curvature)
+            basis, needed, block = coordinates
             wider, origin = np.result_type(dtype, needed), trajectory.params()
             if origin and self.l2 and is_first:
                 origin = within_span(origin, basis, trajectory.problem.x_moments)
             is_first = False
-            trajectory.move_to(replace(trajectory.problem, basis=basis, dtype=wider, origin=origin))
+            trajectory.move_to(
+                replace(trajectory.problem, basis=basis, block=block, dtype=wider, origin=origin)
+            )
             shortfall = self._descend(forecast)
             if not (shortfall and self._has_flattened()) or self._is_at_max_iter():
                 return shortfall
             self.curvature = trajectory.losses[-1] / 8
+            coordinates = renewed(self.l2 / self.curvature) or coordinates
 
     def _has_flattened(self) -> bool:
         """Whether the penalty now outweighs the loss so much more that the basis is out of date."""
@@ -157,11 +175,13 @@ class Lbfgs:
             recent.append(loss)
             steepness = math.sqrt(slope @ slope / self.curvature)
             has_settled = len(recent) == 11 and recent[0] - loss < self.tol * loss
+            is_level = steepness < max(self.tol, 10 * math.sqrt(problem.eps))
             if forecast and self.l2 and loss:
-                forecast.gap = _most_gain(problem, slope, self.l2, self.curvature) / loss
+                gain = _most_gain(problem, slope, self.l2, self.curvature)
+                forecast.gap = gain / max(loss, self.tol)  # a perfect fit has no digits to spare
                 if forecast.gap <= self.tol * (1 if self.is_linear_classifier else REGRESSION_GAP):
                     return None
-                if forecast.needs_proof():  # going on to one is cheaper than whitening
+                if forecast.gap > forecast.enough:  # then level ground proves nothing
                     shortage = math.sqrt(forecast.gap / forecast.enough)
                     steepness, has_settled = max(steepness, shortage * self.tol), False
             if steepness <= self.tol or has_settled:
@@ -170,7 +190,6 @@ class Lbfgs:
             if gives_up or self._is_at_max_iter() or (len(recent) > 1 and self._has_flattened()):
                 return REACHED_MAX_ITER.format(self.max_iter)
         # No step lowered the objective. On all but level ground, that is just its rounding.
-        is_level = steepness < 10 * math.sqrt(problem.eps)
         return None if is_level else _why_stalled(problem)
 
 
@@ -182,10 +201,6 @@ class Forecast:
     enough: float  # a gap that proves that no small difference of two columns was overlooked
     gap: float = math.inf  # the share of the objective that may be left to gain, at most
     logs: list[float] = field(default_factory=list)  # of the least slope so far
-
-    def needs_proof(self) -> bool:
-        """Whether level ground would not yet end the fit."""
-        return self.gap > self.enough and self.patience < math.inf
 
     def is_too_slow(self, steepness: float, tol: float, max_iter: int) -> bool:
         """Take in an iteration, and say whether at this pace more remain than are worth it."""

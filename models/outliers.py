@@ -27,8 +27,8 @@ def milder_copies(samples: Samples, moments: Moments, ridge: float) -> Iterator[
         # Outliers of different classes hold the weight at 0, and the spread is right for that.
         columns[j] = all(len(np.unique(samples.y[side])) <= 1 for side in sides)
     if columns.any():
-        yield _clipped(samples, centre, CRUSHING / 10 * reach, columns)
-        yield _clipped(samples, centre, CRUSHING * 10 * reach, columns)
+        for share in (0.1, 1, 10):  # after a longer stride, what is left to gain looks level
+            yield _clipped(samples, centre, share * CRUSHING * reach, columns)
 
 
 def without_outliers(

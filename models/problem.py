@@ -41,6 +41,7 @@ class FitProblem:
     x_moments: Moments
     y_moments: Moments | None  # of a regression's targets
     basis: Array  # a matrix, or just its diagonal
+    block: tuple[Array, Array] | None = None  # some columns, and a matrix for their diagonal
     units: Array = 1.0  # how far a regression's targets spread
     origin: Params | None = None  # what the point 0 stands for, if not zeros
     lift: Callable[[Params], Params] = list  # to the user's columns, if the samples have others
@@ -52,7 +53,9 @@ class FitProblem:
         offset = self.x_moments.offset
         is_far = offset > HARMLESS_OFFSET[self.dtype.itemsize]
         self.centres_rows = not issparse(X) and (is_far or X.size <= BLOCK_ENTRIES)
-        lost = cancellation(self.basis, self.x_moments) * (1 if self.centres_rows else 1 + offset)
+        columns, matrix = self.block or (..., self.basis)
+        lost = cancellation(matrix, self.x_moments.variance[columns])
+        lost *= 1 if self.centres_rows else 1 + offset
         self.eps = float(np.finfo(self.dtype).eps) * (1 + lost / 30)  # the objective's rounding
         self.y_centre = 0.0 if self.y_moments is None else self.y_moments.mean
         shapes = [(self.basis.shape[-1], *self.shapes[0][1:]), *self.shapes[1:]]
@@ -132,6 +135,9 @@ class FitProblem:
     def _centred(self, point: Array) -> Params:
         V, b, *rest = self.split(point)
         W = _times(self.basis, V)
+        if self.block:
+            columns, matrix = self.block
+            W[columns] = matrix @ V[columns]
         if self.y_moments is not None:
             W, b = W * self.units, b * self.units
         if self.origin:
@@ -148,16 +154,19 @@ class FitProblem:
         if not self.centres_rows:
             dW = dW - np.multiply.outer(db, self.centre).T
         dV = _times(self.basis.T, dW)
+        if self.block:
+            columns, matrix = self.block
+            dV[columns] = matrix.T @ dW[columns]
         if self.y_moments is not None:
             dV, db = dV / self.units, db / self.units
         return _flat([dV, db, *rest])
 
 
-def cancellation(basis: Array, moments: Moments) -> float:
+def cancellation(basis: Array, variance: Array) -> float:
     """How many times larger than a score its terms can be, as when columns are nearly alike."""
     if basis.ndim == 1:
         return 1.0
-    return math.sqrt(np.einsum("i,ij,ij->j", moments.variance, basis, basis).max(initial=1))
+    return math.sqrt(np.einsum("i,ij,ij->j", variance, basis, basis).max(initial=1))
 
 
 def _times(basis: Array, V: Array) -> Array:

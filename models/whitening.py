@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -20,6 +20,14 @@ from .samples import BLOCK_ENTRIES, Array, Moments, Samples, blocks, dense, floa
 
 MOST_ENTRIES = 4096**2  # of a Gram matrix
 TRUSTED = 1e-10  # below this share of its largest eigenvalue, a Gram matrix is mostly rounding
+
+
+class Coordinates(NamedTuple):
+    """The fields of a `FitProblem` that say what a point stands for."""
+
+    basis: Array
+    dtype: np.dtype[Any]  # wider than that of X if columns cancel too much
+    block: tuple[Array, Array] | None = None
 
 
 def column_scaling(moments: Moments, ridge: float, rows: int) -> Array:
@@ -69,31 +77,54 @@ class Whitening:
     samples: Samples
     moments: Moments
     ridge: float  # at the start
+    columns: Array  # all that vary, or some of them
 
     def __post_init__(self) -> None:
-        self.columns = np.flatnonzero(self.moments.variance)
         self.scale = np.sqrt(self.moments.variance[self.columns] + self.ridge)
 
-    def basis(self, ridge: float) -> tuple[Array, np.dtype[Any]]:
-        """A basis, and the type to compute in, which is wider if columns cancel too much."""
-        dtype, width = float_type(self.samples.X), len(self.columns)
-        if (found := self._by_cholesky(ridge)) is None:
-            limit = min(most_entries(self.samples.X), MOST_ENTRIES // 4)  # an SVD is far slower
-            if not 0 < width * min(width, len(self.samples)) <= limit:
-                return column_scaling(self.moments, ridge, len(self.samples)), dtype
-            axes = self._orthogonal_axes
-            found = axes / np.sqrt(1 + ridge * np.square(axes).sum(axis=0))
+    def coordinates(self, ridge: float) -> Coordinates | None:
+        """Those that whiten these columns and leave the others out, if the cost allows."""
+        if (found := self._directions(ridge)) is None:
+            return None
         basis = found
-        if width < len(self.moments.mean):
+        if len(self.columns) < len(self.moments.mean):
             basis = np.zeros((len(self.moments.mean), found.shape[1]))
             basis[self.columns] = found
-        is_too_coarse = dtype == np.float32 and cancellation(basis, self.moments) > 1e3
-        return basis, np.dtype(np.float64) if is_too_coarse else dtype
+        return Coordinates(basis, self._dtype_for(found))
+
+    def among_scaled(self, ridge: float, rows: int) -> Coordinates:
+        """Those that whiten these columns, and scale each of the others by itself."""
+        basis, columns = column_scaling(self.moments, ridge, rows), self.columns
+        if len(columns) < 2 or (found := self._directions(ridge)) is None:
+            return Coordinates(basis, float_type(self.samples.X))
+        # The block now curves as the widest other column does, which bounds what it can gain.
+        others = np.delete(basis, columns)
+        basis[columns] = others[others > 0].min(initial=basis.max())
+        matrix = np.pad(found, [(0, 0), (0, len(columns) - found.shape[1])])
+        return Coordinates(basis, self._dtype_for(found), (columns, matrix))
+
+    def _directions(self, ridge: float) -> Array | None:
+        """The basis, with a row for each of these columns only."""
+        if not (width := len(self.columns)):
+            return np.zeros((0, 0))
+        if (found := self._by_cholesky(ridge)) is not None:
+            return found
+        limit = min(most_entries(self.samples.X), MOST_ENTRIES // 4)  # an SVD is far slower
+        if width * min(width, len(self.samples)) > limit:
+            return None
+        axes = self._orthogonal_axes
+        return axes / np.sqrt(1 + ridge * np.square(axes).sum(axis=0))
+
+    def _dtype_for(self, directions: Array) -> np.dtype[Any]:
+        """The type to compute in."""
+        dtype, variance = float_type(self.samples.X), self.moments.variance[self.columns]
+        is_too_coarse = dtype == np.float32 and cancellation(directions, variance) > 1e3
+        return np.dtype(np.float64) if is_too_coarse else dtype
 
     def _by_cholesky(self, ridge: float) -> Array | None:
         """The fast way, unless some columns are so nearly dependent that it cannot be trusted."""
         width = len(self.columns)
-        if not 0 < width**2 <= most_entries(self.samples.X) or width > 2 * len(self.samples):
+        if width**2 > most_entries(self.samples.X) or width > 2 * len(self.samples):
             return None
         matrix = self._covariance.copy("F")
         matrix.flat[:: width + 1] += ridge / self.scale**2
@@ -159,6 +190,19 @@ class Whitening:
         return spreads[real], axes[real].T
 
 
+def measurements(X: Array, variance: Array, ridge: float) -> Array:
+    """The few columns in which a small difference would look level, as of an end and a start."""
+    if ridge:  # it curves the objective along any difference of narrower ones
+        is_chosen = variance > 1e4 * ridge
+    else:
+        is_chosen = variance > 1e4 * np.median(np.append(variance[variance > 0], 0))
+        is_chosen |= not issparse(X) or np.bincount(X.indices, None, len(variance)) > X.shape[0] / 4
+    chosen = np.flatnonzero(is_chosen & (variance > 0))
+    affordable = 2000 * X.size // X.shape[0]  # a Gram matrix that costs about 20 iterations
+    most = max(2, math.isqrt(min(MOST_ENTRIES // 64, affordable)))
+    return np.sort(chosen[np.argsort(variance[chosen])[-most:]])
+
+
 def within_span(params: Params, basis: Array, moments: Moments) -> Params:
     """Drop the part of W that a basis cannot reach. It adds to the penalty, and to no score."""
     if basis.ndim == 1 or basis.shape[1] == np.count_nonzero(moments.variance):
@@ -209,6 +253,7 @@ def in_row_space(problem: FitProblem, origin: Params | None, ridge: float) -> Fi
         dtype=fewer.X.dtype,
         x_moments=fewer.moments(fewer.X),
         basis=np.ones(rank),
+        block=None,
         origin=origin,
         lift=lift,
     )

@@ -1,5 +1,6 @@
 """Data in every usual form is taken, and bad data is refused by name."""
 
+import copy
 import datetime
 import enum
 import pickle
@@ -173,6 +174,26 @@ def test_class_weights_that_cannot_be_meant(classifier, data):
         classifier.set_params(class_weight={0: 0, 1: 0}).fit(*data)
     with pytest.raises(ValueError, match="give partial_fit a dict"):
         classifier.set_params(class_weight="balanced").partial_fit(*data)
+
+
+def test_a_chunk_whose_classes_weigh_nothing_is_skipped(classifier, data):
+    X, y = data
+    classifier.set_params(class_weight={0: 0, 1: 1})
+    expected = copy.copy(classifier).partial_fit(X[y == 1], y[y == 1], [0, 1]).predict_proba(X)
+    classifier.partial_fit(X[y == 0], y[y == 0], [0, 1])
+    for label in (1, 0):
+        classifier.partial_fit(X[y == label], y[y == label])
+    assert (classifier.predict_proba(X) == expected).all()
+    with pytest.raises(ValueError, match="class_weight is zero for every row"):
+        classifier.loss_graph(X[y == 0], y[y == 0])
+    with pytest.raises(ValueError, match="class_weight is zero for every row"):
+        classifier.fit(X, y, sample_weight=1 - y)
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series])
+def test_texts_are_sent_to_a_vectorizer(form):
+    with pytest.raises(ValueError, match="TfidfVectorizer"):
+        LogisticRegression().fit(form(["a b", "c"]), [0, 1])
 
 
 def test_three_classes_are_not_for_logistic_regression(data):

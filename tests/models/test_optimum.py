@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import expit
 from sklearn import datasets, linear_model
 from sklearn.metrics import r2_score
@@ -252,6 +253,56 @@ def test_every_route_ends_at_the_optimum(shape, kind, objective):
     assert objective(LogisticRegression(l2=0.01).fit(X, y), X, y, 0.01) == pytest.approx(
         best, rel=1e-4
     )
+
+
+ALIKE = {
+    "two": lambda t, u: np.c_[t, t + u],
+    "two times": lambda t, u: np.c_[t, t + u] + 1.7e9,
+    "a sum of two": lambda t, u: np.c_[t, t[::-1], t + t[::-1] + u],
+    "two that are mostly absent": lambda t, u: np.c_[t, t + 3 * u] * (t[::-1] > 1e6)[:, None],
+    "two and a duplicate": lambda t, u: np.c_[t, t + u, t],
+    "two in float32": lambda t, u: np.c_[t / 100, t / 100 + u].astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("alike", ALIKE.values(), ids=ALIKE)
+@pytest.mark.parametrize("shape", [(400, 100), (100, 400)], ids=str)
+def test_large_alike_columns_where_not_all_can_be_whitened(monkeypatch, alike, shape, objective):
+    monkeypatch.setattr(whitening, "MOST_ENTRIES", 80**2)
+    local = np.random.default_rng(5)
+    t, u, noise = local.normal(size=(3, shape[0]))
+    large = alike(1e6 * t, u)
+    X = np.c_[local.random(shape) < 0.02, large].astype(large.dtype)
+    target, y = u + 0.1 * noise, 1 * (u + 0.1 * noise > 0)
+    U, spreads, _ = np.linalg.svd(X - X.mean(axis=0, dtype=float), full_matrices=False)
+    U, spreads = U[:, spreads > 1e-4], spreads[spreads > 1e-4]
+    best = least_logistic_objective(U, y, 1e-3 / spreads**2)
+    for given in X, sparse.csr_array(X):
+        model = LogisticRegression(l2=1e-3).fit(given, y)
+        assert objective(model, X, y, 1e-3) == pytest.approx(best, rel=1e-4)
+        for l2 in 0, 1e-3:
+            shrunk = spreads**2 / (spreads**2 + l2 * len(X))
+            expected = U @ (shrunk * (U.T @ (target - target.mean()))) + target.mean()
+            assert_allclose(
+                LinearRegression(l2=l2).fit(given, target).predict(X), expected, 0, 3e-3
+            )
+
+
+def test_level_ground_that_the_penalty_does_not_vouch_for_is_no_end(monkeypatch):
+    monkeypatch.setattr(whitening, "MOST_ENTRIES", 0)
+    X = np.c_[1e6 * A[:, 0], 1e6 * A[:, 0] + A[:, 1]]
+    assert LinearRegression(l2=1e-6).fit(X, A[:, 1]).score(X, A[:, 1]) > 0.9999
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_wild_value_whose_class_would_rather_have_a_lower_weight(seed, objective, newton):
+    local = np.random.default_rng(seed)
+    X = local.normal(size=(30, 3))
+    y = np.append(0, (X[1:] * [-1, 1, 1] + local.gumbel(size=(29, 3))).argmax(axis=1))
+    X[0, 0] = 1e9
+    got = objective(SoftmaxRegression().fit(X, y), X, y, 1e-4)
+    X[0, 0] = 1e6  # near enough for Newton's method, and at most a little harder to fit
+    assert got < objective(newton(X, y, 1e-4), X, y, 1e-4) * (1 + 2e-4)
 
 
 def least_logistic_objective(X, y, penalties):
