@@ -1,6 +1,5 @@
 """One call of a function that is to be differentiated, and the backward sweeps through it."""
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -143,13 +142,15 @@ def graph_of(ends: list[Node], started: int, arguments: Any) -> tuple[list[Node]
     order = in_order(ends, started)
     if TRACES.get():
         return order, True
-    given = {leaf for leaf in leaves(arguments) if isinstance(leaf, Node)}
-    if any(node.is_variable or node in given for node in order):
+    if any(node.is_variable for node in order):
         return order, True
-    if any(node.op for node in itertools.takewhile(lambda node: node.born < started, order)):
-        order = in_order(ends)  # what is older than the call matters only if that is in doubt
-        return order, any(node.is_variable or node in given for node in order)
-    return order, False
+    if not order or order[0].born > started:
+        return order, False
+    # What is older than the call matters only now that the answer is in doubt.
+    given = {leaf for leaf in leaves(arguments) if isinstance(leaf, Node)}
+    if given.isdisjoint(order):
+        order = in_order(ends)
+    return order, any(node.is_variable or node in given for node in order)
 
 
 def with_care_if_needed(
