@@ -266,7 +266,7 @@ def _lowest_on_line(here: Iterate, there: Iterate) -> Iterate:
     fall, curve = -float(here.slope @ step), float(change @ step)
     if not 0.01 * fall < abs(curve - fall) < 10 * curve:  # it is there already, or rounding rules
         return there
-    loss = max(0.0, here.loss - fall**2 / curve / 2)
+    loss = max(0.0, there.loss - (curve - fall) ** 2 / curve / 2)  # `here` may be an estimate too
     return Iterate(here.point + fall / curve * step, loss, here.slope + fall / curve * change)
 
 

@@ -94,14 +94,17 @@ class Moments:
     @classmethod
     def of(cls, block: Array, weights: Array) -> Moments:
         """The statistics of one block."""
-        block, weight = block.astype(np.float64, copy=False), float(weights.sum())
         low, high = _over_rows(np.minimum, block), _over_rows(np.maximum, block)
-        shares = weights / weight
+        given, weight = block, float(weights.sum())
+        block, shares = block.astype(np.float64, copy=False), weights / weight
+        spare = None if block is given else block  # a copy of ours can be overwritten
         mean = np.minimum(np.maximum(shares @ block, low), high)  # exact in a constant column
         if (np.maximum(low, -high) > 0).any():  # some column lies away from 0
-            variance = shares @ np.square(centred := block - mean, out=centred)
+            variance = shares @ np.square(
+                centred := np.subtract(block, mean, out=spare), out=centred
+            )
         else:
-            variance = _variance(shares @ np.square(block), mean, high - low, shares)
+            variance = _variance(shares @ np.square(block, out=spare), mean, high - low, shares)
         return cls(len(block), weight, mean, variance, low, high)
 
     @classmethod
@@ -157,4 +160,4 @@ def _over_rows(ufunc: np.ufunc, block: Array) -> Array:
     """Reduce each column. NumPy's inner loop is fast when long, so narrow rows go 64 at a time."""
     if 1 < block[0].size < 512 and block.flags.c_contiguous and len(block) % 64 == 0:
         block = ufunc.reduce(block.reshape(len(block) // 64, 64, -1))
-    return ufunc.reduce(block)
+    return ufunc.reduce(block).astype(np.float64, copy=False)

@@ -20,6 +20,7 @@ from .samples import BLOCK_ENTRIES, Array, Moments, Samples, blocks, dense, floa
 
 MOST_ENTRIES = 4096**2  # of a Gram matrix
 TRUSTED = 1e-10  # below this share of its largest eigenvalue, a Gram matrix is mostly rounding
+TRUSTED_IN_FLOAT32 = 1e-3
 
 
 class Coordinates(NamedTuple):
@@ -54,6 +55,17 @@ def _gram(parts: Iterable[Array]) -> Array:
         given, transposed = (part, True) if part.flags.f_contiguous else (part.T, False)
         total = blas.dsyrk(1.0, given, 1.0, total, trans=transposed, overwrite_c=True)
     return total
+
+
+def _needs_no_copy(X: Array, moments: Moments) -> bool:
+    """Whether a Gram matrix of X as it is can be centred afterwards, and keep its digits."""
+    if issparse(X) or not X.flags.forc:
+        return False
+    if X.dtype == np.float32:  # whose squares must also stay within its range
+        return bool(
+            moments.offset < 2 and 1e-12 < moments.spread.min() <= moments.spread.max() < 1e12
+        )
+    return bool(X.dtype == np.float64 and moments.offset < 10)
 
 
 def _rounding(samples: Samples, ridge: float) -> Array:
@@ -126,23 +138,36 @@ class Whitening:
         width = len(self.columns)
         if width**2 > most_entries(self.samples.X) or width > 2 * len(self.samples):
             return None
-        matrix = self._covariance.copy("F")
-        matrix.flat[:: width + 1] += ridge / self.scale**2
-        factor, failed = lapack.dpotrf(matrix, overwrite_a=True)
-        if failed or lapack.dpocon(factor, 1.0)[0] < max(TRUSTED, self._noise.max() ** 2):
-            return None
-        inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
-        inverse /= self.scale[:, None]
-        return inverse
+        for covariance, trusted in self._covariances():
+            matrix = covariance.copy("F")
+            matrix.flat[:: width + 1] += ridge / self.scale**2
+            factor, failed = lapack.dpotrf(matrix, overwrite_a=True)
+            if not failed and lapack.dpocon(factor, 1.0)[0] >= max(trusted, self._noise.max() ** 2):
+                inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+                inverse /= self.scale[:, None]
+                return inverse
+        return None
+
+    def _covariances(self) -> Iterator[tuple[Array, float]]:
+        """That of the scaled columns, the quick way first, with the least eigenvalue to trust."""
+        X, is_whole = self.samples.X, len(self.columns) == self.samples.X.shape[1]
+        is_quick = is_whole and self.samples.weights is None and _needs_no_copy(X, self.moments)
+        if is_quick:
+            yield self._quick_covariance, TRUSTED if X.dtype == np.float64 else TRUSTED_IN_FLOAT32
+        if not is_quick or X.dtype == np.float32:
+            yield self._covariance, TRUSTED
+
+    @cached_property
+    def _quick_covariance(self) -> Array:
+        X, mean = self.samples.X, self.moments.mean
+        total = np.asarray(X.T @ X, np.float64).T
+        return self._scaled(blas.dsyr(-len(X), mean, a=total, overwrite_a=True))
 
     @cached_property
     def _covariance(self) -> Array:
-        X, weights, mean = self.samples.X, self.samples.weights, self.moments.mean[self.columns]
-        is_plain = not issparse(X) and X.dtype == np.float64 and X.flags.forc and weights is None
-        if is_plain and len(mean) == X.shape[1] and self.moments.offset < 10:  # no copy is needed
-            total = blas.dsyr(-len(X), mean, a=_gram([X]), overwrite_a=True)
-        else:
-            total = _gram(self._centred_blocks(at_least=256))
+        return self._scaled(_gram(self._centred_blocks(at_least=256)))
+
+    def _scaled(self, total: Array) -> Array:
         total /= self.scale * self.moments.weight
         total /= self.scale[:, None]
         return total
@@ -269,7 +294,12 @@ def inverse_by_rows(
 ) -> Callable[[Array], Array] | None:
     """The product with (Cov(X) + ridge × I)⁻¹, by Woodbury's identity on the rows' Gram matrix."""
     X, mean = samples.X, moments.mean
-    gram = _gram(block.T for _, block in _centred_columns(X, mean))
+    if X.dtype == np.float64 and _needs_no_copy(X, moments):
+        gram, shift = (X @ X.T).T, X @ mean - mean @ mean / 2
+        gram -= shift
+        gram -= shift[:, None]
+    else:
+        gram = _gram(block.T for _, block in _centred_columns(X, mean))
     weights = 1 if samples.weights is None else samples.weights
     gram[np.diag_indices(len(gram))] += ridge * moments.weight / weights
     factor, failed = lapack.dpotrf(gram, overwrite_a=True)
