@@ -21,6 +21,7 @@ from .whitening import (
     measurements,
     most_entries,
     within_span,
+    without_empty_columns,
 )
 
 REGRESSION_GAP = 1e-3  # × tol: a regression is read for its weights, which have half the digits
@@ -63,6 +64,8 @@ class Lbfgs:
     def _solve_linear(self, dtype: np.dtype[Any]) -> str | None:
         """Scale the columns one by one, and whiten them once that promises to be quicker."""
         problem, rows = self.trajectory.problem, len(self.trajectory.problem.samples)
+        if fewer := without_empty_columns(problem, self.trajectory.params()):
+            self.trajectory.move_to(problem := fewer)
         if patience := self._patience(problem):
             shortfall, is_proved = self._solve_scaled(dtype, patience)
             if is_proved or patience == math.inf or self._is_at_max_iter():
@@ -71,7 +74,8 @@ class Lbfgs:
                 return None
         ridge = self.l2 / self.curvature
         is_wide = np.count_nonzero(problem.x_moments.variance) > rows
-        if is_wide and self.l2 and not self.is_linear_classifier and self._newton():
+        is_ridge = self.l2 and not self.is_linear_classifier
+        if is_wide and is_ridge and problem.samples.X.dtype == np.float64 and self._newton():
             return None
         if is_wide and (fewer := in_row_space(problem, self.trajectory.params(), ridge)):
             self.trajectory.move_to(problem := fewer)

@@ -37,7 +37,10 @@ def take(X: Array, rows: Array) -> Array:
 
 def dense(part: Array, minus: Array = 0) -> Array:
     """A small part of X as a new array of float64."""
-    return np.subtract(part.toarray() if issparse(part) else part, minus, dtype=np.float64)
+    part = part.toarray() if issparse(part) else part
+    if part.dtype == np.float64:
+        return part - minus
+    return np.subtract(wide := part.astype(np.float64), minus, out=wide)  # quicker than one step
 
 
 def float_type(X: Array) -> np.dtype[Any]:

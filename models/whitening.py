@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from .problem import FitProblem, Params, cancellation
 from .samples import BLOCK_ENTRIES, Array, Moments, Samples, blocks, dense, float_type, take
@@ -237,7 +237,40 @@ def within_span(params: Params, basis: Array, moments: Moments) -> Params:
     return [kept, b + moments.mean @ (W - kept)]
 
 
-# More columns than rows
+# The same problem on fewer columns
+
+
+def without_empty_columns(problem: FitProblem, origin: Params | None) -> FitProblem | None:
+    """The same problem on the columns of sparse X that hold anything, if many do not."""
+    X, moments = problem.samples.X, problem.x_moments
+    if not issparse(X):
+        return None
+    is_used = np.zeros(X.shape[1], bool)
+    is_used[X.indices] = True
+    used = np.flatnonzero(is_used)
+    if not 0 < len(used) < X.shape[1] / 2:
+        return None
+    numbers = np.empty(X.shape[1], X.indices.dtype)
+    numbers[used] = np.arange(len(used))
+    fewer = csr_array((X.data, numbers[X.indices], X.indptr), (X.shape[0], len(used)))
+    statistics = {
+        name: getattr(moments, name)[used] for name in ("mean", "variance", "low", "high")
+    }
+
+    def lift(params: Params) -> Params:
+        W = np.zeros(problem.shapes[0], params[0].dtype)
+        W[used] = params[0]
+        return [W, params[1]]
+
+    return replace(
+        problem,
+        samples=replace(problem.samples, X=fewer),
+        shapes=[(len(used), *problem.shapes[1]), problem.shapes[1]],
+        x_moments=replace(moments, **statistics),
+        basis=problem.basis[used],
+        origin=origin and [origin[0][used], origin[1]],
+        lift=lift,
+    )
 
 
 def in_row_space(problem: FitProblem, origin: Params | None, ridge: float) -> FitProblem | None:
@@ -263,12 +296,13 @@ def in_row_space(problem: FitProblem, origin: Params | None, ridge: float) -> Fi
         V, b = params
         mix = np.zeros((len(samples), *V.shape[1:]))
         mix[independent] = lapack.dtrtrs(square, V)[0]
-        W = _mix_of_rows(X, mean, mix).astype(problem.dtype)
-        return [W, b - mean @ W]
+        parts = [block.T @ mix for _, block in _centred_columns(X, mean)]
+        W = np.concatenate(parts, dtype=problem.dtype)
+        return problem.lift([W, b - mean @ W])
 
     if origin:
         W, b = origin
-        scores = _scores(X, mean, W)
+        scores: Array = sum(block @ W[part] for part, block in _centred_columns(X, mean))
         origin = [lapack.dtrtrs(square, scores[independent], trans=1)[0], b + mean @ W]
     fewer = replace(samples, X=upper.T[np.argsort(order), :rank])
     return replace(
@@ -294,7 +328,7 @@ def inverse_by_rows(
 ) -> Callable[[Array], Array] | None:
     """The product with (Cov(X) + ridge × I)⁻¹, by Woodbury's identity on the rows' Gram matrix."""
     X, mean = samples.X, moments.mean
-    if X.dtype == np.float64 and _needs_no_copy(X, moments):
+    if _needs_no_copy(X, moments):
         gram, shift = (X @ X.T).T, X @ mean - mean @ mean / 2
         gram -= shift
         gram -= shift[:, None]
@@ -305,18 +339,7 @@ def inverse_by_rows(
     factor, failed = lapack.dpotrf(gram, overwrite_a=True)
 
     def times(G: Array) -> Array:
-        if X.dtype == np.float64:  # with no copies: a further step mends what rounding this adds
-            mix = lapack.dpotrs(factor, X @ G - mean @ G)[0]
-            return (G - X.T @ mix + np.multiply.outer(mean, mix.sum(axis=0))) / ridge
-        mix = lapack.dpotrs(factor, _scores(X, mean, G))[0]
-        return (G - _mix_of_rows(X, mean, mix)) / ridge
+        mix = lapack.dpotrs(factor, X @ G - mean @ G)[0]  # a further step mends this rounding
+        return (G - X.T @ mix + np.multiply.outer(mean, mix.sum(axis=0))) / ridge
 
     return None if failed else times
-
-
-def _scores(X: Array, mean: Array, W: Array) -> Array:
-    return sum(block @ W[part] for part, block in _centred_columns(X, mean))
-
-
-def _mix_of_rows(X: Array, mean: Array, mix: Array) -> Array:
-    return np.concatenate([block.T @ mix for _, block in _centred_columns(X, mean)])

@@ -97,6 +97,19 @@ def test_the_loss_graph_is_checked_and_drawn(model, tmp_path):
     assert "sparse" in mg.draw(graph).save(tmp_path / "loss.svg").read_text("utf-8")
 
 
+@pytest.mark.parametrize("shape", [(200, 12), (30, 100)], ids=str)
+@pytest.mark.parametrize("first", [1, 1e9], ids=["plain", "wild"])
+@pytest.mark.parametrize("kind", [LinearRegression, LogisticRegression, SoftmaxRegression])
+def test_empty_columns_change_nothing(kind, first, shape):
+    X, scores = words(*shape, 9)
+    X, y = sparse.csr_array(np.c_[np.append(first, scores[1:]), X.toarray()]), 1 * (scores % 2 > 1)
+    hashed = sparse.csr_array((X.data, 7 * X.indices + 3, X.indptr), (len(y), 7 * X.shape[1]))
+    expected, got = kind(l2=0.01).fit(X, y), kind(l2=0.01).fit(hashed, y)
+    assert_allclose(got.coef_[..., 3::7], expected.coef_, atol=2e-3)
+    assert_allclose(got.intercept_, expected.intercept_, atol=2e-3)
+    assert not np.delete(got.coef_, np.s_[3::7], axis=-1).any()
+
+
 def test_a_matrix_of_no_entries():
     model = LogisticRegression().fit(sparse.csr_array((4, 3)), [0, 1, 1, 1])
     assert_allclose(model.predict_proba(sparse.csr_array((1, 3))), [[0.25, 0.75]], atol=1e-5)
