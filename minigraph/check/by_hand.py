@@ -14,7 +14,7 @@ from .claim import EPS, Claim, Layout, Unusable, difference, joined, precision, 
 from .compare import GROUPS, ONE_BY_ONE, RESOLUTION, Comparison
 from .findings import arrays_of
 from .forms import Form, real
-from .matching import reading_of
+from .matching import guess_in, ignored_keys, reading_of
 from .patterns import Data
 from .problem import NEARBY, Problem
 
@@ -38,6 +38,9 @@ class ByHand(Problem):
         arguments.hold([i for i in arguments.arrays if i not in parts])
         self.claimed_in = precision([real(parts[i]) for i in arguments.arrays])
         self._start(arguments.layout())
+        self.guess = guess_in(arguments, result)  # worth a word only if the check fails
+        if ignored := ignored_keys(result, parts):
+            self.notes["ignored"] = f"Ignored, as no argument has such a name: {ignored}."
 
     def _first_call(self, layout: Layout, new: dict[int, Any]) -> Any:
         self.like = self.arguments.filled(self.form.outputs, new)
@@ -65,10 +68,8 @@ class ByHand(Problem):
         for i, leaf in enumerate(leaves):
             floats = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f" and leaf.size > 1
             if floats and i not in self.arguments.arrays and (leaf == 1).all():
-                leaves[i], always = (
-                    random.uniform(1 - NEARBY, 1, leaf.shape).astype(leaf.dtype),
-                    True,
-                )
+                leaves[i] = random.uniform(1 - NEARBY, 1, leaf.shape).astype(leaf.dtype)
+                always = True
         return Problem.nearby(other, comparison, always)
 
     def results(self, point: Array) -> list[Array]:

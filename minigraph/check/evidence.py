@@ -70,6 +70,11 @@ class Evidence:
                 return slopes, order
         return None
 
+    def truths(self, value: TracedValue) -> list[Slopes]:
+        """The true gradients that it may stand for, by its place in the result or by its name."""
+        place = self.place(value)
+        return [place[0]] if place else [*map(self.forward.slopes, self.pairing.named_after(value))]
+
     def _measure_in(self, start: int, size: int) -> Slopes:
         def change(offset: Array) -> float:
             self.backward.budget.check()

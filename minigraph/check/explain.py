@@ -1,5 +1,6 @@
 """Run the check of a problem, and write its report with whatever explains a failure."""
 
+import inspect
 from dataclasses import replace
 
 import numpy as np
@@ -32,11 +33,9 @@ def report_on(problem: Problem) -> Report:
         problem, comparison = _examined(problem)
     except Unusable as error:
         report = unusable(error)
-        return (
-            _with_fault(report, problem, fault_in(problem, None))
-            if isinstance(problem, ByGraph)
-            else report
-        )
+        if isinstance(problem, ByGraph):
+            return _with_fault(report, problem, fault_in(problem, None))
+        return report
     report = _measured(comparison)
     if report.verdict == "fail":
         report = _explained(report, problem, comparison)
@@ -49,7 +48,7 @@ def report_on(problem: Problem) -> Report:
         notes.append("f has several outputs, so these are slopes of a randomly weighted sum.")
     report = _with(report, "Checked", _whose(problem) if report else "")
     report = _with(report, "Note", " ".join(notes))
-    if isinstance(problem, ByHand | ByFunction) and (held := problem.arguments.held):
+    if held := _held(problem):
         report = _with(report, "Not checked", f"{', '.join(held)} (held fixed)")
     return replace(report, evaluations=comparison.evaluations)
 
@@ -102,6 +101,15 @@ def _whose(problem: Problem) -> str:
     return ""
 
 
+def _held(problem: Problem) -> list[str]:
+    """What a reader might think was checked, and was not."""
+    if not isinstance(problem, ByHand):
+        return problem.arguments.held if isinstance(problem, ByFunction) else []
+    f = problem.form.functions[0]
+    is_layer = inspect.ismethod(f) and not inspect.isclass(f.__self__)
+    return problem.arguments.held + ["any weights in self"] * (is_layer or hasattr(f, "parameters"))
+
+
 def _explained(report: Report, problem: Problem, comparison: Comparison) -> Report:
     if isinstance(problem, ByGraph):
         fault = fault_in(problem, comparison)
@@ -113,6 +121,10 @@ def _explained(report: Report, problem: Problem, comparison: Comparison) -> Repo
         leaves = problem.fixed if isinstance(problem, ByNodes) else ()
         return _with_pattern(report, comparison, [(x.label, x.raw) for x in leaves if not x.op])
     report = _with_pattern(report, comparison, problem.data())
+    if problem.guess:
+        problem.notes["guess"] = problem.guess
+    if not any(probe.measured.slope for probe in comparison.probes):
+        problem.notes["constant"] = _CONSTANT
     if library_in(problem.arguments.args):
         return report
     try:
@@ -163,7 +175,10 @@ def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Repor
     if (guarded := _with_guard(report, problem, comparison, [forward, backward])) is not None:
         return guarded
     if found := Search(Forward(forward, upstream), backward, x, results).find():
-        return _with(replace(report, line=found[0]), "Line", f"{found[0]}\n{found[1]}")
+        line, text = found
+        if line is None:
+            return _with(report, "Near", text)
+        return _with(replace(report, line=line), "Line", f"{line}\n{text}")
     return report
 
 
@@ -231,6 +246,10 @@ def _with(report: Report, heading: str, text: str) -> Report:
 _OURS = (
     "minigraph's own gradient, since only built-in ops took part. To check one that you wrote, "
     "pass it as grad=, backward= or jac=."
+)
+_CONSTANT = (
+    "f does not change with its arguments here. Each call gets copies, so f must use what it is "
+    "given: set net.W = W inside it."
 )
 _NEARBY = (
     "The point that you gave hides this mistake, as zeros, ones or a zero gradient can. These "

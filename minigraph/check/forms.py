@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..containers import leaves
+from ..containers import is_container, leaves
 from ..core import Array
 from .claim import on_host
 
@@ -38,6 +38,14 @@ def real(value: Any) -> Array:
     return array
 
 
+def value_and_rest(result: Sequence[Any]) -> tuple[Any, Any]:
+    """f's value and its derivatives. The value comes first, or after a container of them."""
+    if len(result) > 2:
+        return result[0], tuple(result[1:])
+    turned = isinstance(result[0], dict | tuple) and not is_container(result[1])
+    return (result[1], result[0]) if turned else (result[0], result[1])
+
+
 def with_derivative(f: Function, derivative: Function | bool, keyword: str) -> Form:
     """`grad=` or `jac=`: a function of f's arguments, or True if f returns it after its value."""
     check = _scalar if keyword == "grad" else _array
@@ -49,7 +57,7 @@ def with_derivative(f: Function, derivative: Function | bool, keyword: str) -> F
                 f"with {keyword}=True, f must return (value, derivative). If another function "
                 f"gives the derivative, pass that: gradcheck(f, x, {keyword}=df)"
             )
-        return result[0], result[1] if len(result) == 2 else tuple(result[1:])
+        return value_and_rest(result)
 
     if not callable(derivative):
         return Form(lambda *args: [check(pair(*args)[0])], lambda _, *args: pair(*args)[1], (f,))
@@ -115,6 +123,7 @@ def _scalar(result: Any) -> Any:
     if real(result).size != 1:
         raise ValueError(
             f"with grad=, f must return a scalar, and it returned shape {real(result).shape}. For "
-            "a Jacobian, call gradcheck(f, x, jac=J); for a layer, gradcheck(f, x, backward=df)"
+            "a Jacobian, call gradcheck(f, x, jac=J); for a layer, gradcheck(f, x, backward=df). "
+            "With grad=True, the value comes first"
         )
     return result

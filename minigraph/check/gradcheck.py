@@ -19,7 +19,7 @@ from .arguments import Arguments
 from .by_graph import ByFunction, ByNodes, Variables, of_node
 from .by_hand import ByHand
 from .claim import Unusable, on_host
-from .forms import Form, Function, with_backward, with_derivative
+from .forms import Form, Function, value_and_rest, with_backward, with_derivative
 from .jacobian import ByJacobian
 from .matching import reading_of
 from .report import Report
@@ -70,11 +70,11 @@ def gradcheck(
         if not callable(f):
             raise TypeError(f"gradcheck needs a function or a node, and got {type(f).__name__}")
         chosen = _chosen(args, argnums)
-        if not given and not libraries.library_in(args):
+        if not given:
             return _check_function(f, args, chosen)
         kind = ByJacobian if "jac" in given else ByHand
-        form = _form(f, *given.popitem()) if given else None
-        return _check_by_hand(kind, form or f, args, chosen, libraries.library_in(args))
+        form = _form(f, *given.popitem())
+        return _check_by_hand(kind, form, args, chosen, libraries.library_in(args))
 
 
 def assert_gradients(f: Function | Node, *args: Any, **keywords: Any) -> None:
@@ -160,11 +160,13 @@ def _check_by_hand(
 
 def _check_function(f: Function, args: Sequence[Any], chosen: list[int] | None) -> Report:
     """Check the graph that f builds, unless there are signs that another gradient is meant."""
-    plain, result = Arguments(f, f, args, chosen), None
-    library = libraries.library_called(lambda: plain.filled(f, {}))
-    with contextlib.suppress(Exception):  # f may use what only nodes have
+    with libraries.settings_for(libraries.library_in(args)):
+        plain, result = Arguments(f, f, args, chosen), None
+    library = libraries.library_in(args) or libraries.library_called(lambda: plain.filled(f, {}))
+    with libraries.settings_for(library), contextlib.suppress(Exception):  # f may need nodes
         result = plain.filled(f, plain.wrapped(plain.layout().inputs(plain.layout().x)))
     if library := library or libraries.library_in([result]):
+        _refuse_pair(plain, result)
         return _check_by_hand(ByHand, f, args, chosen, library)
     try:
         graph = ByFunction(f, Variables(f, f, args, chosen))
@@ -180,20 +182,24 @@ def _check_function(f: Function, args: Sequence[Any], chosen: list[int] | None) 
 
 def _refuse_pair(arguments: Arguments, result: Any) -> None:
     """As two outputs, a value and a wrong gradient would pass."""
-    if not (isinstance(result, tuple | list) and len(result) > 1 and len(leaves(result[0])) == 1):
+    if isinstance(result, dict):  # such as {"loss": ..., "grad": ...}
+        keys = sorted(result, key=lambda key: str(key).startswith("grad"))
+        result = [result[key] for key in keys] if keys and str(keys[-1]).startswith("grad") else ()
+    if not (isinstance(result, tuple | list) and len(result) > 1):
         return
+    value, rest = value_and_rest(result)
 
     def fits(part: Any, i: int) -> bool:
         return bool(on_host(part).size == arguments.arrays[i].size)
 
-    rest = result[1] if len(result) == 2 else tuple(result[1:])
     try:
         parts = reading_of(arguments, rest, fits)(rest)
-        is_pair = on_host(leaves(result[0])[0]).size == 1
+        is_pair = [on_host(leaf).size for leaf in leaves(value)] == [1]
     except ValueError:
         return
     if is_pair and any(fits(part, i) for i, part in parts.items() if i in arguments.arrays):
         raise TypeError(
-            "f seems to return (value, gradient). To check that gradient, call "
-            "gradcheck(f, ..., grad=True). If they are separate outputs, return them in a dict"
+            "f seems to return a value and its gradient. To check that gradient, return "
+            "(value, gradient) and call gradcheck(f, ..., grad=True). If they are separate "
+            "outputs, return them in a dict under other keys"
         )

@@ -12,6 +12,7 @@ Parts = dict[int, Any]
 """A gradient for some leaves of the arguments, by the leaf's position."""
 Reading = Callable[[Any], Parts]
 """One way to share out what a gradient function returns. It raises ValueError if it cannot."""
+_GRADIENT_KEYS = ("^d", "^(d|grad)_|_grad$", "^grad")
 
 
 def reading_of(arguments: Arguments, result: Any, fits: Callable[[Any, int], bool]) -> Reading:
@@ -28,15 +29,35 @@ def reading_of(arguments: Arguments, result: Any, fits: Callable[[Any, int], boo
         possible += [reading] if parts else []
     if possible:
         return possible[0]
-    names = (
-        ", ".join(arguments.parameters[k] for k in _owners(arguments, arguments.arrays)) or "none"
-    )
+    names = ", ".join(arguments.parameters[k] for k in _owners(arguments, arguments.arrays))
     why = next((error for error in errors if "keys" in error), [*errors, "none is given"][0])
     raise ValueError(
         f"cannot tell which argument each gradient is for: {why}. "
-        f"The arguments that can have one are: {names}. Return one gradient, a tuple of them in "
-        "that order, or a dict by name; or choose, as in gradcheck(f, X, w, grad=df, argnums=1)"
+        f"The arguments that can have one are: {names or 'none'}. Return one gradient, a tuple of "
+        "them in that order, or a dict by name; or choose, as in "
+        "gradcheck(f, X, w, grad=df, argnums=1)"
     )
+
+
+def guess_in(arguments: Arguments, result: Any) -> str:
+    """A word of warning if only their shapes sent some gradients past a float argument."""
+    taken = _owners(arguments, arguments.arrays)
+    skipped = [k for k in _owners(arguments, arguments.floats) if k < taken[-1] and k not in taken]
+    if not skipped or arguments.chosen or isinstance(result, dict):
+        return ""
+    names = ", ".join(arguments.parameters[k] for k in taken)
+    return (
+        f"The gradients were taken as those of {names}. If that is wrong, return only gradients, "
+        "and say whose they are with argnums=."
+    )
+
+
+def ignored_keys(result: Any, parts: Parts) -> str:
+    """The keys in a dict of gradients that stand for no argument."""
+    used = {id(part) for part in parts.values()}
+    items = result.items() if isinstance(result, dict) else ()
+    unused = (key for key, part in items if part is not None and not is_container(part))
+    return ", ".join(str(key) for key in unused if id(result[key]) not in used)
 
 
 def _readings(arguments: Arguments, result: Any) -> Iterator[Reading]:
@@ -59,9 +80,8 @@ def _readings(arguments: Arguments, result: Any) -> Iterator[Reading]:
         yield one_each(range(len(args)))
     for numbers in [chosen] if chosen else [floats, _owners(arguments, arguments.arrays)]:
         if several:
-            yield from map(
-                one_each, itertools.islice(itertools.combinations(numbers, len(result)), 50)
-            )
+            choices = itertools.combinations(numbers, len(result))
+            yield from map(one_each, itertools.islice(choices, 50))
         yield from map(whole, numbers)
     if isinstance(result, dict):
         by_name = dict(zip(arguments.parameters, args, strict=True))
@@ -103,10 +123,7 @@ def _by_key(wanted: dict[Any, Any], given: dict[Any, Any]) -> dict[Any, Any]:
     """Gradients under their arguments' keys. Those of inner values, such as dZ1, are dropped."""
     found, unknown = {}, []
     for key, part in given.items():
-        names = [
-            key,
-            *(re.sub(form, "", str(key)) for form in ("^d", "^(d|grad)_|_grad$", "^grad")),
-        ]
+        names = [key, *(re.sub(form, "", str(key)) for form in _GRADIENT_KEYS)]
         if known := [name for name in names if name in wanted]:
             found[known[0]] = part
         else:

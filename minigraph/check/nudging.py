@@ -59,6 +59,15 @@ class Slopes:
         allowed = errors + TOLERANCE * sizes / abs(factor)
         return factor if np.all(np.abs(claimed / factor - slopes) <= allowed) else None
 
+    def is_off_along(self, gradient: Array, part: Array) -> bool:
+        """Whether the error of `gradient` is a multiple of `part`."""
+        slopes, errors = self.measured
+        miss, along = self.directions @ gradient.ravel() - slopes, self.directions @ part.ravel()
+        if not along.any() or along.size < 2:
+            return False
+        left = miss - along * (miss @ along) / (along @ along)
+        return bool(np.linalg.norm(left) <= errors.sum() + TOLERANCE * np.linalg.norm(miss))
+
 
 def _rounded(ratio: float) -> float:
     """Any one number is a multiple of any other, so only N, N / 2 and their inverses count."""

@@ -163,7 +163,9 @@ class Pairing:
 
     def _match(self, gradient: TracedValue) -> Match | None:
         named = self.named_after(gradient)
-        found = itertools.chain(self._matches(gradient, named), self._products(gradient.data))
+        found = itertools.chain(
+            self._matches(gradient, named), self._products(gradient.data, named)
+        )
         # Of single numbers, one is often a round multiple of another by chance.
         best = next(found, None)
         if best and best.factor != 1 and gradient.data.size == 1:
@@ -197,9 +199,12 @@ class Pairing:
         follows = value.written and any(use.value in named for use in value.step.reads)
         return value in inputs and value not in named and not follows
 
-    def _products(self, gradient: Array) -> Iterator[Match]:
+    def _products(self, gradient: Array, named: dict[TracedValue, str]) -> Iterator[Match]:
         """In tanh(X @ W) the product has no name. Its gradient is what X.T turns into W's."""
+        own = {step for value in named for step in (value.step, *value.step.callers)}
         for step, x, w in self._operands:
+            if named and step not in own:
+                continue
             for claim in contractions(x.data, gradient, w.value.data.shape):
                 if factor := self.forward.slopes(w.value, (step, w)).factor(claim):
                     yield Match(factor, None)

@@ -72,10 +72,8 @@ class Report:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        colour, cell = (
-            _COLOURS[self.verdict],
-            'style="text-align:left;vertical-align:top;padding-right:1em"',
-        )
+        colour = _COLOURS[self.verdict]
+        cell = 'style="text-align:left;vertical-align:top;padding-right:1em"'
         rows = "".join(
             f"<tr><th {cell}>{heading}</th><td {cell}>{_html(heading, text)}</td></tr>"
             for heading, text in self.details
@@ -110,7 +108,9 @@ class Report:
 
 def _split(heading: str, text: str) -> tuple[str, str]:
     """The line of code that a detail opens with, if any, and the rest."""
-    code, _, prose = text.partition("\n") if heading in ("Line", "Guard") else ("", "", text)
+    code, _, prose = (
+        text.partition("\n") if heading in ("Line", "Near", "Guard") else ("", "", text)
+    )
     return printable(code), printable(prose)
 
 

@@ -61,6 +61,7 @@ class Statement:
     line: int
     variables: set[str] = field(default_factory=set)
     words: set[Any] = field(default_factory=set)  # its attributes, operators and constants
+    assigns_item: bool = False  # as in a[i] = 0
 
 
 @dataclass(eq=False)
@@ -122,6 +123,7 @@ def _statements(code: CodeType, filename: str) -> dict[int, Statement]:
             statement.words.add(op.argrepr if op.opname == "BINARY_OP" else op.argval)
         elif op.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and type(op.argval) is int:
             statement.words.add(op.argval)
+        statement.assigns_item |= op.opname == "STORE_SUBSCR"
         found[op.offset], ended = statement, bool(_ENDS.match(op.opname))
     return found
 

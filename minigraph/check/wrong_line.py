@@ -2,12 +2,12 @@
 
 Every value that the pass writes is held against the measured gradients of the forward pass. The
 first that is surely wrong may have got its error from an earlier one that could not be checked,
-so those are weighed too. If that leaves a doubt, no line is named.
+so those are weighed too. If that leaves a doubt, the report lists the lines and names none.
 """
 
 import linecache
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,21 +42,69 @@ def source_of(statement: Statement, name: str = "") -> SourceLine:
 class Search(Evidence):
     """Draws the conclusion from the evidence."""
 
-    def find(self) -> tuple[SourceLine, str] | None:
-        """The line, and what is known about it."""
+    def find(self) -> tuple[SourceLine | None, str] | None:
+        """The line, and what is known about it. If there is a doubt, only the latter."""
         first = next(filter(self.is_wrong, self.values), None)
         if first is None:
             return self._swapped()
         if np.isnan(first.data).any():
             start = _first_nan(first)
             return source_of(start.step.statement, _name(start)), "The NaN arises here."
-        if (guilty := self._origin(first)) is None:
-            return None
-        guilty = self._wrong_operand(guilty) or self._misused(guilty) or guilty
-        stage = self._first_stage(guilty)
-        if stage.step.statement.code.co_name == "<lambda>":
+        if idle := self._idle_edit(first):
+            return idle
+        guilty = self._origin(first)
+        guilty = guilty and (self._wrong_operand(guilty) or self._misused(guilty))
+        value = guilty or first
+        stages = self._stages(value)
+        if stages[0].step.statement.code.co_name == "<lambda>":
             return None  # it has only one line
-        return source_of(stage.step.statement, _name(guilty)), self._explanation(guilty, stage)
+        line = source_of(stages[0].step.statement, _name(value))
+        text, others = self._explanation(value, stages[0]), self._other_lines(stages)
+        if not guilty or self._in_doubt(guilty, stages):
+            return None, f"{line}\n{text} The slip is here or {others or 'in what this line uses'}."
+        return line, f"{text} If this line is right, the slip is {others}." if others else text
+
+    def _idle_edit(self, wrong: TracedValue) -> tuple[SourceLine, str] | None:
+        """A step such as `dh[h < 0] = 0` that was meant to change an input, and did not."""
+        active = {value.step.statement for value in self.backward.values if value.written}
+        for step in self.backward.steps:
+            if step.statement.assigns_item and step.statement not in active:
+                read = [use.value for use in step.reads if step.end <= wrong.time]
+                for value in filter(self._is_named, set(read) & set(self.inputs(wrong))):
+                    text = f"This line leaves {value.name} as it was, and {self._finding(wrong)}"
+                    return source_of(step.statement, value.name), text
+        return None
+
+    def _unchecked(self, value: TracedValue) -> list[TracedValue]:
+        """Its inputs that nothing confirms."""
+        return [
+            each
+            for each in self.inputs(value)
+            if not (self.factor(each) or self.is_cleared(each) or self.pairing.is_local_slope(each))
+        ]
+
+    def _in_doubt(self, value: TracedValue, stages: list[TracedValue]) -> bool:
+        """Whether the slip could as well be in another variable that its function computes."""
+        if self.factor(value):  # an error in an input would hardly leave a round multiple
+            return False
+        read = {use.value for use in stages[0].step.reads}
+        terms = [each.data for each in read if each.data.shape == value.data.shape]
+        if any(t.is_off_along(value.data, term) for term in terms for t in self.truths(value)):
+            return False  # one term has the wrong sign or factor, so the others are right
+        return any(
+            each in read and each.step.call == value.step.call and each not in stages
+            for each in self._unchecked(stages[0])
+            if self.is_finished(each) and not (_is_copy(each) or self._mends(each, value))
+        )
+
+    def _mends(self, slope: TracedValue, wrong: TracedValue) -> bool:
+        """Whether the plain chain rule, an incoming gradient times this slope, would be right."""
+        return any(
+            self.pairing.match(replace(wrong, data=use.value.data * slope.data))
+            for use in wrong.step.reads
+            if use.value.data.shape == slope.data.shape == wrong.data.shape
+            if self.factor(use.value)
+        )
 
     def _swapped(self) -> tuple[SourceLine, str] | None:
         """Right gradients that are returned in the wrong order."""
@@ -84,6 +132,8 @@ class Search(Evidence):
                     return next(value for value in common if self.factor(value) == factor)
                 if not self._is_surely_right(common[-1]):  # it may lack a step, or a share
                     return common[-1]
+            elif common and not self.factor(wrong):
+                return common[-1]
         if off:
             return off[0] if self._is_telling(off[0]) else None
         return wrong
@@ -115,29 +165,27 @@ class Search(Evidence):
         if (factor := self.factor(value)) is None:
             return self._carries_gradient(value) or self._belies_its_name(value)
         before = list(filter(None, map(self.factor, self.inputs(value))))
-        named = self._is_named(value, strictly=True)
+        named = self._is_named(value)
         if (
             factor in accepted
-            or not (before or named)
+            or (self.factor(wrong) and not (before or named))
             or (factor in before and not self.pairing.named_after(value))
         ):
             return False
         # The 1/N may come later, so a factor is harmful only if another mends what is wrong.
-        place, own = self.place(wrong), self.factor(wrong)
-        truths = [place[0]] if place else map(self.forward.slopes, self.pairing.named_after(wrong))
+        own = self.factor(wrong)
         scales = {1 / own} if own else {2, 0.5, -1, *(each / factor for each in accepted)}
         mended = [effects(self.backward, value, (s - 1) * value.data).get(wrong) for s in scales]
         return any(
             (found := truth.factor(data)) and (found == 1 or not own)
-            for truth in filter(None, truths)
+            for truth in self.truths(wrong)
             for data in mended
             if data is not None
         )
 
     def _belies_its_name(self, value: TracedValue) -> bool:
-        return (
-            self.pairing.differs_from_forward(value) or self.pairing.is_local_slope(value) is False
-        )
+        pairing = self.pairing
+        return pairing.differs_from_forward(value) or pairing.is_local_slope(value) is False
 
     def _carries_gradient(self, value: TracedValue) -> bool:
         """Whether it is the first gradient or is computed from one, as a local slope is not."""
@@ -151,16 +199,16 @@ class Search(Evidence):
             return True
         return bool(named) and not any(self.factor(v) for v in self.values if v.time < value.time)
 
-    def _is_named(self, value: TracedValue, strictly: bool = False) -> bool:
-        """Whether it goes by a gradient's name. An "error" is often one only up to a factor."""
-        names = [v for v in self.aliases(value) if not (strictly and "err" in word_of(v))]
-        return any(map(self.pairing.sounds_like_a_gradient, names))
+    def _is_named(self, value: TracedValue) -> bool:
+        """Whether it goes by a gradient's name."""
+        return any(map(self.pairing.sounds_like_a_gradient, self.aliases(value)))
 
     def _is_telling(self, value: TracedValue) -> bool:
         """Whether a value that is off would surely have been confirmed if it were right."""
         if factor := self.factor(value):
             counts = {n for v in self.pairing.names for n in (v.data.size, *v.data.shape) if n > 2}
-            return factor not in counts or any(map(self.factor, self.inputs(value)))
+            odd = factor not in counts and self._is_named(value)  # a count may be the 1/N to come
+            return odd or any(map(self.factor, self.inputs(value)))
         if self.pairing.named_after(value) or self._belies_its_name(value):
             return True
         computed = [each for each in self.pairing.by_size[value.data.size] if each.written]
@@ -172,15 +220,12 @@ class Search(Evidence):
         inputs = [] if self.factor(value) else self.inputs(value)
         if (gradient := next(filter(self.factor, reversed(inputs)), None)) is None:
             return None
-        for slope in reversed(inputs):  # dz = da * slope
+        for slope in reversed(self._unchecked(value)):  # dz = da * slope
             own = [v for v in self.aliases(slope) if v.written and v.step.call == value.step.call]
-            right = (
-                self.factor(slope) or self.is_cleared(slope) or self.pairing.is_local_slope(slope)
-            )
-            if own and not right and not self._is_named(slope):
-                same_shape = slope.data.shape == gradient.data.shape == value.data.shape
-                if same_shape and np.allclose(gradient.data * slope.data, value.data, 1e-12, 0):
-                    return own[0]
+            same_shape = slope.data.shape == gradient.data.shape == value.data.shape
+            is_product = same_shape and _is_multiple(gradient.data * slope.data, value.data)
+            if own and is_product and not self._is_named(slope):
+                return own[0]
         if "delta" in word_of(gradient) and not self.is_cleared(gradient):  # dW = x.T @ delta
             for x in value.step.reads:
                 products = contractions(x.value.data, gradient.data, value.data.shape)
@@ -189,27 +234,39 @@ class Search(Evidence):
         return None
 
     def _misused(self, wrong: TracedValue) -> TracedValue | None:
-        """If the same helper gave a right result elsewhere, the result of this call to it."""
+        """If the same helper was right elsewhere, the result of this call to it, if it has one."""
         same = (v for v in self.values if v.step.statement is wrong.step.statement)
-        if (
-            wrong.step.caller
-            and not self.factor(wrong)
-            and (right := next(filter(self.factor, same), None))
-        ):
-            sites = {step.statement for step in right.step.callers}
-            site = next((s for s in wrong.step.callers if s.statement not in sites), None)
+        if self.factor(wrong) or not (right := next(filter(self.factor, same), None)):
+            return wrong
+        sites = {step.statement for step in right.step.callers}
+        if site := next((s for s in wrong.step.callers if s.statement not in sites), None):
             return next((v for v in self.affects(wrong) if v.step is site), None)
-        return None
+        return wrong
 
-    def _first_stage(self, value: TracedValue) -> TracedValue:
-        """Of the stages that build a variable up, the first that is not accounted for."""
+    def _stages(self, value: TracedValue) -> list[TracedValue]:
+        """Of the stages in which a variable is built up, those that may hold the slip."""
         stages = [value]
-        while (before := stages[-1].previous) and before.data.shape == value.data.shape:
+        while (before := stages[0].previous) and before.data.shape == value.data.shape:
             if not before.written or (before in self.values and self.is_finished(before)):
                 break
-            stages.append(before)
-        doubtful = (v for v in reversed(stages) if v in self.values and not self.factor(v))
-        return next(filter(self.may_be_gradient, doubtful), value)
+            stages.insert(0, before)
+        last = {stage.step.statement: stage for stage in stages}
+        added: dict[Statement, Array] = dict.fromkeys(last, 0.0)
+        for stage, start in zip(stages, [0, *(each.data for each in stages)], strict=False):
+            added[stage.step.statement] += stage.data - start
+        # A wrong sign or factor in a statement leaves an error in proportion to what it adds.
+        for statement in reversed(added) if len(added) > 1 else ():
+            if any(t.is_off_along(value.data, added[statement]) for t in self.truths(value)):
+                return [last[statement]]
+        unconfirmed = (v for v in last.values() if self.may_be_gradient(v) and not self.factor(v))
+        return [v for v in unconfirmed if v in self.values and not _is_copy(v)] or [value]
+
+    def _other_lines(self, stages: list[TracedValue]) -> str:
+        """Where else the slip may be, such as "on line 3 or 5"."""
+        own, *others = (each.step.statement for each in (*stages, *self._unchecked(stages[0])))
+        lines = {each.line for each in others if each.code.co_filename == own.code.co_filename}
+        listed = ", ".join(map(str, sorted(lines - {own.line})[-4:]))
+        return listed and f"on line {' or '.join(listed.rsplit(', ', 1))}"
 
     def _explanation(self, value: TracedValue, stage: TracedValue) -> str:
         text, inputs = self._finding(value), self.inputs(stage)
@@ -220,17 +277,12 @@ class Search(Evidence):
             use = reads.get(right.source or right)
             name = use.path[0] if use and len(use.path) == 1 else _name(right)
             scaled = "" if self.factor(right) == 1 else " up to a constant factor"
+            name = f"the previous {name}" if name == _name(value) else name
             text = f"{name} is right{scaled}, and {text}"
         for z in self.pairing.named_after(value):
             slopes = self.forward.slopes(z)
             if slopes and any(map(slopes.factor, with_cross_terms(z.data, value.data))):
                 text += f" {SOFTMAX}"
-        unchecked = [value, *(v for v in inputs if not (self.factor(v) or self.is_cleared(v)))]
-        file, line = stage.step.statement.code.co_filename, stage.step.statement.line
-        others = [v.step.statement for v in unchecked if v.step.statement.code.co_filename == file]
-        if lines := sorted({statement.line for statement in others} - {line})[-4:]:
-            listed = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
-            text += f" If this line looks right, see {listed}."
         return text[0].upper() + text[1:] if text.startswith("the ") else text
 
     def _finding(self, value: TracedValue) -> str:
@@ -256,6 +308,12 @@ class Search(Evidence):
 
 def _name(value: TracedValue) -> str:
     return "the result" if value.path[0] == RETURNED else value.name
+
+
+def _is_copy(value: TracedValue) -> bool:
+    """Whether its step only took numbers out of another array."""
+    others = (use.value for use in value.step.reads if use.value is not value.previous)
+    return any(np.isin(value.data, each.data).all() for each in others)
 
 
 def _first_nan(value: TracedValue) -> TracedValue:

@@ -184,6 +184,9 @@ def test_gradients_by_hand_for_inner_nodes():
         (lambda x: (x @ x, -7 * x), {}, "grad=True"),
         (lambda x: (x @ x, {"dx": x}), {}, "grad=True"),
         (lambda x: (float(x @ x), np.asarray(x).tolist()), {}, "grad=True"),
+        (lambda x: ({"dx": x}, x @ x), {}, "grad=True"),
+        (lambda x: {"grad": x, "loss": x @ x}, {}, "grad=True"),
+        (lambda x: (2 * x, x @ x), {"grad": True}, "value comes first"),
         (lambda x: (x @ x, x), {"grad": np.sin}, "grad=True"),
         (lambda x: x @ x, {"grad": True}, "grad=df"),
         (np.sin, {"grad": np.cos}, "jac=J"),
@@ -196,6 +199,28 @@ def test_gradients_by_hand_for_inner_nodes():
 def test_a_call_that_cannot_be_read_shows_the_right_one(f, keywords, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mg.gradcheck(f, B, **keywords)
+
+
+def test_a_dict_of_gradients_may_come_before_the_cost():
+    assert mg.gradcheck(lambda w: ({"dw": 2 * w}, w @ w), B, grad=True)
+    assert not mg.gradcheck(lambda w: ({"dw": w}, w @ w), B, grad=True)
+
+
+def test_a_pass_says_what_it_did_not_look_at():
+    report = mg.gradcheck(lambda w, b: (w @ w + b, {"dw": 2 * w, "dbias": 7}), B, 0.5, grad=True)
+    assert "such a name: dbias. Not checked: b" in text_of(report)
+    layer = Tanh()
+    assert "any weights in self" in text_of(mg.gradcheck(layer.forward, W, backward=layer.backward))
+
+
+def test_a_failure_says_how_the_call_was_read():
+    def with_predictions(w, X, y):
+        return np.sum(X @ w * y), X.T @ y, X @ w + 1
+
+    report = mg.gradcheck(with_predictions, X[0], X, X[:, 0], grad=True)
+    assert "taken as those of w, y" in text_of(report)
+    report = mg.gradcheck(lambda unused: (B @ B, 2 * B), B, grad=True)
+    assert "f does not change with its arguments" in text_of(report)
 
 
 def test_a_pass_on_built_in_ops_says_whose_gradient_it_is():

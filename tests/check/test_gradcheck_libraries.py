@@ -55,6 +55,7 @@ def test_float32_weights_that_f_holds_are_left_alone(torch):
     layer, x = torch.nn.Linear(3, 2), torch.tensor(X, dtype=torch.float32)
     layer.weight.data, layer.bias.data = x + 1, x[0, :2]
     assert mg.gradcheck(layer, x)
+    assert "Not checked: any weights in self" in str(mg.gradcheck(layer, x))
     assert mg.gradcheck(lambda x: cube(torch, 2)(layer(x)), x).verdict == "fail"
     assert (layer.weight.dtype, layer.weight.grad) == (torch.float32, None)
 
@@ -73,6 +74,11 @@ def test_labels_and_tensors_that_need_no_gradient_are_held(torch):
 def test_a_hand_gradient_on_tensors(torch):
     assert mg.gradcheck(lambda x: x.sin().sum(), torch.tensor(X), grad=torch.cos)
     assert not mg.gradcheck(lambda x: x.sin().sum(), torch.tensor(X), grad=torch.sin)
+
+
+def test_a_value_and_its_gradient_are_not_read_as_two_outputs(torch):
+    with pytest.raises(TypeError, match="grad=True"):
+        mg.gradcheck(lambda x: ((x**2).sum(), 3 * x), torch.tensor(X))
 
 
 def test_dropout_leaves_the_generator_alone(torch):

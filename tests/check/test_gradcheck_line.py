@@ -36,11 +36,6 @@ def text_of(report):
     return " ".join(str(report).split())
 
 
-@pytest.fixture(autouse=True)
-def no_hurry(monkeypatch):
-    monkeypatch.setattr(explain, "SECONDS", 60)
-
-
 @pytest.mark.parametrize(
     "title",
     [
@@ -154,6 +149,92 @@ def test_an_inner_softmax_with_only_its_diagonal():
     report = mg.gradcheck(f, W, grad=True)
     assert report.line.name == "dz"
     assert "diagonal of softmax" in text_of(report)
+
+
+IN_STAGES = """\
+import numpy as np
+def f(W, X):
+    z = X @ W
+    h = np.maximum(z - z.mean(), 0)
+    p = np.exp(h)
+    dh = p.copy()
+    dh += 2 * h
+    dh /= 3
+    dz = dh.copy()
+    dz[h <= 0] = 0
+    dz -= dz.mean()
+    dW = np.zeros_like(W)
+    for i in range(3):
+        dW += np.outer(X[i], dz[i])
+        dW -= np.outer(X[i], X[i])
+    dW /= 5
+    dW += 2 * W
+    return (np.sum(p + h**2) / 3 - np.sum(z * X)) / 5 + np.sum(W**2), dW
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "slip"),
+    [
+        ("dh += 2 * h", "dh += np.sin(h)"),
+        ("dz[h <= 0] = 0", "dz[h < 0] = 0"),
+        ("dW += np.outer(X[i], dz[i])", "dW -= np.outer(X[i], dz[i])"),
+        ("dW -= np.outer(X[i], X[i])", "dW += np.outer(X[i], X[i])"),
+        ("dW /= 5", "dW /= 4"),
+        ("dW += 2 * W", "dW += W"),
+    ],
+)
+def test_the_wrong_stage_of_a_gradient_is_named(right, slip):
+    assert mg.gradcheck(compiled(source=IN_STAGES), W, X, grad=True)
+    number = IN_STAGES.partition(right)[0].count("\n") + 1
+    f = compiled(source=IN_STAGES.replace(right, slip))
+    assert mg.gradcheck(f, W, X, grad=True).line.number == number
+
+
+def test_a_value_that_cannot_be_checked_leaves_a_doubt():
+    def f(w):
+        z = X @ w
+        p = np.exp(z) / np.exp(z).sum(axis=0)
+        dz = p - np.eye(3)
+        return np.log(np.exp(z).sum(axis=1)).sum() - np.trace(z), X.T @ dz
+
+    report = mg.gradcheck(f, W, grad=True)
+    assert report.line is None
+    assert "dz = p - np.eye(3) dz is not the gradient of z." in text_of(report)
+    assert f"here or on line {f.__code__.co_firstlineno + 2}." in text_of(report)
+
+
+def test_one_slip_is_likelier_than_two():
+    def backward(g, a, b):
+        s = np.sin(a + b)
+        da = g * s * b
+        db = g * s * a
+        return da, db
+
+    assert mg.gradcheck(lambda a, b: np.sin(a * b), X, W, backward=backward).line.name == "s"
+
+
+def test_a_gradient_may_be_named_after_the_next_value():
+    def f(w):
+        z = X @ w + 1
+        h = np.tanh(z)
+        dh = 2 * h * (1 - h**2)
+        dw = X @ dh
+        return np.sum(h**2), dw
+
+    assert mg.gradcheck(f, W, grad=True).line.name == "dw"
+
+
+def test_a_variable_that_is_used_again_is_told_from_its_past():
+    def f(u, v):
+        h = np.tanh(X @ u)
+        out = h @ v
+        delta = 2 * out
+        dv = h.T @ delta
+        delta = delta @ v.T * (1 - h)
+        return np.sum(out**2), X.T @ delta, dv
+
+    assert "The previous delta is right" in text_of(mg.gradcheck(f, W, X.T, grad=True))
 
 
 def test_a_nan_is_followed_to_its_line():
