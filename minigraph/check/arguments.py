@@ -133,13 +133,9 @@ def _spare(leaf: Any) -> Any:
         return leaf.clone()
     if isinstance(leaf, list):
         return np.array(leaf) if np.asarray(leaf).dtype.kind == "f" else copy.deepcopy(leaf)
-    return (
-        leaf.copy(order="K")
-        if isinstance(leaf, np.ndarray)
-        else leaf.copy()
-        if is_pandas(leaf)
-        else leaf
-    )
+    if isinstance(leaf, np.ndarray):
+        return leaf.copy(order="K")
+    return leaf.copy() if is_pandas(leaf) else leaf
 
 
 def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:

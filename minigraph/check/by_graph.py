@@ -15,6 +15,7 @@ from ..graph import downstream, rewrite
 from .arguments import Arguments, is_pandas
 from .claim import EPS, Claim, Layout, Unusable, backward_may_raise, joined, precision, rounding_of
 from .forms import real, returned
+from .patterns import Data
 from .problem import Problem
 from .replay import Replay, computed, pull, widened
 
@@ -100,11 +101,8 @@ class ByNodes(Problem):
     takes_upstream = False
 
     def __init__(self, loss: Node, gradients: Mapping[Any, Any]) -> None:
-        self.loss, self.nodes, self.given = (
-            loss,
-            list(gradients),
-            list(map(real, gradients.values())),
-        )
+        self.loss, self.nodes = loss, list(gradients)
+        self.given = list(map(real, gradients.values()))
         order = loss.history()
         refuse_stale(order)
         if loss.size != 1:
@@ -146,6 +144,10 @@ class ByNodes(Problem):
         sizes = np.nan_to_num(np.abs(gradient), posinf=0)
         rounding = 1e-7 * sizes + 16 * self.eps * sizes.max()
         return self.weighted(upstream, gradient, rounding, EPS)
+
+    def data(self) -> Data:
+        """The graph's leaves."""
+        return [(node.label, node.raw) for node in self.fixed if not node.op]
 
     def at(self, layout: Layout) -> Self:
         """There is no such problem: the gradients are numbers, and hold at x only."""

@@ -127,9 +127,8 @@ class ByHand(Problem):
         return self.gradient(point, self.upstream, wide=True)
 
     def _derivative(self, new: dict[int, Any], upstream: Array) -> Any:
-        upstreams = (
-            list(map(dressed_as, self.like, self.shaped(upstream))) if self.takes_upstream else []
-        )
+        parts = self.shaped(upstream) if self.takes_upstream else []
+        upstreams = list(map(dressed_as, self.like, parts))
         return self.arguments.filled(lambda *args: self.form.gradients(upstreams, *args), new)
 
     def _fits(self, part: Any, i: int) -> bool:

@@ -65,9 +65,9 @@ def _wrong_rule(graph: ByGraph, copies: dict[Node, Node]) -> Fault | None:
     """The library's own rules are the least likely: they come last, and get a quick look first."""
     rules = [(node.op in BUILT_IN.values(), node, i) for node, i in _rules_in_use(graph)]
     for ours, node, i in sorted(rules, key=lambda rule: rule[0]):
-        if not (ours and _looks_right(copies[node], i)) and (
-            fault := _tried(node, i, copies[node])
-        ):
+        if ours and _looks_right(copies[node], i):
+            continue
+        if fault := _tried(node, i, copies[node]):
             return fault
     # A rule that clips its upstream, say, is right for random ones, and wrong for the one it had.
     for node, i in [(node, i) for ours, node, i in rules if not ours][:MAX_REPLAYED]:

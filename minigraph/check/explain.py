@@ -8,7 +8,7 @@ import numpy as np
 from ..core import Array, in_order
 from ..ops import BUILT_IN
 from . import findings
-from .by_graph import ByFunction, ByGraph, ByNodes
+from .by_graph import ByFunction, ByGraph
 from .by_hand import ByHand
 from .claim import Unusable, joined
 from .compare import Comparison
@@ -17,7 +17,7 @@ from .guards import guards_in
 from .jacobian import ByJacobian
 from .libraries import library_in
 from .nudging import Forward
-from .patterns import SOFTMAX, Data, Pattern, pattern_of, table_of
+from .patterns import SOFTMAX, Pattern, pattern_of, table_of
 from .plot import curve_of
 from .problem import FEW_GROUPS, Problem
 from .report import Report
@@ -55,9 +55,8 @@ def report_on(problem: Problem) -> Report:
 
 def unusable(error: Unusable) -> Report:
     """The report on a gradient that could not even be compared."""
-    pattern = Pattern(error.kind, error.text)
-    report = Report(verdict="fail", summary="the gradient cannot be used.", pattern=pattern)
-    return _with(report, "Pattern", error.text)
+    report = Report(verdict="fail", summary="the gradient cannot be used.")
+    return _with_pattern(report, Pattern(error.kind, error.text))
 
 
 def _examined(problem: Problem) -> tuple[Problem, Comparison]:
@@ -111,16 +110,15 @@ def _held(problem: Problem) -> list[str]:
 
 
 def _explained(report: Report, problem: Problem, comparison: Comparison) -> Report:
-    if isinstance(problem, ByGraph):
-        fault = fault_in(problem, comparison)
-        data = counts_at(fault.node) if fault.node is not None else []
-        return _with_fault(_with_pattern(report, comparison, data), problem, fault)
     if isinstance(problem, ByJacobian) and problem.values.size > 1:
         return _with_entry(report, problem, comparison)
+    fault = fault_in(problem, comparison) if isinstance(problem, ByGraph) else None
+    data = counts_at(fault.node) if fault and fault.node is not None else problem.data()
+    report = _with_pattern(report, pattern_of(table_of(comparison), data))
+    if fault and isinstance(problem, ByGraph):
+        return _with_fault(report, problem, fault)
     if not isinstance(problem, ByHand):
-        leaves = problem.fixed if isinstance(problem, ByNodes) else ()
-        return _with_pattern(report, comparison, [(x.label, x.raw) for x in leaves if not x.op])
-    report = _with_pattern(report, comparison, problem.data())
+        return report
     if problem.guess:
         problem.notes["guess"] = problem.guess
     if not any(probe.measured.slope for probe in comparison.probes):
@@ -136,8 +134,7 @@ def _explained(report: Report, problem: Problem, comparison: Comparison) -> Repo
     return report
 
 
-def _with_pattern(report: Report, comparison: Comparison, data: Data) -> Report:
-    pattern = pattern_of(table_of(comparison), data)
+def _with_pattern(report: Report, pattern: Pattern | None) -> Report:
     return _with(replace(report, pattern=pattern), "Pattern", pattern.text) if pattern else report
 
 
@@ -145,7 +142,7 @@ def _with_entry(report: Report, problem: ByJacobian, comparison: Comparison) -> 
     """Speak of the Jacobian's own entries, and not of their weighted sums."""
     table, worst = problem.table(comparison)
     if not worst:
-        return _with_pattern(report, comparison, [])
+        return _with_pattern(report, pattern_of(table_of(comparison), []))
     (row, column), counts = worst.index, f" in {table.wrong.sum()} of {table.claimed.size} entries"
     k, index = problem.layout.locate(column)
     argument = f"{problem.layout.names[k]}{list(index) or ''}"
@@ -153,13 +150,12 @@ def _with_entry(report: Report, problem: ByJacobian, comparison: Comparison) -> 
     numbers = findings.mismatch(worst.claimed, worst.measured, worst.allowance)
     report = replace(report, summary=summary, worst=worst, details=())
     report = _with(report, "Worst", f"{worst.label}: {numbers}")
-    report = _with(
-        report, "Where", f"row {row}, column {column}: the slope of output {row} in {argument}"
-    )
+    where = f"row {row}, column {column}: the slope of output {row} in {argument}"
+    report = _with(report, "Where", where)
     pattern = pattern_of(table, [])
     if not (pattern and pattern.is_slip) and problem.is_softmax_diagonal():
         pattern = Pattern("softmax", SOFTMAX)
-    return _with(replace(report, pattern=pattern), "Pattern", pattern.text) if pattern else report
+    return _with_pattern(report, pattern)
 
 
 def _with_line(report: Report, problem: ByHand, comparison: Comparison) -> Report:
@@ -213,12 +209,8 @@ def _relative_miss(comparison: Comparison) -> float:
 def _miss_near_mean(problem: ByHand, share: float) -> float:
     """The miss with each array drawn towards its own mean."""
     parts = problem.layout.split(problem.layout.x)
-    point = joined(
-        [
-            part.mean() + share * (part - part.mean()) if part.size > 1 else share * part
-            for part in parts
-        ]
-    )
+    means = [part.mean() if part.size > 1 else 0 for part in parts]
+    point = joined([mean + share * (part - mean) for part, mean in zip(parts, means, strict=True)])
     try:
         return _relative_miss(problem.at(problem.layout.at(point)).examine(0, FEW_GROUPS))
     except Exception:  # the point is outside the domain

@@ -59,9 +59,7 @@ def gradcheck(
     ('fail', 'cube', 'factor')
     """
     keywords = {"grad": grad, "backward": backward, "jac": jac}
-    given = {
-        name: value for name, value in keywords.items() if value is not None and value is not False
-    }
+    given = {name: v for name, v in keywords.items() if v is not None and v is not False}
     if len(given) > 1:
         raise TypeError(f"give the derivative in one way, not as {'= and '.join(given)}=")
     with _leaving_no_trace():

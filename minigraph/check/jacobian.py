@@ -40,12 +40,11 @@ class ByJacobian(ByHand):
 
     def _wrong_shape(self, name: str, like: Array, part: Array) -> Unusable:
         wanted = (self.values.size, like.size)
+        hint = " Is it transposed?" if part.shape[::-1] == wanted else ""
         return Unusable(
             "shape",
             f"The Jacobian has the wrong shape: {part.shape}. It needs a row for each output and a "
-            f"column for each entry of {name}: {wanted}."
-            + " Is it transposed?"
-            * (part.shape[::-1] == wanted),
+            f"column for each entry of {name}: {wanted}.{hint}",
         )
 
     def table(self, comparison: Comparison) -> tuple[Table, Entry | None]:
@@ -66,10 +65,8 @@ class ByJacobian(ByHand):
         table = Table(layout, claimed.ravel(), measured.ravel(), allowance.ravel())
         if not table.wrong.any():
             return table, None
-        miss = np.where(
-            table.wrong, np.nan_to_num(np.abs(table.claimed - table.measured), nan=math.inf), 0
-        )
-        worst = int(np.argmax(miss))
+        miss = np.nan_to_num(np.abs(table.claimed - table.measured), nan=math.inf)
+        worst = int(np.argmax(np.where(table.wrong, miss, 0)))
         numbers = (float(array.flat[worst]) for array in (claimed, measured, allowance))
         return table, Entry("J", layout.locate(worst)[1], *numbers)
 

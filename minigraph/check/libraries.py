@@ -46,9 +46,8 @@ def settings_for(library: str | None) -> Iterator[None]:
             stack.enter_context(sys.modules["torch"].random.fork_rng(devices=[]))
         elif library == "jax":
             jax = sys.modules["jax"]
-            stack.enter_context(
-                (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
-            )
+            owner = jax if hasattr(jax, "enable_x64") else jax.experimental
+            stack.enter_context(owner.enable_x64(True))
         yield
 
 

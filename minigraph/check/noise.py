@@ -29,10 +29,8 @@ def with_own_noise(line: Line, found: Estimate) -> Estimate:
     """Add the noise at an estimate's own step, which is larger where f starts from 0."""
     if found.gap or not math.isfinite(found.error):
         return found
-    roundoff = np.fmax(8 * _roughness(line, found.step) / found.step, 0)
-    return replace(
-        found, error=found.error + float(roundoff), roundoff=found.roundoff + float(roundoff)
-    )
+    roundoff = float(np.fmax(8 * _roughness(line, found.step) / found.step, 0))
+    return replace(found, error=found.error + roundoff, roundoff=found.roundoff + roundoff)
 
 
 def _jump(line: Line, span: float, slope: float, noise: float) -> float:

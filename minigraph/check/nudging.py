@@ -109,7 +109,9 @@ def written_part(value: TracedValue) -> tuple[Any, ...]:
     if value.in_place and value.previous and value.previous.data.shape == value.data.shape:
         changed = np.nonzero(np.atleast_1d(value.data != value.previous.data))
         if value.data.ndim > 1 and changed[0].size:
-            return tuple(i[0] if (i == i[0]).all() else slice(None) for i in changed)
+            part = tuple(i[0] if (i == i[0]).all() else slice(None) for i in changed)
+            if value.edited or slice(None) in part:  # the last single entry completes the array
+                return part
     return (...,)
 
 

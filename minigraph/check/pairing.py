@@ -5,7 +5,7 @@ import itertools
 import re
 import string
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,21 +15,7 @@ from .differences import scales
 from .nudging import STEP, Forward, effects, written_part
 from .trace import RETURNED, Execution, TracedValue, Use
 
-_BEFORE = (
-    "d",
-    "g",
-    "grad",
-    "gradient",
-    "gradwrt",
-    "nabla",
-    "dld",
-    "djd",
-    "ded",
-    "dcd",
-    "dfd",
-    "dlossd",
-    "dcostd",
-)
+_BEFORE = re.compile(r"d|g|delta|grad|gradient|gradwrt|nabla|d(?:[ljecf]|loss|cost)d")
 _AFTER = ("grad", "gradient", "bar")
 _ANY_GRADIENT = re.compile(
     r"(?:^|_)(?:grad(?:ient)?|delta|err(?:or)?|upstream|g|d|dout|dy|dx|dinput)s?\d*(?:_|$)"
@@ -57,7 +43,8 @@ def _layer(value: TracedValue) -> str:
 def stems(value: TracedValue) -> set[str]:
     """What a value may be the gradient of: z for dz, d_z, dL_dz, grad_z, z_grad and grads["z"]."""
     word = word_of(value).replace("_", "")
-    found = {*(word.removeprefix(p) for p in _BEFORE), *(word.removesuffix(s) for s in _AFTER)}
+    found = {word[i:] for i in range(len(word)) if _BEFORE.fullmatch(word[:i])}
+    found |= {word, *map(word.removesuffix, _AFTER)}
     holders = [key for key in value.path if isinstance(key, str)][:-1]
     in_gradients = any(re.match("g|d|nabla", holder, re.I) for holder in holders)
     return set(map(_key, found - {"", None if in_gradients else word}))
@@ -116,16 +103,8 @@ class Pairing:
         return own if own or gradient.name.startswith("self.") else named
 
     def sounds_like_a_gradient(self, value: TracedValue) -> bool:
-        """Whether its name is one such as delta, or such as dh_next where there is an h."""
-        word = word_of(value)
-        if _ANY_GRADIENT.search(word) or self.named_after(value):
-            return True
-        return not _LOCAL_SLOPE.fullmatch(word) and any(
-            stem.startswith(name) and self.forward.slopes(each)
-            for stem in stems(value)
-            for each in self.by_size[value.data.size]
-            for name in self.names[each]
-        )
+        """Whether its name is one such as delta, or such as dh where there is an h."""
+        return bool(_ANY_GRADIENT.search(word_of(value)) or self.named_after(value))
 
     def differs_from_forward(self, value: TracedValue) -> bool:
         """Whether it has the name of a value of the forward pass, but other numbers."""
@@ -163,28 +142,23 @@ class Pairing:
 
     def _match(self, gradient: TracedValue) -> Match | None:
         named = self.named_after(gradient)
-        found = itertools.chain(
-            self._matches(gradient, named), self._products(gradient.data, named)
-        )
-        # Of single numbers, one is often a round multiple of another by chance.
-        best = next(found, None)
-        if best and best.factor != 1 and gradient.data.size == 1:
-            return next((match for match in found if match.factor == 1), best)
-        return best
+        found = itertools.chain(self._matches(gradient, named), self._products(gradient, named))
+        return next(found, None)
 
     def _matches(self, gradient: TracedValue, named: dict[TracedValue, str]) -> Iterator[Match]:
         """With whole gradients first, then with the share that comes through a single use."""
         values = self.by_size[gradient.data.size]
         if named:  # people also write dh for the gradient one step further back, at h's input
             inputs = {use.value for value in named for use in value.step.reads if value.written}
-            inputs = inputs if gradient.data.size > 1 else set()
-            values = [*named, *(value for value in values if self._is_loose(value, inputs, named))]
+            earlier = (v for v in values if v in inputs and v not in named and v.data.size > 1)
+            values = [*named, *(v for v in earlier if not _follows(v, named))]
         values = [value for value in values if self.forward.slopes(value).change(0, STEP)]
         shares = (
             (value, use)
             for value in values
             for use in self.uses[value].items()
             if len(self.uses[value]) > 1 and written_part(value) == (...,)
+            if not named or value in named or any(use[0] is each.step for each in named)
         )
         for value, use in itertools.chain(((value, None) for value in values), shares):
             turned = gradient.data.shape != value.data.shape == gradient.data.shape[::-1]
@@ -192,20 +166,13 @@ class Pairing:
             if factor := slopes.factor(gradient.data.T if turned else gradient.data):
                 yield Match(factor, value, use and use[0])
 
-    @staticmethod
-    def _is_loose(
-        value: TracedValue, inputs: set[TracedValue], named: dict[TracedValue, str]
-    ) -> bool:
-        follows = value.written and any(use.value in named for use in value.step.reads)
-        return value in inputs and value not in named and not follows
-
-    def _products(self, gradient: Array, named: dict[TracedValue, str]) -> Iterator[Match]:
+    def _products(self, gradient: TracedValue, named: dict[TracedValue, str]) -> Iterator[Match]:
         """In tanh(X @ W) the product has no name. Its gradient is what X.T turns into W's."""
         own = {step for value in named for step in (value.step, *value.step.callers)}
         for step, x, w in self._operands:
             if named and step not in own:
                 continue
-            for claim in contractions(x.data, gradient, w.value.data.shape):
+            for claim in contractions(x.data, gradient.data, w.value.data.shape):
                 if factor := self.forward.slopes(w.value, (step, w)).factor(claim):
                     yield Match(factor, None)
 
@@ -221,6 +188,10 @@ class Pairing:
             for x, w in itertools.permutations(step.reads[:12], 2)
             if not (w.value.written and runs[w.value.step.statement] > 4)
         ]
+
+
+def _follows(value: TracedValue, others: Container[TracedValue]) -> bool:
+    return value.written and any(use.value in others for use in value.step.reads)
 
 
 def contractions(x: Array, gradient: Array, shape: tuple[int, ...]) -> Iterator[Array]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array
-from .claim import Layout, on_host
+from .claim import Layout, joined, on_host
 from .compare import Comparison
 
 SAMPLE = 10  # entries that are measured one by one in an array too large to measure whole
@@ -64,10 +64,8 @@ def table_of(comparison: Comparison) -> Table:
     """Measure each entry; in a large array, a sample around the worst one."""
     layout, entries = comparison.claim.layout, comparison.entries
     if comparison.grouped and (worst := comparison.outcome.probe):
-        random, span = (
-            np.random.default_rng(5),
-            layout.span(layout.locate(worst.line.entries[0])[0]),
-        )
+        random = np.random.default_rng(5)
+        span = layout.span(layout.locate(worst.line.entries[0])[0])
         own = (span.start <= entries) & (entries < span.stop)
         for pool, count in ((entries[own], SAMPLE), (entries[~own], SAMPLE // 2)):
             for entry in random.choice(pool, min(count, pool.size), replace=False):
@@ -92,7 +90,7 @@ def pattern_of(table: Table, data: Data) -> Pattern | None:
     numbers = sorted({table.layout.locate(entry)[0] for entry in wrong})
     place, inside = _place(table, wrong, numbers)
     slip = _repeated(table, data) or _slip(table, inside, place, data)
-    if slip and place and slip.kind not in ("transposed", "softmax", "diagonal"):
+    if slip and place and slip.kind not in ("transposed", "softmax"):
         text = f"{place.text} {slip.text}"
         slip = replace(slip, text=text, rows=place.rows, columns=place.columns)
     found = slip or place
@@ -145,31 +143,22 @@ def _are(items: Sequence[object]) -> str:
 
 def _repeated(table: Table, data: Data) -> Pattern | None:
     """The wrong rows, or columns, are just those that an array of indices holds more than once."""
-    numbers, indices = zip(
-        *map(table.layout.locate, np.flatnonzero(table.wrong).tolist()), strict=True
-    )
-    if len(set(numbers)) > 1 or not indices[0]:
+    found = [table.layout.locate(entry) for entry in np.flatnonzero(table.wrong).tolist()]
+    k, first = found[0]
+    if not first or any(other != k for other, _ in found):
         return None
-    claimed, sampled = table.layout.split(table.claimed)[numbers[0]], np.isnan(table.measured).any()
-    for (name, array), axis in itertools.product(data, (0, -1)):
-        if (
-            array.dtype.kind in "iu"
-            and array.size
-            and 0 <= array.min() <= array.max() < claimed.shape[axis]
-        ):
-            counts = np.bincount(on_host(array).ravel(), minlength=claimed.shape[axis])
-            wrong, twice = (
-                {index[axis] for index in indices},
-                set(np.flatnonzero(counts > 1).tolist()),
-            )
-            unused = claimed.compress(counts == 0, axis)
-            indexes = (counts == 1).any() or (unused.size and not unused.any())  # as labels do not
-            if indexes and (wrong <= twice if sampled else wrong == twice):
-                return Pattern(
-                    "repeated",
-                    f"{name} holds {min(wrong)} more than once, and `d[{name}] += g` adds just "
-                    f"once for each: write np.add.at(d, {name}, g).",
-                )
+    claimed, sampled = table.layout.split(table.claimed)[k], np.isnan(table.measured).any()
+    whole = [(name, array) for name, array in data if array.dtype.kind in "iu" and array.size]
+    for (name, array), axis in itertools.product(whole, (0, -1)):
+        if not 0 <= array.min() <= array.max() < claimed.shape[axis]:
+            continue
+        counts = np.bincount(on_host(array).ravel(), minlength=claimed.shape[axis])
+        wrong, twice = {index[axis] for _, index in found}, set(np.flatnonzero(counts > 1).tolist())
+        unused = claimed.compress(counts == 0, axis)
+        indexes = (counts == 1).any() or (unused.size and not unused.any())  # as labels do not
+        if indexes and (wrong <= twice if sampled else wrong == twice):
+            text = f"{name} holds {min(wrong)} more than once, and `d[{name}] += g` adds just once"
+            return Pattern("repeated", f"{text} for each: write np.add.at(d, {name}, g).")
     return None
 
 
@@ -178,10 +167,8 @@ def _slip(table: Table, inside: Array, place: Pattern | None, data: Data) -> Pat
     gradient = table.claimed[inside]
     if non_finite := int(np.sum(~np.isfinite(gradient))):
         what = "NaN" if np.isnan(gradient).any() else "inf"
-        text = (
-            f"The gradient has {what} in {non_finite} of {inside.size} entries, though f is finite."
-        )
-        return Pattern("nan", f"{text} Look for 0/0, 0 × inf or an overflow.")
+        text = f"The gradient has {what} in {non_finite} of {inside.size} entries"
+        return Pattern("nan", f"{text}, though f is finite. Look for 0/0, 0 × inf or an overflow.")
     if not table.linear:
         text = "The result is not in proportion to the upstream gradient"
         return Pattern("upstream", f"{text}: does a rule forget to multiply by g?")
@@ -207,9 +194,8 @@ def _penalty(table: Table, entries: Array) -> Pattern | None:
     x, missing = table.layout.x[entries], (table.measured - table.claimed)[entries]
     if np.unique(x).size < 3 or (factor := _ratio(missing, x, table.allowance[entries])) is None:
         return None
-    where = (
-        "In the wrong entries, the" if (~table.wrong & ~np.isnan(table.measured)).any() else "The"
-    )
+    some_right = (~table.wrong & ~np.isnan(table.measured)).any()
+    where = "In the wrong entries, the" if some_right else "The"
     return Pattern(
         "penalty",
         f"{where} measured gradient is the claimed one plus {factor:.4g} times the argument: is a "
@@ -220,22 +206,17 @@ def _penalty(table: Table, entries: Array) -> Pattern | None:
 def _corrections(table: Table) -> Iterator[tuple[Pattern, Array]]:
     """The gradient as it would be without each of the slips that have no number to fit."""
     layout = table.layout
-    parts, wrong = (
-        layout.split(table.claimed),
-        [bool(mask.any()) for mask in layout.split(table.wrong)],
-    )
-    square = [part.ndim > 1 and part.shape[-1] == part.shape[-2] for part in parts]
-    turned = [
-        p.swapaxes(-1, -2) if w and s else p for p, w, s in zip(parts, wrong, square, strict=True)
-    ]
+    parts = layout.split(table.claimed)
+    wrong = [k for k, mask in enumerate(layout.split(table.wrong)) if mask.any()]
+
+    def with_parts(new: dict[int, Array]) -> Array:
+        return joined([new.get(k, part) for k, part in enumerate(parts)])
+
+    square = [k for k in wrong if parts[k].ndim > 1 and len(set(parts[k].shape[-2:])) == 1]
     text = "The gradient is transposed: entry [i, j] belongs at [j, i]."
-    yield Pattern("transposed", text), np.concatenate(turned, axis=None)
-    k = wrong.index(True)
-    for part in with_cross_terms(layout.split(layout.x)[k], parts[k]):
-        yield (
-            Pattern("softmax", SOFTMAX),
-            np.concatenate([*parts[:k], part, *parts[k + 1 :]], axis=None),
-        )
+    yield Pattern("transposed", text), with_parts({k: parts[k].swapaxes(-1, -2) for k in square})
+    for part in with_cross_terms(layout.split(layout.x)[wrong[0]], parts[wrong[0]]):
+        yield Pattern("softmax", SOFTMAX), with_parts({wrong[0]: part})
 
 
 def with_cross_terms(z: Array, claimed: Array) -> Iterator[Array]:
@@ -283,13 +264,10 @@ def _factor(factor: float, layout: Layout, data: Data, everywhere: bool) -> Patt
     if batch := _batch(count, layout, data):
         return Pattern("factor", f"{text} That is the batch size ({batch}): {slip}.", factor, count)
     for name, array in data:
-        if count == array.size or (count in array.shape and array.ndim == 2):
-            what = (
-                "entries" if count == array.size else ("rows", "columns")[array.shape.index(count)]
-            )
-            return Pattern(
-                "factor", f"{text} That is the number of {what} of {name}: {slip}.", factor
-            )
+        lines = {array.shape[1]: "columns", len(array): "rows"} if array.ndim == 2 else {}
+        if what := "entries" if count == array.size else lines.get(count):
+            text += f" That is the number of {what} of {name}: {slip}."
+            break
     return Pattern("factor", text, factor)
 
 
@@ -306,9 +284,6 @@ def _batch(count: int, layout: Layout, data: Data) -> str | None:
         return None
     for name, array in data:
         if count in array.shape:
-            return (
-                f"{name} has length {count}"
-                if len(array) == count
-                else f"{name} has shape {array.shape}"
-            )
+            size = f"length {count}" if len(array) == count else f"shape {array.shape}"
+            return f"{name} has {size}"
     return None

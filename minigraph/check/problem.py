@@ -12,6 +12,7 @@ from ..core import Array
 from .claim import Claim, Layout, joined
 from .compare import GROUPS, ONE_BY_ONE, Comparison
 from .differences import scales
+from .patterns import Data
 
 FEW_GROUPS = 2  # for a second opinion
 NEARBY = 0.1  # how far a nearby point is, relative to each entry
@@ -74,6 +75,10 @@ class Problem(ABC):
         parts = np.split(upstream.copy(), ends[:-1])
         return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
+    def data(self) -> Data:
+        """The arrays that f uses, with their names: a wrong factor may be a length of one."""
+        return []
+
     def output_sizes(self) -> Array:
         """How much each output weighs in a plain sum."""
         return np.abs(self.values)
@@ -126,10 +131,8 @@ def _nearby_points(comparison: Comparison, always: bool) -> Iterator[Array]:
             part[...] = 0
         elif array.ndim == 2 and not constant and np.array_equal(array, array.T):
             part[...] = (part + part.T) / 2  # f may be defined for symmetric matrices only
-    for distance in (
-        (NEARBY, -NEARBY, NEARBY / 100, -NEARBY / 100) if always or offset.any() else ()
-    ):
-        yield x + distance * offset
+    if always or offset.any():
+        yield from (x + NEARBY * share * offset for share in (1, -1, 0.01, -0.01))
 
 
 _RESCALED = "The claim is the result for an upstream gradient of -2, divided by -2."

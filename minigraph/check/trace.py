@@ -42,14 +42,14 @@ class OutOfTime(Exception):
 
 
 class Budget:
-    """Some seconds of this thread's time. Code that mostly waits gets four times that."""
+    """Some seconds of this thread's own time, so that a busy machine gives the same report."""
 
     def __init__(self, seconds: float) -> None:
-        self.ends = time.thread_time() + seconds, time.monotonic() + 4 * seconds
+        self.end = time.thread_time() + seconds
 
     def check(self) -> None:
         """Raise once they are spent."""
-        if time.thread_time() > self.ends[0] or time.monotonic() > self.ends[1]:
+        if time.thread_time() > self.end:
             raise OutOfTime
 
 
@@ -92,6 +92,7 @@ class TracedValue:
     written: bool  # by its step; if not, the step found it there
     previous: TracedValue | None = None  # what it replaced
     in_place: bool = False  # whether it is `previous` after an edit
+    edited: bool = False  # whether a later step edits it in place
     source: TracedValue | None = None  # the value that this is only another name for
 
     @property
@@ -292,6 +293,8 @@ class TracedRun:
             new.data, new.source = known.data, known
         else:
             new.data, new.previous, new.in_place = np.array(thing), known or before, bool(known)
+            if known:
+                known.edited = True
             if isinstance(thing, np.ndarray):
                 self._by_array[id(thing)] = (thing, new)
         self._by_place[place] = (holder, thing, new)

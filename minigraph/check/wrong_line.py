@@ -16,7 +16,7 @@ from .evidence import Evidence
 from .nudging import effects
 from .pairing import contractions, word_of
 from .patterns import SOFTMAX, with_cross_terms
-from .trace import RETURNED, Statement, TracedValue
+from .trace import RETURNED, Execution, Statement, TracedValue
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class Search(Evidence):
     def _idle_edit(self, wrong: TracedValue) -> tuple[SourceLine, str] | None:
         """A step such as `dh[h < 0] = 0` that was meant to change an input, and did not."""
         active = {value.step.statement for value in self.backward.values if value.written}
-        for step in self.backward.steps:
-            if step.statement.assigns_item and step.statement not in active:
-                read = [use.value for use in step.reads if step.end <= wrong.time]
-                for value in filter(self._is_named, set(read) & set(self.inputs(wrong))):
+        edits = [s for s in self.backward.steps if s.statement.assigns_item and s.end <= wrong.time]
+        for step in (step for step in edits if step.statement not in active):
+            for value in filter(self._is_named, self.inputs(wrong)):
+                if any(use.value is value for use in step.reads) and not self.is_cleared(value):
                     text = f"This line leaves {value.name} as it was, and {self._finding(wrong)}"
                     return source_of(step.statement, value.name), text
         return None
@@ -91,10 +91,14 @@ class Search(Evidence):
         terms = [each.data for each in read if each.data.shape == value.data.shape]
         if any(t.is_off_along(value.data, term) for term in terms for t in self.truths(value)):
             return False  # one term has the wrong sign or factor, so the others are right
+        # A helper for a slope is as doubtful as the line only if dz's line does give it z.
+        zs = self.pairing.named_after(value)
+        helpers = any(np.array_equal(each.data, z.data) for each in read for z in zs)
         return any(
-            each in read and each.step.call == value.step.call and each not in stages
+            self.is_finished(each) and not (_is_copy(each) or self._mends(each, value))
             for each in self._unchecked(stages[0])
-            if self.is_finished(each) and not (_is_copy(each) or self._mends(each, value))
+            if (each in read and each.step.call == value.step.call and each not in stages)
+            or (helpers and each.step.caller is value.step and not self._carries_gradient(each))
         )
 
     def _mends(self, slope: TracedValue, wrong: TracedValue) -> bool:
@@ -172,9 +176,12 @@ class Search(Evidence):
             or (factor in before and not self.pairing.named_after(value))
         ):
             return False
+        if set(before) == {1} and abs(factor) in (0.5, 1, 2) and self.pairing.named_after(value):
+            return True  # no 1/N is that
         # The 1/N may come later, so a factor is harmful only if another mends what is wrong.
         own = self.factor(wrong)
         scales = {1 / own} if own else {2, 0.5, -1, *(each / factor for each in accepted)}
+        scales = {scale for scale in scales if own or scale * factor > 0}  # no mend adds a minus
         mended = [effects(self.backward, value, (s - 1) * value.data).get(wrong) for s in scales]
         return any(
             (found := truth.factor(data)) and (found == 1 or not own)
@@ -226,7 +233,8 @@ class Search(Evidence):
             is_product = same_shape and _is_multiple(gradient.data * slope.data, value.data)
             if own and is_product and not self._is_named(slope):
                 return own[0]
-        if "delta" in word_of(gradient) and not self.is_cleared(gradient):  # dW = x.T @ delta
+        is_delta = "delta" in word_of(gradient) and not self.pairing.named_after(gradient)
+        if is_delta and not self.is_cleared(gradient):  # dW = x.T @ delta
             for x in value.step.reads:
                 products = contractions(x.value.data, gradient.data, value.data.shape)
                 if any(_is_multiple(value.data, product) for product in products):
@@ -234,14 +242,29 @@ class Search(Evidence):
         return None
 
     def _misused(self, wrong: TracedValue) -> TracedValue | None:
-        """If the same helper was right elsewhere, the result of this call to it, if it has one."""
-        same = (v for v in self.values if v.step.statement is wrong.step.statement)
-        if self.factor(wrong) or not (right := next(filter(self.factor, same), None)):
+        """If its helper may have been given the wrong thing: that call's result, or else None."""
+        if self.factor(wrong) or not (site := wrong.step.caller):
             return wrong
-        sites = {step.statement for step in right.step.callers}
-        if site := next((s for s in wrong.step.callers if s.statement not in sites), None):
-            return next((v for v in self.affects(wrong) if v.step is site), None)
-        return wrong
+        same = (v for v in self.values if v.step.statement is wrong.step.statement)
+        if right := next(filter(self.factor, same), None):  # the line was right in another call
+            sites = {step.statement for step in right.step.callers}
+            if not (
+                site := next((s for s in wrong.step.callers if s.statement not in sites), None)
+            ):
+                return wrong
+        elif not self._skips_gradient(site):
+            given = any(self.factor(use.value) for use in site.reads)
+            return None if given and not self._explains_all(wrong) else wrong
+        return next((v for v in self.affects(wrong) if v.step is site), None)
+
+    def _skips_gradient(self, site: Execution) -> bool:
+        """Whether the step before it gave a right gradient, which nothing then uses."""
+        steps = [s for s in self.backward.steps if s.call == site.call and s.start < site.start]
+        made = (v.source or v for v in self.backward.values if v.written and v.step in steps[-1:])
+        unread = (v for v in made if not any(use.value is v for use in site.reads))
+        return any(
+            self.factor(v) and self.results.keys().isdisjoint([v, *self.affects(v)]) for v in unread
+        )
 
     def _stages(self, value: TracedValue) -> list[TracedValue]:
         """Of the stages in which a variable is built up, those that may hold the slip."""

@@ -47,6 +47,10 @@ def text_of(report):
         "a formula in stages, in Python floats",
         "two neurons, by the chain rule in full",
         "logistic regression on a data frame",
+        "a highway layer",
+        "a strided filter and an average",
+        "a mixture of two experts",
+        "a factorisation machine, one sample at a time",
     ],
 )
 def test_each_slip_is_named(title, tmp_path):
@@ -202,6 +206,22 @@ def test_a_value_that_cannot_be_checked_leaves_a_doubt():
     assert report.line is None
     assert "dz = p - np.eye(3) dz is not the gradient of z." in text_of(report)
     assert f"here or on line {f.__code__.co_firstlineno + 2}." in text_of(report)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "blocks that call layers, with contexts",
+        "counts from a hidden layer, with a helper for the slope",
+    ],
+)
+def test_a_helper_and_its_caller_are_not_blamed_for_each_other(title, tmp_path):
+    found = [
+        outcome(report_of(lines, tmp_path), guilty)
+        for lines, guilty in versions(programs("development")[title])
+    ]
+    assert "misnamed" not in found
+    assert found.count("named") >= len(found) - 2  # one is right, and one leaves a doubt
 
 
 def test_one_slip_is_likelier_than_two():
