@@ -23,7 +23,10 @@ def data_sets():
     for shape in [(200, 5), (50_000, 30), (2000, 600), (300, 4000)]:
         yield "normal", rng.normal(size=shape)
     yield "raw", rng.normal(size=(5000, 50)) * np.logspace(-2, 3, 50) + 100
-    yield "sparse", sparse.random_array((10_000, 30_000), density=0.001, format="csr", rng=rng)
+    for shape in [(10_000, 30_000), (500, 100_000)]:
+        yield "sparse", sparse.random_array(shape, density=0.001, format="csr", rng=rng)
+    for shape in [(100_000, 30), (300, 4000)]:
+        yield "float32", rng.normal(size=shape).astype(np.float32)
 
 
 def ridge_objective(model, X, y):

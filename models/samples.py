@@ -113,7 +113,9 @@ class Moments:
     @classmethod
     def of_sparse(cls, X: Array, weights: Array) -> Moments:
         """The statistics of a whole sparse matrix, whose absent entries are zeros."""
-        full = np.flatnonzero(np.bincount(X.indices) == X.shape[0])
+        full = np.intersect1d(X.indices[: X.indptr[1]], X.indices[X.indptr[-2] :], True)
+        if len(full):  # the first row and the last have these columns, so all rows may
+            full = np.flatnonzero(np.bincount(X.indices) == X.shape[0])
         low, high = np.zeros((2, X.shape[1]), X.dtype)
         low[full], high[full] = np.inf, -np.inf
         if len(full) or X.data.min(initial=0) < 0:

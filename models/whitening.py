@@ -243,12 +243,11 @@ def within_span(params: Params, basis: Array, moments: Moments) -> Params:
 def without_empty_columns(problem: FitProblem, origin: Params | None) -> FitProblem | None:
     """The same problem on the columns of sparse X that hold anything, if many do not."""
     X, moments = problem.samples.X, problem.x_moments
-    if not issparse(X):
+    if not issparse(X) or np.count_nonzero(moments.variance) > X.shape[1] / 2:
         return None
     is_used = np.zeros(X.shape[1], bool)
     is_used[X.indices] = True
-    used = np.flatnonzero(is_used)
-    if not 0 < len(used) < X.shape[1] / 2:
+    if not 0 < len(used := np.flatnonzero(is_used)) < X.shape[1]:
         return None
     numbers = np.empty(X.shape[1], X.indices.dtype)
     numbers[used] = np.arange(len(used))
