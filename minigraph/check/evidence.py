@@ -92,6 +92,8 @@ class Evidence:
         return bool(value.data.any()) and not self.pairing.is_forward(value)
 
     def _match(self, value: TracedValue) -> Match | None:
+        if value.source in self.values and not self.pairing.named_after(value):
+            return self.match(value.source)  # g = dy is the gradient that dy is
         return self.pairing.match(value) if self.may_be_gradient(value) else None
 
     def _factor(self, value: TracedValue) -> float | None:
