@@ -80,6 +80,7 @@ class Pairing:
             for use in step.reads:
                 self.uses[use.value].setdefault(step, use)
         self.named_after = functools.cache(self._named_after)
+        self.rates = functools.cache(self._rates)
         self.match = functools.cache(self._match)
 
     def is_forward(self, value: TracedValue) -> bool:
@@ -122,12 +123,20 @@ class Pairing:
             [each for each in self.by_size[value.data.size] if _key(name) in self.names[each]]
             for name in match.groups()
         )
-        rates = []
-        for z in bottoms:
-            changed = effects(self.forward.trace, z, offset := 1e-7 * scales(z.data))
-            rates += [(changed[a] - a.data).ravel() / offset.ravel() for a in tops if a in changed]
-        slope = value.data.ravel()
-        return any(np.allclose(rate, slope, 1e-3, 1e-5) for rate in rates) if rates else None
+        rates = [self.rates(z)[a] for z in bottoms for a in tops if a in self.rates(z)]
+        return any(_is_rate(value, rate) for rate in rates) if rates else None
+
+    def is_any_slope(self, value: TracedValue) -> bool:
+        """Whether any forward value moves at that rate with another, whatever their names."""
+        used = list(filter(self.forward.slopes, self.by_size[value.data.size]))
+        rates = (self.rates(z)[a] for z in used for a in used if a in self.rates(z))
+        return any(_is_rate(value, rate) for rate in rates)
+
+    def _rates(self, z: TracedValue) -> dict[TracedValue, Array]:
+        """How fast each later value of z's size moves with it, entry by entry."""
+        changed = effects(self.forward.trace, z, offset := 1e-7 * scales(z.data))
+        alike = (a for a in changed if a.data.size == z.data.size)
+        return {a: (changed[a] - a.data).ravel() / offset.ravel() for a in alike}
 
     def has_other_use(self, match: Match) -> bool:
         """Whether another step of the same call passes a gradient to the same value."""
@@ -188,6 +197,10 @@ class Pairing:
             for x, w in itertools.permutations(step.reads[:12], 2)
             if not (w.value.written and runs[w.value.step.statement] > 4)
         ]
+
+
+def _is_rate(value: TracedValue, rate: Array) -> bool:
+    return rate.size == value.data.size and np.allclose(rate, value.data.ravel(), 1e-3, 1e-5)
 
 
 def _follows(value: TracedValue, others: Container[TracedValue]) -> bool:

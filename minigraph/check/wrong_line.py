@@ -7,7 +7,7 @@ so those are weighed too. If that leaves a doubt, the report lists the lines and
 
 import linecache
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -84,31 +84,24 @@ class Search(Evidence):
         ]
 
     def _in_doubt(self, value: TracedValue, stages: list[TracedValue]) -> bool:
-        """Whether the slip could as well be in another variable that its function computes."""
+        """Whether the slip could as well be in another value of its function, or in a helper."""
         if self.factor(value):  # an error in an input would hardly leave a round multiple
             return False
         read = {use.value for use in stages[0].step.reads}
         terms = [each.data for each in read if each.data.shape == value.data.shape]
         if any(t.is_off_along(value.data, term) for term in terms for t in self.truths(value)):
             return False  # one term has the wrong sign or factor, so the others are right
-        # A helper for a slope is as doubtful as the line only if dz's line does give it z.
-        zs = self.pairing.named_after(value)
-        helpers = any(np.array_equal(each.data, z.data) for each in read for z in zs)
         return any(
-            self.is_finished(each) and not (_is_copy(each) or self._mends(each, value))
+            self.is_finished(each) and not (_is_copy(each) or self._is_proven(each))
             for each in self._unchecked(stages[0])
             if (each in read and each.step.call == value.step.call and each not in stages)
-            or (helpers and each.step.caller is value.step and not self._carries_gradient(each))
+            or (each.step.caller is value.step and not self._carries_gradient(each))
         )
 
-    def _mends(self, slope: TracedValue, wrong: TracedValue) -> bool:
-        """Whether the plain chain rule, an incoming gradient times this slope, would be right."""
-        return any(
-            self.pairing.match(replace(wrong, data=use.value.data * slope.data))
-            for use in wrong.step.reads
-            if use.value.data.shape == slope.data.shape == wrong.data.shape
-            if self.factor(use.value)
-        )
+    def _is_proven(self, value: TracedValue) -> bool:
+        """Whether its statement gives a true local slope, or a forward value, in any call."""
+        same = (v for v in self.values if v.step.statement is value.step.statement)
+        return any(self.pairing.is_forward(v) or self.pairing.is_any_slope(v) for v in same)
 
     def _swapped(self) -> tuple[SourceLine, str] | None:
         """Right gradients that are returned in the wrong order."""

@@ -48,6 +48,7 @@ def text_of(report):
         "two neurons, by the chain rule in full",
         "logistic regression on a data frame",
         "a highway layer",
+        "a residual network of modules",
         "a strided filter and an average",
         "a mixture of two experts",
         "a factorisation machine, one sample at a time",
