@@ -10,9 +10,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
-import nbformat
 import numpy as np
-from nbclient import NotebookClient
 from playwright.sync_api import sync_playwright
 
 import minigraph as mg
@@ -119,6 +117,9 @@ def save_screenshots(folder: Path) -> None:
 
 def save_tour(path: Path) -> None:
     """Run the notebook and keep its outputs. A cell tagged `live` is left for the reader to run."""
+    import nbformat
+    from nbclient import NotebookClient
+
     tour = nbformat.read(path, as_version=4)
     tour.cells.insert(0, nbformat.v4.new_code_cell(PICTURES_AS_PNG))
     NotebookClient(tour, record_timing=False, skip_cells_with_tag="live").execute()

@@ -335,11 +335,13 @@ def test_ctrl_c_stops_everything_and_prints_no_traceback(folder, tmp_path, words
     (folder / FIRST.file).write_text(
         f"import time\nheld = open({str(pipe)!r}, 'w')\ntime.sleep(99)"
     )
+    # A test run in the background ignores Ctrl-C, and its children would inherit that.
+    start = "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    start += "runpy.run_module('minigraph', run_name='__main__')"
     with subprocess.Popen(
-        [sys.executable, "-m", "minigraph", "exercises", *words, "--timeout", "90"],
+        [sys.executable, "-c", start, "exercises", *words, "--timeout", "90"],
         env=os.environ | {"PYTHONPATH": str(ROOT)},
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         with pipe.open() as running:  # opens when the student's file runs, and ends when it ends
             command.send_signal(signal.SIGINT)
