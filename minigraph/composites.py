@@ -16,7 +16,7 @@ from . import ops
 from .core import Node, as_node, as_nodes, composite
 from .core.tracing import leads_to
 from .ops import exp, log, log1p, where
-from .ops.elementwise import argument, floats
+from .ops.elementwise import floats, is_differentiated
 from .ops.guards import check_labels, check_probabilities
 from .textbook import guard, rearranged
 
@@ -266,7 +266,7 @@ def _probabilities(target: Node, logits: Node, **checks: bool) -> Node:
     """Check a target that is data. One that is learned or differentiated may roam."""
     if target.dtype != logits.dtype:
         target = guard(target.astype(logits.dtype), "keeps the float type")
-    if leads_to(target, lambda node: node.is_variable or node.op is argument):
+    if leads_to(target, is_differentiated):
         return target
     return guard(check_probabilities(target, **checks), "refuses what is no probability")
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..containers import Path, leaves, mapped, rebuild
-from ..core import Array, Node
-from ..core.arrays import as_float, private_copy
+from ..core import Array
+from ..core.arrays import as_float, private_copy, raw_of
+from ..core.foreign import is_pandas
 from .claim import Layout, joined, library_of, on_host
 
 
@@ -98,11 +99,6 @@ class Arguments:
             return None
 
 
-def is_pandas(leaf: Any) -> bool:
-    """Whether it is a Series or a DataFrame."""
-    return hasattr(type(leaf), "iloc")
-
-
 def dressed_as(like: Any, array: Array) -> Any:
     """A copy that f is free to edit, of the kind that the user's code expects."""
     if library_of(like) == "torch":
@@ -120,7 +116,7 @@ def dressed_as(like: Any, array: Array) -> Any:
 
 def _numbers(leaf: Any) -> Array:
     """A leaf as an array. It is empty if the leaf has no slope: a flag, a string, a function."""
-    value = leaf.raw if isinstance(leaf, Node) else leaf
+    value = raw_of(leaf)
     if not (isinstance(value, Number | list) or hasattr(value, "__array__") or np.ndim(value)):
         return np.empty(0)
     if hasattr(value, "toarray") or on_host(value).dtype.kind in "bUSOMm":

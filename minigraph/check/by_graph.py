@@ -10,9 +10,10 @@ import numpy as np
 from ..containers import leaves
 from ..core import Array, GraphError, Node, as_node, variable
 from ..core.arrays import to_device_of
+from ..core.foreign import is_pandas
 from ..core.guards import refuse_stale
 from ..graph import downstream, rewrite
-from .arguments import Arguments, is_pandas
+from .arguments import Arguments
 from .claim import EPS, Claim, Layout, Unusable, backward_may_raise, joined, precision, rounding_of
 from .forms import real, returned
 from .patterns import Data

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, GraphError, Node
-from ..core.arrays import to_device_of, to_host
+from ..core import Array, GraphError
+from ..core.arrays import raw_of, to_device_of, to_host
 from .differences import Function
 
 EPS = float(np.finfo(np.float64).eps)
@@ -32,7 +32,7 @@ def on_host(value: Any) -> Array:
         if library == "torch":
             return (value.float() if "bfloat" in dtype else value).numpy(force=True)
         return np.asarray(value)
-    return to_host(value.raw if isinstance(value, Node) else value)
+    return to_host(raw_of(value))
 
 
 def joined(arrays: Sequence[Any]) -> Array:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..core import Node
+from ..core.arrays import raw_of
+from ..core.foreign import is_pandas
 from ..text import printable
-from .arguments import is_pandas
 from .claim import library_of, on_host
 from .compare import Comparison, Probe
 from .patterns import Data
@@ -121,7 +122,7 @@ def arrays_of(given: dict[str, Any], *functions: Any) -> Data:
 
 def _array(value: Any) -> Any:
     if isinstance(value, np.ndarray | Node):
-        return value.raw if isinstance(value, Node) else value
+        return raw_of(value)
     whole_numbers = isinstance(value, list) and value and all(type(n) is int for n in value)
     return on_host(value) if whole_numbers or is_pandas(value) or library_of(value) else None
 

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import Array
-from .arguments import is_pandas
+from ..core.foreign import is_pandas
 
 Action = Callable[[FrameType, Any], None]
 """Something to do at one event of a run. It gets the frame, and what the frame is returning."""

@@ -13,12 +13,11 @@ import numpy as np
 from ..captured import Captured
 from ..containers import leaves, mapped
 from ..core import Array, GraphError, Kind, Node, Primitive, tick
-from ..core.arrays import on_device, to_device_of, to_host
-from ..core.foreign import labels_of
+from ..core.arrays import on_device, raw_of, to_device_of, to_host
+from ..core.foreign import is_pandas, labels_of
 from ..core.tracing import TRACES
 from ..randomness import may_draw
 from ..transforms import plain
-from .labels import is_pandas
 from .runtime import CannotRun, NotFinite
 from .signature import Call, HasNode, describe
 from .variables import depends_on_variable
@@ -158,8 +157,7 @@ class Compiled:
 
 
 def _numbers(result: Any) -> Array:
-    found = (leaf.raw if isinstance(leaf, Node) else leaf for leaf in leaves(result))
-    arrays = [to_host(leaf).ravel() for leaf in found]
+    arrays = [to_host(raw_of(leaf)).ravel() for leaf in leaves(result)]
     return np.concatenate([[0.0], *(x for x in arrays if x.dtype.kind in "fiub")])
 
 

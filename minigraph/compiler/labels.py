@@ -6,7 +6,7 @@ import numpy as np
 
 from ..captured import Captured
 from ..core import Kind, Node
-from ..core.foreign import labels_of
+from ..core.foreign import is_pandas, labels_of
 
 
 class Labels:
@@ -26,11 +26,6 @@ class Labels:
         is_same = all(old.equals(new) for old, new in zip(self._axes, axes, strict=False))
         has_nan = any(np.isnan(np.asarray(x)).any() for x in others if is_pandas(x))
         return is_same and not has_nan and _agreement(axes) == self._agreement
-
-
-def is_pandas(value: Any) -> bool:
-    """Whether this is a Series or a DataFrame."""
-    return hasattr(type(value), "iloc")
 
 
 def _axes(others: list[Any]) -> list[Any]:

@@ -6,11 +6,12 @@ from typing import Any
 from ..captured import Captured
 from ..containers import mapped
 from ..core import Array, Node
+from ..core.foreign import is_pandas
 from ..core.guards import warn_non_finite
 from ..randomness import collector_paused, without_draws
 from ..transforms import plain
 from . import alerts
-from .labels import Labels, is_pandas
+from .labels import Labels
 from .passes import generate
 from .recording import Recording, record, write_back
 from .runtime import CannotRun, NotFinite

@@ -41,6 +41,12 @@ class Deferred:
 _NO_DEVICE = (np.ndarray, np.generic, NodeBase)
 
 
+def raw_of(value: Any) -> Any:
+    """The unguarded value of a node, and anything else as it is."""
+    node: AnyNode = value
+    return node.raw if isinstance(value, NodeBase) else value
+
+
 def on_device(value: object) -> bool:
     """Whether this is an array of another library that answers NumPy's calls, as CuPy's do."""
     return not isinstance(value, _NO_DEVICE) and hasattr(value, "__array_function__")

@@ -23,12 +23,17 @@ _ON_TRIAL: ContextVar[bool] = ContextVar("on_trial", default=False)
 _PASS_CALLS_ON = ("minigraph.core.", "minigraph.compiler.")
 
 
+def is_pandas(value: Any) -> bool:
+    """Whether this is a Series or a DataFrame."""
+    return hasattr(type(value), "iloc")
+
+
 def labels_of(value: Any) -> Any:
     """The pandas object or `np.matrix` that a value is, or that a node would be; else None."""
     if isinstance(value, NodeBase):
         node: AnyNode = value
         return node.notes and node.notes.labels
-    return value if isinstance(value, np.matrix) or hasattr(type(value), "iloc") else None
+    return value if isinstance(value, np.matrix) or is_pandas(value) else None
 
 
 def labelled_like(node: AnyNode, value: Any) -> AnyNode:

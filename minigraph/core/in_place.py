@@ -41,12 +41,18 @@ def view_of(view: N) -> N:
     return view
 
 
+def _base(node: AnyNode) -> AnyNode:
+    """The array that a view is of; any other node is its own."""
+    while node.notes and node.notes.is_view:
+        node = node.inputs[0]
+    return node
+
+
 def _mask(node: AnyNode) -> Array:
     """The node's overwritten entries: the same view of the mask as it is of the array."""
-    memory, base = node.notes.memory, node
+    memory = node.notes.memory
     if memory.overwritten is None:
-        while base.notes.is_view:
-            base = base.inputs[0]
+        base = _base(node)
         memory.overwritten = np.zeros(base.shape, bool, "F" if base.raw.flags.f_contiguous else "C")
     return _viewed_as(node, memory.overwritten)
 
@@ -108,10 +114,9 @@ def _is_training_step(node: AnyNode, other: Any) -> bool:
 
 def _refuse_if_shared(node: AnyNode, symbol: str) -> None:
     """In a loop, each example would see what the one before did to an array from outside."""
-    while node.notes and node.notes.is_view:
-        node = node.inputs[0]
+    born = _base(node).born
     for trace in TRACES.get():
-        if trace.mapping and all(node.born < example.born for example in trace.inputs):
+        if trace.mapping and all(born < example.born for example in trace.inputs):
             raise GraphError(
                 f"mg.vmap cannot map `{symbol}=` on an array that the examples share: "
                 "return each example's part, and combine them afterwards"

@@ -1,7 +1,7 @@
 """The careful sweep, and where an inf or a NaN came from."""
 
 from ..core.guards import checked_sweep
-from .careful import CarefulSweep, careful_sweep
+from .careful import CarefulSweep
 from .diagnosis import Diagnosis, diagnose, recover
 
-__all__ = ["CarefulSweep", "Diagnosis", "careful_sweep", "checked_sweep", "diagnose", "recover"]
+__all__ = ["CarefulSweep", "Diagnosis", "checked_sweep", "diagnose", "recover"]

@@ -53,9 +53,3 @@ class CarefulSweep(Sweep):
                 if node.inputs[i] in self.on_path:
                     pulled[i] = part, mask & self._constants.meets_a_factor(node, i, used)
         return pulled
-
-
-def careful_sweep(sweep: Sweep, seeds: Gradients) -> tuple[Gradients, list[Edge]]:
-    """The gradient of every node on the way, and each edge in the order it was passed."""
-    edges: list[Edge] = []
-    return CarefulSweep(sweep.order, sweep.sources, sweep.symbolic).run(seeds, True, edges), edges

@@ -16,6 +16,7 @@ from ..core.guards import while_rules_run
 from ..core.kinds import MOVES_ENTRIES
 from ..graph import downstream
 from ..ops import BUILT_IN
+from ..ops.elementwise import is_differentiated
 
 # The inputs that make these ops 0 by being 0.
 ABSORBING = {BUILT_IN["multiply"]: (0, 1), BUILT_IN["divide"]: (0,), BUILT_IN["power"]: (0,)}
@@ -30,8 +31,8 @@ class ConstantEntries:
         self, outputs: Sequence[Node], sources: Sequence[Node], view: Callable[[Node], Array]
     ) -> None:
         # What an enclosing transform differentiates is no constant, even if this sweep skips it.
-        order, argument = in_order(outputs), BUILT_IN["argument"]
-        roots = {*sources, *(node for node in order if node.is_variable or node.op is argument)}
+        order = in_order(outputs)
+        roots = {*sources, *filter(is_differentiated, order)}
         computed = downstream(order, roots)
         self.view, self.live = view, {*roots, *computed}
         self.varies: dict[Node, Array] = {}

@@ -74,7 +74,7 @@ def _takes_no_gradient(y: Array, depth: int = 6) -> bool:
     """Whether an exponent is, within a few steps, made of plain numbers."""
     if not isinstance(y, Node):
         return True
-    is_source = y.is_variable or y.op is argument
+    is_source = is_differentiated(y)
     return depth > 0 and not is_source and all(_takes_no_gradient(x, depth - 1) for x in y.inputs)
 
 
@@ -214,6 +214,11 @@ def as_arrays(*operands: Any) -> tuple[Node, ...]:
         return nodes
     pairs = zip(operands, nodes, strict=True)
     return tuple(as_node(x) if type(x) is int and n.dtype.kind != "f" else n for x, n in pairs)
+
+
+def is_differentiated(node: Node) -> bool:
+    """Whether a sweep may end at this node: a variable, or a transform's argument."""
+    return node.is_variable or node.op is argument
 
 
 def floats(x: Any) -> Node:

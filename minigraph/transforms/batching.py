@@ -7,6 +7,7 @@ and like a derivative rule it works on arrays and on nodes alike.
 import math
 import string
 from collections.abc import Callable, Collection, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,11 @@ from ..ops.indexing import ARRAY, Key
 from .looping import looped
 
 View = Callable[[Node], Array]
+
+
+def view_for(symbolic: bool) -> View:
+    """What rules are to see of a node: the node itself, or its array."""
+    return (lambda node: node) if symbolic else attrgetter("raw")
 
 
 def batched(
@@ -34,6 +40,13 @@ def batched(
         return BatchedCall(node, values, mapped).result()
 
     return rewrite(steps, step, batches, keep=set(ends))
+
+
+def as_batches(
+    ends: Sequence[Node], found: Mapping[Node, Array], view: View, size: int
+) -> list[Array]:
+    """A batch for each end. One that was not `found` is the same for every example."""
+    return [found[y] if y in found else np.broadcast_to(view(y), (size, *y.shape)) for y in ends]
 
 
 def aligned(batch: Array, ndim: int) -> Array:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..containers import is_container, leaves, matching_leaves, rebuild
 from ..core import Array, Node
 from ..core.arrays import all_finite
 from ..core.guards import refuse_stale
+from .batching import view_for
 from .forward import any_upstream, push
 from .recording import (
     Argnums,
@@ -98,7 +98,7 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[A
     given = call.for_inputs(matching_leaves(tuple(primals), tangents, "tangents"))
     directions = [shaped_like(x, v, "a tangent") for x, v in zip(call.inputs, given, strict=True)]
     symbolic = call.symbolic or any(isinstance(v, Node) for v in given)
-    view: Callable[[Node], Array] = (lambda node: node) if symbolic else attrgetter("raw")
+    view = view_for(symbolic)
 
     def attempt(careful: bool) -> tuple[list[Array], list[Array]]:
         if careful:  # which explains itself

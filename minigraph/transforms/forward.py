@@ -18,7 +18,7 @@ from ..core.guards import while_rules_run
 from ..core.kinds import MOVES_ENTRIES
 from ..graph import rewrite
 from ..ops import BUILT_IN
-from .batching import BatchedCall, View, aligned, batched
+from .batching import BatchedCall, View, aligned, batched, view_for
 
 LINEAR_SUMS = (BUILT_IN["sum"], BUILT_IN["cumsum"])
 LARGE = 256  # entries from which a node's arithmetic costs more than the calls
@@ -194,5 +194,5 @@ def _transposed(
     if not lead:
         return found[upstream]
     batches = {examples[i]: tangent for i, tangent in tangents.items()}
-    end, view = found[upstream], (lambda x: x) if symbolic else operator.attrgetter("raw")
-    return batched(in_order([end], started), batches, [end], view)[end]
+    end = found[upstream]
+    return batched(in_order([end], started), batches, [end], view_for(symbolic))[end]

@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..core.arrays import all_finite, sealed, to_device_of
 from ..core.foreign import refuse_if_apart
 from ..core.primitives import Variadic
 from ..core.tracing import TRACES, Trace
-from .batching import View, batched
+from .batching import View, as_batches, batched
 from .derivatives import push_by_pulling
 from .forward import has_linear_rules, push
 from .recording import Argnums, Function, RecordedCall, with_care_if_needed
@@ -142,9 +141,9 @@ class _Jacobian:
         else:
             linear = self._recorded(careful)
         if not call.symbolic:
-            slopes = self._in_chunks(linear, attrgetter("raw"))
+            slopes = self._in_chunks(linear, call.sweep.view)
         elif self.count * sum(self.sizes) <= WRITTEN_OUT or _may_be_differentiated(call):
-            slopes = self._slopes(linear, lambda node: node, 0, self.count)
+            slopes = self._slopes(linear, call.sweep.view, 0, self.count)
         else:
             slopes = self._as_one_node(linear)
         return slopes, [slopes, *call.outputs]
@@ -153,18 +152,13 @@ class _Jacobian:
         """Record a sweep for one direction, to be run on batches."""
         started = tick()
         examples = [Node(sealed(np.ones_like(node.raw))) for node in self.sources]
-        problems = list(self.call.trace.problems)
         with Trace(set(examples), mapping=True, checked=False, careful=careful).running():
             ends = self._one_sweep(examples)
-        self.call.trace.problems[:] = problems
         order = in_order(ends, started)
 
         def linear(directions: list[Array], view: View) -> list[Array]:
             found = batched(order, dict(zip(examples, directions, strict=True)), ends, view)
-            size = directions[0].shape[0]
-            return [
-                found[y] if y in found else np.broadcast_to(view(y), (size, *y.shape)) for y in ends
-            ]
+            return as_batches(ends, found, view, directions[0].shape[0])
 
         return linear
 

@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,14 @@ from .. import ops
 from ..captured import Captured
 from ..containers import leaves, matching_leaves, rebuild
 from ..core import Array, Node, as_node, in_order, tick
-from ..core.arrays import is_sparse
+from ..core.arrays import is_sparse, raw_of
 from ..core.foreign import refuse_if_apart
 from ..core.guards import warn_non_finite
 from ..core.in_place import refuse_if_overwritten
 from ..core.tracing import Trace
 from ..randomness import without_draws
-from .batching import View, batched
-from .recording import Function, graph_of, plain, raw, with_care_if_needed
+from .batching import as_batches, batched, view_for
+from .recording import Function, graph_of, plain, with_care_if_needed
 
 
 def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
@@ -101,14 +100,11 @@ class _MappedCall:
             refuse_if_apart(node)
         ends = [*outputs, *trace.watched]
         order, self.symbolic = graph_of(ends, self.started, self.arguments)
-        view: View = (lambda node: node) if self.symbolic else attrgetter("raw")
+        view = view_for(self.symbolic)
         given = {examples[i]: view(batch) for i, batch in self.batches.items()}
         found = batched(order, given, ends, view)
         self.varying = set(found)
-        whole = [
-            found[y] if y in found else np.broadcast_to(view(y), (self.size, *y.shape))
-            for y in ends
-        ]
+        whole = as_batches(ends, found, view, self.size)
         return (rebuild(result, outputs), whole[: len(outputs)]), whole[len(outputs) :]
 
     def explain(self, batches: Sequence[Array]) -> None:
@@ -146,8 +142,8 @@ class _MappedCall:
 
 
 def _examples_first(leaf: Any, axis: int) -> Node:
-    if isinstance(leaf, str) or callable(leaf) or is_sparse(raw(leaf)) or not np.ndim(leaf):
-        what = "a scalar" if np.isscalar(raw(leaf)) else f"a {type(raw(leaf)).__name__}"
+    if isinstance(leaf, str) or callable(leaf) or is_sparse(raw_of(leaf)) or not np.ndim(leaf):
+        what = "a scalar" if np.isscalar(raw_of(leaf)) else f"a {type(raw_of(leaf)).__name__}"
         raise ValueError(
             f"mg.vmap cannot map {what}: to share it among the examples, pass it by position "
             "with None in in_axes"

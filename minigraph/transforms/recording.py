@@ -7,7 +7,7 @@ import numpy as np
 
 from ..containers import Path, children, is_container, leaves, mapped, rebuild, with_children
 from ..core import Array, Gradients, Node, Sweep, as_node, as_nodes, in_order, tick
-from ..core.arrays import all_finite, fit_to_input, is_sparse, sealed, to_device_of
+from ..core.arrays import all_finite, fit_to_input, is_sparse, raw_of, sealed, to_device_of
 from ..core.foreign import labelled_like, refuse_if_apart
 from ..core.guards import checked_sweep, warn_non_finite
 from ..core.in_place import refuse_if_overwritten
@@ -56,7 +56,7 @@ class RecordedCall:
         """A fresh node keeps this derivative apart from any other use of the same value."""
         if path and _is_setting(leaf):
             return leaf
-        if is_sparse(raw(leaf)):
+        if is_sparse(raw_of(leaf)):
             raise TypeError("a sparse matrix can only be a constant: leave it out of argnums")
         self.inputs.append(labelled_like(argument(floats(leaf)), leaf))
         return self.inputs[-1]
@@ -166,24 +166,19 @@ def with_care_if_needed(
     if (replayed is None or replayed.checked) and not _are_finite(watched):
         result, watched = attempt(True)
         if not _are_finite(watched):
-            explain([raw(value) for value in watched])
+            explain([raw_of(value) for value in watched])
     if replayed:
         replayed.watched += map(as_node, watched)
     return result
 
 
 def _are_finite(values: list[Array]) -> bool:
-    return all(all_finite(raw(value)) for value in values)
-
-
-def raw(value: Array) -> Array:
-    """The plain value of a node, or an array as it is."""
-    return value.raw if isinstance(value, Node) else value
+    return all(all_finite(raw_of(value)) for value in values)
 
 
 def plain(value: Array) -> Array:
     """A node's value, or any array, as an array of the caller's own."""
-    return sealed(raw(value)).copy()
+    return sealed(raw_of(value)).copy()
 
 
 def shaped_like(node: Node, given: Any, what: str) -> Node:
