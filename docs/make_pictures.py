@@ -18,7 +18,8 @@ import minigraph as mg
 DOCS = Path(__file__).parent
 # A repository's page, and a notebook that is not yet trusted, can be relied on for PNG alone.
 PICTURES_AS_PNG = """
-from minigraph.view import Picture, render
+from minigraph.view.picture import render
+from minigraph.view import Picture
 
 def as_png(picture, **_):
     picture.dot.graph_attr["dpi"] = "96"

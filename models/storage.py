@@ -1,4 +1,4 @@
-"""A fitted model as a header and arrays, and back again. docs/model-file.md has the format."""
+"""Save a fitted model, and load it. docs/internals/model-file.md has the format."""
 
 import json
 import math

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import minigraph as mg
+from minigraph.core.textbook import rearranged, textbook_twins
 from minigraph.ops import BUILT_IN
-from minigraph.textbook import rearranged, textbook_twins
 
 WIDE = np.array([-1000, -40, -1, 0, 1e-9, 2, 40, 1000])
 SLOPE = special.expit(WIDE) * special.expit(-WIDE)

@@ -14,7 +14,7 @@ import pytest
 import minigraph as mg
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MODULES = ["minigraph"] + [
     module.name
     for package in (mg, mg.models)
@@ -61,7 +61,7 @@ def test_docstrings(name):
 
 
 def test_the_reference_lists_every_op():
-    listed = set(re.findall(r"\w+", (ROOT / "docs" / "ops.md").read_text(encoding="utf-8")))
+    listed = set(re.findall(r"\w+", (ROOT / "docs/internals/ops.md").read_text(encoding="utf-8")))
     assert {*mg.ops.__all__, *mg.linalg.__all__} - listed == set()
 
 

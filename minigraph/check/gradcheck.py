@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from ..containers import leaves
 from ..core import Node
-from . import explain, libraries
-from .arguments import Arguments
-from .by_graph import ByFunction, ByNodes, Variables, of_node
-from .by_hand import ByHand
-from .claim import Unusable, on_host
-from .forms import Form, Function, value_and_rest, with_backward, with_derivative
-from .jacobian import ByJacobian
-from .matching import reading_of
-from .report import Report
+from ..core.containers import leaves
+from .inputs import libraries
+from .inputs.arguments import Arguments
+from .inputs.by_graph import ByFunction, ByNodes, Variables, of_node
+from .inputs.by_hand import ByHand
+from .inputs.claim import Unusable, on_host
+from .inputs.forms import Form, Function, value_and_rest, with_backward, with_derivative
+from .inputs.jacobian import ByJacobian
+from .inputs.matching import reading_of
+from .report import explain
+from .report.report import Report
 
 
 def gradcheck(

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..text import printable
+from ..core.text import printable
 
 NAME = "an exercise's number or name, such as 7 or sigmoid_neuron"
 NAMES = "numbers, names and ranges, such as 1-10 15 relu"

@@ -39,7 +39,7 @@ def add_command(subparsers: argparse._SubParsersAction[Any]) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the table, and save the picture if asked. Any mistake gets one line."""
-    from ..view.picture import suffix_of  # the views load only for this command
+    from ..view.picture.picture import suffix_of  # the views load only for this command
 
     expand = args.expand or args.guards
     try:

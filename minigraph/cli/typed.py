@@ -34,7 +34,7 @@ def options_first(words: Sequence[str]) -> list[str]:
 
 def say(command: str, message: object) -> None:
     """One line on stderr."""
-    from ..view.numerals import one_line  # the views load only for these commands
+    from ..view.scene.numerals import one_line  # the views load only for these commands
 
     print(f"minigraph {command}: {one_line(message, limit=400)}", file=sys.stderr)
 

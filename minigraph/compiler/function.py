@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from ..captured import Captured
-from ..containers import leaves, mapped
 from ..core import Array, GraphError, Kind, Node, Primitive, tick
 from ..core.arrays import on_device, raw_of, to_device_of, to_host
+from ..core.containers import leaves, mapped
 from ..core.foreign import is_pandas, labels_of
 from ..core.tracing import TRACES
 from ..randomness import may_draw
 from ..transforms import plain
-from .runtime import CannotRun, NotFinite
-from .signature import Call, HasNode, describe
-from .variables import depends_on_variable
-from .versions import Versions
+from .emit.runtime import CannotRun, NotFinite
+from .trace.signature import Call, HasNode, describe
+from .trace.variables import depends_on_variable
+from .trace.versions import Versions
 
 MAX_TRACES = 32
 MAX_MISSES = 3  # calls in a row that are each traced; after that, tracing is not worth its time

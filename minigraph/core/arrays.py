@@ -67,7 +67,7 @@ def to_host(value: Array) -> Array:
     return np.asarray(value.get() if on_device(value) else value)
 
 
-def sealed(value: Array) -> Array:
+def read_only(value: Array) -> Array:
     """Make a value fit for a node, without copying it: read-only, and a scalar for shape ()."""
     if type(value) is np.float64:
         return value
@@ -75,12 +75,12 @@ def sealed(value: Array) -> Array:
         value.setflags(False)  # type: ignore[call-arg]  # as a keyword it is far slower
         return value
     if isinstance(value, Deferred):
-        return sealed(value.dense())
+        return read_only(value.dense())
     if not hasattr(value, "dtype"):
         value = np.asarray(value)
     if value.dtype.kind not in "fiub":
         raise TypeError(f"minigraph computes with real numbers, and got {value.dtype.name} data")
-    return sealed(np.asarray(value)[()]) if isinstance(value, np.ndarray) else value
+    return read_only(np.asarray(value)[()]) if isinstance(value, np.ndarray) else value
 
 
 def refuse_mask(value: Any) -> None:
@@ -96,16 +96,16 @@ def private_copy(value: Any) -> Array:
     if is_sparse(value):
         from scipy.sparse import csr_array
 
-        return sealed(csr_array(value, copy=True))
+        return read_only(csr_array(value, copy=True))
     refuse_mask(value)
-    return sealed(value.copy() if on_device(value) else np.array(value))
+    return read_only(value.copy() if on_device(value) else np.array(value))
 
 
 def as_float(value: Array) -> Array:
     """Integers and booleans as float64; floats as they are. A sparse matrix has no gradient."""
     if is_sparse(value):
         raise TypeError("a sparse matrix can only be a constant: use .toarray() for its gradient")
-    return value if value.dtype.kind == "f" else sealed(value.astype(np.float64))
+    return value if value.dtype.kind == "f" else read_only(value.astype(np.float64))
 
 
 def all_finite(value: Array) -> bool:

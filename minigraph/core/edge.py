@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .arrays import AnyNode, Array, sealed
+from .arrays import AnyNode, Array, read_only
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -16,4 +16,4 @@ class Edge:
     @property
     def contribution(self) -> Array:
         """The part as an array of the input's shape."""
-        return sealed(self.part)
+        return read_only(self.part)

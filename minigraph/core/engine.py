@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, TypeAlias
 
-from . import guards, operands
-from .arrays import Array, as_float, private_copy, sealed
+from . import checks as guards
+from . import operands
+from .arrays import Array, as_float, private_copy, read_only
 from .edge import Edge
 from .interface import Interface
 from .kinds import Kind
@@ -184,7 +185,7 @@ class Sweep:
         for node in reversed(self.order):
             if node not in grads:
                 continue
-            upstream = grads[node] = sealed(grads[node])  # read-only, so no rule can edit it
+            upstream = grads[node] = read_only(grads[node])  # read-only, so no rule can edit it
             for i, part in self.parts(node, upstream):
                 source = node.inputs[i]
                 grads[source] = grads[source] + part if source in grads else part  # paths add up

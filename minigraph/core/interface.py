@@ -8,13 +8,13 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from ..text import printable
-from .arrays import AnyNode, Array, private_copy, sealed, to_device_of, to_host
+from .arrays import AnyNode, Array, private_copy, read_only, to_device_of, to_host
 from .errors import GraphError
-from .habits import answer_habits
 from .in_place import LeafValue, refuse_if_overwritten, was_overwritten
 from .notes import Notes, notes_on
 from .operators import OPS, Operators
+from .other_names import answer_habits
+from .text import printable
 from .tracing import TRACES, Group, leads_to, refuse_if_compiling, refuse_to_cut
 
 
@@ -95,7 +95,7 @@ class Interface(Operators):
         if given.shape != self.shape:
             raise ValueError(f"{self.label} has shape {self.shape}, and cannot take {given.shape}")
         with np.errstate(all="ignore"):
-            new = given if given.dtype == self.dtype else sealed(given.astype(self.dtype))
+            new = given if given.dtype == self.dtype else read_only(given.astype(self.dtype))
         if self.dtype.kind != "f" and (new != given).sum():
             raise ValueError(f"{self.label} holds {self.dtype}, which cannot keep the new value")
         if self.notes and self.notes.memory:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..text import printable
+from ..core.text import printable
 from .catalog import CourseError, Exercise
 from .result import Result
 from .submission import Submission

@@ -5,7 +5,7 @@ import itertools
 import re
 import textwrap
 
-from ..text import printable
+from ..core.text import printable
 
 # Only the border has a colour, so the text suits a light theme and a dark one.
 BORDERS = {"pass": "#2da44e", "fail": "#e5534b", "todo": "#c69026", "error": "#a371f7"}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..text import printable
+from ..core.text import printable
 from . import markup
 
 Status = Literal["todo", "fail", "pass", "error"]  # an error is the grader's, not the student's

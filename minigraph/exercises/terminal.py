@@ -11,7 +11,7 @@ from rich.text import Text
 
 import minigraph as mg
 
-from ..text import printable
+from ..core.text import printable
 from .catalog import DERIVATION, EXTRA_VARIABLE, PICTURE, Exercise, words_of
 from .folder import Folder
 from .gradebook import Row

@@ -1,6 +1,6 @@
 """The careful sweep, and where an inf or a NaN came from."""
 
-from ..core.guards import checked_sweep
+from ..core.checks import checked_sweep
 from .careful import CarefulSweep
 from .diagnosis import Diagnosis, diagnose, recover
 

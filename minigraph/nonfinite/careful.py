@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core import Array, Edge, Gradients, Kind, Node, Sweep
-from ..core.arrays import sealed
+from ..core.arrays import read_only
 from ..core.kinds import MOVES_ENTRIES
 from .constants import ConstantEntries
 from .dependence import Dependence
@@ -36,7 +36,7 @@ class CarefulSweep(Sweep):
         """Each input's part of the gradient. Its used entries are added up in the same way."""
         if self.on_path.isdisjoint(node.inputs):
             return
-        used = self.passed_on(node, sealed(self._used.pop(node))) != 0
+        used = self.passed_on(node, read_only(self._used.pop(node))) != 0
         for i, (part, mask) in self._pulled(node, self.passed_on(node, upstream), used).items():
             if (source := node.inputs[i]) in self.on_path:
                 self._used[source] = self._used[source] + mask if source in self._used else mask

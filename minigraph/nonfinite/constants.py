@@ -11,10 +11,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..core import Array, Kind, Node, in_order
-from ..core.arrays import is_sparse, sealed, unbroadcast
-from ..core.guards import while_rules_run
+from ..core.arrays import is_sparse, read_only, unbroadcast
+from ..core.checks import while_rules_run
+from ..core.graph import downstream
 from ..core.kinds import MOVES_ENTRIES
-from ..graph import downstream
 from ..ops import BUILT_IN
 from ..ops.elementwise import is_differentiated
 
@@ -44,7 +44,7 @@ class ConstantEntries:
     def _mask(self, node: Node) -> Array:
         if node in self.varies:
             return self.varies[node]
-        return sealed(np.full_like(node.raw, node in self.live, dtype=bool))
+        return read_only(np.full_like(node.raw, node in self.live, dtype=bool))
 
     def _is_factor(self, node: Node) -> Array:
         """The entries that are not a constant 0."""

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core import Array, Node, Primitive
-from ..core.arrays import fit_to_input, is_sparse, sealed, to_device_of, unbroadcast
+from ..core.arrays import fit_to_input, is_sparse, read_only, to_device_of, unbroadcast
 
 STAND_INS = (0.25, 2.0)  # where stand-in values start: some ops need |x| < 1, and some x > 1
 
@@ -31,13 +31,13 @@ class Dependence:
         ]
 
     def _rule(self, i: int, upstream: Array, values: Sequence[Array]) -> Array:
-        return self.op.apply_rule(i, sealed(upstream), values[0], values[1:], self.node.params)
+        return self.op.apply_rule(i, read_only(upstream), values[0], values[1:], self.node.params)
 
     def _stand_in(self, k: int, low: float = STAND_INS[0]) -> Array:
         """A replacement for `values[k]`, at which a rule is unlikely to be singular."""
         like = self.node.inputs[k - 1] if k else self.node
         random = np.random.default_rng(k).uniform(low, low + 0.5, like.shape)
-        stand_in = sealed(to_device_of(np.asarray(random, like.dtype), like.raw))
+        stand_in = read_only(to_device_of(np.asarray(random, like.dtype), like.raw))
         return Node(stand_in) if self.symbolic else stand_in
 
     def _harmless(self, low: float) -> list[Array]:
@@ -88,5 +88,5 @@ class Dependence:
         for k, mask in used.items():
             keep = mask | np.isfinite(values[k])
             if self.symbolic or not keep.all():
-                values[k] = sealed(np.where(keep, values[k], self._stand_in(k)))
+                values[k] = read_only(np.where(keep, values[k], self._stand_in(k)))
         return values

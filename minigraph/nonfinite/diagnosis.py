@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core import Array, Edge, Gradients, Node, Sweep, in_order
 from ..core.arrays import all_finite, is_sparse, to_device_of
-from ..core.guards import seed_for
+from ..core.checks import seed_for
 from ..core.kinds import MOVES_ENTRIES
 from ..ops import BUILT_IN
 from .careful import CarefulSweep

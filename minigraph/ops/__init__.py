@@ -3,7 +3,7 @@
 # fmt: off
 # isort: off
 from ..core.operators import OPS
-from . import elementwise, guards as guards, linalg
+from . import assertions as assertions, elementwise, linalg
 from .registry import BUILT_IN as BUILT_IN
 from .creation import full_like, ones_like, zeros_like
 from .discrete import (

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Node, as_node, as_nodes
-from ..core.arrays import on_device, sealed
+from ..core.arrays import on_device, read_only
 from .elementwise import astype
 from .shapes import broadcast_to
 
@@ -25,7 +25,7 @@ def full_like(
     shape, dtype = like.shape if shape is None else shape, like.dtype if dtype is None else dtype
     if np.isscalar(fill_value):
         where: Any = {"like": like.raw} if on_device(like.raw) else {}
-        return Node(sealed(np.full(shape, fill_value, dtype, **where)))
+        return Node(read_only(np.full(shape, fill_value, dtype, **where)))
     return astype(broadcast_to(as_nodes(like, fill_value)[1], shape), dtype)
 
 

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core import Array, Kind, Node, as_nodes, composite
 from ..core.arrays import unbroadcast
-from ..textbook import guard, rearranged
+from ..core.textbook import guard, rearranged
 from . import reductions
 from .decompositions import cholesky, eigh, eigvalsh, mirrored, qr, svd, svdvals
 from .determinants import det

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Node, as_node, as_nodes, composite
-from ..textbook import guard, rearranged
+from ..core.textbook import guard, rearranged
 from . import elementwise
 from .discrete import all, isfinite, isinf, isnan
 from .elementwise import exp, floats, log, log1p, log2, maximum, minimum, power, sin, typed, where

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Node, as_nodes, composite
-from ..textbook import rearranged
+from ..core.textbook import rearranged
+from .assertions import requirement
 from .discrete import isnan
 from .elementwise import as_arrays, astype, floats, sqrt, square, typed, where
-from .guards import requirement
 from .rearranging import sort
 from .reductions import axes_of, count, length, sum
 from .shapes import atleast_2d, broadcast_to, concatenate, expand_dims, moveaxis, squeeze

@@ -7,8 +7,8 @@ import numpy as np
 from .. import ops
 from ..core import Node, as_nodes
 from ..ops import matrices
+from ..ops.assertions import requirement
 from ..ops.elementwise import as_floats
-from ..ops.guards import requirement
 from .plain import like_scipy
 
 __all__ = ["cho_factor", "cho_solve", "cholesky", "solve_triangular"]

@@ -12,8 +12,8 @@ from scipy.special import (  # isort: skip
 
 from .. import composites, ops
 from ..core import Node
+from ..core.textbook import rearranged
 from ..ops.elementwise import as_floats, floats
-from ..textbook import rearranged
 from . import ufuncs
 from .plain import like_scipy
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from .. import ops
 from ..core import Node, composite
+from ..core.textbook import guard, rearranged
 from ..ops import exp, log, log1p, square, where
+from ..ops.assertions import SLACK, requirement
 from ..ops.decompositions import mirrored
 from ..ops.elementwise import as_floats
-from ..ops.guards import SLACK, requirement
-from ..textbook import guard, rearranged
 from .linalg import solve_triangular
 from .plain import Function, like_scipy
 from .special import betaln, gammaln, log_ndtr, ndtr, xlog1py, xlogy

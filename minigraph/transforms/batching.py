@@ -15,7 +15,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..core import Array, Kind, Node, Primitive
 from ..core.arrays import is_sparse, to_device_of
-from ..graph import downstream, rewrite
+from ..core.graph import downstream, rewrite
 from ..ops.indexing import ARRAY, Key
 from .looping import looped
 

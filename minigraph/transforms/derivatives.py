@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..containers import is_container, leaves, matching_leaves, rebuild
 from ..core import Array, Node
 from ..core.arrays import all_finite
-from ..core.guards import refuse_stale
+from ..core.checks import refuse_stale
+from ..core.containers import is_container, leaves, matching_leaves, rebuild
 from .batching import view_for
 from .forward import any_upstream, push
 from .recording import (

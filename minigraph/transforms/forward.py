@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Gradients, Kind, Node, Sweep, as_node, in_order, tick
-from ..core.arrays import fit_to_input, sealed, to_device_of
-from ..core.guards import while_rules_run
+from ..core.arrays import fit_to_input, read_only, to_device_of
+from ..core.checks import while_rules_run
+from ..core.graph import rewrite
 from ..core.kinds import MOVES_ENTRIES
-from ..graph import rewrite
 from ..ops import BUILT_IN
 from .batching import BatchedCall, View, aligned, batched, view_for
 
@@ -148,7 +148,7 @@ def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) 
         terms = [run({i: np.zeros_like(values[i]) for i in fixed} | tangents)]
     else:
         terms = [_transposed(node, tangents, [view(node), *values], lead)]
-    return sealed(functools.reduce(operator.add, terms))
+    return read_only(functools.reduce(operator.add, terms))
 
 
 def has_linear_rules(node: Node) -> bool:
@@ -158,7 +158,7 @@ def has_linear_rules(node: Node) -> bool:
     for i, source in enumerate(node.inputs):
         if node.passes_gradient_to(i) and source.dtype.kind == "f":
             small, large = (
-                node.op.apply_rule(i, sealed(g), node.raw, values, node.params)
+                node.op.apply_rule(i, read_only(g), node.raw, values, node.params)
                 for g in (-upstream / factor, upstream * factor)
             )
             if not np.allclose(small, -large / factor**2, atol=0, equal_nan=True):
@@ -169,7 +169,7 @@ def has_linear_rules(node: Node) -> bool:
 def any_upstream(node: Node) -> Node:
     """A stand-in for a node's upstream. An even one would hide the kink where eigenvalues tie."""
     uneven = np.linspace(1, 2, node.size, dtype=node.dtype).reshape(node.shape)
-    return Node(sealed(to_device_of(uneven, node.raw)))
+    return Node(read_only(to_device_of(uneven, node.raw)))
 
 
 def _transposed(
@@ -180,7 +180,7 @@ def _transposed(
     symbolic, started = isinstance(values[0], Node), tick()
     out, *inputs = (x if isinstance(x, Node) else Node(x) for x in values)
     upstream = any_upstream(node)
-    examples = {i: Node(sealed(np.ones_like(node.inputs[i].raw))) for i in tangents}
+    examples = {i: Node(read_only(np.ones_like(node.inputs[i].raw))) for i in tangents}
     seeds: Gradients = {}
     for i, tangent in tangents.items():
         part = as_node(

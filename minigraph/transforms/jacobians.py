@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..containers import rebuild
 from ..core import Array, GraphError, Kind, Node, Primitive, in_order, tick
-from ..core.arrays import all_finite, sealed, to_device_of
+from ..core.arrays import all_finite, read_only, to_device_of
+from ..core.containers import rebuild
 from ..core.foreign import refuse_if_apart
 from ..core.primitives import Variadic
 from ..core.tracing import TRACES, Trace
@@ -151,7 +151,7 @@ class _Jacobian:
     def _recorded(self, careful: bool) -> LinearMap:
         """Record a sweep for one direction, to be run on batches."""
         started = tick()
-        examples = [Node(sealed(np.ones_like(node.raw))) for node in self.sources]
+        examples = [Node(read_only(np.ones_like(node.raw))) for node in self.sources]
         with Trace(set(examples), mapping=True, checked=False, careful=careful).running():
             ends = self._one_sweep(examples)
         order = in_order(ends, started)
@@ -170,7 +170,7 @@ class _Jacobian:
             )
             for x, span in zip(nodes, _spans(nodes), strict=True)
         )
-        return [sealed(to_device_of(eye, x.raw)) for eye, x in zip(eyes, nodes, strict=True)]
+        return [read_only(to_device_of(eye, x.raw)) for eye, x in zip(eyes, nodes, strict=True)]
 
     def _slopes(self, linear: LinearMap, view: View, start: int, stop: int) -> Array:
         directions = self._directions(self.sources, start, stop)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..core import Array, Kind, Node, Primitive
-from ..core.arrays import fit_to_input, sealed
+from ..core.arrays import fit_to_input, read_only
 from ..core.primitives import Variadic
 
 
@@ -39,4 +39,4 @@ def _each(
 ) -> list[Array]:
     pairs = list(zip(values, mapped, strict=True))
     size = values[mapped.index(True)].shape[0]
-    return [function(*(sealed(x[k]) if m else x for x, m in pairs)) for k in range(size)]
+    return [function(*(read_only(x[k]) if m else x for x, m in pairs)) for k in range(size)]

@@ -10,11 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import ops
 from ..captured import Captured
-from ..containers import leaves, matching_leaves, rebuild
 from ..core import Array, Node, as_node, in_order, tick
 from ..core.arrays import is_sparse, raw_of
+from ..core.checks import warn_non_finite
+from ..core.containers import leaves, matching_leaves, rebuild
 from ..core.foreign import refuse_if_apart
-from ..core.guards import warn_non_finite
 from ..core.in_place import refuse_if_overwritten
 from ..core.tracing import Trace
 from ..randomness import without_draws

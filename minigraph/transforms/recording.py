@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..containers import Path, children, is_container, leaves, mapped, rebuild, with_children
 from ..core import Array, Gradients, Node, Sweep, as_node, as_nodes, in_order, tick
-from ..core.arrays import all_finite, fit_to_input, is_sparse, raw_of, sealed, to_device_of
+from ..core.arrays import all_finite, fit_to_input, is_sparse, raw_of, read_only, to_device_of
+from ..core.checks import checked_sweep, warn_non_finite
+from ..core.containers import Path, children, is_container, leaves, mapped, rebuild, with_children
 from ..core.foreign import labelled_like, refuse_if_apart
-from ..core.guards import checked_sweep, warn_non_finite
 from ..core.in_place import refuse_if_overwritten
 from ..core.tracing import TRACES, Trace, replay
 from ..ops import stack
@@ -98,7 +98,7 @@ class RecordedCall:
                 seeds[output] = seeds[output] + seed if output in seeds else seed
         found = self._sweep(sweep, seeds)
         grads = [found[x] if x in found else np.zeros_like(sweep.view(x)) for x in self.inputs]
-        return grads if sweep.symbolic else [sealed(grad).copy() for grad in grads]
+        return grads if sweep.symbolic else [read_only(grad).copy() for grad in grads]
 
     def _sweep(self, sweep: Sweep, seeds: Gradients) -> Gradients:
         replayed, start = replay(), tick()
@@ -178,7 +178,7 @@ def _are_finite(values: list[Array]) -> bool:
 
 def plain(value: Array) -> Array:
     """A node's value, or any array, as an array of the caller's own."""
-    return sealed(raw_of(value)).copy()
+    return read_only(raw_of(value)).copy()
 
 
 def shaped_like(node: Node, given: Any, what: str) -> Node:

@@ -5,8 +5,8 @@
 `formulas` has the mathematics: the rules in writing, and the whole derivation.
 """
 
-from .formulas.derivation import derive
-from .picture import Picture, draw
-from .table import explain
+from .derive.derivation import derive
+from .picture.picture import Picture, draw
+from .steps.table import explain
 
 __all__ = ["Picture", "derive", "draw", "explain"]

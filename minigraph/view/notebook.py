@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from ..core import Array, Node
 from ..core.arrays import is_sparse, to_host
-from ..textbook import around
-from .labels import COLOURS
-from .numerals import in_words, number, one_line, summary
+from ..core.textbook import around
+from .picture.labels import COLOURS
+from .scene.numerals import in_words, number, one_line, summary
 
 DIGITS = 6  # of a node: more than in a picture, since this is where people look a number up
 MAX_ROWS, MAX_COLUMNS = 6, 6

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from minigraph.check import explain
+from minigraph.check.report import explain
 
 
 @pytest.fixture(autouse=True)

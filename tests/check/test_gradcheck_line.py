@@ -10,7 +10,7 @@ import pytest
 from check.backward_passes import outcome, programs, report_of, versions
 
 import minigraph as mg
-from minigraph.check import explain
+from minigraph.check.report import explain
 
 X, W = np.random.default_rng(0).normal(size=(2, 3, 3))
 SOURCE = """\

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import minigraph as mg
-from minigraph.compiler import blocks
+from minigraph.compiler.emit import blocks
 
 ROWS, COLUMNS = 200, 64
 DATA = np.random.default_rng(0)

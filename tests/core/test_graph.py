@@ -170,7 +170,7 @@ def test_a_primitive_may_be_written_with_minigraphs_own_ops():
 def test_the_manual_quotes_the_loop_that_runs():
     root = Path(__file__).parents[2]
     engine = (root / "minigraph/core/engine.py").read_text(encoding="utf-8").splitlines()
-    manual = (root / "docs/how-it-works.md").read_text(encoding="utf-8")
+    manual = (root / "docs/internals/how-it-works.md").read_text(encoding="utf-8")
     quoted = [line.strip() for line in manual.split("```text\n")[1].split("```")[0].splitlines()]
     assert "\n".join(quoted) in "\n".join(line.partition("#")[0].strip() for line in engine)
     assert len(engine) <= 200

@@ -8,9 +8,9 @@ from view.specimens import backward_rows
 
 import minigraph as mg
 from minigraph.core.arrays import unbroadcast
-from minigraph.view import notation
-from minigraph.view.gradients import Backward
-from minigraph.view.scene import Scene
+from minigraph.view.scene.gradients import Backward
+from minigraph.view.scene.scene import Scene
+from minigraph.view.steps import notation
 
 COMPOSITES = [
     mg.sigmoid,

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from minigraph.view.labels import sampled
-from minigraph.view.numerals import number, one_line, summary
+from minigraph.view.picture.labels import sampled
+from minigraph.view.scene.numerals import number, one_line, summary
 
 
 @pytest.mark.parametrize(

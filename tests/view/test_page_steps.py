@@ -9,10 +9,10 @@ import pytest
 from op_table import TABLE
 
 import minigraph as mg
-from minigraph.view.gradients import Backward
-from minigraph.view.page import Page
-from minigraph.view.scene import Scene
-from minigraph.view.steps import narrate
+from minigraph.view.page.page import Page
+from minigraph.view.scene.gradients import Backward
+from minigraph.view.scene.scene import Scene
+from minigraph.view.steps.steps import narrate
 
 
 def steps_of(node):

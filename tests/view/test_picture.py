@@ -9,7 +9,7 @@ from strict_device import DeviceArray
 from view.specimens import AWKWARD_NAMES, SVG, Drawing, chain, neuron, source_texts, swept, texts
 
 import minigraph as mg
-from minigraph.view.labels import COLOURS
+from minigraph.view.picture.labels import COLOURS
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from view.specimens import (
 
 import minigraph as mg
 from minigraph.cli.formula import read
-from minigraph.view import window
+from minigraph.view.scene import window
 
 
 def rows_by_edge(node):

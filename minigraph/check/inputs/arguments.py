@@ -1,0 +1,150 @@
+"""Decide which parts of a call's arguments are checked, and call f with other values there."""
+
+import copy
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from ...core import Array
+from ...core.arrays import as_float, private_copy, raw_of
+from ...core.containers import Path, leaves, mapped, rebuild
+from ...core.foreign import is_pandas
+from .claim import Layout, joined, library_of, on_host
+
+
+class Arguments:
+    """Floats are checked. So are integers, as floats, unless f needs them whole."""
+
+    def __init__(
+        self,
+        f: Callable[..., Any],
+        outputs: Callable[..., Any],
+        args: Sequence[Any],
+        chosen: Sequence[int] | None,
+    ) -> None:
+        self.outputs, self.args, self.chosen = outputs, tuple(args), chosen
+        self.leaves, self.parameters = leaves(self.args), _parameter_names(f, len(args))
+        self.names = leaves(mapped(dict(zip(self.parameters, args, strict=True)), _name))
+        self.owners = [k for k, arg in enumerate(args) for _ in leaves(arg)]
+        self.arrays = {i: array for i, array in enumerate(map(_numbers, self.leaves)) if array.size}
+        self._held: list[int] = []
+        self.hold(self.left_out())
+        whole = [i for i, array in self.arrays.items() if array.dtype.kind != "f"]
+        self.floats = [i for i in self.arrays if i not in whole]
+        self.arrays = {i: as_float(array) for i, array in self.arrays.items()}
+        if whole and not self._takes_fractions(whole):
+            self.hold([i for i in whole if not self._takes_fractions([i])])
+
+    @property
+    def held(self) -> list[str]:
+        """The names of the numbers that are not checked."""
+        return [self.names[i] for i in self._held]
+
+    def left_out(self) -> list[int]:
+        """The leaves that hold numbers, and yet are not to be checked."""
+        return [i for i in self.arrays if self.chosen and self.owners[i] not in self.chosen]
+
+    def wrap(self, i: int, array: Array) -> Any:
+        """What f is given in place of leaf i."""
+        return dressed_as(self.leaves[i], array)
+
+    def hold(self, positions: Sequence[int]) -> None:
+        """Pass some leaves as they were given, and leave them out of the check."""
+        self._held = sorted([*self._held, *positions])
+        self.arrays = {i: array for i, array in self.arrays.items() if i not in positions}
+
+    def layout(self) -> Layout:
+        """The leaves that are checked."""
+        if not self.arrays and self.held:
+            self.filled(self.outputs, {})  # f's own error, if it has one, says more than ours
+            raise ValueError(f"there is nothing to check: {', '.join(self.held)} cannot be varied")
+        return Layout([self.names[i] for i in self.arrays], list(self.arrays.values()))
+
+    def wrapped(self, arrays: Sequence[Array]) -> dict[int, Any]:
+        """New arguments for the checked leaves, by position."""
+        pairs = zip(self.arrays, arrays, strict=True)
+        return {i: self.wrap(i, array) for i, array in pairs}
+
+    def filled(self, function: Callable[..., Any], new: dict[int, Any]) -> Any:
+        """Call a function with some leaves replaced, and with copies of the other arrays."""
+        chosen = (new[i] if i in new else _spare(leaf) for i, leaf in enumerate(self.leaves))
+        return function(*rebuild(self.args, chosen))
+
+    def _takes_fractions(self, moved: list[int]) -> bool:
+        """Whether f lets these integers vary. It does not for labels, indices, axes and counts."""
+        at = self._nudged(moved, 0)
+        sides = [(self._nudged(moved, by), self._nudged(moved, 2 * by)) for by in (1e-6, -1e-6)]
+        sides = [(near, far) for near, far in sides if near is not None and far is not None]
+        if not (self.floats and sides) or at is None or not np.isfinite(at).all():
+            return bool(sides)
+        # Some such uses raise no error: (-2) ** n turns to NaN, and labels == 3 jumps.
+        non_finite = all(np.isnan(near).any() for near, _ in sides)
+        jumps = any(
+            np.max(np.abs(near - at) - 100 * np.abs(far - near)) > 1e-4 * np.max(np.abs(at))
+            for near, far in sides
+        )
+        return not (non_finite or jumps)
+
+    def _nudged(self, moved: list[int], by: float) -> Array:
+        """f's results with some integers moved, or None if it raises."""
+        arrays = {i: self.arrays[i] for i in self.floats} | {i: self.arrays[i] + by for i in moved}
+        try:
+            new = {i: self.wrap(i, array) for i, array in arrays.items()}
+            return joined(leaves(self.filled(self.outputs, new)))
+        except Exception:
+            return None
+
+
+def dressed_as(like: Any, array: Array) -> Any:
+    """A copy that f is free to edit, of the kind that the user's code expects."""
+    if library_of(like) == "torch":
+        dtype = like.dtype if like.is_floating_point() else None
+        tensor = sys.modules["torch"].tensor(array, dtype=dtype, device=like.device)
+        return tensor.requires_grad_(like.requires_grad).clone()
+    if library_of(like) == "jax":
+        return sys.modules["jax"].numpy.array(array, like.dtype if like.dtype.kind == "f" else None)
+    if is_pandas(like):
+        if np.array_equal(array, like, equal_nan=True):
+            return like.copy()  # each column keeps its type
+        return type(like)(array, *like.axes, copy=True)
+    return array.view(np.matrix).copy() if isinstance(like, np.matrix) else array[()].copy()
+
+
+def _numbers(leaf: Any) -> Array:
+    """A leaf as an array. It is empty if the leaf has no slope: a flag, a string, a function."""
+    value = raw_of(leaf)
+    if not (isinstance(value, Number | list) or hasattr(value, "__array__") or np.ndim(value)):
+        return np.empty(0)
+    if hasattr(value, "toarray") or on_host(value).dtype.kind in "bUSOMm":
+        return np.empty(0)
+    return private_copy(on_host(value) if is_pandas(value) or library_of(value) else value)
+
+
+def _spare(leaf: Any) -> Any:
+    if library_of(leaf) == "torch":
+        return leaf.clone()
+    if isinstance(leaf, list):
+        return np.array(leaf) if np.asarray(leaf).dtype.kind == "f" else copy.deepcopy(leaf)
+    if isinstance(leaf, np.ndarray):
+        return leaf.copy(order="K")
+    return leaf.copy() if is_pandas(leaf) else leaf
+
+
+def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(f).parameters.values())
+    except (TypeError, ValueError):  # some built-in functions have no signature
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    if count == 1 and not names:
+        return ["x"]
+    return [names[i] if i < len(names) else f"x{i}" for i in range(count)]
+
+
+def _name(leaf: Any, path: Path) -> str:
+    """Such as params['w']."""
+    return str(path[0]) + "".join(f"[{key!r}]" for key in path[1:])

@@ -1,0 +1,129 @@
+"""The ways to hand over a gradient, each as the same two functions."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...core import Array
+from ...core.containers import is_container, leaves
+from .claim import on_host
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Form:
+    """`outputs(*args)` is a list of f's results, and `gradients(upstreams, *args)` the claim."""
+
+    outputs: Function
+    gradients: Function
+    functions: tuple[Function, ...]  # the user's own, with f first
+    takes_upstream: bool = False
+    library: str = ""  # whose backward pass it is, if not the user's
+
+
+def returned(result: Any, by: str) -> Any:
+    """A function's result, which cannot be None."""
+    if result is None:
+        raise TypeError(f"{by} returned None: is a `return` missing?")
+    return result
+
+
+def real(value: Any) -> Array:
+    """A result as a NumPy array."""
+    array = on_host(value)
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"f and its gradient must be real numbers, and one is {value!r:.60}")
+    return array
+
+
+def value_and_rest(result: Sequence[Any]) -> tuple[Any, Any]:
+    """f's value and its derivatives. The value comes first, or after a container of them."""
+    if len(result) > 2:
+        return result[0], tuple(result[1:])
+    turned = isinstance(result[0], dict | tuple) and not is_container(result[1])
+    return (result[1], result[0]) if turned else (result[0], result[1])
+
+
+def with_derivative(f: Function, derivative: Function | bool, keyword: str) -> Form:
+    """`grad=` or `jac=`: a function of f's arguments, or True if f returns it after its value."""
+    check = _scalar if keyword == "grad" else _array
+
+    def pair(*args: Any) -> tuple[Any, Any]:
+        result = returned(f(*args), "f")
+        if not isinstance(result, tuple | list) or len(result) < 2:
+            raise TypeError(
+                f"with {keyword}=True, f must return (value, derivative). If another function "
+                f"gives the derivative, pass that: gradcheck(f, x, {keyword}=df)"
+            )
+        return value_and_rest(result)
+
+    if not callable(derivative):
+        return Form(lambda *args: [check(pair(*args)[0])], lambda _, *args: pair(*args)[1], (f,))
+    return Form(
+        lambda *args: [check(returned(f(*args), "f"))],
+        lambda _, *args: returned(derivative(*args), keyword),
+        (f, derivative),
+    )
+
+
+def with_backward(forward: Function, backward: Function) -> Form:
+    """A layer: its backward takes the upstream, then the cache or else forward's arguments."""
+
+    def split(*args: Any) -> tuple[list[Any], list[Any]]:
+        result = returned(forward(*args), "forward")
+        if not isinstance(result, tuple):
+            return [result], []
+        if len(result) > 2 and not isinstance(result[-1], tuple | list | dict):
+            return [result[0]], list(result[1:])  # a cache that is not packed up
+        return list(result[:-1]), [result[-1]]
+
+    def gradients(upstreams: Sequence[Any], *args: Any) -> Any:
+        outputs, cache = split(*args)  # a layer that is an object keeps its cache in itself
+        for rest in [cache, args, [*cache, *args]] if cache else [args, [*outputs, *args], []]:
+            if _takes(backward, len(upstreams) + len(rest)):
+                return returned(backward(*upstreams, *rest), "backward")
+        raise TypeError(
+            "backward must be backward(upstream, cache) if forward returns (out, cache), and "
+            f"backward(upstream, *args) if it returns out. It takes {inspect.signature(backward)}"
+        )
+
+    def outputs(*args: Any) -> list[Any]:
+        return [_array(output) for output in split(*args)[0]]
+
+    return Form(outputs, gradients, (forward, backward), takes_upstream=True)
+
+
+def _takes(function: Function, count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)  # it has no signature: just call it
+    return True
+
+
+def _array(result: Any) -> Any:
+    nested = isinstance(result, tuple) and any(on_host(leaf).ndim for leaf in leaves(result))
+    if nested or isinstance(result, dict):
+        raise ValueError(
+            f"f must return one array, and it returned a {type(result).__name__}. If that is "
+            "(value, derivative), pass grad=True or jac=True; if it is (out, cache), backward="
+        )
+    return result
+
+
+def _scalar(result: Any) -> Any:
+    if isinstance(result, tuple | dict):
+        raise ValueError(
+            f"with grad=, f must return a scalar, and it returned a {type(result).__name__}. For "
+            "(value, gradient), call gradcheck(f, x, grad=True); for (out, cache), "
+            "gradcheck(forward, x, backward=backward)"
+        )
+    if real(result).size != 1:
+        raise ValueError(
+            f"with grad=, f must return a scalar, and it returned shape {real(result).shape}. For "
+            "a Jacobian, call gradcheck(f, x, jac=J); for a layer, gradcheck(f, x, backward=df). "
+            "With grad=True, the value comes first"
+        )
+    return result

@@ -1,0 +1,245 @@
+"""Hold a claimed gradient against measured slopes, and reach a verdict."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ...core import Array
+from ..inputs.claim import Claim, value_or_nan
+from .differences import UNMEASURED, Estimate, Line, measure, scales
+from .noise import hidden_noise, noise_of, with_own_noise
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+GROUPS = 8  # of entries, each probed along two directions
+ONE_BY_ONE = 256  # if groups leave a doubt, up to this many entries are then probed one by one
+SKIPPED = 9  # short steps, which only a kink close by or a wrong claim makes necessary
+PRECISE = 1e-6  # a relative error at which a slope that agrees needs no shorter steps
+MAX_PROBES = 160  # of groups, counting the halves of those that left a doubt
+RESOLUTION = 1e-3  # a pass needs every entry known to this fraction of the largest
+NEGLIGIBLE = 1e-9  # where f is constant it has no scale, and a slope this small counts as zero
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """The claimed and the measured slope along one line: a single entry, or a mix of many."""
+
+    line: Line
+    claimed: float
+    measured: Estimate
+    allowance: float
+
+    @property
+    def miss(self) -> float:
+        """The distance between the two slopes."""
+        return abs(self.claimed - self.measured.slope)
+
+    @property
+    def agrees(self) -> bool:
+        """Whether errors of measurement and of rounding can explain the miss."""
+        return self.miss <= self.allowance
+
+    @property
+    def wrong(self) -> bool:
+        """Whether the claim is surely wrong."""
+        found = self.measured
+        if found.gap or not math.isfinite(found.error):
+            return False  # several kinks can add up to any slope, each by its own convention
+        # If f hardly moved, a steep slope over a short stretch could hide in its last digit.
+        imprecise = self.line.movement(found.step) < 50 * found.roundoff * found.step
+        return self.miss > self.allowance + (1000 * found.roundoff if imprecise else 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A verdict, and the probe that shows it best."""
+
+    verdict: Verdict
+    probe: Probe | None = None
+    reason: str | None = None  # why it is inconclusive, or "zero" for a pass at a flat point
+
+
+class Comparison:
+    """One claim under examination. `probes` holds all that has been measured.
+
+    With fewer `groups` it is a second opinion: it looks for an error, and pursues no mere doubt.
+    """
+
+    def __init__(self, claim: Claim, one_by_one: int = ONE_BY_ONE, groups: int = GROUPS) -> None:
+        self.claim, self.x, self.gradient = claim, claim.layout.x, claim.gradient
+        self.evaluations = 0
+        self.sizes = scales(self.x)
+        self.entries = np.flatnonzero(np.isfinite(self.x))  # an inf in x is a mask, with no slope
+        self.groups, self.too_many = groups, self.entries.size > one_by_one
+        self.grouped = False  # whether the verdict rests on groups
+        self.random = np.random.default_rng(2)
+        self.probes: list[Probe] = []
+        self.value = self.f(self.x.copy())
+        self.noise = claim.last_digit
+        self.largest = np.max(np.abs(self.gradient), where=np.isfinite(self.gradient), initial=0)
+        self.outcome = self._decide()
+
+    def f(self, point: Array) -> float:
+        """The claim's function, which is NaN outside its domain."""
+        self.evaluations += 1
+        return value_or_nan(self.claim.f, point)
+
+    def probe(self, entries: Array, weights: Array = None) -> Probe:
+        """Measure one entry, or several at once with the given or with random weights."""
+        if weights is None:
+            weights = np.ones(1) if entries.size == 1 else self._random_weights(entries.size)
+        line = Line(self.f, self.x, self.value, entries, weights)
+        # Under random signs, the entries' rounding errors add in quadrature.
+        rounding = np.hypot.reduce(self.claim.rounding[entries] * weights, initial=0)
+        claimed = float(self.gradient[entries] @ weights)
+        steps = line.steps(self.sizes)
+        # The first probe tries every step. If all is well there, the others can start higher.
+        trusted = bool(self.probes) and self.probes[0].agrees
+        found = measure(line, steps[SKIPPED:], self.noise) if trusted else UNMEASURED
+        precise = found.trouble == "noise" or found.error < PRECISE * abs(found.slope)
+        if not (precise and abs(claimed - found.slope) <= found.error + rounding):
+            found = measure(line, steps, self.noise)
+        if abs(claimed - found.slope) > found.error + rounding:
+            found = with_own_noise(line, found)
+        self.probes.append(Probe(line, claimed, found, found.error + float(rounding)))
+        return self.probes[-1]
+
+    def _random_weights(self, count: int) -> Array:
+        return self.random.choice([-1, 1], count) * self.random.uniform(0.5, 1, count)
+
+    def _decide(self) -> Outcome:
+        if math.isnan(self.value) or not self.entries.size:
+            return Outcome("inconclusive", reason="non-finite")
+        if not self._repeatable():
+            return Outcome("inconclusive", reason="random")
+        self.noise = noise_of(self.f, self.x, self.value, self.sizes, self.noise)
+        outcome = first = self._survey()
+        for _ in range(3):
+            if outcome.verdict != "fail" or not (probe := outcome.probe):
+                break
+            if not self._repeatable():  # a small random mask can come out the same many times
+                return Outcome("inconclusive", reason="random")
+            steps = probe.line.steps(self.sizes)
+            if hidden := hidden_noise(probe.line, steps, probe.measured, probe.claimed, self.noise):
+                self.noise = hidden  # a part of f is rounded: does the miss outlast that noise?
+                outcome = self._survey()
+            elif outcome is first or not probe.miss < 10 * probe.allowance:
+                return Outcome("fail", self._narrowed(probe))
+        return first if outcome is first else Outcome("inconclusive", first.probe, "rounded")
+
+    def _repeatable(self) -> bool:
+        """A sum over threads may differ in its last digits. More than that is randomness."""
+        changes = (abs(self.f(self.x.copy()) - self.value) for _ in range(6))
+        return all(change <= 16 * self.claim.last_digit for change in changes)
+
+    def _survey(self) -> Outcome:
+        self.probes = []
+        finite = np.isfinite(self.gradient[self.entries])
+        non_finite = [self.probe(np.array([entry])) for entry in self.entries[~finite][:8]]
+        for probe in non_finite:
+            steep = math.isinf(probe.claimed) and probe.measured.trouble == "kink"
+            if not steep and probe.measured.trouble != "edge":
+                return Outcome("fail", probe)
+        entries = self.entries[finite]
+        self.grouped = entries.size > 2 * self.groups
+        doubts = self._in_groups(entries) if self.grouped else self._one_by_one(entries)
+        worth_it = self.groups == GROUPS or any(probe.wrong for probe in doubts)
+        if doubts and worth_it and self.grouped and not (self.too_many or self._is_stationary()):
+            self.grouped, self.probes = False, list(non_finite)
+            doubts = self._one_by_one(entries)
+        if wrong := [probe for probe in self.probes if probe.wrong]:
+            return Outcome("fail", max(wrong, key=lambda probe: probe.miss))
+        if not (doubts := non_finite + doubts):
+            return Outcome("pass", self._worst_entry())
+        if self._is_stationary():
+            return Outcome("pass", max(self.probes, key=lambda probe: probe.miss), "zero")
+        doubt = max(doubts, key=lambda probe: (-probe.line.entries.size, probe.allowance))
+        return Outcome("inconclusive", doubt, self._reason(doubt))
+
+    def _worst_entry(self) -> Probe:
+        """After a pass. One entry says more to a reader than a mix, so measure the steepest."""
+        worst = max(self.probes, key=lambda probe: probe.miss)
+        if (entries := worst.line.entries).size == 1:
+            return worst
+        single = self.probe(entries[[np.argmax(np.abs(self.gradient[entries]))]])
+        return single if single.agrees else worst
+
+    def _settled(self, probe: Probe) -> Array:
+        """For each entry of a probe, whether the probe confirms it finely enough."""
+        fine = probe.allowance <= RESOLUTION * self.largest * np.abs(probe.line.weights)
+        return fine & probe.agrees
+
+    def _one_by_one(self, entries: Array) -> list[Probe]:
+        """Probe each entry, and return the probes that leave a doubt."""
+        probes = [self.probe(np.array([entry])) for entry in entries]
+        return [probe for probe in probes if not self._settled(probe).all()]
+
+    def _in_groups(self, entries: Array) -> list[Probe]:
+        """Probe entries of like slope together, so that no large one can drown a small one."""
+        by_slope = entries[np.argsort(np.abs(self.gradient[entries]), kind="stable")]
+        queue = deque(group for group in np.array_split(by_slope, self.groups) if group.size)
+        budget = MAX_PROBES if self.too_many and self.groups == GROUPS else 0
+        doubts, promised = [], 2 * len(queue)
+        while queue:
+            probes = self._both_ways(group := queue.popleft())
+            if any(probe.wrong for probe in probes):
+                return probes
+            left = group[~np.any([self._settled(probe) for probe in probes], axis=0)]
+            if not left.size:
+                continue
+            if group.size == 1 or promised >= budget or self._is_stationary():
+                doubts.append(probes[0])
+                continue
+            # One entry on a kink, or of another scale, spoils its whole group: set it apart.
+            by_size = left[np.argsort(np.abs(self.x[left]), kind="stable")]
+            halves = [half for half in np.array_split(by_size, 2) if half.size]
+            if doubts:
+                queue.extend(halves)
+            else:  # go straight down to one entry, so that the report can name it
+                queue.extendleft(halves)
+            promised += 4
+        return doubts
+
+    def _both_ways(self, group: Array) -> list[Probe]:
+        """Move a group's entries by like amounts, and then each by its own size."""
+        if group.size == 1:
+            return [self.probe(group)]
+        relative = self._random_weights(group.size) * self.sizes[group] / self.sizes[group].max()
+        return [self.probe(group), self.probe(group, relative)]
+
+    def _narrowed(self, probe: Probe) -> Probe:
+        """Bisect a wrong group, for as long as one half of it is still surely wrong."""
+        while (count := probe.line.entries.size) > 1:
+            entries, weights = probe.line.entries, probe.line.weights
+            halves = (
+                self.probe(entries[half], weights[half] if half.size > 1 else None)
+                for half in np.array_split(np.arange(count), 2)
+            )
+            if (narrower := next((half for half in halves if half.wrong), None)) is None:
+                break
+            probe = narrower
+        return probe
+
+    def _is_stationary(self) -> bool:
+        """Whether claim and measurement are both zero, compared with f's slopes close by."""
+        probes = self.probes
+        if not all(p.agrees and p.allowance < math.inf for p in probes):
+            return False
+        worst = max(probe.allowance for probe in probes)
+        nearby = max(p.line.movement(p.measured.step) / p.measured.step for p in probes)
+        if self.largest <= np.max(self.claim.rounding[self.entries]) or not self.claim.last_digit:
+            constant = max(probe.measured.error for probe in probes) <= NEGLIGIBLE
+            return self.largest <= worst and (constant or worst <= RESOLUTION * nearby)
+        # The claim may be small, yet not zero: only a far finer measurement settles that.
+        return self.largest <= worst <= RESOLUTION**2 * nearby
+
+    def _reason(self, probe: Probe) -> str:
+        found = probe.measured
+        if not found.gap and 2 * found.error < probe.allowance < math.inf:
+            return "unsteady"  # the claim's own rounding is the larger part
+        if found.trouble == "noise" and math.isnan(probe.line.movement(64 * found.step)):
+            return "edge"
+        return found.trouble

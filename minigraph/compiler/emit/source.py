@@ -1,0 +1,333 @@
+"""Lay a program out as a Python function: its lines, its names, and the life of its arrays."""
+
+import builtins
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...core import Node
+from ...core.containers import children, is_container, with_children
+from ...ops import BUILT_IN
+from ...ops.indexing import ARRAY
+from ..passes.program import EFFECTS, LARGE, Program, Step, is_fresh
+from ..trace.recording import Recording
+from . import spelling
+from .spelling import ATOM, INFIX, Names, Text
+
+MAX_NESTED = 6  # ops in one expression, before a part of it gets a name
+# These are never part of an expression.
+STATEMENTS = (*EFFECTS, "scatter_add", "add_at", "zeros", "empty", "buffer", "leaf")
+
+
+@dataclass(frozen=True)
+class Code:
+    """Generated source, and the function that it defines."""
+
+    source: str
+    run: Callable[..., Any]
+
+
+@dataclass
+class _Line:
+    """A step with a name of its own, and the other named steps that its expression reads."""
+
+    step: Step
+    reads: list[Step]
+    frees: list[Step] = field(default_factory=list)
+
+
+def write(program: Program, name: str, recording: Recording) -> Code:
+    """Write the source, and define the function."""
+    writer = _Writer(program, recording.on_device)
+    name = writer.names.new(name if name.isidentifier() else "compiled")
+    source = writer.function(name, recording.result)
+    namespace = writer.names.namespace
+    exec(builtins.compile(source, f"<mg.compile {name}>", "exec"), namespace)
+    # Popping it breaks the cycle, so that an evicted trace is freed at once.
+    return Code(source, namespace.pop(name))
+
+
+class _Writer:
+    def __init__(self, program: Program, on_device: bool) -> None:
+        self.program, self.on_device, self.names = program, on_device, Names()
+        self.name = {step: self.names.new(step.hint) for step in program.arguments}
+        self.older_names: dict[Step, list[str]] = {}  # of an array that was overwritten
+        self.lines = self._split_into_lines()
+        self.owner = self._owners()
+        self.last_read = self._last_reads()
+
+    def _split_into_lines(self) -> list[_Line]:
+        """A step that is used once joins the expression that uses it, unless it is notable."""
+        uses = Counter([source for step in self.program.steps for source in step.inputs])
+        outputs, lines = set(self.program.outputs), []
+        assigned = {step.inputs[1] for step in self.program.steps if _is_written_in_place(step)}
+        nested: dict[Step, tuple[int, list[Step]]] = {}
+        for step in self.program.steps:
+            if step.op in ("input", "constant"):
+                continue
+            count, reads = 1, []
+            for source in step.inputs:
+                inner_count, inner_reads = nested.pop(source, (0, [source]))
+                count += inner_count
+                reads += inner_reads
+            alone = step.stands_out or step.op in STATEMENTS or step in outputs
+            overwritable = bool(step.shape) and step.size >= LARGE and is_fresh(step)
+            overwritable &= step not in assigned
+            if uses[step] == 1 and count < MAX_NESTED and not alone and not overwritable:
+                nested[step] = count, reads
+            else:
+                lines.append(_Line(step, reads))
+        return lines
+
+    def _owners(self) -> dict[Step, Step]:
+        """For each step, the one whose memory it views: itself, unless it is a view."""
+        owner: dict[Step, Step] = {}
+        for step in self.program.steps:
+            is_view = step.inputs and not is_fresh(step) and step.op not in ("custom", *EFFECTS)
+            is_view = is_view and self._is_array(step)
+            owner[step] = owner[step.inputs[0]] if is_view else step
+        return owner
+
+    def _is_array(self, step: Step) -> bool:
+        """NumPy gives `p[0]` as a number of its own, and CuPy as a view of p."""
+        return bool(step.shape) or self.on_device
+
+    def _last_reads(self) -> dict[Step, int]:
+        """The last line to read each array's memory. Large arrays are let go after their own."""
+        last, last_by_name, end = {}, {}, len(self.lines)
+        for number, reads in enumerate([*(x.reads for x in self.lines), self.program.outputs]):
+            for step in reads:
+                if self._is_array(step):
+                    last_by_name[step] = last[self.owner[step]] = number
+        for step in self.program.steps:
+            if step.op == "custom":  # its result may be a view of any input, so all must last
+                last.update((self.owner[source], end) for source in step.inputs)
+        for line in self.lines:
+            number = last_by_name.get(line.step, end)
+            owner = self.owner[line.step]
+            if (
+                number < end
+                and owner.size >= LARGE
+                and owner.op not in ("input", "constant", "leaf")
+            ):
+                self.lines[number].frees.append(line.step)
+        return last
+
+    def function(self, name: str, result: Any) -> str:
+        """The whole source."""
+        body: list[str] = []
+        in_backward, indent = False, ""
+        has_loops = any(line.step.op == "for" for line in self.lines)
+        for number, line in enumerate(self.lines):
+            step = line.step
+            if step.gradient_of and (indent or not has_loops) and not in_backward:
+                comment = f"{indent}# backward: d_x is the gradient with respect to x"
+                body += [""] * bool(body) + [comment]
+                in_backward = True
+            statements = self._statements(step, number)
+            if step.shape and step.op not in STATEMENTS and not indent:
+                statements[0] += f"  # {step.shape}"
+            indent = "" if step.op == "end" else indent
+            if not indent and (freed := self._freed(line)):
+                statements.append(f"del {', '.join(freed)}")
+            body += [indent + statement for statement in statements]
+            indent = "    " if step.op == "for" else indent
+        body.append(f"return {self._result(result, iter(self._outputs()))}")
+        arguments = self.program.arguments
+        kinds = [f"# {self.name[x]}: {x.dtype.name}{list(x.shape) or ''}" for x in arguments]
+        head = f"def {name}({', '.join(self.name[x] for x in arguments)}):"
+        return "\n".join([head, *(line and f"    {line}" for line in kinds + body), ""])
+
+    def _freed(self, line: _Line) -> list[str]:
+        """All the names of the arrays that die here, unless the result lives on in one."""
+        names = [name for x in line.frees for name in (*self.older_names.get(x, ()), self.name[x])]
+        living = {self.name.get(line.step), *self.older_names.get(line.step, ())}
+        return [name for name in names if name not in living] * (line is not self.lines[-1])
+
+    def _text(self, step: Step, user: Step | None = None) -> Text:
+        if step in self.name:
+            return Text(self.name[step])
+        if step.op == "constant":
+            return spelling.constant(step, user, self.names)
+        operands = [self._text(source, step) for source in step.inputs]
+        if self.on_device and (
+            step.op in ("stack", "where", "scatter_add") or ARRAY in step.params.get("key", ())
+        ):
+            return self._as_the_graph_does(step, operands)
+        return spelling.expression(step, operands, self.names)
+
+    def _as_the_graph_does(self, step: Step, operands: list[Text]) -> Text:
+        """On a GPU, the primitive's own function checks indices and moves numbers over."""
+        params = {"primitive": BUILT_IN[step.op], "params": step.params}
+        custom = Step("custom", step.inputs, params, step.shape, step.dtype)
+        return spelling.expression(custom, operands, self.names)
+
+    def _statements(self, step: Step, number: int) -> list[str]:
+        if step.op in EFFECTS:
+            return self._effect(step)
+        spare = next((x for x in step.inputs if self._is_spare(x, step, number)), None)
+        if spare and _takes_out(step) and step.size >= LARGE:
+            return [self._overwriting(step, spare)]
+        if step.op == "add_at" and spare is step.inputs[0]:
+            self._renamed(step, spare, keeps_name=True)
+            return [self._scatter(self.name[step], step, step.inputs[1:])]
+        value = self._value(step)
+        statements = [f"{self._named(step)} = {value}"]
+        if step.op == "add_at" or self._scatters_here(step):
+            inputs = step.inputs[step.op == "add_at" :]
+            statements.append(self._scatter(self.name[step], step, inputs))
+        return statements
+
+    def _effect(self, step: Step) -> list[str]:
+        params = step.params
+        if step.op == "require_finite":
+            return [self._text(step).code]
+        if step.op == "for":
+            return [
+                f"for start in range(0, {params['length']}, {params['rows']}):",
+                f"    rows = slice(start, start + {params['rows']})  # a block fits in the cache",
+            ]
+        if step.op == "end":
+            return []
+        target, value = (self._text(source).code for source in step.inputs)
+        target += f"[{spelling.index(params['key'], [])}]" if params.get("key") else ""
+        symbol = "=" if step.op == "store" or params.get("assigns") else "+="
+        target += "[rows]" * (step.op == "add_rows")
+        if _is_written_in_place(step) and (last := step.inputs[1]) not in self.name:
+            operands = ", ".join(self._text(source, last).code for source in last.inputs)
+            return [f"np.{last.op}({operands}, out={target})"]
+        return [f"{target} {symbol} {value}"]
+
+    def _named(self, step: Step) -> str:
+        origin = step.gradient_of
+        hint = f"d_{self.name.get(origin) or spelling.noun(origin)}" if origin else None
+        self.name[step] = self.names.new(hint or spelling.noun(step))
+        return self.name[step]
+
+    def _renamed(self, step: Step, spare: Step, keeps_name: bool) -> str:
+        """Name a result that takes over another array's memory."""
+        older = self.older_names.get(spare, [])
+        self.older_names[step] = older if keeps_name else [*older, self.name[spare]]
+        self.name[step] = self.name[spare] if keeps_name else self._named(step)
+        return self.name[step]
+
+    def _overwriting(self, step: Step, spare: Step) -> str:
+        """Put the result in an operand's memory, which is still in the cache."""
+        operands, old = [self._text(source, step).code for source in step.inputs], self.name[spare]
+        keeps_name = not any(x.stands_out or x.gradient_of for x in (step, spare))
+        name = self._renamed(step, spare, keeps_name)
+        if step.op in ("add", "multiply") and spare is not step.inputs[0]:
+            operands.reverse()
+        if (
+            keeps_name
+            and step.op in ("add", "subtract", "multiply", "divide")
+            and operands[0] == old
+        ):
+            return f"{old} {INFIX[step.op][0]}= {operands[1]}"
+        return f"{f'{name} = ' * (not keeps_name)}np.{step.op}({', '.join(operands)}, out={old})"
+
+    def _value(self, step: Step) -> str:
+        """The right-hand side of a step's first statement."""
+        dtype = f"np.{step.dtype.type.__name__}"
+        if step.op == "leaf":
+            return f"{self.names.of(step.params['node'], f'{step.hint or step.op}_node')}.raw"
+        if step.op == "zeros" and not step.shape:
+            return f"{dtype}(0)"
+        if step.op in ("buffer", "empty"):
+            return f"np.empty({step.shape}, {dtype})"
+        if step.op == "zeros" or self._scatters_here(step):
+            order = ", order='F'" if "order" in step.params else ""
+            return f"np.zeros({step.shape}, {dtype}{order})"
+        if step.op == "add_at":
+            return f"{self._text(step.inputs[0]).within(ATOM)}.copy('K')"
+        return self._text(step).code
+
+    def _scatters_here(self, step: Step) -> bool:
+        """Whether a scatter is written out. The op's own function is faster for repeated rows."""
+        if step.op != "scatter_add" or self.on_device:
+            return False
+        return len(step.inputs) > len(step.shape) or _never_repeats(step.inputs[1:])
+
+    def _is_spare(self, array: Step, result: Step, number: int) -> bool:
+        """Whether the array is ours, is never read again, and can hold the result."""
+        ours = is_fresh(array) and array in self.name and self.last_read.get(array) == number
+        return ours and (array.shape, array.dtype) == (result.shape, result.dtype)
+
+    def _scatter(self, name: str, step: Step, inputs: tuple[Step, ...]) -> str:
+        values, *arrays = inputs
+        if values.op == "broadcast_to" and not values.inputs[0].shape and values not in self.name:
+            values = values.inputs[0]  # only a number: np.add.at misreads a smaller array
+        key, value = step.params["key"], self._text(values).code
+        where = spelling.index(key, [self._text(array) for array in arrays])
+        if step.params.get("assigns") or (step.op == "scatter_add" and _never_repeats(arrays)):
+            return f"{name}[{where}] = {value}"
+        return (
+            f"np.add.at({name}, np.s_[{where}], {value})"
+            if arrays
+            else f"{name}[{where}] += {value}"
+        )
+
+    def _outputs(self) -> list[str]:
+        """Each output in memory of its own: never an argument's, a constant's or another's."""
+        codes, given = [], set[Step]()
+        for step in self.program.outputs:
+            owner, text = self.owner[step], self._text(step)
+            is_own = _is_whole(step) and owner not in given
+            given.add(owner)
+            if self._is_array(step):
+                codes.append(text.code if is_own else f"{text.within(ATOM)}.copy()")
+            else:
+                codes.append(
+                    f"{text.code}[()]" if step.op in ("scatter_add", "add_at") else text.code
+                )
+        return codes
+
+    def _result(self, tree: Any, outputs: Any) -> str:
+        if isinstance(tree, Node):
+            return str(next(outputs))
+        if not is_container(tree) or tree is None:
+            return self._literal(tree)
+        items = {key: self._result(child, outputs) for key, child in children(tree).items()}
+        if isinstance(tree, dict):
+            return "{" + ", ".join(f"{self._literal(key)}: {items[key]}" for key in items) + "}"
+        listed = ", ".join(items.values())
+        if type(tree) in (list, tuple):
+            return f"[{listed}]" if type(tree) is list else f"({listed}{',' * (len(tree) == 1)})"
+        blank = functools.partial(with_children, with_children(tree, [None] * len(items)))
+        return f"{self.names.of(blank, type(tree).__name__)}([{listed}])"
+
+    def _literal(self, value: Any) -> str:
+        is_simple = value is None or type(value) in (bool, int, str)
+        return repr(value) if is_simple else self.names.of(value, "static")
+
+
+def _is_written_in_place(step: Step) -> bool:
+    """Whether a block's last op can write straight into the rows of the whole array."""
+    is_assigned = step.op == "add_rows" and step.params.get("assigns", False)
+    return is_assigned and _takes_out(step.inputs[1])
+
+
+def _takes_out(step: Step) -> bool:
+    return spelling.is_ufunc(step) and step.op != "power"  # `**` has short cuts that np.power lacks
+
+
+def _is_whole(step: Step) -> bool:
+    """Whether a step is a new array, or a rearrangement of all of one."""
+    while step.op in ("transpose", "reshape"):
+        step = step.inputs[0]
+    return is_fresh(step)
+
+
+def _never_repeats(arrays: Sequence[Step]) -> bool:
+    """Whether no position can come twice: one index array is known to differ everywhere."""
+    if all(array.dtype == bool for array in arrays) and len(arrays) <= 1:
+        return True
+    if any(array.dtype == bool for array in arrays):
+        return False
+    whole = np.broadcast_shapes(*(array.shape for array in arrays))
+    known = (x.known for x in arrays if x.known is not None and x.shape == whole)
+    return any((values >= 0).all() and np.unique(values).size == values.size for values in known)

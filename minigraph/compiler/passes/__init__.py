@@ -1,0 +1,1 @@
+"""The compiler package: passes."""

@@ -1,0 +1,178 @@
+"""Rewrites that remove work and change no result, inf and NaN included.
+
+So x * 0 and x - x stay, since x may be inf, and so does x + 0, since x may be -0.
+"""
+
+import numpy as np
+
+from ...core import Kind
+from ...core.arrays import all_finite, is_sparse
+from ...ops import BUILT_IN
+from .program import Builder, Step, table
+
+# Constants
+
+
+def fold_constants(build: Builder, step: Step) -> Step | None:
+    """Compute now what would be the same on every call."""
+    for source in step.inputs:
+        if source.known is None:
+            return None
+    op = step.params["primitive"] if step.op == "custom" else BUILT_IN.get(step.op)
+    if op is None:
+        return None
+    params = step.params["params"] if step.op == "custom" else step.params
+    return build.constant(op.compute([source.known for source in step.inputs], params))
+
+
+def uniform_constant(build: Builder, step: Step) -> Step | None:
+    """An array of one number is that number broadcast, which later rewrites can see through."""
+    values = step.known
+    if not step.shape or not step.size or is_sparse(values):
+        return None
+    first, last = values[(0,) * values.ndim], values[(-1,) * values.ndim]
+    if first != last or (values != first).any() or (first == 0 and np.signbit(values).any()):
+        return None
+    return build.stretched(build.constant(first), step.shape)
+
+
+def settled_guard(build: Builder, step: Step) -> Step | None:
+    """A finite constant needs no test on every call."""
+    (x,) = step.inputs
+    return x if x.known is not None and all_finite(x.known) else None
+
+
+# Needless broadcasts and reshapes
+
+
+def unchanged(build: Builder, step: Step) -> Step | None:
+    """An op that gives its input back."""
+    x = step.inputs[0]
+    return x if (x.shape, x.dtype) == (step.shape, step.dtype) else None
+
+
+def broadcast_last(build: Builder, step: Step) -> Step | None:
+    """NumPy broadcasts by itself: work on the small arrays, and stretch only the result."""
+    if not step.shape or all(source.op != "broadcast_to" for source in step.inputs):
+        return None
+    small = [x.inputs[0] if x.op == "broadcast_to" else x for x in step.inputs]
+    return build.stretched(build.make(step.op, *small, like=step, **step.params), step.shape)
+
+
+def merged_shapes(build: Builder, step: Step) -> Step | None:
+    """Of two reshapes in a row, or two broadcasts, only the second matters."""
+    (x,) = step.inputs
+    if x.op != step.op:
+        return None
+    return build.make(step.op, *x.inputs, like=step, shape=step.shape)
+
+
+def broadcast_constant(build: Builder, step: Step) -> Step | None:
+    """A broadcast constant is known, and stays a broadcast so that it takes no memory."""
+    (x,) = step.inputs
+    return build.stretched(x, step.shape) if x.known is not None and step.known is None else None
+
+
+def merged_transposes(build: Builder, step: Step) -> Step | None:
+    """Two transposes are one, and one that moves nothing is none."""
+    (x,), axes = step.inputs, step.params["axes"]
+    if x.op == "transpose":
+        axes = tuple(x.params["axes"][i] for i in axes)
+        return build.make("transpose", *x.inputs, like=step, axes=axes)
+    return x if list(axes) == sorted(axes) else None
+
+
+def merged_indices(build: Builder, step: Step) -> Step | None:
+    """x[i][j] is x[i, j]."""
+    x = step.inputs[0]
+    if x.op != "getitem" or not (is_plain_position(x) and is_plain_position(step)):
+        return None
+    return build.make("getitem", x.inputs[0], like=step, key=x.params["key"] + step.params["key"])
+
+
+def is_plain_position(step: Step) -> bool:
+    """Whether an index consists of whole numbers only."""
+    return all(type(part) is int for part in step.params["key"])
+
+
+# Algebra
+
+
+def _as_result(build: Builder, x: Step, step: Step) -> Step | None:
+    return build.stretched(x, step.shape) if x.dtype == step.dtype else None
+
+
+def neutral_operand(build: Builder, step: Step) -> Step | None:
+    """x * 1, 1 * x, x / 1 and x ** 1 are x."""
+    x, y = step.inputs
+    if y.known is not None and y.equals(1):
+        return _as_result(build, x, step)
+    if x.known is not None and step.op == "multiply" and x.equals(1):
+        return _as_result(build, y, step)
+    return None
+
+
+def squaring(build: Builder, step: Step) -> Step | None:
+    """x ** 2 is x * x, which is faster."""
+    x, y = step.inputs
+    is_square = y.equals(2) and x.dtype == step.dtype
+    return build.make("multiply", x, x, like=step) if is_square else None
+
+
+def zeroth_power(build: Builder, step: Step) -> Step | None:
+    """x ** 0 is 1, even for an inf or a NaN."""
+    is_one = step.inputs[1].equals(0)
+    return build.stretched(build.constant(step.dtype.type(1)), step.shape) if is_one else None
+
+
+def double_negative(build: Builder, step: Step) -> Step | None:
+    """-(-x) is x."""
+    (x,) = step.inputs
+    return x.inputs[0] if x.op == "negative" else None
+
+
+def added_negative(build: Builder, step: Step) -> Step | None:
+    """x + (-y) is x - y, and x - (-y) is x + y."""
+    x, y = step.inputs
+    if y.op == "negative" and y.dtype.kind == "f":
+        opposite = "subtract" if step.op == "add" else "add"
+        return build.make(opposite, x, *y.inputs, like=step)
+    if x.op == "negative" and x.dtype.kind == "f" and step.op == "add":
+        return build.make("subtract", y, *x.inputs, like=step)
+    return None
+
+
+def decided_choice(build: Builder, step: Step) -> Step | None:
+    """A `where` whose condition is a constant."""
+    condition, x, y = step.inputs
+    if condition.known is None or condition.shape:
+        return None
+    return _as_result(build, x if condition.known else y, step)
+
+
+def decided_conjunction(build: Builder, step: Step) -> Step | None:
+    """mask & False is False, and mask & True is the mask."""
+    for x, y in (step.inputs, step.inputs[::-1]):
+        if y.known is not None and not y.shape and x.dtype == y.dtype == bool:
+            return _as_result(build, x if y.known else y, step)
+    return None
+
+
+SIMPLIFY = table(
+    (unchanged, [Kind.IDENTITY, "astype", "reshape", "broadcast_to"]),
+    (broadcast_last, [Kind.ELEMENTWISE]),
+    (fold_constants, [*{*Kind} - {Kind.LAYOUT}, "reshape", "transpose"]),
+    (uniform_constant, ["constant"]),
+    (settled_guard, ["require_finite"]),
+    (merged_shapes, ["reshape", "broadcast_to"]),
+    (broadcast_constant, ["broadcast_to"]),
+    (merged_transposes, ["transpose"]),
+    (merged_indices, ["getitem"]),
+    (neutral_operand, ["multiply", "divide", "power"]),
+    (squaring, ["power"]),
+    (zeroth_power, ["power"]),
+    (double_negative, ["negative"]),
+    (added_negative, ["add", "subtract"]),
+    (decided_choice, ["where"]),
+    (decided_conjunction, ["bitwise_and"]),
+)

@@ -1,0 +1,134 @@
+"""The two forms of a composite: the textbook's formula, and the rearrangement that is computed.
+
+A graph holds only the second. Each call remembers the first, so that a view can show it instead.
+"""
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from . import Array, Node, Sweep, graph, tick
+from .arrays import all_finite, read_only, to_device_of, to_host
+from .checks import while_rules_run
+from .tracing import GROUP, Group
+
+
+class Textbook:
+    """`formula(*operands)` is what one call of a composite stands for, and `result` what it gave.
+
+    Nodes point to their call, so it holds them weakly: a cycle would keep big arrays alive.
+    """
+
+    __slots__ = ("_operands", "formula", "purposes", "result")
+    result: Callable[[], Any]
+
+    def __init__(self, formula: Callable[..., Node], operands: tuple[Node, ...]) -> None:
+        self.formula, self._operands = formula, list(map(weakref.ref, operands))
+        self.purposes: dict[int, str] = {}  # of the guards, by the time of their birth
+
+    @property
+    def operands(self) -> list[Any]:
+        """The nodes that the formula takes."""
+        return [operand() for operand in self._operands]
+
+
+def rearranged(formula: Callable[..., Node], safe: Callable[..., Node], *operands: Node) -> Node:
+    """In a composite, compute `safe(*operands)`, and record that it means `formula(*operands)`."""
+    call: Any = GROUP.get()
+    call.textbook = Textbook(formula, operands)
+    result = safe(*operands)
+    call.textbook.result = weakref.ref(result)
+    return result
+
+
+def guard(node: Node, purpose: str) -> Node:
+    """In a safe form, say in a few words what a node is for."""
+    call: Any = GROUP.get()
+    call.textbook.purposes[node.born] = purpose
+    return node
+
+
+def purpose(node: Node) -> str:
+    """What a guard is for. Other nodes give an empty string."""
+    notes = (call.textbook.purposes.get(node.born) for call in around(node.group) if call.textbook)
+    return next(filter(None, notes), "")
+
+
+def around(group: Group | None) -> Iterator[Group]:
+    """A composite's call and the calls that it happened in, innermost first."""
+    while group is not None:
+        yield group
+        group = group.parent
+
+
+def calls_giving(node: Node) -> list[Group]:
+    """The rearranged calls whose result a node is, outermost first."""
+    return [c for c in around(node.group) if c.textbook and c.textbook.result() is node][::-1]
+
+
+def textbook_twins(order: list[Node], opens: Callable[[Group], bool]) -> dict[Node, Node]:
+    """For each node its twin, in a graph where each call that `opens` is its textbook formula.
+
+    Twins keep their values, names and calls. Those of the guards are left out of the new graph,
+    and an input outside `order` stands for itself.
+    """
+    twins: dict[Node, Node] = {}
+
+    def twin(node: Node, inputs: list[Node]) -> Node:
+        source, inputs = node, [twins.get(x, x) for x in inputs]  # a formula may close over a node
+        if call := next(filter(opens, calls_giving(node)), None):
+            written = _write_out(call, [twins.get(x, x) for x in call.textbook.operands])
+            source = graph.rewrite(written, twin)[written[-1]]  # a formula may call composites too
+            inputs = list(source.inputs)
+        twins[node] = graph.like(source, inputs, node.raw)
+        twins[node].name = node.name
+        return twins[node]
+
+    graph.rewrite(order, twin)
+    return twins
+
+
+def _write_out(call: Group, operands: list[Node]) -> list[Node]:
+    """The nodes of a call's formula, with its result last."""
+    token, now = GROUP.set(call), tick()
+    try:
+        return _made_since(now, call.textbook.formula(*operands))
+    finally:
+        GROUP.reset(token)
+
+
+def _made_since(time: int, result: Node) -> list[Node]:
+    return [node for node in graph.in_order([result], time) if node.born > time]
+
+
+@while_rules_run
+def flaw(call: Group, digits: int) -> str:
+    """Why a call's formula would not show its true value and slope to so many digits, if so."""
+    operands = call.textbook.operands
+    real = _made_since(max(x.born for x in operands), call.textbook.result())
+    written = _write_out(call, operands)
+    shown, true = _gradients(written, operands), _gradients(real, operands)
+    pairs = [(written[-1].raw, real[-1].raw), *((shown[x], true[x]) for x in true if x in shown)]
+    if all(_agree(*pair, digits) for pair in pairs):
+        return ""
+    return "would be inexact" if all(all_finite(node.raw) for node in written) else "would overflow"
+
+
+def _gradients(nodes: list[Node], operands: list[Node]) -> dict[Node, Array]:
+    """The upstream is uneven, since softmax makes 0 of an even one."""
+    out = nodes[-1]
+    upstream = np.cos(np.arange(out.size)).reshape(out.shape).astype(out.dtype)
+    sources = (x for x in operands if x.dtype.kind == "f")
+    found = Sweep(nodes, sources).run({out: to_device_of(upstream, out.raw)})
+    return {x: read_only(gradient) for x, gradient in found.items()}
+
+
+def _agree(shown: Array, true: Array, digits: int) -> bool:
+    """Tensors are held to the digits of their largest entry."""
+    shown, true = to_host(shown), to_host(true)
+    rounding = 16 * np.finfo(true.dtype).eps if true.dtype.kind == "f" else 0
+    largest = np.abs(true[np.isfinite(true)]).max(initial=0)
+    is_close = np.abs(1.0 * shown - true) <= max(0.1 ** (digits + 1), rounding) * largest
+    return bool((is_close | (shown == true) | (np.isnan(shown) & np.isnan(true))).all())

@@ -1,0 +1,311 @@
+"""Terms in writing: as plain mathematics, or with every operator spelled out."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from enum import IntEnum
+from fractions import Fraction
+from typing import ClassVar
+
+from ...core.text import printable
+from .terms import (
+    ONE,
+    OPPOSITE,
+    Powers,
+    Rational,
+    Term,
+    add,
+    factors,
+    is_eye,
+    multiply,
+    negative,
+    picked,
+    product,
+    subterms,
+    summands,
+    transpose,
+)
+
+RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+AXIS_BOUND = ("@", "outer", "T", "index", "at")
+
+
+class Binds(IntEnum):
+    """How tightly a piece of text holds together."""
+
+    SUM, FRACTION, PRODUCT, POWER, ATOM = range(5)
+
+
+Piece = tuple[str, Binds]
+
+
+class Writer:
+    """Plain mathematics. Side by side is a matrix product or a scalar's, and ⊙ goes by entry."""
+
+    DIGITS = 15
+    FORMS: ClassVar[dict[str, str]] = {
+        "()": "({})", "call": "{}({})", "[]": "[{}]", "negative": "−{}", "minus": " − ",
+        "times": " ", "each": " ⊙ ", "@": " ", "T": "{}ᵀ", "abs": "|{}|", "root": "√({})",
+        "Σ": "Σ", "Σ0": "Σᵢ", "Σ1": "Σⱼ", "sigmoid": "σ", "gradient": "∂{}/∂{}",
+    }  # fmt: skip
+
+    def __init__(self, names: Mapping[Term, str], parts: Iterable[Term] = ()) -> None:
+        self.names = names
+        self.shows_kept_axes = any(map(_tells_row_from_vector, parts))
+
+    def __call__(self, term: Term, at_least: Binds = Binds.SUM) -> str:
+        """A term, in brackets if it binds less tightly than asked."""
+        named = (self.name(self.names[term]), Binds.ATOM) if term in self.names else None
+        text, binds = named or self.defined(term)
+        return text if binds >= at_least else self.FORMS["()"].format(text)
+
+    def defined(self, term: Term) -> Piece:
+        """A term written out, even if it has a name."""
+        forms, args = self.FORMS, term.args
+        match term.op:
+            case "symbol" | "constant":
+                return self.name(term.data), Binds.ATOM
+            case "gradient":
+                return self.gradient(*map(self.name, term.data))
+            case "+" | "*" if len(summands(term)) > 1:
+                return self._sum(term), Binds.SUM
+            case "^" if args[1].op != "number" or args[1].shape:
+                return self.power(self(args[0], Binds.ATOM), args[1]), Binds.POWER
+            case "number" | "*" | "^":
+                return self._product(term)
+            case "@" | "outer":
+                return self.matmul(term)
+            case "T":
+                return forms["T"].format(self(args[0], Binds.ATOM)), Binds.POWER
+            case "reshape" if len(args[0].shape) == 1 and term.shape == (1, *args[0].shape):
+                return self.row(args[0]), Binds.POWER
+            case "reshape" if len(args[0].shape) == 1 and term.shape == (*args[0].shape, 1):
+                return self._indexed(args[0], f":, {self.word('None')}"), Binds.ATOM
+            case "reshape" if not term.shape:  # the sum of a single entry
+                return forms["call"].format(forms["Σ"], self(args[0])), Binds.ATOM
+            case "index":
+                return self._indexed(args[0], self._index(args[1])), Binds.ATOM
+            case "at":
+                return self.word("at") + forms["[]"].format(self._index(term)), Binds.ATOM
+            case "list":
+                return self.word(term.data), Binds.ATOM
+            case "abs":
+                return forms["abs"].format(self(args[0])), Binds.ATOM
+            case "Σ":
+                return self._total(term), Binds.ATOM
+            case sign if sign in OPPOSITE:
+                return self.condition(f"{self(args[0])} {self.relation(sign)} {self(args[1])}")
+        return self._function(term), Binds.ATOM
+
+    def name(self, name: str) -> str:
+        """A name that could be read as a formula is quoted."""
+        return name if re.fullmatch(r"[^\W\d]\w*|∞|\w[\u0300-\u036f]", name) else f"“{name}”"
+
+    def word(self, text: str) -> str:
+        """A function's name or its keywords."""
+        return text
+
+    def prose(self, text: str) -> str:
+        """Our own words, in a note."""
+        return text
+
+    def number(self, value: Rational) -> str:
+        """A number that is not negative."""
+        return f"{float(value):.{self.DIGITS}g}" if value < 1e308 else "∞"
+
+    def gradient(self, of: str, by: str) -> Piece:
+        """∂L/∂W."""
+        return self.FORMS["gradient"].format(of, by), Binds.FRACTION
+
+    def relation(self, sign: str) -> str:
+        """The sign of a comparison."""
+        return sign
+
+    def condition(self, text: str) -> Piece:
+        """1 where a comparison holds, and 0 elsewhere."""
+        return self.FORMS["[]"].format(text), Binds.ATOM
+
+    def power(self, base: str, exponent: Term) -> str:
+        """x², or else x^y."""
+        raised = self(exponent, Binds.ATOM)
+        return base + raised.translate(RAISED) if raised.isdecimal() else f"{base}^{raised}"
+
+    def fraction(self, above: Term, below: Term) -> str:
+        """One product over another."""
+        at_least = Binds.FRACTION if above.op == "*" else Binds.PRODUCT
+        return f"{self(above, at_least)}/{self(below, Binds.POWER)}"
+
+    def row(self, vector: Term) -> str:
+        """A vector, transposed."""
+        if vector.op == "@" and len(vector.args[0].shape) == 2 and vector not in self.names:
+            return self._after(self.row(vector.args[1]), transpose(vector.args[0]))
+        return self.FORMS["T"].format(self(vector, Binds.ATOM))
+
+    def matmul(self, term: Term) -> Piece:
+        """A B, A x, xᵀy or x yᵀ."""
+        a, b = term.args
+        if term.op == "outer":
+            return self(a, Binds.POWER) + self.FORMS["@"] + self.row(b), Binds.PRODUCT
+        left = self(a, Binds.PRODUCT if a.op == "@" else Binds.POWER)
+        return self._after(self.row(a) if len(a.shape) == 1 else left, b), Binds.PRODUCT
+
+    def _after(self, left: str, right: Term) -> str:
+        gap, text = self.FORMS["@"], self(right, Binds.POWER)
+        # Xᵀw, but Xᵀ log(p) and Xᵀ [Z > 0].
+        touches = gap == " " and left.endswith("ᵀ") and not re.match(r"\[|[^\W\d]{2}", text)
+        return left + ("" if touches else gap) + text
+
+    def _sum(self, term: Term) -> str:
+        parts = summands(term)
+        if term.shape:  # G - Σ(G P), whichever came first
+            parts.sort(key=lambda part: any(base.op == "Σ" for base in factors(part)[1]))
+        # p - y, but a loss stays in front of its penalty.
+        leads = (x for x in parts if factors(x)[0] > 0 or (x.size > 4 and not term.shape))
+        first = next(leads, parts[0])
+        parts.remove(first)
+        text = self(first)
+        for part in parts:
+            is_minus = factors(part)[0] < 0
+            text += self.FORMS["minus"] if is_minus else " + "
+            text += self(negative(part) if is_minus else part, Binds.FRACTION)
+        return text
+
+    def _product(self, term: Term) -> Piece:
+        coefficient, powers = factors(term)
+        if coefficient < 0:
+            for base, n in powers.items():  # p - y, and not -(y - p)
+                ops = {negative(x).op for x in base.args} if base.op == "+" else set()
+                if n == 1 and ONE not in base.args and ops & {"sigmoid", "softmax"}:
+                    rest = product(-coefficient, powers | {base: 0}, term.shape)
+                    return self._product(multiply(rest, add(negative(base))))
+            return self.FORMS["negative"].format(self(negative(term), Binds.FRACTION)), Binds.SUM
+        if (first := term.args[0] if term.op == "*" else term).op == "number" and first.shape:
+            filled = Term("ones" if coefficient else "zeros", data=str(list(term.shape))[1:-1])
+            coefficient, powers[replace(filled, shape=term.shape)] = coefficient or 1, 1
+        divisor = 1 if _is_decimal(coefficient) else coefficient.denominator
+        below = {base: -n for base, n in powers.items() if n < 0}
+        if below or divisor > 1:
+            above = product(coefficient * divisor, {b: n for b, n in powers.items() if n > 0})
+            return self.fraction(above, product(divisor, below)), Binds.FRACTION
+        return self._factors(coefficient, powers)
+
+    def _factors(self, coefficient: Rational, powers: Powers) -> Piece:
+        """The number, then the scalars, then the tensors."""
+        scalars = [] if coefficient == 1 and powers else [self.number(coefficient)]
+        if len(scalars) + len(powers) == 1:
+            return (scalars[0], Binds.ATOM) if scalars else self._raised(*powers.popitem())
+        powers = dict(sorted(powers.items(), key=lambda item: _place(item[0])))
+        tensors = [base for base in powers if set(base.shape) - {1}]
+        scalars += [self._factor(base, n) for base, n in powers.items() if base not in tensors]
+        if len(tensors) == 1 and tensors[0].op in ("@", "outer") and powers[tensors[0]] == 1:
+            return self.FORMS["times"].join([*scalars, self(tensors[0])]), Binds.PRODUCT
+        each = self.FORMS["each"].join(self._factor(base, powers[base]) for base in tensors)
+        return self.FORMS["times"].join(filter(None, [*scalars, each])), Binds.PRODUCT
+
+    def _factor(self, base: Term, n: Rational) -> str:
+        return self(product(1, {base: n}), Binds.POWER)
+
+    def _raised(self, base: Term, n: Rational) -> Piece:
+        if n == 1:
+            return self(base, Binds.POWER), Binds.POWER
+        if n == Fraction(1, 2):
+            return self.FORMS["root"].format(self(base)), Binds.POWER
+        return self.power(self(base, Binds.ATOM), product(n, {})), Binds.POWER
+
+    def _indexed(self, array: Term, index: str) -> str:
+        return self(array, Binds.ATOM) + self.FORMS["[]"].format(index)
+
+    def _index(self, at: Term) -> str:
+        template: str = at.data.replace("None", "{none}")
+        return template.format(*map(self, at.args), none=self.word("None"))
+
+    def _total(self, term: Term) -> str:
+        (x,), axes = term.args, term.data
+        if (pick := picked(term)) and pick[0].op == "one_hot" and len(x.shape) == 1:
+            return self._indexed(pick[1], self(pick[0].args[0]))
+        if sign := self.FORMS.get(self.sum_sign(term)):
+            return self.FORMS["call"].format(sign, self(x))
+        is_kept = len(term.shape) == len(x.shape)
+        return self.call("sum", x, keywords=_axis(axes) + ", keepdims=True" * is_kept)
+
+    def sum_sign(self, term: Term) -> str:
+        """Σ for all entries, and Σ0 or Σ1 for a matrix's sums that line up with it as they are."""
+        if self.shows_kept_axes and term.shape[:1] == (1,):
+            return ""
+        if not set(term.shape) - {1}:
+            return "Σ"
+        lines_up = len(term.shape) == 2 or term.data == (0,)
+        return f"Σ{term.data[0]}" if len(term.args[0].shape) == 2 and lines_up else ""
+
+    def _function(self, term: Term) -> str:
+        name, keywords = term.op, term.data
+        if name == "sigmoid":
+            return self.FORMS["call"].format(self.FORMS[name], self(term.args[0]))
+        if is_eye(term):
+            return self.call("eye", term.args[1])
+        if name == "softmax":
+            keywords = None if keywords == (len(term.shape) - 1,) else _axis(keywords)
+        elif name == "one_hot":
+            keywords = None
+        elif name == "reshape":
+            keywords = str(term.shape)
+        elif name in ("custom", "backward"):
+            name, keywords, _ = term.data
+        return self.call(name, *term.args, keywords=keywords)
+
+    def call(self, name: str, *args: Term, keywords: str | None = None) -> str:
+        """f(x, y, axis=0)."""
+        listed = [*map(self, args), *([self.word(printable(keywords))] if keywords else [])]
+        quoted = Writer.name(self, printable(name))
+        return self.FORMS["call"].format(self.word(quoted), ", ".join(listed))
+
+
+def _tells_row_from_vector(term: Term) -> bool:
+    """Whether it matters here that an operand has a first axis of length 1, which Σᵢ leaves out."""
+    by_entry = term.op in ("+", "*", "^") or (term.data is None and term.op not in AXIS_BOUND)
+    is_total = term.op == "Σ" and not term.shape
+    return not (by_entry or is_total) and any(x.shape[:1] == (1,) for x in term.args)
+
+
+def _place(factor: Term) -> int:
+    """Where a factor stands: the upstream gradient first, and σ (1 - σ) last."""
+    if factor.op == "+" and ONE in factor.args and len(factor.args) == 2:
+        return 4 if any(x.op in ("sigmoid", "tanh") for x in subterms([factor])) else 2
+    if factor.op == "symbol" and factor.data == "upstream":
+        return 0
+    first = {"gradient": 0, "@": 0, "symbol": 1, "array": 1, "softmax": 1, "one_hot": 1, "+": 2}
+    return first.get(factor.op, 4 if factor.op == "sigmoid" else 3)
+
+
+def _axis(axes: tuple[int, ...]) -> str:
+    return f"axis={axes[0] if len(axes) == 1 else axes}"
+
+
+def _is_decimal(value: Rational) -> bool:
+    """Whether people write this with a point: 0.1 and 1.5, but 1/2 and 2/3."""
+    is_plain_fraction = value in (Fraction(1, 2), Fraction(1, 4), Fraction(1, 8))
+    return value.denominator > 1000 or (1000 % value.denominator == 0 and not is_plain_fraction)
+
+
+class TableWriter(Writer):
+    """For the table and the page: every operator is written, and a vector is not a column."""
+
+    DIGITS = 6
+    FORMS: ClassVar[dict[str, str]] = Writer.FORMS | {
+        "negative": "-{}", "times": " × ", "each": " × ", "@": " @ ", "root": "sqrt({})",
+        "Σ": "sum", "Σ0": "", "Σ1": "", "sigmoid": "sigmoid",
+    }  # fmt: skip
+
+    def name(self, name: str) -> str:
+        """As it is in the rest of the table."""
+        return name
+
+    def condition(self, text: str) -> Piece:
+        """As NumPy has it."""
+        return f"({text.replace(' = ', ' == ')})", Binds.ATOM
+
+    def matmul(self, term: Term) -> Piece:
+        """A @ B, or outer(x, y)."""
+        if term.op == "outer":
+            return self.call("outer", *term.args), Binds.ATOM
+        return self._after(self(term.args[0], Binds.POWER), term.args[1]), Binds.PRODUCT

@@ -1,0 +1,166 @@
+"""Graphviz's HTML-like labels: a wire with its value above it and its gradient below."""
+
+import html
+import textwrap
+
+import numpy as np
+
+from ...core import Array
+from ...core.arrays import is_sparse
+from ..scene.numerals import as_matrix, number, spread
+
+# The page has a dark twin for each of these, under the same name.
+COLOURS = {
+    "ink": "#1f2328",
+    "grey": "#59636e",
+    "wire": "#57606a",
+    "paper": "#fffffe",
+    "value": "#116b2f",
+    "value-tint": "#eaf6ed",
+    "gradient": "#cf222e",
+    "gradient-tint": "#fdeeee",
+    "box": "#3b6ea8",
+    "box-tint": "#dfebf8",
+    "frame-tint": "#f6f9fd",
+    "mark": "#9a5b00",
+    "mark-tint": "#ffd866",
+}
+# For the most negative entry and the most positive. Each pair differs for the colour-blind too.
+HEAT = {"value": ((118, 42, 131), (27, 120, 55)), "gradient": ((33, 102, 172), (190, 30, 45))}
+HEAT_ROWS, HEAT_COLUMNS, HEAT_CELL = 6, 10, 6
+TABLE = '<TABLE BORDER="0" CELLBORDER="0" CELLSPACING="0" CELLPADDING="0"'
+
+
+def escaped(text: str) -> str:
+    r"""Text that Graphviz shows as it is. It reads `\N` as the node's id even in these labels."""
+    return html.escape(text).replace("\\", "\\\\").replace("]", "&#93;")
+
+
+def font(text: str, colour: str = "ink") -> str:
+    """A run of text. Graphviz refuses an empty one."""
+    return f'<FONT COLOR="{COLOURS[colour]}">{escaped(text) or " "}</FONT>'
+
+
+def paragraph(text: str, colour: str, width: int, align: str = "CENTER") -> str:
+    """Text wrapped into lines."""
+    lines = textwrap.wrap(text, width)
+    return "".join(f'{font(line, colour)}<BR ALIGN="{align}"/>' for line in lines)
+
+
+def wire(i: int, headings: list[str], above: str, below: str) -> str:
+    """The label of wire number i. Edges meet it at the port `line`; the page finds it by IDs."""
+    line = f'HEIGHT="1" BGCOLOR="{COLOURS["wire"]}"></TD>'
+    # Edges stop just short of a port, so the line goes on a little at both ends.
+    end, gap = f'<TD WIDTH="2" {line}', "<TD></TD>"
+    rows = [
+        *([gap, f"<TD>{heading}</TD>", gap] for heading in headings),
+        [gap, _findable("value", i, above or font("")), gap],
+        [end, f'<TD PORT="line" WIDTH="24" {line}', end],
+        [gap, _findable("gradient", i, below or font("")), gap],
+    ]
+    return f"<{_table(rows)}>"
+
+
+def caption(parts: list[str]) -> str:
+    """The label of the whole picture, if any part has something to say."""
+    rows = [[f'<TD CELLPADDING="4">{part}</TD>'] for part in parts if part]
+    return f"<{_table(rows)}>" if rows else ""
+
+
+def _findable(kind: str, i: int, contents: str) -> str:
+    """Graphviz keeps a cell's ID only on an anchor. A TARGET makes one that links nowhere."""
+    return f'<TD ID="{kind}{i}" TARGET="_self" TOOLTIP="{kind}" CELLPADDING="1">{contents}</TD>'
+
+
+def _table(rows: list[list[str]], more: str = "") -> str:
+    return f"{TABLE}{more}>{''.join('<TR>' + ''.join(row) + '</TR>' for row in rows)}</TABLE>"
+
+
+class Amounts:
+    """Writes values and gradients, and notes the colours of its heat maps for their key."""
+
+    def __init__(self, digits: int, heat: bool, room: int) -> None:
+        self.digits, self.heat, self.room = digits, heat, room  # characters on a line
+        self.mapped: set[str] = set()
+
+    def write(self, value: Array, colour: str, in_full: bool) -> str:
+        """A number, a tensor's entries, or its range and heat map."""
+        if value.ndim == 0:
+            return font(number(value, self.digits), colour)
+        if in_full:
+            return self._entries(as_matrix(value), colour)
+        lines = spread(value, self.digits)
+        varies = len(lines) > 1 or "…" in lines[0]
+        rows = [[f"<TD>{font(part, colour)}</TD>"] for line in lines for part in self._broken(line)]
+        has_size = value.dtype.kind in "fb" and not is_sparse(value)  # labels and positions do not
+        if self.heat and colour in HEAT and varies and has_size:
+            heat_map = [f'<TD CELLPADDING="1">{self._heat_map(value, colour)}</TD>']
+            rows.insert(0 if colour == "value" else len(rows), heat_map)
+        return _table(rows)
+
+    def _broken(self, line: str) -> list[str]:
+        if len(line) <= self.room:
+            return [line]
+        words = line.replace("…", "to")  # a column of numbers and dots would read as a vector
+        return textwrap.wrap(words, self.room, break_long_words=False, break_on_hyphens=False)
+
+    def _entries(self, matrix: Array, colour: str) -> str:
+        texts = [[font(number(x, self.digits), colour) for x in row] for row in matrix]
+        cell = '<TD ALIGN="RIGHT" CELLPADDING="1">{}</TD>'
+        gap = '<TD WIDTH="5"></TD>'
+        rows = [[gap.join(map(cell.format, row))] for row in texts]
+        tint = COLOURS.get(f"{colour}-tint", COLOURS["paper"])
+        return _table(rows, f' BGCOLOR="{tint}"')
+
+    def _heat_map(self, value: Array, colour: str) -> str:
+        matrix = as_matrix(value)
+        cells = sampled(matrix.T if matrix.shape[1] == 1 else matrix)
+        self.mapped |= {colour, *["mark"] * bool(np.isnan(cells).any())}
+        scale = np.abs(cells[np.isfinite(cells)]).max(initial=0) or 1
+        return _shaded(cells / scale, colour, HEAT_CELL)
+
+    def key(self) -> str:
+        """What the colours of the heat maps mean, if there are any."""
+        items = []
+        for colour in filter(self.mapped.__contains__, HEAT):
+            bar = _shaded(np.linspace(-1, 1, 7)[None], colour, 10)
+            items += [font(f"{colour}s:  −", colour), bar, font("+    ", colour)]
+        if "mark" in self.mapped:
+            items += [_shaded(np.array([[np.nan]]), "value", 10), font("inf or NaN    ", "mark")]
+        if not items:
+            return ""
+        items.append(font("each map has its own scale, with 0 in the middle", "grey"))
+        return _table([[f'<TD CELLPADDING="2">{item}</TD>' for item in items]])
+
+
+def blank(value: Array, colour: str, in_full: bool) -> str:
+    """Room to write a number by hand, or each entry of a small tensor."""
+    rows, columns = as_matrix(value).shape if in_full else (1, 1)
+    line, tint = COLOURS[colour], COLOURS[f"{colour}-tint"]
+    paint = f'BORDER="1" COLOR="{line}" BGCOLOR="{tint}"'
+    return _table([[f'<TD WIDTH="48" HEIGHT="24" {paint}></TD>'] * columns] * rows)
+
+
+def _shaded(strengths: Array, colour: str, side: int) -> str:
+    cell = f'<TD FIXEDSIZE="TRUE" WIDTH="{side}" HEIGHT="{side}" BGCOLOR="{{}}"></TD>'
+    rows = [[cell.format(_shade(x, colour)) for x in row] for row in strengths.tolist()]
+    height, width = (side * size for size in strengths.shape)
+    return _table(rows, f' FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{height}"')
+
+
+def sampled(matrix: Array) -> Array:
+    """Shrink a matrix: each block gives its middle entry, or NaN if any entry is not finite."""
+    spoiled = ~np.isfinite(matrix)
+    for axis, most in enumerate((HEAT_ROWS, HEAT_COLUMNS)):
+        blocks = min(matrix.shape[axis], most)
+        edges = np.arange(blocks + 1) * matrix.shape[axis] // blocks
+        spoiled = np.logical_or.reduceat(spoiled, edges[:-1], axis)
+        matrix = matrix.take((edges[:-1] + edges[1:]) // 2, axis)
+    return np.where(spoiled, np.nan, matrix.astype(float))
+
+
+def _shade(strength: float, colour: str) -> str:
+    if not np.isfinite(strength):
+        return COLOURS["mark-tint"]
+    full = HEAT[colour][int(strength > 0)]
+    return "#" + "".join(f"{round(240 + (c - 240) * abs(strength)):02x}" for c in full)

@@ -1,0 +1,76 @@
+"""The part of a big graph that a view has room for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from ...core import Node
+from .numerals import counted
+from .scene import Scene
+
+# A picture is drawn whole up to these sizes. Beyond them Graphviz takes many seconds.
+MAX_WIRES, MAX_EDGES, MAX_SPAN = 300, 600, 20_000
+MAX_IN_TABLE = 10_000
+
+
+@dataclass(frozen=True)
+class Window:
+    """The wires that are shown, oldest first, and a sentence on the rest if there is any."""
+
+    wires: list[Node]
+    whole: bool = True
+    remark: str = ""
+
+
+def for_a_picture(scene: Scene, focus: Node) -> Window:
+    """The whole graph if layout is quick, and else as much as can be read at a glance."""
+    edges = sum(len(scene.users[wire]) for wire in scene.gates)
+    if len(scene.gates) <= MAX_WIRES and edges <= MAX_EDGES and span(scene) <= MAX_SPAN:
+        return Window(list(scene.gates))
+    return _around(scene, focus, most=50, distance=12, branches=6)
+
+
+def for_a_table(scene: Scene, focus: Node) -> Window:
+    """The whole graph, unless that is more lines than anyone would read."""
+    if len(scene.gates) <= MAX_IN_TABLE:
+        return Window(list(scene.gates))
+    return _around(scene, focus, MAX_IN_TABLE, MAX_IN_TABLE, MAX_IN_TABLE)
+
+
+def columns(scene: Scene) -> dict[Node, int]:
+    """Each wire's column, counted from the output."""
+    column: dict[Node, int] = {}
+    for wire in reversed(scene.gates):
+        column[wire] = 1 + max((column[gate.outputs[-1]] for gate in scene.users[wire]), default=0)
+    return column
+
+
+def span(scene: Scene) -> int:
+    """How many columns all the edges cross. Graphviz lays out a node for each crossing."""
+    column = columns(scene)
+    return sum(column[w] - column[gate.outputs[-1]] for w in column for gate in scene.users[w])
+
+
+def _around(scene: Scene, focus: Node, most: int, distance: int, branches: int) -> Window:
+    centre = scene.wire_for(focus)
+    distances, queue = {centre: 0}, [centre]
+    for wire in queue:  # breadth first: the list grows as we go
+        if distances[wire] == distance or len(queue) == most:
+            break
+        for other in _neighbours(scene, wire, wire is centre, branches):
+            if other not in distances and len(queue) < most:
+                distances[other] = distances[wire] + 1
+                queue.append(other)
+    remark = ""
+    if missing := len(scene.gates) - len(queue):
+        remark = (
+            f"Showing {counted(len(queue), 'node')} around {scene.names[centre]}, "
+            f"with {missing:,} left out. Pass focus= to see another part."
+        )
+    return Window(sorted(queue, key=scene.ids.__getitem__), False, remark)
+
+
+def _neighbours(scene: Scene, wire: Node, is_centre: bool, most: int) -> Iterator[Node]:
+    yield from (source for source in scene.gates[wire].inputs[:most] if source in scene.gates)
+    if wire.op or is_centre:  # a shared weight would lead to far ends of the graph
+        yield from islice((out for gate in scene.users[wire] for out in gate.outputs), most)
