@@ -9,8 +9,14 @@ write its function, and `check` it:
 'pass'
 """
 
-from .catalog import CourseError
+from .catalog import CourseError, Exercise
+from .catalog import course as all_exercises  # `course` is also the folder of exercises
+from .folder import handout
+from .markup import prose
 from .notebook import check, hint, names, show, solution
 from .result import Result
 
-__all__ = ["CourseError", "Result", "check", "hint", "names", "show", "solution"]
+__all__ = [
+    "CourseError", "Exercise", "Result", "all_exercises", "check", "handout", "hint", "names",
+    "prose", "show", "solution",
+]  # fmt: skip

@@ -13,6 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import minigraph as mg
+
 BUILT_IN = Path(__file__).parent / "course"
 EXTRA_VARIABLE = "MINIGRAPH_EXERCISES"  # names a teacher's own folder of exercises
 REQUIRED = ("exercise.py", "grader.py")  # solution.py and hints.md are optional
@@ -108,6 +110,11 @@ class Exercise:
             raise CourseError(
                 f"the grader of {self.name} has a broken picture: {error!r}"
             ) from error
+
+    def read_hint(self, hint: str) -> tuple[str, Any]:
+        """The words of one of its hints, and the picture or derivation that it shows, or None."""
+        view = mg.draw if PICTURE in hint else mg.derive if DERIVATION in hint else None
+        return words_of(hint), view(self.picture()) if view else None
 
     def is_named_in(self, file: str) -> bool:
         """Whether a file is named after it, as `Ann_5-multiply gate (1).py` is after exercise 5."""

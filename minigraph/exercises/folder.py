@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,12 +44,9 @@ class Folder:
         """Add the files that are missing, and return their names."""
         if self.root.exists() and not self.root.is_dir():
             raise CourseError(f"{self.root} is a file, and a course needs a folder")
-        files = {exercise.file: exercise.stub for exercise in course()}
-        files["README.md"] = README.read_bytes()
         if (self.root / RECORD).exists():
-            self.record()
-        else:
-            files[RECORD] = _encoded({"format": FORMAT, "hints": {}, "passed": {}})
+            self.record()  # refuses a format that this release does not know
+        files = handout(course())
         self.root.mkdir(parents=True, exist_ok=True)
         added = [name for name, content in files.items() if _create(self.root / name, content)]
         self.note("exercises", {exercise.name: True for exercise in course()})
@@ -124,6 +122,20 @@ class Folder:
         with contextlib.suppress(OSError):  # a read-only submission can still be graded
             draft.write_bytes(_encoded(record | {section: entries}))
             draft.replace(self.root / RECORD)
+
+
+def handout(exercises: Sequence[Exercise]) -> dict[str, bytes]:
+    """The files of a new course folder.
+
+    Args:
+        exercises: Those that it is to hold.
+
+    Returns:
+        The content of each file, by name: the starters, a README and the folder's record.
+    """
+    files = {exercise.file: exercise.stub for exercise in exercises}
+    record = _encoded({"format": FORMAT, "hints": {}, "passed": {}})
+    return files | {"README.md": README.read_bytes(), RECORD: record}
 
 
 def _encoded(record: dict[str, Any]) -> bytes:

@@ -10,12 +10,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import minigraph as mg
-
 from . import markup
-from .catalog import DERIVATION, PICTURE, CourseError, Exercise, course, find, words_of
+from .catalog import CourseError, Exercise, course, find
 from .isolation import grade_file
-from .judge import asked_for, broken_grader, judge
+from .judge import asked_for, broken_grader, judge, judge_file
 from .result import Result
 
 _hints_seen: Counter[str] = Counter()
@@ -39,25 +37,27 @@ def show(name: str | int) -> None:
     _show_file(exercise, exercise.stub.decode("utf-8-sig") + "\n" + then)
 
 
-def check(name: str | int, answer: Any, *more: Any) -> Result:
+def check(name: str | int, answer: Any, *more: Any, isolated: bool = True) -> Result:
     """Grade an answer. The result shows itself in a notebook, and is true only for a pass.
 
     The answer is the function that the exercise asks for (or each of them, if it asks for
     several), or a module or a dict that holds them, such as `globals()`. It may also be a whole
-    file, as a `Path` or as text, which then runs in a process of its own.
+    file, as a `Path` or as text, which then runs in a process of its own. With `isolated=False`
+    it runs in this one, with no time limit, as it must where there are no processes or threads.
 
     >>> print(mg.exercises.check("multiply_gate", lambda x, y, upstream: (y, x)).message)
     ... # doctest: +ELLIPSIS
     You ignored the upstream gradient...
     """
     exercise = find(name)
+    grade = grade_file if isolated else judge_file
     if isinstance(answer, Path):
-        return grade_file(exercise, answer)
+        return grade(exercise, answer)
     if isinstance(answer, str):
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, exercise.file)
             path.write_bytes(answer.encode())
-            return grade_file(exercise, path)
+            return grade(exercise, path)
     if (fault := broken_grader(exercise)) is not None:
         return fault
     if isinstance(answer, ModuleType | Mapping):
@@ -72,11 +72,9 @@ def hint(name: str | int) -> Any:
     hints = exercise.hints or ["This exercise has no hints."]
     seen = _hints_seen[exercise.name] % len(hints)  # after the last comes the first again
     _hints_seen[exercise.name] += 1
-    title, text = f"Hint {seen + 1} of {len(hints)}", words_of(hints[seen])
+    title, (text, figure) = f"Hint {seen + 1} of {len(hints)}", exercise.read_hint(hints[seen])
     _display(f"{title}\n{text}\n", markup.box(title, markup.prose(text, wrapped=False)))
-    if PICTURE in hints[seen]:
-        return mg.draw(exercise.picture())
-    return mg.derive(exercise.picture()) if DERIVATION in hints[seen] else None
+    return figure
 
 
 def solution(name: str | int) -> None:

@@ -30,6 +30,18 @@ def test_an_answer_may_be_a_function_a_dict_a_module_or_a_file(tmp_path):
         assert mg.exercises.check(5, answer)
 
 
+def test_text_is_graded_alike_where_there_are_no_processes_or_threads(monkeypatch):
+    exercise = find("multiply_gate")
+    wrong = "def multiply_backward(x, y, upstream):\n    return y, x\n"
+    answers = [exercise.stub.decode(), wrong, "1 / 0", exercise.solution.decode()]
+    expected = [str(mg.exercises.check(5, answer)) for answer in answers]
+    monkeypatch.delattr("subprocess.Popen")
+    monkeypatch.delattr("threading.Thread.start")
+    results = [mg.exercises.check(5, answer, isolated=False) for answer in answers]
+    assert [result.status for result in results] == ["todo", "fail", "fail", "pass"]
+    assert list(map(str, results)) == expected
+
+
 def test_several_functions_are_matched_by_name(capsys):
     mg.exercises.solution("cross_entropy")
     cell = {}
