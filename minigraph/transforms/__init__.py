@@ -2,6 +2,10 @@
 
 They nest because each can give its result as nodes, which an outer transform then treats like
 any others.
+
+`recording` records a call and sweeps backward through it, and `forward` sweeps forward.
+`derivatives` and `jacobians` make the public functions of those two. `batching` runs a graph on a
+batch, with `looping` for ops that it has no rule for; `mapping` makes `vmap` of it.
 """
 
 from .derivatives import grad, hvp, jvp, value_and_grad, vjp

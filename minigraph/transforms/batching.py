@@ -13,13 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..core import Array, Kind, Node, Primitive
-from ..core.arrays import is_sparse, to_device_of
+from ..core import Array, Kind, Node, Primitive, in_order, tick
+from ..core.arrays import is_sparse, read_only, to_device_of
 from ..core.graph import downstream, rewrite
+from ..core.tracing import Trace
 from ..ops.indexing import ARRAY, Key
 from .looping import looped
 
 View = Callable[[Node], Array]
+Batched = Callable[[list[Array], View], list[Array]]
+"""From a batch for each argument, a batch for each result."""
 
 
 def view_for(symbolic: bool) -> View:
@@ -47,6 +50,23 @@ def as_batches(
 ) -> list[Array]:
     """A batch for each end. One that was not `found` is the same for every example."""
     return [found[y] if y in found else np.broadcast_to(view(y), (size, *y.shape)) for y in ends]
+
+
+def vectorized(
+    function: Callable[[list[Node]], list[Node]], like: Sequence[Node], careful: bool = False
+) -> Batched:
+    """Record a function on one example of each argument, to be run on batches of them."""
+    started = tick()
+    examples = [Node(read_only(np.ones_like(node.raw))) for node in like]
+    with Trace(set(examples), mapping=True, checked=False, careful=careful).running():
+        ends = function(examples)
+    order = in_order(ends, started)
+
+    def on_batches(batches: list[Array], view: View) -> list[Array]:
+        found = batched(order, dict(zip(examples, batches, strict=True)), ends, view)
+        return as_batches(ends, found, view, batches[0].shape[0])
+
+    return on_batches
 
 
 def aligned(batch: Array, ndim: int) -> Array:
@@ -117,13 +137,11 @@ def _layout(call: BatchedCall) -> Array:
 
 def _matrix(call: BatchedCall) -> Array:
     """Stacks broadcast. One system is solved once, with the batch as more right-hand sides."""
-    inputs = call.node.inputs
-    if "solve" in call.op.name and list(call.mapped) == [False, True]:
-        a, b = call.values
-        if a.ndim == 2 and b.ndim == 3:
-            size, rows, columns = b.shape
-            solved = call.run(a, b.transpose((1, 0, 2)).reshape((rows, size * columns)))
-            return solved.reshape((rows, size, columns)).transpose((1, 0, 2))
+    inputs, a, b = call.node.inputs, call.values[0], call.values[-1]
+    if "solve" in call.op.name and list(call.mapped) == [False, True] and a.ndim == b.ndim - 1 == 2:
+        size, rows, columns = b.shape
+        solved = call.run(a, b.transpose((1, 0, 2)).reshape((rows, size * columns)))
+        return solved.reshape((rows, size, columns)).transpose((1, 0, 2))
     return call.run(*(aligned(x, max(each.ndim for each in inputs)) for x in call.repeated()))
 
 
@@ -174,10 +192,8 @@ def _scatter(call: BatchedCall) -> Array:
         return call.run(*call.repeated(), keys=keys, shape=(call.size, *shape))
     (x, *arrays), key = call.values, call.params["key"]
     if not any(call.mapped[1:]):
-        total = call.run(
-            np.moveaxis(x, 0, -1), *arrays, key=_one_longer(key), shape=(*shape, call.size)
-        )
-        return np.moveaxis(total, -1, 0)
+        x, key = np.moveaxis(x, 0, -1), _one_longer(key)
+        return np.moveaxis(call.run(x, *arrays, key=key, shape=(*shape, call.size)), -1, 0)
     if any(array.dtype == bool for array in arrays):
         return _in_a_loop(call)
     arrays, first, usual = _own_positions(call, len(shape))

@@ -6,38 +6,30 @@ linear op is its own derivative. Any other rule is linear in the upstream, and i
 
 import functools
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..core import Array, Gradients, Kind, Node, Sweep, as_node, in_order, tick
+from ..core import Array, Kind, Node, Sweep, as_node, in_order, tick
 from ..core.arrays import fit_to_input, read_only, to_device_of
 from ..core.checks import while_rules_run
 from ..core.graph import rewrite
 from ..core.kinds import MOVES_ENTRIES
 from ..ops import BUILT_IN
-from .batching import BatchedCall, View, aligned, batched, view_for
+from .batching import BatchedCall, View, aligned, vectorized
+from .recording import added_up
 
 LINEAR_SUMS = (BUILT_IN["sum"], BUILT_IN["cumsum"])
 LARGE = 256  # entries from which a node's arithmetic costs more than the calls
-MAX_TERMS = 16  # of a _Scaled, so that a long sum does not carry each term through every step
+MAX_TERMS = 16  # of a _Factored, so that a long sum does not carry each term through every step
 Tangents = dict[int, Array]  # by the number of the input
 
 
 @while_rules_run
-def push(
-    sweep: Sweep,
-    outputs: Sequence[Node],
-    tangents: Sequence[Array],
-    view: View,
-    varies: Mapping[Node, Array] | None = None,
-) -> list[Array]:
-    """The outputs' tangents, from those of the sweep's sources. All may be batches.
-
-    `varies` masks the entries of some nodes that are not constant: the rest get a tangent of 0.
-    """
+def push(sweep: Sweep, outputs: Sequence[Node], tangents: list[Array], view: View) -> list[Array]:
+    """The outputs' tangents, from those of the sweep's sources. All may be batches."""
     lead = tangents[0].shape[: tangents[0].ndim - sweep.sources[0].ndim] if tangents else ()
     known = dict(zip(sweep.sources, tangents, strict=True))
     moving: dict[Node, list[int]] = {}  # each node that needs a tangent, and its inputs with one
@@ -48,27 +40,20 @@ def push(
             moving[node] = list(filter(node.passes_gradient_to, with_tangents))
             needed.update(node.inputs[i] for i in moving[node])
 
-    def masked(node: Node, given: list[Any]) -> Any:
-        tangent = step(node, given)
-        return np.where(varies[node], _whole(tangent), 0) if varies and node in varies else tangent
-
     def step(node: Node, given: list[Any]) -> Any:
-        assert node.op is not None
-        if lead and node.op.kind is Kind.ELEMENTWISE and node.size >= LARGE:
-            return _Scaled.through(node, {i: given[i] for i in moving[node]}, view, lead)
-        return _fitted(
-            _tangent(node, {i: _whole(given[i]) for i in moving[node]}, view, lead), node, lead
-        )
+        parts = {i: given[i] for i in moving[node]}
+        if lead and node.op and node.op.kind is Kind.ELEMENTWISE and node.size >= LARGE:
+            return _Factored.through(node, parts, view, lead)
+        whole = {i: _whole(part) for i, part in parts.items()}
+        return _fitted(_tangent(node, whole, view, lead), node, lead)
 
-    found = rewrite(reversed(moving), masked, known, keep=set(outputs))
-    return [
-        _whole(found[y]) if y in found else _fitted(np.zeros_like(view(y)), y, lead)
-        for y in outputs
-    ]
+    found = rewrite(reversed(moving), step, known, keep=set(outputs))
+    slopes = ((y, _whole(found[y]) if y in found else np.zeros_like(view(y))) for y in outputs)
+    return [_fitted(slope, y, lead) for y, slope in slopes]
 
 
 @dataclass(eq=False)
-class _Scaled:
+class _Factored:
     """A batch of tangents as a sum of earlier batches, each times a slope that has no batch axis.
 
     A chain of elementwise ops then works on the small slopes, and touches a batch only at its end.
@@ -86,42 +71,36 @@ class _Scaled:
         terms: dict[Node, tuple[Array, Array]] = {}
         one = Node(node.dtype.type(1)) if isinstance(values[0], Node) else node.dtype.type(1)
         for i, tangent in tangents.items():
-            if isinstance(tangent, _Scaled) and len(tangent.terms) <= min(*lead, MAX_TERMS):
+            if isinstance(tangent, _Factored) and len(tangent.terms) <= min(*lead, MAX_TERMS):
                 earlier = tangent.terms
             else:
                 earlier = {node.inputs[i]: (_whole(tangent), one)}
             for origin, (batch, slope) in earlier.items():
                 slope = node.op.rules[i](slope, *values, **node.params)
                 terms[origin] = batch, terms[origin][1] + slope if origin in terms else slope
-        return _Scaled(node, lead, terms)
+        return _Factored(node, lead, terms)
 
     @functools.cached_property
     def whole(self) -> Array:
         """The batch itself. The terms of single numbers add up in one matrix product."""
         node, terms = self.node, list(self.terms.values())
-        numbers = [(batch, slope) for batch, slope in terms if batch.ndim == 1]
         products = [aligned(batch, node.ndim) * slope for batch, slope in terms if batch.ndim > 1]
-        if numbers:
+        if numbers := [(batch, slope) for batch, slope in terms if batch.ndim == 1]:
             batches = np.stack([batch for batch, _ in numbers], axis=1)
-            slopes = np.stack(
-                [_stretched(to_device_of(s, batches), node.shape) for _, s in numbers]
-            )
-            product = batches @ slopes.reshape((len(numbers), node.size))
+            slopes = [_fitted(to_device_of(slope, batches), node, ()) for _, slope in numbers]
+            product = batches @ np.stack(slopes).reshape((len(numbers), node.size))
             products.append(product.reshape(self.lead + node.shape))
         return _fitted(functools.reduce(operator.add, products), node, self.lead)
 
 
 def _whole(tangent: Any) -> Array:
-    return tangent.whole if isinstance(tangent, _Scaled) else tangent
+    return tangent.whole if isinstance(tangent, _Factored) else tangent
 
 
 def _fitted(tangent: Array, node: Node, lead: tuple[int, ...]) -> Array:
     tangent = tangent if tangent.dtype == node.dtype else tangent.astype(node.dtype)
-    return _stretched(tangent, lead + node.shape)
-
-
-def _stretched(x: Array, shape: tuple[int, ...]) -> Array:
-    return x if x.shape == shape else np.broadcast_to(x, shape)
+    shape = lead + node.shape
+    return tangent if tangent.shape == shape else np.broadcast_to(tangent, shape)
 
 
 def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) -> Array:
@@ -131,9 +110,8 @@ def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) 
     def run(replaced: Tangents) -> Array:
         given = [replaced.get(i, value) for i, value in enumerate(values)]
         if lead:
-            return BatchedCall(
-                node, given, [i in tangents and i in replaced for i in range(len(given))]
-            ).result()
+            mapped = [i in tangents and i in replaced for i in range(len(given))]
+            return BatchedCall(node, given, mapped).result()
         return op.within_rule(*given, **node.params)
 
     if op.kind is Kind.ELEMENTWISE:
@@ -147,7 +125,7 @@ def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) 
         fixed = (i for i in range(len(values)) if i not in tangents and op.rules[i])
         terms = [run({i: np.zeros_like(values[i]) for i in fixed} | tangents)]
     else:
-        terms = [_transposed(node, tangents, [view(node), *values], lead)]
+        terms = [_transposed(node, tangents, view, lead)]
     return read_only(functools.reduce(operator.add, terms))
 
 
@@ -172,27 +150,19 @@ def any_upstream(node: Node) -> Node:
     return Node(read_only(to_device_of(uneven, node.raw)))
 
 
-def _transposed(
-    node: Node, tangents: Tangents, values: list[Array], lead: tuple[int, ...]
-) -> Array:
+def _transposed(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) -> Array:
     """Record the node's rules on a stand-in for the upstream, and sweep back to that."""
-    assert node.op is not None
-    symbolic, started = isinstance(values[0], Node), tick()
-    out, *inputs = (x if isinstance(x, Node) else Node(x) for x in values)
+    op, symbolic, started = node.op, isinstance(view(node), Node), tick()
+    assert op is not None
+    out, *inputs = (x if symbolic else Node(x.raw) for x in (node, *node.inputs))
     upstream = any_upstream(node)
-    examples = {i: Node(read_only(np.ones_like(node.inputs[i].raw))) for i in tangents}
-    seeds: Gradients = {}
-    for i, tangent in tangents.items():
-        part = as_node(
-            fit_to_input(node.op.apply_rule(i, upstream, out, inputs, node.params), inputs[i])
-        )
-        seed = examples[i] if lead else tangent
-        seeds[part] = seeds[part] + seed if part in seeds else seed
-    found = Sweep(in_order(seeds, started), [upstream], symbolic or bool(lead)).run(seeds)
-    if upstream not in found:
-        return np.zeros_like(values[0])
-    if not lead:
-        return found[upstream]
-    batches = {examples[i]: tangent for i, tangent in tangents.items()}
-    end = found[upstream]
-    return batched(in_order([end], started), batches, [end], view_for(symbolic))[end]
+    rules = (op.apply_rule(i, upstream, out, inputs, node.params) for i in tangents)
+    parts = [as_node(fit_to_input(x, inputs[i])) for i, x in zip(tangents, rules, strict=True)]
+    sweep = Sweep(in_order(parts, started), [upstream], symbolic or bool(lead))
+
+    def pull(directions: list[Array]) -> list[Array]:
+        found = sweep.run(added_up(parts, directions))
+        return [found[upstream] if upstream in found else np.zeros_like(sweep.view(out))]
+
+    given = list(tangents.values())
+    return (vectorized(pull, parts)(given, view) if lead else pull(given))[0]

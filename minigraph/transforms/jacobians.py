@@ -1,62 +1,75 @@
-"""All the slopes of a function: one sweep, on a batch of directions that pick one entry each."""
+"""Jacobians and Hessians: one sweep, on a batch of directions that pick one entry each."""
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core import Array, GraphError, Kind, Node, Primitive, in_order, tick
-from ..core.arrays import all_finite, read_only, to_device_of
+from ..core import Array, GraphError, Kind, Node
+from ..core.arrays import read_only, to_device_of
 from ..core.containers import rebuild
 from ..core.foreign import refuse_if_apart
-from ..core.primitives import Variadic
-from ..core.tracing import TRACES, Trace
-from .batching import View, as_batches, batched
+from .batching import Batched, vectorized
 from .derivatives import push_by_pulling
 from .forward import has_linear_rules, push
-from .recording import Argnums, Function, RecordedCall, with_care_if_needed
+from .recording import Argnums, Function, Linearization, with_care_if_needed
 
 CHUNK = 1 << 16  # entries that one batched value may always have: they fit in the cache
-WRITTEN_OUT = 1 << 23  # entries of all batched values, up to which mg.compile sees each step
-
-LinearMap = Callable[[list[Array], View], list[Array]]
-"""From a batch of directions for each source, a batch of slopes for each target."""
 
 
 def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """Make the function that gives every slope of f, with shape result.shape + argument.shape.
+    """Make the function that gives the slope of each entry of f's result along each entry of x.
 
     It sweeps forward if the arguments have no more entries than the result, and else backward.
+    Called on plain arrays, it takes the directions in chunks, so that it needs memory of the order
+    of the result and the graph.
 
-    >>> mg.jacobian(lambda x: x * x[0])([2.0, 3.0])
-    array([[4., 0.],
-           [3., 2.]])
+    Args:
+        f: A function of arrays, or of containers of them. A list of scalars that it returns counts
+            as one array.
+        argnums: The position of the argument to differentiate, or a tuple of positions.
+        has_aux: Whether f returns `(result, aux)`, where `aux` is only passed on.
+
+    Returns:
+        A function of f's arguments. It gives an array of shape `result.shape + argument.shape`,
+        or `(that, aux)`. With containers, each leaf of the result holds one for each argument.
+
+    Example:
+        >>> mg.jacobian(lambda x: x * x[0])([2.0, 3.0])
+        array([[4., 0.],
+               [3., 2.]])
     """
 
     @functools.wraps(f, updated=())
     def slopes(*args: Any, **keywords: Any) -> Any:
-        call = RecordedCall(f, argnums, args, keywords, has_aux)
-        return (_blocks(call), call.aux()) if has_aux else _blocks(call)
+        call = Linearization(f, argnums, args, keywords, has_aux)
+        return call.with_aux(_blocks(call))
 
     return slopes
 
 
 def hessian(f: Function, argnums: Argnums = 0) -> Function:
-    """Make the function that gives f's second derivatives.
+    """Make the function that gives f's second derivatives: the Jacobian of its Jacobian.
 
-    >>> mg.hessian(lambda x: x[0] ** 2 * x[1])([1.0, 3.0])
-    array([[6., 2.],
-           [2., 0.]])
+    Args:
+        f: A function of arrays, or of containers of them, usually with a scalar result.
+        argnums: The position of the argument to differentiate, or a tuple of positions.
+
+    Returns:
+        A function of f's arguments. It gives an array of shape `result.shape + 2 * argument.shape`.
+
+    Example:
+        >>> mg.hessian(lambda x: x[0] ** 2 * x[1])([1.0, 3.0])
+        array([[6., 2.],
+               [2., 0.]])
     """
 
     @functools.wraps(f, updated=())
     def curvatures(*args: Any, **keywords: Any) -> Any:
-        call = RecordedCall(jacobian(f, argnums), argnums, args, keywords)
-        result = _blocks(call)
-        call.report_inner()
-        return result
+        call = Linearization(jacobian(f, argnums), argnums, args, keywords)
+        return call.after_inner_warnings(_blocks(call))
 
     return curvatures
 
@@ -65,42 +78,33 @@ def _count(nodes: Sequence[Node]) -> int:
     return sum(node.size for node in nodes)
 
 
-def _spans(nodes: Sequence[Node]) -> list[slice]:
-    ends = itertools.accumulate((node.size for node in nodes), initial=0)
-    return list(itertools.starmap(slice, itertools.pairwise(ends)))
+def _spans(nodes: Sequence[Node]) -> list[tuple[Node, slice]]:
+    """Each node with its place among the entries of all."""
+    ends = itertools.accumulate(node.size for node in nodes)
+    return [(node, slice(end - node.size, end)) for node, end in zip(nodes, ends, strict=True)]
 
 
-def _blocks(call: RecordedCall) -> Any:
+def _blocks(call: Linearization) -> Any:
     """The slopes of each output with respect to each input, in their containers."""
     for output in call.outputs:
         refuse_if_apart(output)
-    if len(call.outputs) == 1 == call.outputs[0].size:  # just a gradient
-        (y,) = call.outputs
-        grads = call.pull([np.ones(y.shape) if y.shape else 1.0])
-        rows = [[g.reshape(y.shape + g.shape) if y.shape else g for g in grads]]
-    else:
-        matrix = _Jacobian(call).matrix()
-        rows = [
-            [
-                _block(matrix, y, x, (i, j))
-                for x, j in zip(call.inputs, _spans(call.inputs), strict=True)
-            ]
-            for y, i in zip(call.outputs, _spans(call.outputs), strict=True)
-        ]
+    if [y.shape for y in call.outputs] == [()]:  # just a gradient
+        return rebuild(call.result, [call.like_arguments(call.pull([1.0]))])
+    matrix = _Jacobian(call).matrix()
+
+    def block(y: Node, rows: slice, x: Node, columns: slice) -> Array:
+        part = matrix if matrix.shape == (y.size, x.size) else matrix[rows, columns]
+        part = part.reshape(y.shape + x.shape).astype(x.dtype, copy=False)
+        return part[()] if isinstance(part, np.ndarray) else part
+
+    rows = ([block(*y, *x) for x in _spans(call.inputs)] for y in _spans(call.outputs))
     return rebuild(call.result, map(call.like_arguments, rows))
-
-
-def _block(matrix: Array, y: Node, x: Node, where: tuple[slice, slice]) -> Array:
-    block = matrix if matrix.shape == (y.size, x.size) else matrix[where]
-    block = block.reshape(y.shape + x.shape)
-    block = block if block.dtype == x.dtype else block.astype(x.dtype)
-    return block[()] if isinstance(block, np.ndarray) else block
 
 
 class _Jacobian:
     """The whole matrix of one call. Each direction gives a column of it or, backward, a row."""
 
-    def __init__(self, call: RecordedCall) -> None:
+    def __init__(self, call: Linearization) -> None:
         self.call = call
         self.custom = [x for x in call.sweep.on_path if x.op and x.op.kind is Kind.CUSTOM]
         is_tall = _count(call.inputs) <= _count(call.outputs)
@@ -108,19 +112,21 @@ class _Jacobian:
         ends = call.inputs, call.outputs
         self.sources, self.targets = ends if self.forward else ends[::-1]
         self.count = _count(self.sources)
-        self.sizes = [node.size for node in call.sweep.on_path]
 
     def matrix(self) -> Array:
         """A row for each entry of the outputs, and a column for each entry of the inputs."""
+        call = self.call
         if not self.count:
-            like = self.call.sweep.view([*self.sources, *self.targets][0])
-            return np.zeros_like(like, shape=(_count(self.call.outputs), _count(self.call.inputs)))
+            like = call.sweep.view([*self.sources, *self.targets][0])
+            return np.zeros_like(like, shape=(_count(call.outputs), _count(call.inputs)))
         try:
             slopes = with_care_if_needed(self._attempt, self._explain)
         except (TypeError, ValueError, AttributeError, GraphError):
-            if self.call.symbolic or not self.custom:
+            if call.symbolic or not self.custom:
                 raise
-            return self._row_by_row()  # a user's rule that works on arrays only
+            # A user's rule works on arrays only, so take one row at a time.
+            rows = (call.pull(_direction(call.outputs, k)) for k in range(_count(call.outputs)))
+            return np.stack([np.concatenate(list(map(np.ravel, row))) for row in rows])
         return slopes.T if self.forward else slopes
 
     def _one_sweep(self, directions: Sequence[Any]) -> list[Array]:
@@ -129,97 +135,42 @@ class _Jacobian:
 
     def _attempt(self, careful: bool) -> tuple[Array, list[Array]]:
         call = self.call
-        if self.forward and careful and not call.symbolic:  # often a constant 0 is all it is
-            from ..nonfinite.constants import ConstantEntries
-
-            varies = ConstantEntries(call.outputs, call.inputs, call.sweep.view).varies
-            masked = functools.partial(push, call.sweep, call.outputs, varies=varies)
-            if varies and all_finite(slopes := self._in_chunks(masked, call.sweep.view)):
-                return slopes, [slopes, *call.outputs]
         if self.forward and not careful:
-            linear: LinearMap = functools.partial(push, call.sweep, call.outputs)
+            linear: Batched = functools.partial(push, call.sweep, call.outputs)
         else:
-            linear = self._recorded(careful)
-        if not call.symbolic:
-            slopes = self._in_chunks(linear, call.sweep.view)
-        elif self.count * sum(self.sizes) <= WRITTEN_OUT or _may_be_differentiated(call):
-            slopes = self._slopes(linear, call.sweep.view, 0, self.count)
-        else:
-            slopes = self._as_one_node(linear)
+            linear = vectorized(self._one_sweep, self.sources, careful)
+        step = self.count if call.symbolic else self._chunk_size()
+        chunks = [self._slopes(linear, start, step) for start in range(0, self.count, step)]
+        slopes = chunks[0] if call.symbolic else np.concatenate(chunks)
         return slopes, [slopes, *call.outputs]
 
-    def _recorded(self, careful: bool) -> LinearMap:
-        """Record a sweep for one direction, to be run on batches."""
-        started = tick()
-        examples = [Node(read_only(np.ones_like(node.raw))) for node in self.sources]
-        with Trace(set(examples), mapping=True, checked=False, careful=careful).running():
-            ends = self._one_sweep(examples)
-        order = in_order(ends, started)
+    def _chunk_size(self) -> int:
+        """Few enough directions at once that memory stays near the graph's own."""
+        widest = max(*(node.size for node in self.call.sweep.on_path), _count(self.targets), 1)
+        return max(max(CHUNK, _count(self.call.order) // 2) // widest, 1)
 
-        def linear(directions: list[Array], view: View) -> list[Array]:
-            found = batched(order, dict(zip(examples, directions, strict=True)), ends, view)
-            return as_batches(ends, found, view, directions[0].shape[0])
-
-        return linear
-
-    def _directions(self, nodes: Sequence[Node], start: int, stop: int) -> list[Array]:
-        """Some rows of the identity matrix, cut into a batch for each node."""
-        eyes = (
-            np.eye(stop - start, x.size, start - span.start, x.dtype).reshape(
-                stop - start, *x.shape
-            )
-            for x, span in zip(nodes, _spans(nodes), strict=True)
-        )
-        return [read_only(to_device_of(eye, x.raw)) for eye, x in zip(eyes, nodes, strict=True)]
-
-    def _slopes(self, linear: LinearMap, view: View, start: int, stop: int) -> Array:
-        directions = self._directions(self.sources, start, stop)
-        if isinstance(view(self.sources[0]), Node):
-            directions = list(map(Node, directions))
-        pairs = zip(linear(directions, view), self.targets, strict=True)
-        flat = [slope.reshape((stop - start, node.size)) for slope, node in pairs]
+    def _slopes(self, linear: Batched, start: int, count: int) -> Array:
+        """A row of slopes for each of `count` directions, or for as many as are left."""
+        count = min(count, self.count - start)
+        directions = _directions(self.sources, start, count)
+        given = list(map(Node, directions)) if self.call.symbolic else directions
+        pairs = zip(linear(given, self.call.sweep.view), self.targets, strict=True)
+        flat = [slope.reshape((count, node.size)) for slope, node in pairs]
         return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=1)
-
-    def _in_chunks(self, linear: LinearMap, view: View) -> Array:
-        """Take few enough directions at once that memory stays near the graph's own."""
-        widest = max(*self.sizes, _count(self.targets), 1)
-        step = max(max(CHUNK, _count(self.call.order) // 2) // widest, 1)
-        slopes = None
-        for start in range(0, self.count, step):
-            stop = min(start + step, self.count)
-            chunk = self._slopes(linear, view, start, stop)
-            if slopes is None:
-                slopes = np.empty_like(chunk, order="C", shape=(self.count, chunk.shape[1]))
-            slopes[start:stop] = chunk
-        return slopes
-
-    def _as_one_node(self, linear: LinearMap) -> Node:
-        """Give the compiler the loop over chunks as one op, on the nodes that the sweep reads."""
-        read: dict[Node, Array] = {}
-        self._slopes(linear, lambda node: read.setdefault(node, node.raw), 0, 1)
-
-        def forward(*values: Array) -> Array:
-            return self._in_chunks(linear, dict(zip(read, values, strict=True)).__getitem__)
-
-        return Primitive("jacobian_in_chunks", forward, Variadic(None), Kind.OTHER)(*read)
 
     def _explain(self, values: list[Array]) -> None:
         """Sweep once more for the first direction that meets an inf or a NaN, and let it warn."""
-        spoiled = ~np.isfinite(values[0]).all(axis=1)
+        not_finite = ~np.isfinite(values[0]).all(axis=1)
         if not self.forward:
-            spoiled |= ~np.isfinite(np.concatenate([np.ravel(y) for y in values[1:]]))
-        first = int(spoiled.argmax())
-        self._one_sweep([batch[0] for batch in self._directions(self.sources, first, first + 1)])
-
-    def _row_by_row(self) -> Array:
-        outputs, rows = self.call.outputs, []
-        for k in range(_count(outputs)):
-            grads = self.call.pull([batch[0] for batch in self._directions(outputs, k, k + 1)])
-            rows.append(np.concatenate([np.ravel(grad) for grad in grads]))
-        return np.stack(rows)
+            not_finite |= ~np.isfinite(np.concatenate([np.ravel(y) for y in values[1:]]))
+        self._one_sweep(_direction(self.sources, int(not_finite.argmax())))
 
 
-def _may_be_differentiated(call: RecordedCall) -> bool:
-    """Whether every step must stay in the graph, for a later sweep."""
-    only_replayed = TRACES.get() and all(trace.is_replayed for trace in TRACES.get())
-    return not only_replayed or any(node.is_variable for node in in_order(call.outputs))
+def _directions(nodes: Sequence[Node], start: int, count: int) -> list[Array]:
+    """Some rows of the identity matrix, cut into a batch for each node."""
+    eyes = ((x, np.eye(count, x.size, start - span.start, x.dtype)) for x, span in _spans(nodes))
+    return [read_only(to_device_of(eye.reshape(count, *x.shape), x.raw)) for x, eye in eyes]
+
+
+def _direction(nodes: Sequence[Node], row: int) -> list[Array]:
+    return [batch[0] for batch in _directions(nodes, row, 1)]

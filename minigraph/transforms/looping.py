@@ -1,4 +1,4 @@
-"""The batched form of a primitive of which nothing is known: a loop over the examples."""
+"""Batch a primitive that has no batching rule, such as a user's, by a loop over the examples."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,4 @@
-"""One call of a function that is to be differentiated, and the backward sweeps through it."""
+"""Record one call of a function that is to be differentiated, and sweep backward through it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from ..core.containers import Path, children, is_container, leaves, mapped, rebu
 from ..core.foreign import labelled_like, refuse_if_apart
 from ..core.in_place import refuse_if_overwritten
 from ..core.tracing import TRACES, Trace, replay
+from ..nonfinite import CarefulSweep
 from ..ops import stack
 from ..ops.elementwise import argument, floats
 
@@ -21,20 +22,18 @@ T = TypeVar("T")
 _WHOLE = (int, np.integer)
 
 
-class RecordedCall:
-    """One call of f, with the graph from the chosen arguments to its results."""
+class Linearization:
+    """One call of f, with the graph from the chosen arguments to its results.
+
+    That graph is f's derivative at this point: `pull` multiplies a vector by it.
+    """
 
     def __init__(
-        self,
-        f: Function,
-        argnums: Argnums,
-        args: Sequence[Any],
-        keywords: Any,
-        has_aux: bool = False,
+        self, f: Function, argnums: Argnums, args: Any, keywords: Any, has_aux: bool = False
     ) -> None:
         started, positions = tick(), _positions(argnums, len(args))
         chosen = tuple(args[i] for i in positions)
-        self.arguments = chosen if not isinstance(argnums, _WHOLE) else chosen[0]
+        self.arguments = chosen[0] if isinstance(argnums, _WHOLE) else chosen
         self.inputs: list[Node] = []
         traced = list(args)
         for i in positions:
@@ -50,11 +49,11 @@ class RecordedCall:
             refuse_if_overwritten(node)
         self.order, self.symbolic = graph_of(ends, started, (args, keywords))
         self.sweep = Sweep(self.order, self.inputs, self.symbolic)
-        self.reported = False
+        self.has_aux, self.reported = has_aux, False
 
     def _as_argument(self, leaf: Any, path: Path) -> Any:
         """A fresh node keeps this derivative apart from any other use of the same value."""
-        if path and _is_setting(leaf):
+        if path and _is_static(leaf):
             return leaf
         if is_sparse(raw_of(leaf)):
             raise TypeError("a sparse matrix can only be a constant: leave it out of argnums")
@@ -65,9 +64,10 @@ class RecordedCall:
         """What f returned."""
         return rebuild(self.result, map(self._returned, self.outputs))
 
-    def aux(self) -> Any:
-        """What f returned after its result."""
-        return rebuild(self._aux, map(self._returned, leaves(self._aux)))
+    def with_aux(self, result: Any) -> Any:
+        """A result, paired with what f returned after its own if it `has_aux`."""
+        aux = map(self._returned, leaves(self._aux))
+        return (result, rebuild(self._aux, aux)) if self.has_aux else result
 
     def _returned(self, leaf: Any) -> Any:
         if not isinstance(leaf, Node):
@@ -76,39 +76,36 @@ class RecordedCall:
         return leaf if self.symbolic else plain(leaf)
 
     def like_arguments(self, slopes: Iterable[Any]) -> Any:
-        """Something for each input, in the arguments' containers. A setting gets None."""
+        """Something for each input, in the arguments' containers. A static leaf gets None."""
         supply = iter(slopes)
-        found = (None if _is_setting(leaf) else next(supply) for leaf in leaves(self.arguments))
+        found = (None if _is_static(leaf) else next(supply) for leaf in leaves(self.arguments))
         return rebuild(self.arguments, found)
 
     def for_inputs(self, given: Sequence[Any]) -> list[Any]:
         """Of something for each leaf of the arguments, what belongs to the inputs."""
         pairs = zip(leaves(self.arguments), given, strict=True)
-        return [item for leaf, item in pairs if not _is_setting(leaf)]
+        return [item for leaf, item in pairs if not _is_static(leaf)]
 
     def pull(self, upstreams: Sequence[Any]) -> list[Array]:
         """The gradient of each input, from an upstream gradient for each output."""
         sweep = self.sweep
         if not self.symbolic and any(isinstance(upstream, Node) for upstream in upstreams):
             sweep = Sweep(self.order, self.inputs, symbolic=True)
-        seeds: Gradients = {}
-        for output, upstream in zip(self.outputs, upstreams, strict=True):
-            if upstream is not None:
-                seed = sweep.view(shaped_like(output, upstream, "the upstream gradient"))
-                seeds[output] = seeds[output] + seed if output in seeds else seed
-        found = self._sweep(sweep, seeds)
+        given = [(y, g) for y, g in zip(self.outputs, upstreams, strict=True) if g is not None]
+        seeds = [sweep.view(shaped_like(y, g, "the upstream gradient")) for y, g in given]
+        found = self._sweep(sweep, added_up([y for y, _ in given], seeds))
         grads = [found[x] if x in found else np.zeros_like(sweep.view(x)) for x in self.inputs]
         return grads if sweep.symbolic else [read_only(grad).copy() for grad in grads]
 
     def _sweep(self, sweep: Sweep, seeds: Gradients) -> Gradients:
         replayed, start = replay(), tick()
         if replayed is None or replayed.checked:
-            found, finding = checked_sweep(sweep, seeds, keep_all=replayed is not None)
-            if finding:
-                self._report(self._explained(finding), range(start, tick()))
+            found, diagnosis = checked_sweep(sweep, seeds, keep_all=replayed is not None)
+            if diagnosis:
+                # If the blamed node is a step of an inner sweep, that sweep's account is clearer.
+                inner = (d for d, time in self.trace.problems if diagnosis.node.born in time)
+                self._report(next(inner, diagnosis), range(start, tick()))
         elif replayed.careful:
-            from ..nonfinite import CarefulSweep
-
             found = CarefulSweep(sweep.order, sweep.sources, sweep.symbolic).run(seeds)
         else:
             found = sweep.run(seeds, keep_all=True)
@@ -117,32 +114,34 @@ class RecordedCall:
             replayed.gradients += found.items()
         return found
 
-    def _explained(self, finding: Any) -> Any:
-        """If the blamed node is a step of an inner sweep, that sweep's own account is clearer."""
-        inner = (cause for cause, time in self.trace.problems if finding.node.born in time)
-        return next(inner, finding)
-
-    def _report(self, finding: object, time: range) -> None:
-        """Pass a finding on to the enclosing transform. The outermost one warns, once."""
+    def _report(self, diagnosis: object, time: range) -> None:
+        """Pass a diagnosis on to the enclosing transform. The outermost one warns, once."""
         if traces := TRACES.get():
-            traces[-1].problems += [*self.trace.problems, (finding, time)]
+            traces[-1].problems += [*self.trace.problems, (diagnosis, time)]
             self.trace.problems.clear()
         elif not self.reported:
-            warn_non_finite(finding)
+            warn_non_finite(diagnosis)
         self.reported = True
 
-    def report_inner(self) -> None:
+    def after_inner_warnings(self, result: T) -> T:
         """Report what an inner transform met, even if it did not show in this one's result."""
         if self.trace.problems and not self.reported:
             self._report(*self.trace.problems[0])
+        return result
+
+
+def added_up(nodes: Iterable[Node], gradients: Iterable[Array]) -> Gradients:
+    """The seeds of a sweep. A node that comes twice gets the sum of its gradients."""
+    seeds: Gradients = {}
+    for node, gradient in zip(nodes, gradients, strict=True):
+        seeds[node] = seeds[node] + gradient if node in seeds else gradient
+    return seeds
 
 
 def graph_of(ends: list[Node], started: int, arguments: Any) -> tuple[list[Node], bool]:
     """A call's nodes, and whether its results must be nodes, since a graph goes on outside it."""
     order = in_order(ends, started)
-    if TRACES.get():
-        return order, True
-    if any(node.is_variable for node in order):
+    if TRACES.get() or any(node.is_variable for node in order):
         return order, True
     if not order or order[0].born > started:
         return order, False
@@ -191,7 +190,7 @@ def shaped_like(node: Node, given: Any, what: str) -> Node:
     return as_node(fit_to_input(other, node))
 
 
-def _is_setting(leaf: Any) -> bool:
+def _is_static(leaf: Any) -> bool:
     """A name or a function among the parameters is passed on as it is."""
     return isinstance(leaf, str) or callable(leaf)
 
@@ -208,13 +207,11 @@ def _positions(argnums: Argnums, count: int) -> list[int]:
 def _parted(returned: Any, has_aux: bool) -> tuple[Any, Any]:
     if returned is None:
         raise TypeError("the function returned None: is a `return` missing?")
-    if not has_aux and any(map(_is_setting, leaves(returned))):
+    if not has_aux and any(map(_is_static, leaves(returned))):
         raise ValueError("the function returned more than numbers: use has_aux=True for the rest")
-    if not has_aux:
-        return returned, None
-    if not isinstance(returned, (tuple, list)) or len(returned) != 2:
+    if has_aux and (not isinstance(returned, (tuple, list)) or len(returned) != 2):
         raise TypeError("with has_aux=True the function must return a pair: (result, anything)")
-    return returned[0], returned[1]
+    return (returned[0], returned[1]) if has_aux else (returned, None)
 
 
 def _with_lists_stacked(tree: Any) -> Any:
