@@ -7,7 +7,7 @@
 25.0 30.0
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from . import ops
@@ -32,6 +32,7 @@ from .core import (
     composite,
     constant,
     primitive,
+    slots,
     variable,
 )
 from .ops import *  # noqa: F403
@@ -40,33 +41,45 @@ __version__ = "0.2.0"
 
 # These load on first use, so that `import minigraph` costs little more than NumPy.
 _LAZY = {
-    name: module
-    for module, names in {
-        ".nonfinite.diagnosis": "Diagnosis diagnose",
-        ".check.gradcheck": "assert_gradients gradcheck",
-        ".compiler": "compile",
-        ".optim": "SGD Adam",
-        ".transforms": "grad hessian hvp jacobian jvp value_and_grad vjp vmap",
-        ".view": "derive draw explain",
+    name: package
+    for package, names in {
+        "nonfinite": "Diagnosis diagnose",
+        "optim": "SGD Adam",
+        "transforms": "grad hessian hvp jacobian jvp value_and_grad vjp vmap",
+        "compiler": "compile",
+        "view": "derive draw explain",
+        "check.gradcheck": "assert_gradients gradcheck",
     }.items()
+    # The framework stands without its tools.
+    if importlib.util.find_spec(f"{__name__}.{package.split('.')[0]}")
     for name in names.split()
 }
+
+
+def _load(module: str) -> Any:
+    return importlib.import_module(f"{__name__}.{module}")
+
+
+slots.recover = lambda *arguments: _load("nonfinite").recover(*arguments)
+slots.load_scipy_ufuncs = lambda: _load("scipy")
+slots.node_html = lambda node: _load("view.notebook").node_html(node) if "draw" in _LAZY else None
 
 if TYPE_CHECKING:
     from .check.gradcheck import assert_gradients, gradcheck
     from .compiler import compile
-    from .nonfinite.diagnosis import Diagnosis, diagnose
+    from .nonfinite import Diagnosis, diagnose
     from .optim import SGD, Adam
     from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp, vmap
-    from .view import derive, draw, explain
+    from .view import draw, explain
+    from .view.derive.derivation import derive
 else:
 
     def __getattr__(name: str) -> Any:
         if name in ("exercises", "models"):
-            return importlib.import_module(f".{name}", __name__)
+            return _load(name)
         if name not in _LAZY:
             raise AttributeError(f"module 'minigraph' has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(_LAZY[name], __name__), name)
+        globals()[name] = getattr(_load(_LAZY[name]), name)
         return globals()[name]
 
     def __dir__() -> list[str]:
@@ -83,3 +96,5 @@ __all__ = [
 ]
 # fmt: on
 __all__ += ops.__all__
+if not TYPE_CHECKING:
+    __all__ = [name for name in __all__ if name in __dir__()]

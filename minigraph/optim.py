@@ -28,7 +28,15 @@ class Optimizer(ABC):
         self.state: dict[Node, dict[str, Array]] = {}  # what it remembers of each variable
 
     def step(self) -> None:
-        """Move each variable that has a gradient. That clears it, so none is applied twice."""
+        """Move each variable that has a gradient. That clears it, so none is applied twice.
+
+        A step that fails changes no variable, no gradient and none of the optimiser's state.
+
+        Raises:
+            GraphError: No variable has a gradient, or they come from different sweeps.
+            ValueError: A gradient that was assigned has another shape than its variable.
+            FloatingPointError: The step holds an inf or a NaN.
+        """
         ready = [node for node in self.variables if node.grad is not None]
         if not ready:
             raise GraphError("no variable has a gradient: call backward() before each step()")
@@ -38,8 +46,28 @@ class Optimizer(ABC):
                 f"the gradient of {oldest.label} was left by an earlier backward() than the "
                 "others: add the losses together, and call backward() once"
             )
-        for node in ready:
-            node.value = node.value - self.lr * self.direction(node)
+        before = dict(self.state)
+        try:
+            values = [self._moved(node) for node in ready]
+        except BaseException:
+            self.state = before
+            raise
+        for node, value in zip(ready, values, strict=True):
+            node.value = value
+
+    @np.errstate(all="ignore")
+    def _moved(self, node: Node) -> Array:
+        """A variable's next value, once it is sure that the variable can take it."""
+        if np.shape(node.grad) not in (node.shape, ()):
+            shapes = f"{node.shape}, and its gradient has {np.shape(node.grad)}"
+            raise ValueError(f"{node.label} has shape {shapes}")
+        step = self.lr * self.direction(node)
+        if not all(np.isfinite(x).all() for x in (step, *self.state.get(node, {}).values())):
+            raise FloatingPointError(
+                f"the step for {node.label} holds inf or NaN, so nothing was changed: "
+                "mg.diagnose(loss) finds its origin, and a smaller lr may prevent it"
+            )
+        return node.value - step
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         """Version 0.1.0 pickled the state under other names."""

@@ -339,6 +339,8 @@ TABLE = [
         [(2, 3), (2, 3)], "lib.stack([a, b, a], -1)", "lib.vstack([a, b[0]])", "lib.hstack([a, b])"
     ),
     *_on([(3,), ()], "lib.hstack([a, b])", "lib.column_stack([a, a * b])", "lib.stack([b, a[0]])"),
+    *_on([(2, 2), (2,), ()], "lib.block([[a, b[:, None]], [b, c]])", "lib.block([b, c, c])"),
+    *_on([(2, 2), (2,)], "lib.block([[[a]], [[a * b]]])", "lib.block(a) * b"),
     # Indexing
     *_on(
         [CUBE],
@@ -380,6 +382,7 @@ TABLE = [
         "linalg.solve_triangular(regular(a), b)",
         "linalg.solve_triangular(a, b[:, None], 'T', True, True)",
         "linalg.cho_solve(linalg.cho_factor(regular(a)), b)",
+        "linalg.solve_triangular(regular(a), b, check_finite=True)",
         "linalg.cho_solve((linalg.cholesky(regular(a), True), True), a * b)",
         "stats.multivariate_normal.logpdf(a, b, regular(a))",
         "stats.multivariate_normal.pdf(b / 4, cov=regular(a) / 8, allow_singular=True)",

@@ -4,10 +4,14 @@ Like CuPy it refuses to become a host array, refuses host arrays as operands (0-
 gives 0-d arrays where NumPy gives scalars, has no read-only flag, and wraps an index array
 that is out of range. One entry, `p[0]`, is a view. `zeros_like` and its kin keep the memory
 order and ignore `shape=()`. `solve` does not broadcast, and linear algebra that fails gives NaN
-where NumPy raises. Set MINIGRAPH_TEST_CUPY=1 to run the same tests on CuPy itself.
+where NumPy raises. It has only the functions in `KEYWORDS`, with the keywords that CuPy's source
+gives them (13.4), and its `add.at` takes few types.
+
+Set MINIGRAPH_TEST_CUPY=1 to run the same tests on CuPy itself.
 """
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -34,6 +38,36 @@ METHODS = [
     "transpose",
     "view",
 ]
+
+# Look a function up in CuPy's source before you add it. NumPy's `full`, `ones` and `eye` pass on
+# a `device` keyword that CuPy's lack, so they cannot be called with `like=`.
+KEYWORDS = {
+    name: set(keywords.split())
+    for names, keywords in {
+        "all any": "axis out keepdims",
+        "max min": "axis out keepdims",
+        "argmax argmin": "axis dtype out keepdims",
+        "arange": "start stop step dtype",
+        "argsort": "axis kind",
+        "asarray empty zeros ones eye full": "dtype order",
+        "broadcast_to": "shape",
+        "concatenate stack": "axis out dtype casting",
+        "convolve qr": "mode",
+        "copy": "order",
+        "cumprod cumsum": "axis dtype out",
+        "eigh": "UPLO",
+        "einsum": "dtype optimize",
+        "empty_like full_like ones_like zeros_like": "dtype order shape",
+        "pinv": "rcond",
+        "round": "decimals out",
+        "searchsorted": "side sorter",
+        "svd": "full_matrices compute_uv",
+        "tril triu": "k",
+        "cholesky det inv moveaxis shape slogdet solve where": "",
+    }.items()
+    for name in names.split()
+}
+ADD_AT_TYPES = ("int32", "float16", "float32", "float64", "uint32", "uint64")
 
 
 def _unwrapped(value):
@@ -85,8 +119,12 @@ class DeviceArray(NDArrayOperatorsMixin):
     dtype = property(lambda self: self._data.dtype)
     ndim = property(lambda self: self._data.ndim)
     size = property(lambda self: self._data.size)
-    flags = property(lambda self: self._data.flags)
     T = property(lambda self: self.transpose())
+
+    @property
+    def flags(self):
+        flags = self._data.flags
+        return SimpleNamespace(c_contiguous=flags.c_contiguous, f_contiguous=flags.f_contiguous)
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
@@ -96,13 +134,21 @@ class DeviceArray(NDArrayOperatorsMixin):
             isinstance(arg, DeviceArray | np.ndarray | np.generic | int | float) for arg in args
         ):
             return NotImplemented  # this includes the tuple index of np.add.at
+        if method == "at" and args[0].dtype.name not in ADD_AT_TYPES:
+            raise TypeError(f"add.at only supports {ADD_AT_TYPES}")
+        if unknown := set(keywords) - {"out", "dtype", "casting"}:
+            raise TypeError(f"Wrong arguments {unknown}")
         return _call(getattr(ufunc, method), args, keywords)
 
     def __array_function__(self, function, types, args, keywords):
+        if function.__name__ not in KEYWORDS or any(kind.__name__ == "Node" for kind in types):
+            return NotImplemented
+        if unknown := set(keywords) - KEYWORDS[function.__name__]:
+            raise TypeError(f"{function.__name__}() got unexpected keywords {unknown}")
         if function is np.asarray:
             return DeviceArray(np.array(*args))
-        if any(kind.__name__ == "Node" for kind in types):
-            return NotImplemented
+        if function in (np.where, np.searchsorted):
+            assert isinstance(args[0], DeviceArray), "its first argument must be an array"
         if function in (np.stack, np.concatenate):
             assert all(isinstance(part, DeviceArray) for part in args[0]), "only arrays join"
         if function in QUIRKS:

@@ -104,3 +104,16 @@ def test_a_singular_matrix_raises(wrap, f):
     f(to_device(np.eye(2)))
     with pytest.raises(np.linalg.LinAlgError):
         f(to_device(np.ones((2, 2))))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int64, np.uint8, bool])
+def test_whole_numbers_are_scattered(dtype):
+    values, index = np.array([-1, 2, -3]).astype(dtype), np.array([0, 2, 0])
+    np.add.at(sums := np.zeros(3, dtype), index, values)
+    assert_allclose(mg.scatter_add(to_device(values), to_device(index), 3).value.get(), sums)
+
+
+@pytest.mark.parametrize("make", [np.ones, np.eye, lambda n, like: np.full(n, 7.0, like=like)])
+def test_like_a_node_on_a_device(make):
+    made = make(2, like=mg.variable(to_device(Z)))
+    assert_allclose(made.value.get(), make(2, like=Z))

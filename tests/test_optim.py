@@ -63,3 +63,25 @@ def test_adam_on_float16():
     (w[0] * 1e-3).backward()
     mg.Adam([w], lr=0.5).step()
     assert_allclose(w.value, [-0.5, 0], rtol=1e-3)
+
+
+@pytest.mark.parametrize("make", [lambda ws: mg.SGD(ws, 0.1, 0.9), lambda ws: mg.Adam(ws, 0.1)])
+@pytest.mark.parametrize(
+    ("bad", "error"),
+    [([1.0, np.nan], FloatingPointError), ([[1.0], [1.0]], ValueError), (["a", "b"], TypeError)],
+)
+def test_a_failed_step_changes_nothing(make, bad, error):
+    def train(fails):
+        u, w = mg.variable(1.0), mg.variable([1.0, 2.0])
+        optimiser = make([u, w])
+        for _ in range(3):
+            (u * w @ w).backward()
+            if fails:
+                good, w.grad = w.grad, np.array(bad)
+                with pytest.raises(error):
+                    optimiser.step()
+                w.grad = good
+            optimiser.step()
+        return [u.value, *w.value]
+
+    assert train(fails=True) == train(fails=False)

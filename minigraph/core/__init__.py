@@ -2,9 +2,10 @@
 
 from .arrays import Array
 from .edge import Edge
-from .engine import Gradients, Node, Primitive, Sweep, constant, in_order, tick, variable
+from .engine import Gradients, Node, Primitive, Sweep, in_order, tick
 from .errors import GraphError, NonFiniteWarning
 from .kinds import Kind
+from .leaves import constant, variable
 from .primitives import as_node, as_nodes, primitive
 from .tracing import composite
 

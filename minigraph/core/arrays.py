@@ -42,7 +42,7 @@ _NO_DEVICE = (np.ndarray, np.generic, NodeBase)
 
 
 def raw_of(value: Any) -> Any:
-    """The unguarded value of a node, and anything else as it is."""
+    """The raw value of a node, and anything else as it is."""
     node: AnyNode = value
     return node.raw if isinstance(value, NodeBase) else value
 

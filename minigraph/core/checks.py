@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from numpy import float64, ndarray
 
-from . import in_place
+from . import in_place, slots
 from .arrays import (
     QUIET,
     AnyNode,
@@ -93,7 +93,7 @@ def run_forward(op: Any, values: Sequence[Array], params: dict[str, Any]) -> Arr
 
 def _run_custom(op: Any, values: Sequence[Array], params: dict[str, Any]) -> Array:
     context, traces = QUIET.copy(), TRACES.get()
-    context.run(TRACES.set, traces)  # so that .value is guarded in there too
+    context.run(TRACES.set, traces)  # so that .value is checked in there too
     value = context.run(op.forward, *values, **params)
     if type(value) is int and values and op.rules[0] and values[0].dtype.kind == "f":
         return values[0].dtype.type(value)  # the 0 of max(x, 0), which is a float elsewhere
@@ -250,10 +250,8 @@ def checked_sweep(
     values = [node.raw for node in results] if sweep.symbolic else results
     if all(map(all_finite, values)) and all(all_finite(output.raw) for output in seeds):
         return found, None
-    from ..nonfinite import recover  # built on the engine, so it loads at the first inf or NaN
-
     del found, results, values
-    return recover(sweep, seeds, keep_all, edges)
+    return slots.recover(sweep, seeds, keep_all, edges)
 
 
 def after_backward(sweep: Any, now: int, problem: object) -> None:
@@ -267,12 +265,12 @@ def after_backward(sweep: Any, now: int, problem: object) -> None:
         warn_non_finite(problem)
 
 
-def warn_non_finite(finding: object) -> None:
+def warn_non_finite(diagnosis: object) -> None:
     """Warn at the user's own line."""
     level = 1
     while sys._getframe(level).f_globals.get("__name__", "").startswith("minigraph."):
         level += 1
-    warnings.warn(str(finding), NonFiniteWarning, stacklevel=level + 1)
+    warnings.warn(str(diagnosis), NonFiniteWarning, stacklevel=level + 1)
 
 
 def leaf_only(node: AnyNode) -> None:

@@ -59,16 +59,16 @@ def _dataclass_like(like: Any, values: dict[str, Any]) -> Any:
         for name, value in getattr(like, "__dict__", {}).items()
         if not isinstance(getattr(kind, name, None), cached_property)
     }
-    twin, attributes = object.__new__(kind), others | values
-    _set(twin, attributes)
+    made, attributes = object.__new__(kind), others | values
+    _set(made, attributes)
     derived = attributes.keys() - given
     if derived and hasattr(like, "__post_init__") and _has_nodes((values, others)):
-        twin.__post_init__()
+        made.__post_init__()
         for name in derived:
-            if _is_derived(getattr(twin, name), getattr(like, name)):
+            if _is_derived(getattr(made, name), getattr(like, name)):
                 del attributes[name]
-        _set(twin, attributes)
-    return twin
+        _set(made, attributes)
+    return made
 
 
 def _set(instance: Any, attributes: dict[str, Any]) -> None:

@@ -2,8 +2,8 @@
 
 For `y = x * x + x`, each operator calls a primitive, which computes a value and records a node.
 `y.backward()` then goes through the nodes from last to first, and applies the chain rule at each.
-Read `Primitive.__call__`, `Node.backward` and `Sweep.run` first. `guards` adds no mathematics:
-it does what the name of the call says, with checks for mistakes around it.
+Read `Primitive.__call__`, `Node.backward` and `Sweep.run` first. `checks` adds no mathematics:
+it does what the name of the call says, and looks for mistakes around it.
 """
 
 from __future__ import annotations
@@ -13,13 +13,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, TypeAlias
 
-from . import checks as guards
-from . import operands
+from . import checks, operands
 from .arrays import Array, as_float, private_copy, read_only
 from .edge import Edge
 from .interface import Interface
 from .kinds import Kind
-from .tracing import GROUP
+from .tracing import GROUP, MAKE_NODE
 
 Rule: TypeAlias = Callable[..., Array]
 """`rule(upstream, out, *inputs)` gives one input's part of the gradient: upstream × local slope.
@@ -34,7 +33,7 @@ class Node(Interface):
     """A value and its history: `op`, applied to `inputs` with the keywords `params`, gave `raw`.
 
     A leaf has no op: make one with `variable` or `constant`. `Interface` adds the operators, so
-    that `x * y` is `multiply(x, y)`, and `.value` and `.grad`, which guard `raw` and `raw_grad`.
+    that `x * y` is `multiply(x, y)`, and `.value` and `.grad`, which protect `raw` and `raw_grad`.
     """
 
     __slots__ = ("born", "changed", "inputs", "op", "params", "raw", "raw_grad")
@@ -50,7 +49,7 @@ class Node(Interface):
         self.op, self.inputs, self.params = op, inputs, params or NO_PARAMS
         self.born = self.changed = tick()
         self.is_variable = self.is_constant = False  # these and the next are slots of Interface
-        self.name, self.group, self.notes = None, GROUP.get(), None  # for pictures and guards
+        self.name, self.group, self.notes = None, GROUP.get(), None  # for pictures and checks
 
     def assign(self, raw: Array) -> None:
         """Take a new value. The old gradient no longer holds."""
@@ -62,29 +61,29 @@ class Node(Interface):
 
     def forward(self) -> Node:
         """The forward sweep, after a leaf was assigned: compute again what is out of date."""
-        guards.before_forward()
+        checks.before_forward()
         for node in in_order([self]):
             if node.op and any(source.changed > node.changed for source in node.inputs):
                 raw = node.op.compute([source.raw for source in node.inputs], node.params)
-                node.assign(guards.same_shape(raw, node))
+                node.assign(checks.same_shape(raw, node))
         return self
 
     def backward(self, upstream: Any = None) -> None:
         """The backward sweep: set `.grad` on every node that depends on a variable."""
-        seed = guards.before_backward(self, upstream)  # 1 by default, since dy/dy = 1
+        seed = checks.before_backward(self, upstream)  # 1 by default, since dy/dy = 1
         order = in_order([self])
         sweep = Sweep(order, [node for node in order if node.is_variable])
-        grads, problem = guards.checked_sweep(sweep, {self: seed}, keep_all=True)  # calls run()
+        grads, problem = checks.checked_sweep(sweep, {self: seed}, keep_all=True)  # calls run()
         for node in sweep.on_path:
             node.raw_grad = grads.get(node)
-        guards.after_backward(sweep, tick(), problem)
+        checks.after_backward(sweep, tick(), problem)
 
     def history(self) -> list[Node]:
         """This node and all that it was computed from, oldest first."""
         return in_order([self])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        guards.leaf_only(self)
+        checks.leaf_only(self)
         return variable if self.is_variable else constant, (self.value, self.name)
 
 
@@ -112,19 +111,20 @@ class Primitive:
     def __call__(self, *given: Any, **params: Any) -> Node:
         """Compute a value, and record how."""
         inputs = operands.as_leaves(given, Node)  # plain numbers and arrays become leaves
-        guards.check_call(self, inputs, params)
-        return Node(self.compute([source.raw for source in inputs], params), self, inputs, params)
+        checks.check_call(self, inputs, params)
+        raw = self.compute([source.raw for source in inputs], params)
+        return MAKE_NODE.get(Node)(raw, self, inputs, params)  # Node, except in mg.compile or vmap
 
     def compute(self, values: Sequence[Array], params: dict[str, Any]) -> Array:
         """The forward function on plain values."""
-        return guards.run_forward(self, values, params)
+        return checks.run_forward(self, values, params)
 
     def within_rule(self, *inputs: Array, **params: Any) -> Array:
         """Act as NumPy's own functions do in a rule: arrays give an array, and nodes a node."""
         symbolic = any(isinstance(source, Node) for source in inputs)
         return (self if symbolic else self.forward)(*inputs, **params)
 
-    apply_rule = guards.apply_rule  # one rule on its own, for the checker and the views
+    apply_rule = checks.apply_rule  # one rule on its own, for the checker and the views
 
     def __repr__(self) -> str:
         return f"Primitive({self.name!r})"
@@ -150,7 +150,7 @@ class Sweep:
     """
 
     def __init__(self, order: list[Node], sources: Iterable[Node], symbolic: bool = False) -> None:
-        guards.refuse_stale(order)
+        checks.refuse_stale(order)
         self.order, self.sources, self.symbolic = order, list(sources), symbolic
         self.view: Callable[[Node], Array] = (lambda node: node) if symbolic else attrgetter("raw")
         self.on_path = set(self.sources)  # only what depends on a source needs a gradient
@@ -168,9 +168,9 @@ class Sweep:
         for i, source in enumerate(node.inputs):
             if source in self.on_path and (rule := node.op.rules[i]):
                 part = rule(upstream, out, *inputs, **node.params)
-                yield i, guards.fitted(part, node.op, i, out, inputs[i])  # undoes broadcasting
+                yield i, checks.fitted(part, node.op, i, out, inputs[i])  # undoes broadcasting
 
-    @guards.while_rules_run
+    @checks.while_rules_run
     def run(
         self, seeds: Gradients, keep_all: bool = False, edges: list[Edge] | None = None
     ) -> Gradients:

@@ -55,10 +55,10 @@ def like(node: Node, inputs: Iterable[Node], raw: Array = None, **params: Any) -
         same = all(a.raw is b.raw for a, b in zip(inputs, node.inputs, strict=True)) and not params
         values = [source.raw for source in inputs]
         raw = node.raw if same or node.op is None else node.op.compute(values, settings)
-    twin = Node(raw, node.op, inputs, settings)
-    twin.name, twin.group = node.name, node.group
-    twin.is_variable, twin.is_constant = node.is_variable, node.is_constant
-    return twin
+    made = Node(raw, node.op, inputs, settings)
+    made.name, made.group = node.name, node.group
+    made.is_variable, made.is_constant = node.is_variable, node.is_constant
+    return made
 
 
 def copy(

@@ -27,34 +27,47 @@ READING_HISTORY: ContextVar[bool] = ContextVar("reading_history", default=False)
 class _Memory:
     """One array and all its views."""
 
+    born: int  # when the array was made
     overwritten: Array = None  # a mask of the array's entries, once some are
     operator: str = ""
+
+
+def _memory_of(node: AnyNode) -> _Memory:
+    notes = notes_on(node)
+    memory: _Memory = notes.memory or _Memory(node.born)
+    notes.memory = memory
+    return memory
 
 
 def view_of(view: N) -> N:
     """Record that in NumPy this node would be a view of its first input, and return it."""
     node: AnyNode = view
     if node.raw.ndim and node.inputs[0].raw.ndim:
-        base, notes = notes_on(node.inputs[0]), notes_on(node)
-        base.memory = notes.memory = base.memory or _Memory()
-        notes.is_view = True
+        notes = notes_on(node)
+        notes.memory, notes.is_view = _memory_of(node.inputs[0]), True
     return view
 
 
-def _base(node: AnyNode) -> AnyNode:
-    """The array that a view is of; any other node is its own."""
-    while node.notes and node.notes.is_view:
-        node = node.inputs[0]
-    return node
-
-
 def _mask(node: AnyNode) -> Array:
-    """The node's overwritten entries: the same view of the mask as it is of the array."""
-    memory = node.notes.memory
+    """The node's overwritten entries: the same view of the mask as it is of the array.
+
+    Each view keeps its own, or `v = v[1:]` in a loop would go back through all before it.
+    """
+    memory, views = node.notes.memory, []
+    while node.notes.is_view and not _is_part_of(node.notes.mask, memory.overwritten):
+        views.append(node)
+        node = node.inputs[0]
     if memory.overwritten is None:
-        base = _base(node)
-        memory.overwritten = np.zeros(base.shape, bool, "F" if base.raw.flags.f_contiguous else "C")
-    return _viewed_as(node, memory.overwritten)
+        memory.overwritten = np.zeros(node.shape, bool, "F" if node.raw.flags.f_contiguous else "C")
+    mask = node.notes.mask if node.notes.is_view else memory.overwritten
+    for view in reversed(views):
+        mask = view.notes.mask = _moved(mask, view.op, view.inputs, view.params)
+    return mask
+
+
+def _is_part_of(mask: Array, whole: Array) -> bool:
+    """A copy, such as a diagonal's mask, would miss later marks."""
+    return mask is not None and whole is not None and np.may_share_memory(mask, whole)
 
 
 def _viewed_as(node: AnyNode, whole: Array) -> Array:
@@ -114,7 +127,7 @@ def _is_training_step(node: AnyNode, other: Any) -> bool:
 
 def _refuse_if_shared(node: AnyNode, symbol: str) -> None:
     """In a loop, each example would see what the one before did to an array from outside."""
-    born = _base(node).born
+    born = _memory_of(node).born
     for trace in TRACES.get():
         if trace.mapping and all(born < example.born for example in trace.inputs):
             raise GraphError(
@@ -136,13 +149,12 @@ def in_place(symbol: str, operation: Callable[[Any, Any], Any]) -> Callable[[Any
         if not node.shape or READING_HISTORY.get():  # NumPy's scalars are never changed either
             return result
         _refuse_if_shared(node, symbol)
-        notes = notes_on(node)
-        notes.memory = notes.memory or _Memory()
-        notes.memory.operator = symbol
+        memory = _memory_of(node)
+        memory.operator = symbol
         if not (mask := _mask(node)).flags.writeable:
             raise ValueError(f"`{symbol}=` on a view that is read-only in NumPy: copy it first")
         mask[...] = True
-        if not np.may_share_memory(mask, whole := notes.memory.overwritten):  # as for a diagonal
+        if not _is_part_of(mask, whole := memory.overwritten):  # as for a diagonal
             whole.flat[_viewed_as(node, np.arange(whole.size).reshape(whole.shape))] = True
         keeps_type = result.dtype == node.dtype or not node.dtype.kind == result.dtype.kind == "f"
         return result if keeps_type else result.astype(node.dtype)

@@ -1,6 +1,5 @@
-"""The side of a node that users touch: its guarded value and gradient, its shape and its name."""
+"""The side of a node that users touch: its value and gradient, its shape and its name."""
 
-import importlib
 import math
 import operator
 from collections.abc import Iterator
@@ -8,12 +7,13 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
+from . import slots
 from .arrays import AnyNode, Array, private_copy, read_only, to_device_of, to_host
 from .errors import GraphError
 from .in_place import LeafValue, refuse_if_overwritten, was_overwritten
 from .notes import Notes, notes_on
 from .operators import OPS, Operators
-from .other_names import answer_habits
+from .other_names import explain_other_names
 from .text import printable
 from .tracing import TRACES, Group, leads_to, refuse_if_compiling, refuse_to_cut
 
@@ -138,6 +138,10 @@ class Interface(Operators):
         kind = printable(self.op.name) if self.op else kind
         return f"{kind} {self.name!r}" if self.name else kind
 
+    @label.setter
+    def label(self, text: str) -> None:
+        raise AttributeError(f"a node's label follows its name: write node.named({text!r})")
+
     @property
     def shape(self: AnyNode) -> tuple[int, ...]:
         """The length of each axis."""
@@ -182,6 +186,7 @@ class Interface(Operators):
         return bool(self.raw)
 
     def __format__(self: AnyNode, spec: str) -> str:
+        refuse_if_compiling("a node as text", "format the result outside")
         if not spec:
             return str(self)
         if not (self.notes and self.notes.inspected):
@@ -191,11 +196,11 @@ class Interface(Operators):
         entries = to_host(self.raw)
         return np.array2string(entries, formatter={"all": lambda entry: format(entry, spec)})
 
-    def _repr_html_(self) -> str:
-        table: str = importlib.import_module("minigraph.view.notebook").node_html(self)
-        return table
+    def _repr_html_(self) -> str | None:
+        return slots.node_html(self)
 
     def __repr__(self: AnyNode) -> str:
+        refuse_if_compiling("a node as text", "format the result outside")
         grad = "" if self.raw_grad is None else f", grad={self.raw_grad!s}"
         when = " before an in-place operator" * was_overwritten(self)
         return f"Node({self.label}, value={self.raw!s}{when}{grad})"
@@ -257,4 +262,4 @@ _NO_ARRAY = (
     "  For scipy.stats, scipy.linalg and scipy.special, import them from minigraph.scipy."
 )
 
-answer_habits(Interface)
+explain_other_names(Interface)

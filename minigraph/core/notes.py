@@ -1,4 +1,4 @@
-"""What the guards remember about a node. Most nodes need no notes, and have None."""
+"""What the checks remember about a node. Most nodes need no notes, and have None."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +12,11 @@ class Notes:
 
     memory: Any = None  # in_place: what it would share with other arrays in NumPy
     is_view: bool = False  # in_place: whether that memory is its first input's
+    mask: Any = None  # in_place: a view's part of the mask of overwritten entries
     inspected: bool = False  # in_place: whether nodes() has handed it out as history
     labels: Any = None  # foreign: the pandas object or np.matrix that it would be
     apart: Any = None  # foreign: if that has another shape, our value in the same trial
+    is_corrected: bool = False  # textbook: whether it is its first input, but for rounding
     converted: bool = False  # whether an array was made from it, so that it must not change
 
 

@@ -1,12 +1,12 @@
 """How `a * b`, `a.sum()` and `np.exp(a)` reach their ops."""
 
-import importlib
 import operator
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from . import slots
 from .arrays import Deferred, NodeBase
 from .foreign import PLAIN, applied
 from .in_place import in_place
@@ -156,7 +156,7 @@ class Operators(NodeBase):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         if name not in OPS and not hasattr(np, ufunc.__name__):
-            importlib.import_module("minigraph.scipy")  # which adds SciPy's ufuncs to OPS
+            slots.load_scipy_ufuncs()
         if (result := _on_data(getattr(ufunc, method), name, inputs, keywords)) is not None:
             return result
         op = counterpart(name)
@@ -166,6 +166,8 @@ class Operators(NodeBase):
         return applied(op, getattr(ufunc, method), name, inputs, keywords)
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+        if not hasattr(function, "_implementation"):  # so no argument led here, but `like=` did
+            return OPS["like"](self, function, *args, **keywords)
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
         given = {key: value for key, value in keywords.items() if key != "out" or value is not None}
         if (result := _on_data(function, name, args, given)) is not None:

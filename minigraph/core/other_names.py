@@ -41,7 +41,20 @@ def _answer(name: str, way_out: str) -> property:
     return property(refuse, refuse)
 
 
-def answer_habits(node_type: type) -> None:
+def explain_other_names(node_type: type) -> None:
     """Add a property for each name. A `__getattr__` would slow down every other attribute."""
     for name, way_out in WAYS_OUT.items():
         setattr(node_type, name, _answer(name, way_out))
+
+
+KEYWORDS = {
+    "label": "name=",
+    "dtype": "a value of that type, such as np.float32(value)",
+    "requires_grad": "mg.variable for a leaf that gets a gradient, and else mg.constant",
+}
+
+
+def refuse_keywords(keywords: dict[str, Any]) -> None:
+    """Raise for a keyword that a leaf does not take."""
+    for key in keywords:
+        raise TypeError(f"a leaf takes no {key}=: use {KEYWORDS.get(key, 'value and name alone')}")

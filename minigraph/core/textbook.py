@@ -12,6 +12,7 @@ import numpy as np
 from . import Array, Node, Sweep, graph, tick
 from .arrays import all_finite, read_only, to_device_of, to_host
 from .checks import while_rules_run
+from .notes import notes_on
 from .tracing import GROUP, Group
 
 
@@ -50,6 +51,18 @@ def guard(node: Node, purpose: str) -> Node:
     return node
 
 
+def corrected(node: Node, rounding: Node) -> Node:
+    """A node plus what it lost to rounding. Views show that as the node alone."""
+    total = node + rounding
+    notes_on(total).is_corrected = True
+    return total
+
+
+def is_corrected(node: Node) -> bool:
+    """Whether `corrected` made this node."""
+    return node.notes is not None and node.notes.is_corrected
+
+
 def purpose(node: Node) -> str:
     """What a guard is for. Other nodes give an empty string."""
     notes = (call.textbook.purposes.get(node.born) for call in around(node.group) if call.textbook)
@@ -68,26 +81,31 @@ def calls_giving(node: Node) -> list[Group]:
     return [c for c in around(node.group) if c.textbook and c.textbook.result() is node][::-1]
 
 
-def textbook_twins(order: list[Node], opens: Callable[[Group], bool]) -> dict[Node, Node]:
-    """For each node its twin, in a graph where each call that `opens` is its textbook formula.
+def textbook_graph(order: list[Node], opens: Callable[[Group], bool]) -> dict[Node, Node]:
+    """For each node its copy, in a graph where each call that `opens` is its textbook formula.
 
-    Twins keep their values, names and calls. Those of the guards are left out of the new graph,
+    Copies keep their values, names and calls. Those of the guards are left out of the new graph,
     and an input outside `order` stands for itself.
     """
-    twins: dict[Node, Node] = {}
+    copies: dict[Node, Node] = {}
 
-    def twin(node: Node, inputs: list[Node]) -> Node:
-        source, inputs = node, [twins.get(x, x) for x in inputs]  # a formula may close over a node
+    def copy(node: Node, inputs: list[Node]) -> Node:
+        source, inputs = node, [copies.get(x, x) for x in inputs]  # a formula may close over a node
         if call := next(filter(opens, calls_giving(node)), None):
-            written = _write_out(call, [twins.get(x, x) for x in call.textbook.operands])
-            source = graph.rewrite(written, twin)[written[-1]]  # a formula may call composites too
+            written = _write_out(call, [copies.get(x, x) for x in call.textbook.operands])
+            source = graph.rewrite(written, copy)[written[-1]]  # a formula may call composites too
             inputs = list(source.inputs)
-        twins[node] = graph.like(source, inputs, node.raw)
-        twins[node].name = node.name
-        return twins[node]
+        elif is_corrected(node):
+            source, inputs = inputs[0], list(inputs[0].inputs)
+        copies[node] = graph.like(source, inputs, node.raw)
+        copies[node].name = node.name
+        return copies[node]
 
-    graph.rewrite(order, twin)
-    return twins
+    graph.rewrite(order, copy)
+    return copies
+
+
+textbook_twins = textbook_graph
 
 
 def _write_out(call: Group, operands: list[Node]) -> list[Node]:

@@ -76,6 +76,10 @@ class Trace:
         token = TRACES.set((*TRACES.get(), self))
         try:
             yield
+        except ValueError as error:
+            if isinstance(error.__cause__, TypeError):  # for array[i] = node, NumPy buries ours
+                error.add_note(str(error.__cause__))
+            raise
         finally:
             TRACES.reset(token)
 
@@ -122,6 +126,9 @@ def leads_to(
 
 
 TRACES: ContextVar[tuple[Trace, ...]] = ContextVar("traces", default=())
+
+MAKE_NODE: ContextVar[Callable[..., AnyNode]] = ContextVar("make_node")
+"""What makes an op's node in a trace that will be replayed, where a scalar may not be a key."""
 
 
 def compilation() -> Trace | None:

@@ -40,15 +40,15 @@ def diagnose(node: Node) -> Diagnosis | None:
     One that does no harm, such as a mask, is passed over. No `.grad` is read or changed.
 
     >>> x = mg.variable([1.0, 800.0], name="x")
-    >>> finding = mg.diagnose(mg.sum(mg.log(1 + mg.exp(x))))
-    >>> finding.node.op.name, finding.phase, finding.entry
+    >>> diagnosis = mg.diagnose(mg.sum(mg.log(1 + mg.exp(x))))
+    >>> diagnosis.node.op.name, diagnosis.phase, diagnosis.entry
     ('exp', 'forward', (1,))
     """
     order = in_order([node])
     sweep = Sweep(order, (each for each in order if each.is_variable))
     seeds = {node: seed_for(node, np.ones(node.shape))}
-    if finding := in_values(order, seeds):
-        return finding
+    if diagnosis := in_values(order, seeds):
+        return diagnosis
     grads = sweep.run(seeds)
     if all(map(all_finite, grads.values())):
         return None
@@ -63,12 +63,12 @@ def recover(
     if edges:
         edges.clear()
     reported = [] if edges is None or sweep.symbolic else edges
-    grads, finding = _swept_with_care(sweep, plain_seeds, reported)
+    grads, diagnosis = _swept_with_care(sweep, plain_seeds, reported)
     if sweep.symbolic:
         grads = CarefulSweep(sweep.order, sweep.sources, True).run(seeds, keep_all, edges)
     elif not keep_all:
         grads = {source: grads[source] for source in sweep.sources if source in grads}
-    return grads, finding
+    return grads, diagnosis
 
 
 def _swept_with_care(
@@ -136,7 +136,7 @@ def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
         node, entry = last_nan  # an inf that the user gave is a mask: blame what made it NaN
     verb = "gave" if node.op else "holds"
     what = f"{node.label} {verb} {_number(node.raw[entry])}"
-    return _finding(order, node, "forward", entry, what)
+    return _diagnosis(order, node, "forward", entry, what)
 
 
 @np.errstate(all="ignore")
@@ -202,10 +202,10 @@ def _blame_rule(order: list[Node], edge: Edge, entry: Entry) -> Diagnosis:
             return _follow_value(order, node.inputs[i], bad)
     which = f" for input {edge.index}" if len(node.inputs) > 1 else ""
     what = f"the rule of {node.label}{which} gave {_number(edge.contribution[entry])}"
-    return _finding(order, node, "backward", at, what)
+    return _diagnosis(order, node, "backward", at, what)
 
 
-def _finding(
+def _diagnosis(
     order: list[Node], node: Node, phase: Literal["forward", "backward"], entry: Entry, what: str
 ) -> Diagnosis:
     message = f"in the {phase} pass, {what}{_at(entry)}"

@@ -5,7 +5,8 @@
 from ..core.operators import OPS
 from . import assertions as assertions, elementwise, linalg
 from .registry import BUILT_IN as BUILT_IN
-from .creation import full_like, ones_like, zeros_like
+from .complement import subtract
+from .creation import constructed, full_like, ones_like, zeros_like
 from .discrete import (
     all, any, argmax, argmin, argsort, bitwise_and, bitwise_or, bitwise_xor, ceil, equal, floor,
     floor_divide, greater, greater_equal, invert, isfinite, isinf, isnan, less, less_equal,
@@ -15,7 +16,7 @@ from .einstein import einsum
 from .elementwise import (
     abs, add, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, astype, cos, cosh, divide,
     exp, expm1, hypot, log, log1p, log2, log10, maximum, minimum, multiply, negative, power,
-    reciprocal, remainder, sin, sinh, sqrt, square, stop_gradient, subtract, tan, tanh, where,
+    reciprocal, remainder, sin, sinh, sqrt, square, stop_gradient, tan, tanh, where,
 )
 from .indexing import getitem, scatter_add
 from .piecewise import (
@@ -29,7 +30,7 @@ from .rearranging import (
 )
 from .reductions import cumprod, cumsum, max, min, prod, sum
 from .shapes import (
-    append, atleast_1d, atleast_2d, atleast_3d, broadcast_to, column_stack, concatenate,
+    append, atleast_1d, atleast_2d, atleast_3d, block, broadcast_to, column_stack, concatenate,
     expand_dims, hstack, moveaxis, ravel, reshape, rollaxis, squeeze, stack, swapaxes, tile,
     transpose, vstack,
 )
@@ -41,19 +42,19 @@ __all__ = [
     "abs", "add", "all", "allclose", "any", "append", "arccos", "arccosh", "arcsin", "arcsinh",
     "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "array_split", "astype",
     "atleast_1d", "atleast_2d", "atleast_3d", "average", "bitwise_and", "bitwise_or", "bitwise_xor",
-    "broadcast_to", "ceil", "clip", "column_stack", "concatenate", "convolve", "cos", "cosh", "cov",
-    "cross", "cumprod", "cumsum", "deg2rad", "degrees", "diag", "diagonal", "diff", "divide", "dot",
-    "dsplit", "einsum", "equal", "exp", "exp2", "expand_dims", "expm1", "flip", "fliplr", "flipud",
-    "floor", "floor_divide", "fmax", "fmin", "full_like", "getitem", "greater", "greater_equal",
-    "hsplit", "hstack", "hypot", "inner", "interp", "invert", "isclose", "isfinite", "isinf",
-    "isnan", "kron", "less", "less_equal", "linalg", "linspace", "log", "log1p", "log2", "log10",
-    "logaddexp", "logaddexp2", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul",
-    "max", "maximum", "mean", "median", "min", "minimum", "moveaxis", "multiply", "nan_to_num",
-    "negative", "not_equal", "ones_like", "outer", "pad", "polyval", "power", "prod", "rad2deg",
-    "radians", "ravel", "reciprocal", "remainder", "repeat", "reshape", "roll", "rollaxis", "rot90",
-    "round", "scatter_add", "searchsorted", "select", "sign", "sin", "sinc", "sinh",
-    "sliding_window_view", "sort", "split", "sqrt", "square", "squeeze", "stack", "std",
-    "stop_gradient", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh",
+    "block", "broadcast_to", "ceil", "clip", "column_stack", "concatenate", "convolve", "cos",
+    "cosh", "cov", "cross", "cumprod", "cumsum", "deg2rad", "degrees", "diag", "diagonal", "diff",
+    "divide", "dot", "dsplit", "einsum", "equal", "exp", "exp2", "expand_dims", "expm1", "flip",
+    "fliplr", "flipud", "floor", "floor_divide", "fmax", "fmin", "full_like", "getitem", "greater",
+    "greater_equal", "hsplit", "hstack", "hypot", "inner", "interp", "invert", "isclose",
+    "isfinite", "isinf", "isnan", "kron", "less", "less_equal", "linalg", "linspace", "log",
+    "log1p", "log2", "log10", "logaddexp", "logaddexp2", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "matmul", "max", "maximum", "mean", "median", "min", "minimum", "moveaxis",
+    "multiply", "nan_to_num", "negative", "not_equal", "ones_like", "outer", "pad", "polyval",
+    "power", "prod", "rad2deg", "radians", "ravel", "reciprocal", "remainder", "repeat", "reshape",
+    "roll", "rollaxis", "rot90", "round", "scatter_add", "searchsorted", "select", "sign", "sin",
+    "sinc", "sinh", "sliding_window_view", "sort", "split", "sqrt", "square", "squeeze", "stack",
+    "std", "stop_gradient", "subtract", "sum", "swapaxes", "take", "take_along_axis", "tan", "tanh",
     "tensordot", "tile", "trace", "transpose", "tril", "triu", "var", "vsplit", "vstack", "where",
     "zeros_like",
 ]
@@ -64,6 +65,7 @@ OPS.update({name: globals()[name] for name in __all__ if name != "linalg"})
 OPS.update({f"linalg.{name}": getattr(linalg, name) for name in linalg.__all__})
 OPS.update(absolute=abs, fabs=abs, amax=max, amin=min, around=round)
 OPS.update({"lib.stride_tricks.sliding_window_view": sliding_window_view, "at": At})
+OPS.update(like=constructed)
 OPS.update(copy=lambda a, order="K", subok=False: elementwise.copy(a, order=order))
 OPS.update({"ndarray.copy": lambda a, order="C": elementwise.copy(a, order=order)})
 OPS.update(positive=elementwise.copy)

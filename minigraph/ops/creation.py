@@ -1,13 +1,14 @@
-"""Arrays in the shape of another. `order`, `subok` and `device` mean nothing for a node."""
+"""Arrays in the shape of another, and NumPy's constructors when they are given `like=node`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..core import Node, as_node, as_nodes
-from ..core.arrays import on_device, read_only
-from .elementwise import astype
-from .shapes import broadcast_to
+from ..core.arrays import on_device, read_only, to_device_of
+from .elementwise import astype, copy, refuse_device, typed
+from .shapes import broadcast_to, with_leading_axes
 
 
 def full_like(
@@ -21,12 +22,16 @@ def full_like(
     device: Any = None,
 ) -> Node:
     """One value, in the shape and type of `a`. If it is a node, it gets a gradient."""
+    refuse_device(device)
     like = as_node(a)
     shape, dtype = like.shape if shape is None else shape, like.dtype if dtype is None else dtype
-    if np.isscalar(fill_value):
-        where: Any = {"like": like.raw} if on_device(like.raw) else {}
-        return Node(read_only(np.full(shape, fill_value, dtype, **where)))
-    return astype(broadcast_to(as_nodes(like, fill_value)[1], shape), dtype)
+    if not np.isscalar(fill_value):
+        return astype(broadcast_to(as_nodes(like, fill_value)[1], shape), dtype)
+    where: Any = {"like": like.raw} if on_device(like.raw) else {}
+    # Not np.full, which would pass CuPy a keyword that it lacks.
+    filled = np.empty(shape, dtype, "C" if order in "KA" else order, **where)  # type: ignore[arg-type]
+    filled[...] = np.full((), fill_value, dtype)[()]
+    return Node(read_only(filled))
 
 
 def zeros_like(a: Any, *args: Any, **keywords: Any) -> Node:
@@ -37,3 +42,31 @@ def zeros_like(a: Any, *args: Any, **keywords: Any) -> Node:
 def ones_like(a: Any, *args: Any, **keywords: Any) -> Node:
     """A constant of ones. It takes the arguments of `full_like`."""
     return full_like(a, 1, *args, **keywords)
+
+
+def constructed(like: Node, constructor: Callable[..., Any], *args: Any, **keywords: Any) -> Node:
+    """What `np.zeros(3, like=node)` and its kin give: a node, on the device of `like`."""
+    if (own := _TAKE_NODES.get(constructor.__name__)) is not None:
+        return own(like, *args, **keywords)
+    return as_node(to_device_of(constructor(*args, **keywords), like.raw))
+
+
+def _array(like: Node, a: Any, dtype: Any = None, order: Any = None, **keywords: Any) -> Node:
+    wants_copy, ndmin = keywords.pop("copy", None), keywords.pop("ndmin", 0)
+    np.array(0, **keywords)  # NumPy refuses a keyword that it does not know
+    x = as_node(a)
+    x = typed(x if x.op or x is a else as_node(to_device_of(x.raw, like.raw)), dtype)
+    return with_leading_axes(copy(x, order=order or "K") if wants_copy or order else x, ndmin)
+
+
+def _full(like: Node, shape: Any, fill_value: Any, dtype: Any = None, **keywords: Any) -> Node:
+    dtype = as_node(fill_value).dtype if dtype is None else dtype
+    return full_like(like, fill_value, dtype, shape=shape, **keywords)
+
+
+_TAKE_NODES: dict[str, Callable[..., Node]] = {
+    "array": lambda like, *args, copy=True, **keywords: _array(like, *args, copy=copy, **keywords),
+    "asarray": _array,
+    "asanyarray": _array,
+    "full": _full,
+}

@@ -61,6 +61,7 @@ def argsort(
     a: Any, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
 ) -> Node:
     """The positions that sort the entries. Ties keep their order, whatever the `kind`."""
+    np.argsort([], kind=kind, order=order, stable=stable)  # NumPy checks the keywords
     x, axis = with_axis(a, axis)
     return _argsort(x, axis=axis)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core import Array, Kind, Node
 from . import kernels
-from .elementwise import as_arrays, typed
+from .elementwise import as_arrays, copy, typed
 from .rearranging import diagonal
 from .registry import built_in
 from .shapes import squeeze
@@ -39,7 +39,7 @@ def einsum(
 ) -> Node:
     """A sum of products in Einstein's notation, in either of NumPy's two calling forms.
 
-    `optimize` and `order` have no effect: large products are always planned.
+    `optimize` is not needed: large products are always planned.
 
     >>> print(mg.einsum("ii", mg.variable([[1, 2], [3, 4]])).value)
     5.0
@@ -56,7 +56,8 @@ def einsum(
     left = ",".join(term for term, _ in plain)
     if sorted(left) == sorted(result):  # only a new order of axes, which is a view in NumPy
         return plain[0][1].transpose([left.index(letter) for letter in result])
-    return _einsum(*(node for _, node in plain), subscripts=f"{left}->{result}")
+    product = _einsum(*(node for _, node in plain), subscripts=f"{left}->{result}")
+    return product if order == "K" else copy(product, order=order)
 
 
 def _from_lists(operands: Sequence[Any]) -> tuple[str, Sequence[Any]]:

@@ -15,9 +15,9 @@ from .kernels import choose
 from .registry import built_in, elementwise
 
 # Arithmetic. `operator.add` is `np.add` on arrays, and many times faster on scalars.
+# `subtract` is in complement.py.
 
 add = elementwise("add", operator.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
-subtract = elementwise("subtract", operator.sub, lambda g, out, x, y: g, lambda g, out, x, y: -g)
 multiply = elementwise(
     "multiply", operator.mul, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x
 )
@@ -191,8 +191,15 @@ stop_gradient = built_in(Kind.IDENTITY, "stop_gradient", lambda x: x, None)
 _astype = elementwise("astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
 
 
+def refuse_device(device: Any) -> None:
+    """NumPy's `device` keyword takes "cpu" alone, and a node stays where its operands are."""
+    if device not in (None, "cpu"):
+        raise ValueError(f"a node cannot move to {device=}: make its leaves from arrays there")
+
+
 def astype(x: Any, dtype: Any, *, copy: bool = True, device: Any = None) -> Node:
     """The entries in another type. No gradient passes through whole numbers."""
+    refuse_device(device)
     node = as_node(x)
     return _astype(node, dtype=np.dtype(dtype)) if copy or node.dtype != dtype else node
 

@@ -92,7 +92,13 @@ def _add_into(total: Array, values: Array, key: Key, arrays: Sequence[Array]) ->
         total[key] += values
     elif on_device(total):  # CuPy's add.at takes one index array only, so number the entries
         numbered = np.arange(total.size, like=total).reshape(total.shape)
-        np.add.at(total.ravel(), numbered[_in_range(total, key, arrays)], values)
+        places = numbered[_in_range(total, key, arrays)]
+        if total.dtype.kind == "f":
+            np.add.at(total.ravel(), places, values)
+        else:  # nor does it take most whole types; unsigned sums wrap around to the same result
+            sums = np.zeros(total.size, np.uint64, like=total)
+            np.add.at(sums, places, values.astype(np.uint64))
+            total += sums.reshape(total.shape).astype(total.dtype)
     else:
         np.add.at(total, join(key, arrays), values)  # `+=` would count a repeat only once
 

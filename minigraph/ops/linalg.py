@@ -114,10 +114,13 @@ def slogdet(a: Any) -> SlogdetResult:
 
 
 @composite
-def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = None) -> Node:
+def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...) -> Node:
     """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0."""
     x = mirrored(floats(a)) if hermitian else floats(a)
-    cutoff = float(next(value for value in (rcond, rtol, 1e-15) if value is not None))
+    if rcond is not None and rtol is not ...:
+        raise ValueError("rcond and rtol are two names for one number: give only one")
+    rtol = max(x.shape[-2:]) * np.finfo(x.dtype).eps if rtol is None else rtol
+    cutoff = float(rcond if rcond is not None else 1e-15 if rtol is ... else rtol)
     whole = _pinv(x, rcond=cutoff)
     if cutoff <= NOISE:
         return whole

@@ -93,6 +93,8 @@ radians, degrees = deg2rad, rad2deg
 @composite
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Node:
     """Limit the entries to a range; None leaves that side open."""
+    if (min is not None or max is not None) and (a_min is not None or a_max is not None):
+        raise ValueError("clip takes a_min and a_max, or min and max, and got some of both")
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if high is None:
         return elementwise.copy(a) if low is None else maximum(a, low)

@@ -46,7 +46,7 @@ def sort(
 ) -> Node:
     """The entries in rising order."""
     x, axis = with_axis(a, axis)
-    return take_along_axis(x, argsort(x, axis), axis)
+    return take_along_axis(x, argsort(x, axis, kind, order, stable=stable), axis)
 
 
 @composite

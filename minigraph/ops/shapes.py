@@ -100,11 +100,13 @@ def reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -
     if copy:
         return elementwise.copy(reshape(a, shape, order))
     if order == "F":
-        return transpose(reshape(transpose(a), _sizes(shape)[::-1]))
+        return transpose(reshape(transpose(a), _sizes(shape)[::-1], copy=copy))
     if order != "C":
         raise TypeError(f"order={order!r} has no counterpart in minigraph: use 'C' or 'F'")
     node = _reshape(a, shape=_sizes(shape))
     is_view = on_device(node.raw) or np.may_share_memory(node.raw, node.inputs[0].raw)
+    if copy is False and not is_view and node.size > 1:
+        raise ValueError("this reshape needs a copy, and was given copy=False")
     return view_of(node) if is_view else node
 
 
@@ -172,25 +174,26 @@ def rollaxis(a: Any, axis: int, start: int = 0) -> Node:
     return transpose(x, np.rollaxis(np.broadcast_to(0, range(x.ndim)), axis, start).shape)
 
 
-def _padded(x: Node, ndim: int) -> Node:
+def with_leading_axes(x: Node, ndim: int) -> Node:
+    """Put axes of length 1 in front, until there are `ndim`."""
     return x if x.ndim >= ndim else reshape(x, (1,) * (ndim - x.ndim) + x.shape)
 
 
 def atleast_1d(*arrays: Any) -> Any:
     """Make scalars vectors. Several arguments give a tuple."""
-    nodes = tuple(_padded(as_node(array), 1) for array in arrays)
+    nodes = tuple(with_leading_axes(as_node(array), 1) for array in arrays)
     return nodes[0] if len(nodes) == 1 else nodes
 
 
 def atleast_2d(*arrays: Any) -> Any:
     """Make scalars and vectors rows. Several arguments give a tuple."""
-    nodes = tuple(_padded(as_node(array), 2) for array in arrays)
+    nodes = tuple(with_leading_axes(as_node(array), 2) for array in arrays)
     return nodes[0] if len(nodes) == 1 else nodes
 
 
 def atleast_3d(*arrays: Any) -> Any:
     """Give matrices, and what `atleast_2d` makes one, a third axis."""
-    matrices = (_padded(as_node(array), 2) for array in arrays)
+    matrices = (with_leading_axes(as_node(array), 2) for array in arrays)
     nodes = tuple(x if x.ndim > 2 else reshape(x, (*x.shape, 1)) for x in matrices)
     return nodes[0] if len(nodes) == 1 else nodes
 
@@ -204,13 +207,13 @@ def append(arr: Any, values: Any, axis: int | None = None) -> Node:
 @composite
 def vstack(tup: Iterable[Any], **keywords: Any) -> Node:
     """Join as rows."""
-    return concatenate([_padded(x, 2) for x in _to_join(tup, **keywords)], axis=0)
+    return concatenate([with_leading_axes(x, 2) for x in _to_join(tup, **keywords)], axis=0)
 
 
 @composite
 def hstack(tup: Iterable[Any], **keywords: Any) -> Node:
     """Join side by side; vectors end to end."""
-    nodes = [_padded(x, 1) for x in _to_join(tup, **keywords)]
+    nodes = [with_leading_axes(x, 1) for x in _to_join(tup, **keywords)]
     return concatenate(nodes, axis=0 if nodes[0].ndim == 1 else 1)
 
 
@@ -221,9 +224,29 @@ def column_stack(tup: Iterable[Any]) -> Node:
 
 
 @composite
+def block(arrays: Any) -> Node:
+    """Assemble nested lists of blocks: the innermost lists join along the last axis."""
+
+    def joined(part: Any) -> tuple[Any, int]:
+        """A part as one array, and how many lists deep it was."""
+        if isinstance(part, tuple):
+            raise TypeError("block arranges lists, and got a tuple")
+        if not isinstance(part, list):
+            return part, 0
+        blocks, depths = zip(*map(joined, part), strict=True) if part else ((), ())
+        if len(set(depths)) > 1:
+            raise ValueError("the lists of block must all be nested to the same depth")
+        nodes, depth = _to_join(blocks), depths[0] + 1
+        ndim = max(depth, *(node.ndim for node in nodes))
+        return concatenate([with_leading_axes(node, ndim) for node in nodes], -depth), depth
+
+    return joined(arrays)[0] if isinstance(arrays, list | tuple) else elementwise.copy(arrays)
+
+
+@composite
 def tile(A: Any, reps: Any) -> Node:
     """Repeat the whole array along each axis."""
-    x = _padded(as_node(A), len(_sizes(reps)))
+    x = with_leading_axes(as_node(A), len(_sizes(reps)))
     counts = (1,) * (x.ndim - len(_sizes(reps))) + _sizes(reps)
     pairs = list(zip(counts, x.shape, strict=True))
     spaced = reshape(x, [n for size in x.shape for n in (1, size)])

@@ -11,7 +11,7 @@ from ..core import Array, Kind, Node, as_node, as_nodes, composite
 from ..core.arrays import unbroadcast
 from .creation import zeros_like
 from .discrete import argsort, floor, isnan
-from .elementwise import as_arrays, as_floats, astype, copy, typed, where
+from .elementwise import as_arrays, as_floats, astype, copy, refuse_device, typed, where
 from .piecewise import clip
 from .rearranging import flip, take
 from .registry import built_in
@@ -33,13 +33,16 @@ def pad(
     pad_width: Any,
     mode: str = "constant",
     *,
-    constant_values: Any = 0,
-    end_values: Any = 0,
+    constant_values: Any = None,
+    end_values: Any = None,
 ) -> Node:
     """Add entries at both ends of each axis, which `mode` says how to fill."""
     if mode not in (modes := ("constant", "linear_ramp", *COPYING_MODES, *STATISTICS)):
         raise ValueError(f"pad has the modes {modes}, and not {mode!r}")
-    x, fill = as_nodes(array, end_values if mode == "linear_ramp" else constant_values)
+    values = {"constant": constant_values, "linear_ramp": end_values}
+    if any(given is not None for owner, given in values.items() if owner != mode):
+        raise ValueError(f"pad got the constant_values or end_values of another mode than {mode!r}")
+    x, fill = as_nodes(array, 0 if values.get(mode) is None else values[mode])
     if isinstance(pad_width, dict):
         widths = {axis % x.ndim: width for axis, width in pad_width.items()}
         pad_width = [np.broadcast_to(widths.get(axis, 0), 2) for axis in range(x.ndim)]
@@ -192,6 +195,7 @@ def linspace(
     device: Any = None,
 ) -> Any:
     """Evenly spaced numbers from start to stop."""
+    refuse_device(device)
     if num < 0:
         raise ValueError(f"the number of samples cannot be negative, and is {num}")
     first, last = as_floats(start, stop)

@@ -1,11 +1,14 @@
-"""The counterparts of `scipy.linalg`. Nothing is overwritten, and inf and NaN pass through."""
+"""The counterparts of `scipy.linalg`. Nothing is ever overwritten.
+
+An inf or a NaN passes through, so that its origin can be traced, unless `check_finite=True`.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from .. import ops
-from ..core import Node, as_nodes
+from ..core import Node
 from ..ops import matrices
 from ..ops.assertions import requirement
 from ..ops.elementwise import as_floats
@@ -16,6 +19,12 @@ __all__ = ["cho_factor", "cho_solve", "cholesky", "solve_triangular"]
 _check_regular = requirement(
     "check_regular", np.linalg.LinAlgError, "singular matrix: there is a 0 on its diagonal"
 )
+_check_finite = requirement("check_finite", ValueError, "array must not contain infs or NaNs")
+
+
+def _operands(check_finite: bool, *arrays: Any) -> list[Node]:
+    nodes = as_floats(*arrays)
+    return [_check_finite(x, ops.isfinite(x)) for x in nodes] if check_finite else nodes
 
 
 @like_scipy
@@ -26,10 +35,10 @@ def solve_triangular(
     lower: bool = False,
     unit_diagonal: bool = False,
     overwrite_b: bool = False,
-    check_finite: bool = True,
+    check_finite: bool = False,
 ) -> Node:
     """The x with a @ x = b, or a.T @ x = b if `trans`. It reads one triangle of a."""
-    matrix, right = as_floats(a, b)
+    matrix, right = _operands(check_finite, a, b)
     columns = right[:, None] if right.ndim == 1 else right
     if min(matrix.ndim, right.ndim + 1) < 2 or matrix.shape[-2:] != (columns.shape[-2],) * 2:
         raise ValueError(f"a must be square and fit b, and they have {matrix.shape}, {right.shape}")
@@ -46,26 +55,26 @@ def solve_triangular(
 
 @like_scipy
 def cholesky(
-    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = False
 ) -> Node:
     """The Cholesky factor. Unlike NumPy's, it is the upper one by default."""
-    return ops.linalg.cholesky(a, upper=not lower)
+    return ops.linalg.cholesky(*_operands(check_finite, a), upper=not lower)
 
 
 @like_scipy
 def cho_factor(
-    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = False
 ) -> tuple[Node, bool]:
     """The Cholesky factor in the form that `cho_solve` takes."""
-    return ops.linalg.cholesky(a, upper=not lower), lower
+    return ops.linalg.cholesky(*_operands(check_finite, a), upper=not lower), lower
 
 
 @like_scipy
 def cho_solve(
-    c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = True
+    c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = False
 ) -> Node:
     """The x with a @ x = b, from the Cholesky factor of a."""
-    (factor, right), lower = as_nodes(c_and_lower[0], b), c_and_lower[1]
+    (factor, right), lower = _operands(check_finite, c_and_lower[0], b), c_and_lower[1]
     x: Node = right[:, None] if right.ndim == 1 else right
     for transposed in (not lower, lower):
         x = solve_triangular(factor, x, int(transposed), lower)

@@ -43,8 +43,8 @@ class Distribution:
                 function = _exponential(functions[f"log{key}"], flat_at_zero=key == "pdf")
                 setattr(self, key, like_scipy(_named(function, f"{name}.{key}")))
 
-    def __call__(self, *args: Any, **keywords: Any) -> "Distribution":
-        """The same functions, of x alone."""
+    def __call__(self, *args: Any, seed: Any = None, **keywords: Any) -> "Distribution":
+        """The same functions, of x alone. None of them draws, so none depends on a `seed`."""
 
         def of_x(function: Function) -> Function:
             return lambda x=None, *, k=None: function(x if k is None else k, *args, **keywords)
@@ -249,7 +249,9 @@ def _regular_normal(rows: Node, cov: Node) -> Node:
     pivots = ops.diagonal(factor)  # at a singular cov, rounding may leave one just above 0
     singular = square(pivots) <= noise * ops.diagonal(cov)
     log_volume = ops.sum(log(_check_definite(pivots, ~singular))) + len(cov) * LOG_TWO_PI / 2
-    return -0.5 * ops.sum(square(solve_triangular(factor, rows.T, lower=True)), 0) - log_volume
+    distances = ops.sum(square(solve_triangular(factor, rows.T, lower=True)), 0)
+    is_far = abs(rows).sum(-1) == np.inf  # where substitution would meet inf - inf
+    return where(is_far, -np.inf, -0.5 * distances - log_volume)
 
 
 def _singular_normal(rows: Node, cov: Node) -> Node:

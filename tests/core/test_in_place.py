@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from references import slopes
 
 import minigraph as mg
+from minigraph.core import in_place
 
 X = np.array([[1.0, 2.0, 4.0], [3.0, 5.0, 6.0]])
 
@@ -116,3 +117,15 @@ def test_editing_a_variables_value():
     mine = w.value.copy()
     mine -= w.value
     assert type(mine) is type(w.value + 1) is np.ndarray and not mine.any()
+
+
+def test_each_view_of_a_view_costs_one_step(monkeypatch):
+    steps, moved = [], in_place._moved
+    monkeypatch.setattr(in_place, "_moved", lambda *args: steps.append(1) or moved(*args))
+    v = mg.variable(np.ones(200)) * 1
+    head = v[:1]
+    head *= 2
+    v, total = v[1:], 0
+    while len(v):
+        total, v = total + v[0], v[1:]
+    assert total.value == 199 and len(steps) < 5 * 200

@@ -192,3 +192,16 @@ def test_a_copy_of_a_variable_keeps_its_value():
     best = w.copy()
     w.value = 3.0
     assert best.value == 2
+
+
+def test_the_way_out_of_writing_one_entry_is_not_buried_by_numpy():
+    with pytest.raises(ValueError, match=r"\.at\[index\]\.set"):
+        mg.grad(lambda w: np.zeros(2).__setitem__(0, w))(1.0)
+
+
+@pytest.mark.parametrize("make", [mg.variable, mg.constant])
+def test_micrograds_label_is_answered_with_our_word(make):
+    with pytest.raises(TypeError, match="name="):
+        make(1.0, label="a")
+    with pytest.raises(AttributeError, match=r"\.named\("):
+        make(1.0).label = "a"

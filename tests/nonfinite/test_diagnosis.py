@@ -35,7 +35,7 @@ CASES = {
         (1,),
         r"mg\.log_softmax",
     ),
-    "log loss": (naive_bce, [0, 50], "log", "forward", (1,), r"mg\.binary_cross_entropy"),
+    "log loss": (naive_bce, [0, 800], "log", "forward", (1,), r"mg\.binary_cross_entropy"),
     "norm": (lambda x: mg.sqrt((x * x).sum()), [0, 0], "sqrt", "backward", (), "sum = 0"),
     "moved": (lambda x: mg.sqrt(x[::-1] * 2), [0, 1, 1], "sqrt", "backward", (2,), r"entry \[2\]"),
     "beside a mask": (

@@ -39,7 +39,7 @@ def has_textbook_form(call: Group) -> bool:
 
     Those of the activations and losses can only overflow, and that does not make them untrue.
     """
-    if call.function.__module__ == composites.__name__:
+    if call.function.__module__.startswith(composites.__name__):
         return call.name != "relu"  # which has a notation of its own
     return not flaw(call, DIGITS)
 

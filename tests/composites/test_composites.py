@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import minigraph as mg
-from minigraph.core.textbook import rearranged, textbook_twins
+from minigraph.core.textbook import rearranged, textbook_graph
 from minigraph.ops import BUILT_IN
 
 WIDE = np.array([-1000, -40, -1, 0, 1e-9, 2, 40, 1000])
@@ -165,7 +165,7 @@ def test_each_textbook_formula_equals_its_safe_form_in_value_and_gradient(f, gat
     random = np.random.default_rng(0)
     z = mg.variable(np.zeros((2, 3)) + 0.5)
     safe = f(z)
-    twins = textbook_twins(safe.history(), lambda call: True)
+    twins = textbook_graph(safe.history(), lambda call: True)
     textbook = twins[safe]
     assert " ".join(node.op.name for node in textbook.nodes() if node.op) == gates
     z.value = twins[z].value = random.normal(0, 3, z.shape)  # so that each form computes afresh
@@ -184,7 +184,7 @@ def test_a_formula_may_close_over_a_node():
 
     x = mg.variable(3.0)
     square = scaled(x, x + 0)
-    twins = textbook_twins(square.history(), lambda call: True)
+    twins = textbook_graph(square.history(), lambda call: True)
     twins[square].backward()
     assert twins[x].grad == 6
 

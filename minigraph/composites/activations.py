@@ -1,0 +1,125 @@
+"""Sigmoid, softmax and their kin, each as its textbook formula and its safe form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import ops
+from ..core import Node, as_node, as_nodes, composite
+from ..core.textbook import guard, rearranged
+from ..ops import exp, log, where
+from ..ops.elementwise import floats
+from .guards import (
+    exp_of_minus_abs,
+    less_peak,
+    log_1_plus,
+    number_like,
+)
+
+
+@composite
+def sigmoid(x: Any) -> Node:
+    """1 / (1 + exp(-x)): a score as a probability.
+
+    >>> print(mg.sigmoid([-1000, 0, 1000]).value)
+    [0.  0.5 1. ]
+    """
+
+    def textbook(x: Node) -> Node:
+        return 1 / (1 + exp(-x))
+
+    def safe(x: Node) -> Node:
+        zero, one = number_like(0, x), number_like(1, x)
+        positive, e = exp_of_minus_abs(x, zero, one)
+        return guard(where(positive, one, e), "undoes the mirroring") / (one + e)
+
+    return rearranged(textbook, safe, floats(x))
+
+
+@composite
+def softplus(x: Any) -> Node:
+    """log(1 + exp(x)), a smooth relu."""
+
+    def textbook(x: Node) -> Node:
+        return log(1 + exp(x))
+
+    def safe(x: Node) -> Node:
+        zero, one = number_like(0, x), number_like(1, x)
+        positive, e = exp_of_minus_abs(x, zero, one)
+        return guard(where(positive, x, zero), "undoes the mirroring") + log_1_plus(e)
+
+    return rearranged(textbook, safe, floats(x))
+
+
+@composite
+def log_sigmoid(x: Any) -> Node:
+    """log(sigmoid(x)), which stays finite where the sigmoid rounds to 0."""
+
+    def textbook(x: Node) -> Node:
+        return log(sigmoid(x))
+
+    def safe(x: Node) -> Node:
+        return -softplus(-x)
+
+    return rearranged(textbook, safe, floats(x))
+
+
+@composite
+def relu(x: Any) -> Node:
+    """max(x, 0), with slope 0 at 0. A NaN stays NaN."""
+
+    def textbook(x: Node) -> Node:
+        return ops.maximum(x, 0)
+
+    def safe(x: Node) -> Node:
+        x, zero = as_nodes(x, 0)
+        return guard(where(x <= zero, zero, x), "max, with slope 0 at a tie")
+
+    return rearranged(textbook, safe, as_node(x))
+
+
+@composite
+def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Node:
+    """log(sum(exp(x))), a smooth maximum."""
+
+    def textbook(x: Node) -> Node:
+        return log(ops.sum(exp(x), axis, keepdims=keepdims))
+
+    def safe(x: Node) -> Node:
+        shifted, peak = less_peak(x, axis)
+        total = log(ops.sum(exp(shifted), axis, keepdims=keepdims))
+        return guard(total + (peak if keepdims else peak.reshape(total.shape)), "undoes the shift")
+
+    return rearranged(textbook, safe, floats(x))
+
+
+@composite
+def softmax(x: Any, axis: Any = -1) -> Node:
+    """exp(x) / sum(exp(x)): scores as probabilities.
+
+    >>> print(f"{mg.softmax([1, 2, 3]):.3f}")
+    [0.090 0.245 0.665]
+    """
+
+    def textbook(x: Node) -> Node:
+        e = exp(x)
+        return e / ops.sum(e, axis, keepdims=True)
+
+    def safe(x: Node) -> Node:
+        return textbook(less_peak(x, axis)[0])
+
+    return rearranged(textbook, safe, floats(x))
+
+
+@composite
+def log_softmax(x: Any, axis: Any = -1) -> Node:
+    """log(softmax(x)), which stays finite where a probability rounds to 0."""
+
+    def textbook(x: Node) -> Node:
+        return log(softmax(x, axis))
+
+    def safe(x: Node) -> Node:
+        shifted, _ = less_peak(x, axis)
+        return shifted - log(ops.sum(exp(shifted), axis, keepdims=True))
+
+    return rearranged(textbook, safe, floats(x))

@@ -1,0 +1,157 @@
+"""The losses, each as its textbook formula and its safe form."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import ops
+from ..core import Node, as_node, as_nodes, composite
+from ..core.textbook import guard, rearranged
+from ..ops import exp, log
+from ..ops.elementwise import floats
+from .activations import log_softmax, sigmoid, softmax
+from .guards import (
+    checked_labels,
+    checked_probabilities,
+    exp_of_minus_abs,
+    less_peak,
+    log_1_plus,
+    number_like,
+    weighted,
+)
+
+Reduction = Literal["mean", "sum", "none"]
+
+
+@composite
+def one_hot(labels: Any, classes: int, dtype: Any = np.float64) -> Node:
+    """A row for each label, with 1 in the label's column and 0 elsewhere.
+
+    >>> print(mg.one_hot([2, 0], 3).value)
+    [[0. 0. 1.]
+     [1. 0. 0.]]
+    """
+
+    def textbook(labels: Node) -> Node:
+        return ops.astype(labels[..., None] == np.arange(classes), dtype)
+
+    def safe(labels: Node) -> Node:
+        return textbook(checked_labels(labels, operator.index(classes)))
+
+    return rearranged(textbook, safe, as_node(labels))
+
+
+@composite
+def cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> Node:
+    """Minus the log of the probability that softmax(logits) gives to the target.
+
+    Classes are on the last axis. A target with an axis fewer than the logits holds labels. One
+    of their shape holds probabilities: each row sums to 1, or to 0 for a sample that is left out.
+
+    >>> print(f"{mg.cross_entropy([[0.0, 0.0]], [1]):.3f}")
+    0.693
+    """
+    z, t = _scores_of_classes(logits, target)
+    has_labels, reduce = t.shape != z.shape, _reduction(reduction)
+
+    def textbook(z: Node, t: Node) -> Node:
+        p = softmax(z)
+        return reduce(-(log(pick_label(p, t)) if has_labels else ops.sum(t * log(p), -1)))
+
+    def safe(z: Node, t: Node) -> Node:
+        if not has_labels:
+            costs = weighted(
+                checked_probabilities(t, z, rows=True), -log_softmax(z), number_like(0, z)
+            )
+            return reduce(ops.sum(costs, -1))
+        # Only the label's entry of log_softmax is wanted, so pick before subtracting.
+        shifted, _ = less_peak(z, -1)
+        picked = guard(
+            shifted[(*_samples(t.shape), checked_labels(t, z.shape[-1]))], "the label's score"
+        )
+        return reduce(log(ops.sum(exp(shifted), -1)) - picked)
+
+    return rearranged(textbook, safe, z, t)
+
+
+@composite
+def binary_cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> Node:
+    """-t log(p) - (1 - t) log(1 - p), where p = sigmoid(logits) and t is the target."""
+    reduce = _reduction(reduction)
+
+    def textbook(z: Node, t: Node) -> Node:
+        p = sigmoid(z)
+        return reduce(-(t * log(p) + (1 - t) * log(1 - p)))
+
+    def safe(z: Node, t: Node) -> Node:
+        t, zero, one = checked_probabilities(t, z), number_like(0, z), number_like(1, z)
+        positive, e = exp_of_minus_abs(z, zero, one)
+        # Either class costs log(1 + exp(-|z|)), and the one that z speaks against costs |z| more.
+        against = guard(positive - t, "± the weight of the less likely class")
+        return reduce(log_1_plus(e) + weighted(against, z, zero))
+
+    return rearranged(textbook, safe, *_same_shape(logits, target))
+
+
+@composite
+def mse(prediction: Any, target: Any, reduction: Reduction = "mean") -> Node:
+    """The squared error. Its formula is safe as it stands."""
+    p, t = _same_shape(prediction, target)
+    widens = np.result_type(p.dtype, t.dtype) != p.dtype
+    return _reduction(reduction)(ops.square(p - (t.astype(p.dtype) if widens else t)))
+
+
+@composite
+def pick_label(p: Node, labels: Node) -> Node:
+    """From each sample's row, the entry of its label."""
+    return p[(*_samples(labels.shape), labels if labels.dtype.kind in "iu" else labels.astype(int))]
+
+
+def _reduction(name: str) -> Callable[[Node], Node]:
+    if name == "mean":
+        return ops.mean
+    if name not in ("sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {name!r}")
+    return ops.sum if name == "sum" else as_node
+
+
+def _samples(shape: tuple[int, ...]) -> Any:
+    """The index that goes through every sample."""
+    return (np.arange(shape[0]),) if len(shape) == 1 else np.indices(shape, sparse=True)
+
+
+# The shapes that a loss takes
+
+
+def _operands(prediction: Any, target: Any) -> tuple[Node, Node]:
+    p = floats(prediction)
+    if isinstance(target, Node):
+        return p, target
+    return p, as_nodes(p, target)[1].named("target")
+
+
+def _same_shape(prediction: Any, target: Any) -> tuple[Node, Node]:
+    """Refuse to broadcast: (64, 1) against (64,) would compare every sample with every other."""
+    p, t = _operands(prediction, target)
+    if p.shape != t.shape:
+        raise ValueError(f"the prediction has shape {p.shape}, and the target has {t.shape}")
+    return p, t
+
+
+def _scores_of_classes(logits: Any, target: Any) -> tuple[Node, Node]:
+    z, t = _operands(logits, target)
+    if z.shape[-1:] in ((), (1,)):
+        raise ValueError(
+            f"logits of shape {z.shape} have one class on their last axis, whose probability is "
+            "always 1: for one logit a sample, use mg.binary_cross_entropy"
+        )
+    if t.shape not in (z.shape, z.shape[:-1]):
+        raise ValueError(
+            f"logits of shape {z.shape} need labels of shape {z.shape[:-1]} or probabilities "
+            f"of shape {z.shape}, and the target has shape {t.shape}"
+        )
+    return z, t

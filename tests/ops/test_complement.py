@@ -1,0 +1,81 @@
+"""`1 - p` keeps its digits however the sigmoid p is spelled, and nothing else is rewritten."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+
+import minigraph as mg
+
+Z = np.array([-30.0, -2.0, 0.0, 2.0, 20.0, 36.5, 40.0, 300.0, 700.0])
+SIGMOIDS = {
+    "ours": mg.sigmoid,
+    "expit": special.expit,
+    "spelled": lambda z: 1 / (1 + np.exp(-z)),
+    "turned": lambda z: 1.0 / (np.exp(-1 * z) + 1.0),
+    "reciprocal": lambda z: np.reciprocal(1 + np.exp(-z)),
+    "powers": lambda z: (1 + np.e**-z) ** -1,
+    "odds": lambda z: np.exp(z) / (1 + np.exp(z)),
+    "by sign": lambda z: np.where(z < 0, np.exp(z) / (1 + np.exp(z)), 1 / (1 + np.exp(-z))),
+    "reshaped": lambda z: mg.sigmoid(z[:, None]).T.ravel()[::-1].copy()[::-1],
+}
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, mg.compile], ids=["eager", "compiled"])
+@pytest.mark.parametrize("sigmoid", SIGMOIDS.values(), ids=SIGMOIDS)
+def test_the_log_loss_is_softplus(sigmoid, wrap):
+    def loss(z):
+        return -np.sum(np.log(1 - sigmoid(z)))
+
+    f = wrap(mg.value_and_grad(loss))
+    f(0 * Z)
+    value, slope = f(Z)
+    assert_allclose(value, np.logaddexp(0, Z).sum(), rtol=1e-13)
+    assert_allclose(slope, special.expit(Z), rtol=1e-9)
+    curvature = np.diag(wrap(mg.hessian(loss))(Z[:-1]))
+    assert_allclose(curvature, (special.expit(Z) * special.expit(-Z))[:-1], atol=1e-9)
+
+
+@pytest.mark.parametrize("one_minus", [mg.subtract, np.subtract, lambda _, p: np.ones_like(p) - p])
+def test_any_way_to_subtract_in_float32_and_under_vmap(one_minus):
+    z = np.float32([0, 10, 17, 80])
+    q = mg.vmap(lambda z: one_minus(1, mg.sigmoid(z)))(z)
+    assert q.dtype == np.float32
+    assert_allclose(q, special.expit(-z), rtol=1e-6)
+
+
+def test_every_gate_keeps_its_gradient_and_follows_forward():
+    z = mg.variable(0.0)
+    e = np.exp(-z)
+    p = 1 / (1 + e)
+    loss = -np.log(1 - p)
+    z.value = 50.0
+    loss.forward().backward()
+    assert_allclose([loss.value, z.grad, p.grad, e.grad], [50, 1, np.exp(50), -np.exp(50)])
+
+
+def test_a_one_that_changes_is_followed():
+    one = mg.constant(1.0)
+    q = one - mg.sigmoid(mg.variable(50.0))
+    one.value = 3.0
+    assert q.forward().value == 2
+
+
+def test_an_exp_that_was_edited_in_place():
+    e = np.exp(-mg.variable([50.0]))
+    e += 1
+    assert_allclose((1 - 1 / e).value, np.exp(-50))
+
+
+@pytest.mark.parametrize(
+    "f", [lambda e: 2 - 1 / (1 + e), lambda e: 1 - 1 / (2 + e), lambda e: 1 - 0.5 / (1 + e)]
+)
+def test_other_formulas_are_computed_as_written(f):
+    assert_array_equal(f(np.exp(-mg.variable(Z))).value, f(np.exp(-Z)))
+
+
+def test_an_overflow_is_still_traced_to_its_origin():
+    z = mg.variable(-800.0)
+    p = 1 / (1 + np.exp(-z))
+    assert (1 - p).value == 1
+    assert mg.diagnose(np.log(1 - p)).node.op.name == "exp"
