@@ -23,7 +23,7 @@ from minigraph.view import Picture
 
 def as_png(picture, **_):
     picture.dot.graph_attr["dpi"] = "96"
-    return {"image/png": render.render(picture.dot, "png")}
+    return {"image/png": render.render(picture.dot.source, "png", "dot")}
 
 Picture._repr_mimebundle_, Picture._repr_svg_ = as_png, None
 """

@@ -1,12 +1,18 @@
-"""One description of a graph, shown as a picture, as a page and as text.
+"""Views of a graph: a picture, a table, a step-through page and a derivation.
 
-`scene` decides what is shown, `steps` works out the chain rule on it, and `notation` and
-`numerals` put both in writing. `diagram`, `page` and `table` are the three views.
-`formulas` has the mathematics: the rules in writing, and the whole derivation.
+Each part imports only those above it:
+
+- `scene` decides what is shown, and finds its gradients.
+- `notebook` has what a notebook needs to show a node, a table or a picture.
+- `derive` writes gradients as formulas, and has `mg.derive`.
+- `steps` writes out the chain rule on a scene, with quiz questions, and has `mg.explain`.
+- `page` plays those steps in a browser.
+- `picture` lays a scene out with Graphviz, and has `mg.draw`.
 """
 
 from .derive.derivation import derive
-from .picture.picture import Picture, draw
+from .picture.picture import Picture, draw, suffix_of
+from .scene.numerals import one_line
 from .steps.table import explain
 
-__all__ = ["Picture", "derive", "draw", "explain"]
+__all__ = ["Picture", "derive", "draw", "explain", "one_line", "suffix_of"]

@@ -1,43 +1,40 @@
 """Nodes, pictures and tables as a notebook shows them, in its light theme and in its dark one."""
 
-import base64
 import html
+import re
 from collections.abc import Iterable, Sequence
 
 from ..core import Array, Node
 from ..core.arrays import is_sparse, to_host
 from ..core.textbook import around
-from .picture.labels import COLOURS
-from .scene.numerals import in_words, number, one_line, summary
+from .scene.colours import THEMES
+from .scene.numerals import in_words, number, one_line
 
 DIGITS = 6  # of a node: more than in a picture, since this is where people look a number up
 MAX_ROWS, MAX_COLUMNS = 6, 6
 MAX_UNBROKEN = 20  # characters in a cell
+CELL, MIN_SCALE, MAX_SCALE = 860, 0.8, 1.2  # pixels across a cell; text is 14 pixels at scale 1
 
-# In the dark, turning lightness round and then the hues back keeps green green and red red.
+DARK = ':is([data-jp-theme-light="false"], .vscode-dark, [theme=dark])'  # Jupyter, VS Code, Colab
 STYLE = f"""<style>
-table.minigraph {{ margin-left: 0; }}
+table.minigraph {{ margin-left: 0; color-scheme: light; }}
+{DARK} table.minigraph {{ color-scheme: dark; }}
 table.minigraph caption {{ text-align: left; font-weight: bold; }}
 table.minigraph :is(td, th) {{ text-align: left; vertical-align: top; padding: 0.25em 0.6em; }}
-table.minigraph code {{ font: inherit; color: inherit; background: none; padding: 0; }}
+table.minigraph :is(code, pre) {{ color: inherit; background: none; padding: 0; margin: 0; }}
+table.minigraph code {{ font: inherit; }}
 table.minigraph :is(th, code.short, pre) {{ white-space: pre; }}
-table.minigraph pre {{ margin: 0; background: none; }}
-table.minigraph .minigraph-value {{ color: {COLOURS["value"]}; }}
-table.minigraph .minigraph-gradient {{ color: {COLOURS["gradient"]}; }}
-:is([data-jp-theme-light="false"], .vscode-dark)
-:is(.minigraph-picture, .minigraph-value, .minigraph-gradient) {{
-  filter: invert(93%) hue-rotate(180deg);
-}}
+.minigraph .minigraph-value {{ color: light-dark({", ".join(THEMES["value"])}); }}
+.minigraph .minigraph-gradient {{ color: light-dark({", ".join(THEMES["gradient"])}); }}
 </style>""".replace(";", " !important;")  # over the notebook's own rules for tables and code
 
 
-def picture_html(svg: str, title: str) -> str:
-    """As an image it shrinks to the cell, and its ids cannot clash with another picture's."""
-    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-    return (
-        f'{STYLE}<img class="minigraph-picture" style="max-width: 100%; height: auto" '
-        f'alt="The graph of {html.escape(title)}" src="{source}">'
-    )
+def for_a_cell(svg: str) -> str:
+    """A picture as wide as a cell, unless its text would be too small: then the cell scrolls."""
+    width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', svg)[0])
+    scale = min(max(CELL / width, MIN_SCALE), MAX_SCALE)
+    size = f'width="{width * scale:.0f}" height="{height * scale:.0f}"'
+    return re.sub(r'width="\S+" height="\S+"', size, svg, count=1)
 
 
 def text(words: str, colour: str = "") -> str:
@@ -48,11 +45,8 @@ def text(words: str, colour: str = "") -> str:
 
 def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """A table of cells that are HTML already."""
-    head = f"<thead>{_row(header, 'th')}</thead>" if header else ""
-    body = "".join(_row(cells, "td") for cells in rows)
-    return (
-        f'<table class="minigraph"><caption>{caption}</caption>{head}<tbody>{body}</tbody></table>'
-    )
+    lines = [_row(header, "th") if header else "", *(_row(cells, "td") for cells in rows)]
+    return f'<table class="minigraph"><caption>{caption}</caption>{"".join(lines)}</table>'
 
 
 def _row(cells: Sequence[str], tag: str) -> str:
@@ -76,8 +70,7 @@ def _maker(node: Node) -> str:
 
 
 def _entries(value: Array, colour: str) -> str:
-    lines = [summary(value, DIGITS)] if not value.ndim else _corner(value)
-    block = "\n".join(lines)
+    block = "\n".join(_corner(value)) if value.ndim else number(value, DIGITS)
     return f'<pre class="minigraph-{colour}">{block}</pre>'
 
 

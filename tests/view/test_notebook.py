@@ -1,11 +1,11 @@
 """What a notebook is given to show."""
 
-import base64
 import re
 from html.parser import HTMLParser
 
 import numpy as np
-from view.specimens import AWKWARD_NAMES, neuron
+import pytest
+from view.specimens import AWKWARD_NAMES, SVG, Drawing, chain, neuron
 
 import minigraph as mg
 
@@ -28,11 +28,12 @@ class Parsed(HTMLParser):
         return [text for around, text in self.texts if around == tag]
 
 
-def test_a_picture_is_an_image_no_wider_than_its_cell():
-    forms = mg.draw(neuron())._repr_mimebundle_()
-    image = dict(Parsed(forms["text/html"]).tags)["img"]
-    assert "max-width: 100%" in image["style"]
-    assert base64.b64decode(image["src"].split(",")[1]).decode() == forms["image/svg+xml"]
+@pytest.mark.parametrize("length", [1, 8, 40])
+def test_a_picture_fits_its_cell_only_while_its_text_has_10_pixels(length):
+    root = Drawing(mg.draw(chain(length)[-1])).root
+    width, natural = float(root.get("width")), float(root.get("viewBox").split()[2])
+    pixels = min(float(text.get("font-size")) for text in root.iter(f"{SVG}text")) * width / natural
+    assert 10 <= pixels <= 18 and (width <= 900 or pixels < 12)
 
 
 def test_a_node_shows_its_shape_value_and_gradient():
@@ -64,5 +65,3 @@ def test_names_stay_text():
             shown = Parsed(source)
             assert {tag for tag, text in shown.texts if name in text} == {"code"}  # not typeset
             assert "script" not in dict(shown.tags)
-    picture = mg.draw(mg.variable(1.0, '"><script>'))._repr_mimebundle_()["text/html"]
-    assert [tag for tag, _ in Parsed(picture).tags] == ["style", "img"]

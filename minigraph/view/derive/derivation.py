@@ -7,7 +7,7 @@ from itertools import chain
 
 from ...core import Array, Node, Sweep, graph
 from ...core.textbook import textbook_twins
-from ..scene.scene import require_node
+from ..scene.scene import require_nodes
 from .composites import has_textbook_form, with_algorithms_shut
 from .equations import ACTIVATIONS, Equations
 from .latex import LatexWriter
@@ -130,7 +130,7 @@ def derive(node: Node) -> Derivation:
 
 def _textbook_graph(node: Node) -> tuple[list[Node], set[Node]]:
     """The nodes of a loss as the textbook has it, and those of them that get a gradient."""
-    require_node("what is derived", node)
+    require_nodes(node, "derived")
     if node.size != 1:
         raise ValueError(
             f"a derivation starts from a scalar, and this node has shape {node.shape}: "

@@ -9,7 +9,7 @@ from ...core import Kind, Node
 from ...core.arrays import to_host
 from ...ops import BUILT_IN
 from ...ops.indexing import ARRAY, Key, index_text
-from ..picture.faces import INFIX
+from ..scene.symbols import INFIX
 from . import terms
 from .composites import PACKED, Shut, is_in_library
 from .constants import literal, unnamed

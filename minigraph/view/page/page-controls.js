@@ -31,34 +31,13 @@ const buttons = {
   "zoom-out": () => zoom(0.8),
   fit,
 };
-const nudge = (right, down) => () => pan(-80 * unit() * right, -80 * unit() * down);
-const keys = {
-  ArrowLeft: buttons.back,
-  ArrowRight: buttons.next,
-  Enter: buttons.next,
-  PageUp: buttons.back, // what a presenter's clicker sends
-  PageDown: buttons.next,
-  Home: () => go(0),
-  End: () => go(last),
-  ArrowUp: nudge(0, -1),
-  ArrowDown: nudge(0, 1),
-  "Shift+ArrowUp": nudge(0, -1),
-  "Shift+ArrowDown": nudge(0, 1),
-  "Shift+ArrowLeft": nudge(-1, 0),
-  "Shift+ArrowRight": nudge(1, 0),
-  q: buttons.quiz,
-  d: buttons.theme,
-  f: buttons.full,
-  "+": buttons["zoom-in"],
-  "=": buttons["zoom-in"],
-  "-": buttons["zoom-out"],
-  0: buttons.fit,
-  ...Object.fromEntries([1, 2, 3, 4].map((number) => [number, () => choose(number - 1)])),
-};
-
-function nameOf({ key, shiftKey }) {
-  return key.length === 1 ? key.toLowerCase() : `${shiftKey ? "Shift+" : ""}${key}`;
-}
+// A button names its own keys, in page.html. These have no button.
+const shift = (right, down) => () => pan(-80 * unit() * right, -80 * unit() * down);
+const keys = new Map([["Home", () => go(0)], ["End", () => go(last)]]);
+for (const i of [0, 1, 2, 3]) keys.set(`${i + 1}`, () => choose(i));
+for (const key of ["ArrowUp", "Shift+ArrowUp"]) keys.set(key, shift(0, -1));
+for (const key of ["ArrowDown", "Shift+ArrowDown"]) keys.set(key, shift(0, 1));
+keys.set("Shift+ArrowLeft", shift(-1, 0)).set("Shift+ArrowRight", shift(1, 0));
 
 // Whether the element with the focus has its own use for a key.
 function isTaken(key, target) {
@@ -68,14 +47,18 @@ function isTaken(key, target) {
 
 function press(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const key = nameOf(event);
+  const modifier = event.shiftKey ? "Shift+" : "";
+  const key = event.key.length === 1 ? event.key.toLowerCase() : modifier + event.key;
   if (key === "Escape") return event.target.blur();
-  if (!Object.hasOwn(keys, key) || isTaken(key, event.target)) return;
+  if (!keys.has(key) || isTaken(key, event.target)) return;
   event.preventDefault(); // or a focused slider would take a second step
-  keys[key]();
+  keys.get(key)();
 }
 
-for (const [id, action] of Object.entries(buttons)) byId(id).addEventListener("click", action);
+for (const [id, action] of Object.entries(buttons)) {
+  byId(id).addEventListener("click", action);
+  for (const key of byId(id).dataset.keys?.split(" ") ?? []) keys.set(key, action);
+}
 byId("quiz").hidden = !steps.some((step) => step?.edge?.question);
 byId("full").hidden = !document.fullscreenEnabled;
 byId("slider").max = last;

@@ -5,9 +5,8 @@ const valueOf = (wire) => byId(`a_value${wire}`); // Graphviz puts a_ before a c
 const gradientOf = (wire) => byId(`a_gradient${wire}`);
 
 for (const title of svg.querySelectorAll("title")) title.remove(); // these hold ids, not names
-for (const kind of ["gate", "wire"]) {
-  for (const part of svg.querySelectorAll(`[id^=${kind}]`)) mark(part, kind);
-}
+for (const gate of svg.querySelectorAll("[id^=gate]")) mark(gate, "gate");
+for (const wire of svg.querySelectorAll("[id^=wire]")) mark(wire, "wire");
 
 // Until the next step, a scalar on a wire may read otherwise: a sum so far, or more digits.
 const originals = new Map();
@@ -15,11 +14,9 @@ const originals = new Map();
 function overwrite(cell, content) {
   const text = cell?.querySelector("text");
   if (!text) return;
-  if (text.getAttribute("text-anchor") !== "middle") {
-    const box = text.getBBox();
-    text.setAttribute("x", box.x + box.width / 2);
-    text.setAttribute("text-anchor", "middle");
-  }
+  const { x, width } = text.getBBox();
+  if (width) text.setAttribute("x", x + width / 2);
+  mark(text, "centred", width > 0);
   if (!originals.has(text)) originals.set(text, text.textContent);
   text.textContent = content;
 }
@@ -43,31 +40,27 @@ function paintValues() {
 }
 
 function paintGradients(done) {
-  const latest = new Map(done.map((step) => [step.wire, step]));
+  const latest = new Map(done.map((step) => [step.target.wire, step]));
   for (const { wire } of forward) {
     const step = latest.get(wire);
-    const isRunningSum = step && !step.complete && !step.edge.shape.length;
+    const isRunningSum = step && !step.complete && !step.target.shape.length;
     mark(gradientOf(wire), "unknown", !(step?.complete || isRunningSum));
     if (isRunningSum) overwrite(gradientOf(wire), `${step.gradient} + …`);
   }
 }
 
+// What a step lights up, with what is most important to keep in view first.
 function litIds(step) {
-  if (!step) return [];
-  const own = [`wire${step.wire}`, `stem${step.wire}`];
-  if (!step.edge) return step.formula ? [`gate${step.gate}`, ...own] : own;
-  const { gate, id, user } = step.edge;
-  return [`gate${gate}`, ...own, id, `stem${user}`, `wire${user}`];
+  const gateAndWire = ({ gate, wire }) => [`gate${gate}`, `wire${wire}`, `stem${wire}`];
+  if (!step?.target) return step ? gateAndWire(step) : [];
+  const [, ...own] = gateAndWire(step.target);
+  return step.edge ? [...gateAndWire(step.edge.user), ...own, step.edge.id] : own;
 }
 
-// What has to be in view, the most important first. An input's gate is its name.
+// What has to be in view. An input's gate is its name.
 function partsInPlay() {
   const step = steps[at];
-  const inputs = forward.filter((each) => !each.formula && (!step || each.wire === step.wire));
-  const ids = [
-    ...litIds(step).filter((id) => !id.startsWith("edge")),
-    ...inputs.flatMap(({ gate, wire }) => [`gate${gate}`, `wire${wire}`]),
-  ];
-  const parts = ids.map(byId).filter(Boolean);
-  return parts.length ? parts : [svg.querySelector(".graph")];
+  const inputs = forward.filter((x) => !x.formula && (!step || x.wire === step.target?.wire));
+  const ids = [...litIds(step), ...inputs.flatMap(litIds)].filter((id) => /^(gate|wire)/.test(id));
+  return ids.length ? ids.map(byId) : [svg.querySelector(".graph")];
 }

@@ -8,19 +8,14 @@ const enclosed = (text) => (text.startsWith("-") ? `(${text})` : text);
 const shapeText = (shape) => `(${shape.join(", ")}${shape.length === 1 ? "," : ""})`;
 
 function describe(step, asking) {
-  const { heading, terms = [], remark = "" } = wordsFor(step, asking);
+  const describer = !step ? describeInputs : step.formula ? describeValue : describeGradient;
+  const { heading, terms = [], remark = "" } = describer(step, asking);
   byId("heading").replaceChildren(...heading);
   byId("equation").replaceChildren(...terms);
   mark(byId("equation"), "long", terms.map((each) => each.firstChild.data).join("").length > 50);
   byId("remark").textContent = remark;
-  byId("note").textContent = asking ? "" : (step?.note ?? "");
+  byId("note").textContent = asking ? "" : ((step?.edge ?? step)?.note ?? "");
   byId("step").scrollTop = 0;
-}
-
-function wordsFor(step, asking) {
-  if (!step) return describeInputs();
-  if (step.formula) return describeValue(step);
-  return step.edge ? describeEdge(step, asking) : describeSettled(step);
 }
 
 function describeInputs() {
@@ -36,38 +31,29 @@ function describeValue(step) {
   return { heading: [bold("Forward"), aside(step)], terms: [...terms, term(step.value, "", "value")] };
 }
 
-function describeSettled(step) {
-  const terms = [term(`${step.name}.grad`), term("="), term(step.gradient, step.rule, "gradient")];
-  return { heading: [bold("Backward")], terms };
-}
-
-function describeEdge(step, asking) {
-  const { edge } = step;
+function describeGradient(step, asking) {
+  const { target, edge, rule } = step;
+  if (!edge) {
+    const terms = [term(`${target.name}.grad`), term("="), term(step.gradient, rule, "gradient")];
+    return { heading: [bold("Backward")], terms };
+  }
   const secret = (text) => (asking ? "?" : text);
-  const brief = (shape, text) => (shape.length ? shapeText(shape) : text); // entries are on the wire
-  const upstream = term(
-    brief(edge.user_shape, edge.upstream),
-    `upstream: ${edge.user_name}.grad`,
-    "gradient",
-  );
-  const added = brief(edge.shape, secret(edge.contribution));
-  const contribution = term(added, `contribution to ${step.name}.grad`, "gradient");
-  const slope = `local slope${asking || step.rule === edge.slope ? "" : `: ${step.rule}`}`;
+  const gradient = ({ name, shape }, text, role) => // a tensor's entries are on its wire
+    term(shape.length ? shapeText(shape) : text, `${role} ${name}.grad`, "gradient");
+  const upstream = gradient(edge.user, edge.upstream, "upstream:");
+  const contribution = gradient(target, secret(edge.contribution), "contribution to");
+  const slope = `local slope${asking || rule === edge.slope ? "" : `: ${rule}`}`;
   const terms = edge.slope
     ? [upstream, term("×"), term(secret(edge.slope), slope), term("="), contribution]
-    : [upstream, term("→"), term(secret(step.rule), "rule"), term("→"), contribution];
-  const heading = [
-    bold("Backward"),
-    ` through ${edge.user_name} = ${edge.formula}, to `,
-    bold(step.name),
-    aside(edge),
-  ];
+    : [upstream, term("→"), term(secret(rule), "rule"), term("→"), contribution];
+  const through = ` through ${edge.user.name} = ${edge.user.formula}, to `;
+  const heading = [bold("Backward"), through, bold(target.name), aside(edge.user)];
   return { heading, terms, remark: asking ? edge.question.given : runningSum(step) };
 }
 
-function runningSum({ name, gradient, complete, edge }) {
+function runningSum({ target: { name, shape }, gradient, complete, edge }) {
   const more = complete ? "" : " so far, with more paths to come";
   if (!edge.before) return `${name}.grad = ${gradient}${more}`;
-  const addition = edge.shape.length ? "" : `${edge.before} + ${enclosed(edge.contribution)} = `;
+  const addition = shape.length ? "" : `${edge.before} + ${enclosed(edge.contribution)} = `;
   return `Paths meet, so contributions add: ${name}.grad = ${addition}${gradient}${more}`;
 }

@@ -60,7 +60,7 @@ function ask({ prompt, choices }) {
   byId(choices.length ? "question" : "guess").focus({ preventScroll: true });
 }
 
-function choiceButton({ text }, i) {
+function choiceButton([text], i) {
   const button = element("button", "", element("kbd", "", i + 1), text);
   button.type = "button";
   button.addEventListener("click", () => choose(i));
@@ -68,10 +68,10 @@ function choiceButton({ text }, i) {
 }
 
 function choose(i) {
-  const { choices, answer } = isOpen(at) ? questionAt(at) : {};
+  const { choices } = isOpen(at) ? questionAt(at) : {};
   if (!choices?.[i]) return;
-  const { text, fault } = choices[i];
-  record(text === answer, text === answer ? "Right." : `Not quite: ${text} ${fault}.`);
+  const [text, fault] = choices[i];
+  record(!fault, fault ? `Not quite: ${text} ${fault}.` : "Right.");
 }
 
 function check() {

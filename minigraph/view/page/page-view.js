@@ -30,12 +30,10 @@ function pan(right, down) {
 // The box around some parts of the picture, in the picture's units.
 function boundsOf(parts) {
   const boxes = parts.map((part) => part.getBoundingClientRect());
-  const corner = (pick, x, y) =>
-    new DOMPoint(
-      pick(...boxes.map((box) => box[x])),
-      pick(...boxes.map((box) => box[y])),
-    ).matrixTransform(svg.getScreenCTM().inverse());
-  const [from, to] = [corner(Math.min, "left", "top"), corner(Math.max, "right", "bottom")];
+  const sides = (side) => boxes.map((box) => box[side]);
+  const inPicture = (x, y) => new DOMPoint(x, y).matrixTransform(svg.getScreenCTM().inverse());
+  const from = inPicture(Math.min(...sides("left")), Math.min(...sides("top")));
+  const to = inPicture(Math.max(...sides("right")), Math.max(...sides("bottom")));
   return { x: from.x, y: from.y, width: to.x - from.x, height: to.y - from.y };
 }
 

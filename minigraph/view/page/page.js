@@ -6,8 +6,7 @@ const mark = (element, name, on = true) => element?.classList.toggle(name, on);
 const clamp = (x, low, high) => Math.max(low, Math.min(high, x));
 
 function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
+  const made = Object.assign(document.createElement(tag), { className });
   made.append(...children);
   return made;
 }
@@ -22,7 +21,7 @@ function ifAllowed(action) {
 }
 
 // Step 0 shows the inputs. Then comes one step for each gate, and one for each edge.
-const { forward, backward } = JSON.parse(byId("steps").textContent);
+const [forward, backward] = JSON.parse(byId("steps").textContent);
 const computed = forward.filter((step) => step.formula);
 const steps = [null, ...computed, ...backward];
 const last = steps.length - 1;

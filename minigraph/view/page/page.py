@@ -8,19 +8,18 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from ..picture.labels import COLOURS
-from ..steps.quiz import EdgeFacts, pose
+from ..notebook import DARK
+from ..scene.colours import stylesheet
+from ..steps.quiz import pose
 from ..steps.reasons import for_an_edge
-from ..steps.steps import GradientStep, Steps
+from ..steps.steps import Steps
 
 PARTS = ("", "-graph", "-view", "-panel", "-arithmetic", "-quiz", "-controls")  # of the script
 
 # A frame keeps each page's ids, styles and keys to itself, and needs no script in the notebook.
 # A notebook that is not trusted drops the frame, and shows the text inside it.
 INLINE = Template("""\
-<style>
-[data-jp-theme-light="false"] .minigraph-page, .vscode-dark .minigraph-page { color-scheme: dark; }
-</style>
+<style>$dark .minigraph-page { color-scheme: dark; }</style>
 <iframe class="minigraph-page" title="Backpropagation through $title"
   sandbox="allow-scripts allow-forms" allow="fullscreen"
   style="box-sizing: border-box; width: 100%; height: 540px; border: 1px solid #8886"
@@ -31,10 +30,11 @@ class Page:
     """The step-through page. A notebook shows it inline, and `html` is all of it, as one file."""
 
     def __init__(self, title: str, svg: str, steps: Steps) -> None:
-        self._title, data = title, json.dumps(steps, default=_fields, ensure_ascii=False)
+        self._title = title
+        data = json.dumps([steps.forward, steps.backward], default=_fields, ensure_ascii=False)
         self.html = Template(_read("page.html")).substitute(
             title=html.escape(title),
-            style=_palette() + _read("page.css"),
+            style=stylesheet() + _read("page.css"),
             picture=svg[svg.index("<svg") :],
             # With no "<" left, no name can close the script element that holds the steps.
             steps=data.replace("<", "\\u003c"),
@@ -43,13 +43,22 @@ class Page:
         )
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the page. It loads nothing, so it works offline."""
+        """Write the page. It loads nothing, so it works offline.
+
+        Args:
+            path: The HTML file.
+
+        Returns:
+            The path that was written.
+        """
         target = Path(path).expanduser()
         target.write_bytes(self.html.encode())
         return target
 
     def _repr_html_(self) -> str:
-        return INLINE.substitute(title=html.escape(self._title), page=html.escape(self.html))
+        return INLINE.substitute(
+            dark=DARK, title=html.escape(self._title), page=html.escape(self.html)
+        )
 
     def __repr__(self) -> str:
         return f"<the steps through {self._title}: a notebook shows them, or save them as .html>"
@@ -57,21 +66,11 @@ class Page:
 
 def _fields(part: object) -> object:
     """Questions and notes take some work, so they are made only now that there is a page."""
-    if isinstance(part, GradientStep):
-        return vars(part) | {"note": for_an_edge(part.edge.question) if part.edge else ""}
-    return pose(part) if isinstance(part, EdgeFacts) else vars(part)
+    fields = dict(vars(part))
+    if facts := fields.pop("facts", None):
+        fields |= {"question": pose(facts), "note": for_an_edge(facts)}
+    return fields
 
 
 def _read(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
-
-
-def _palette() -> str:
-    """Turn the picture's colours into variables, for the dark theme to change."""
-    light = "".join(f"--{name}: {colour}; " for name, colour in COLOURS.items())
-    rules = [
-        f'svg [{paint}="{colour}"] {{ {paint}: var(--{name}); }}\n'
-        for name, colour in COLOURS.items()
-        for paint in ("fill", "stroke")
-    ]
-    return f":root {{ {light}}}\n{''.join(rules)}"

@@ -7,24 +7,9 @@ import numpy as np
 
 from ...core import Array
 from ...core.arrays import is_sparse
+from ..scene.colours import COLOURS
 from ..scene.numerals import as_matrix, number, spread
 
-# The page has a dark twin for each of these, under the same name.
-COLOURS = {
-    "ink": "#1f2328",
-    "grey": "#59636e",
-    "wire": "#57606a",
-    "paper": "#fffffe",
-    "value": "#116b2f",
-    "value-tint": "#eaf6ed",
-    "gradient": "#cf222e",
-    "gradient-tint": "#fdeeee",
-    "box": "#3b6ea8",
-    "box-tint": "#dfebf8",
-    "frame-tint": "#f6f9fd",
-    "mark": "#9a5b00",
-    "mark-tint": "#ffd866",
-}
 # For the most negative entry and the most positive. Each pair differs for the colour-blind too.
 HEAT = {"value": ((118, 42, 131), (27, 120, 55)), "gradient": ((33, 102, 172), (190, 30, 45))}
 HEAT_ROWS, HEAT_COLUMNS, HEAT_CELL = 6, 10, 6
@@ -52,12 +37,9 @@ def wire(i: int, headings: list[str], above: str, below: str) -> str:
     line = f'HEIGHT="1" BGCOLOR="{COLOURS["wire"]}"></TD>'
     # Edges stop just short of a port, so the line goes on a little at both ends.
     end, gap = f'<TD WIDTH="2" {line}', "<TD></TD>"
-    rows = [
-        *([gap, f"<TD>{heading}</TD>", gap] for heading in headings),
-        [gap, _findable("value", i, above or font("")), gap],
-        [end, f'<TD PORT="line" WIDTH="24" {line}', end],
-        [gap, _findable("gradient", i, below or font("")), gap],
-    ]
+    cells = [*(f"<TD>{x}</TD>" for x in headings), _findable("value", i, above or font(""))]
+    rows = [[gap, cell, gap] for cell in [*cells, _findable("gradient", i, below or font(""))]]
+    rows.insert(-1, [end, f'<TD PORT="line" WIDTH="24" {line}', end])
     return f"<{_table(rows)}>"
 
 
@@ -76,7 +58,7 @@ def _table(rows: list[list[str]], more: str = "") -> str:
     return f"{TABLE}{more}>{''.join('<TR>' + ''.join(row) + '</TR>' for row in rows)}</TABLE>"
 
 
-class Amounts:
+class ArrayWriter:
     """Writes values and gradients, and notes the colours of its heat maps for their key."""
 
     def __init__(self, digits: int, heat: bool, room: int) -> None:
@@ -90,27 +72,23 @@ class Amounts:
         if in_full:
             return self._entries(as_matrix(value), colour)
         lines = spread(value, self.digits)
-        varies = len(lines) > 1 or "…" in lines[0]
         rows = [[f"<TD>{font(part, colour)}</TD>"] for line in lines for part in self._broken(line)]
         has_size = value.dtype.kind in "fb" and not is_sparse(value)  # labels and positions do not
-        if self.heat and colour in HEAT and varies and has_size:
+        if self.heat and colour in HEAT and has_size and value.size and value.min() != value.max():
             heat_map = [f'<TD CELLPADDING="1">{self._heat_map(value, colour)}</TD>']
             rows.insert(0 if colour == "value" else len(rows), heat_map)
         return _table(rows)
 
     def _broken(self, line: str) -> list[str]:
-        if len(line) <= self.room:
-            return [line]
-        words = line.replace("…", "to")  # a column of numbers and dots would read as a vector
+        """A range that is wrapped says "to", since numbers and dots would read as a vector."""
+        words = line.replace("…", "to") if len(line) > self.room else line
         return textwrap.wrap(words, self.room, break_long_words=False, break_on_hyphens=False)
 
     def _entries(self, matrix: Array, colour: str) -> str:
         texts = [[font(number(x, self.digits), colour) for x in row] for row in matrix]
-        cell = '<TD ALIGN="RIGHT" CELLPADDING="1">{}</TD>'
-        gap = '<TD WIDTH="5"></TD>'
-        rows = [[gap.join(map(cell.format, row))] for row in texts]
+        cell, gap = '<TD ALIGN="RIGHT" CELLPADDING="1">{}</TD>', '<TD WIDTH="5"></TD>'
         tint = COLOURS.get(f"{colour}-tint", COLOURS["paper"])
-        return _table(rows, f' BGCOLOR="{tint}"')
+        return _table([[gap.join(map(cell.format, row))] for row in texts], f' BGCOLOR="{tint}"')
 
     def _heat_map(self, value: Array, colour: str) -> str:
         matrix = as_matrix(value)
@@ -127,17 +105,14 @@ class Amounts:
             items += [font(f"{colour}s:  −", colour), bar, font("+    ", colour)]
         if "mark" in self.mapped:
             items += [_shaded(np.array([[np.nan]]), "value", 10), font("inf or NaN    ", "mark")]
-        if not items:
-            return ""
         items.append(font("each map has its own scale, with 0 in the middle", "grey"))
-        return _table([[f'<TD CELLPADDING="2">{item}</TD>' for item in items]])
+        return _table([[f'<TD CELLPADDING="2">{x}</TD>' for x in items]]) if self.mapped else ""
 
 
 def blank(value: Array, colour: str, in_full: bool) -> str:
     """Room to write a number by hand, or each entry of a small tensor."""
     rows, columns = as_matrix(value).shape if in_full else (1, 1)
-    line, tint = COLOURS[colour], COLOURS[f"{colour}-tint"]
-    paint = f'BORDER="1" COLOR="{line}" BGCOLOR="{tint}"'
+    paint = f'BORDER="1" COLOR="{COLOURS[colour]}" BGCOLOR="{COLOURS[colour + "-tint"]}"'
     return _table([[f'<TD WIDTH="48" HEIGHT="24" {paint}></TD>'] * columns] * rows)
 
 

@@ -7,53 +7,54 @@ import graphviz
 from ...core import Node
 from ..scene.numerals import as_matrix, is_small
 from ..scene.scene import Gate, Scene
-from ..scene.window import columns
+from ..scene.window import columns, span
 
-MAX_LEAVES = 10
+MAX_LEAVES, LONG = 10, 14  # the inputs of a formula, and the columns of a long picture
 # Widths in characters. On a slide, so many have 16 px in a folded picture and 14 in an opened one.
 FOLDED, OPENED, ROOMY = 220, 255, 190
 GATE_AND_GAPS, NARROW = 9, 7  # the second is a range that is wrapped
 ROW, WIRE_AND_GAPS = 0.8, 0.8  # inches: from input to input, and what a spacer need not fill
 
 
-def fit_to_a_slide(scene: Scene, digits: int) -> tuple[int, set[Node]]:
+def fit_to_a_slide(scene: Scene) -> tuple[int, set[Node]]:
     """The room on a line of a tensor's range, and the small matrices that show only that.
 
-    Those are steps without a name, the widest first, and none unless it makes the picture fit.
+    Those are the steps without a name, and none unless that makes the picture fit.
     """
-    by_column = defaultdict(list)
-    for wire, column in columns(scene).items():
-        by_column[column].append(wire)
+    column = columns(scene)
 
-    def width(wire: Node) -> int:
-        return as_matrix(wire.raw).shape[1] * (digits + 5) if is_small(wire.raw) else NARROW
+    def width(abridged: set[Node]) -> int:
+        widths: dict[int, int] = defaultdict(lambda: NARROW)
+        for wire, place in column.items():
+            in_full = is_small(wire.raw) and wire not in abridged
+            own = as_matrix(wire.raw).shape[1] * (scene.digits + 5) if in_full else 0
+            widths[place] = max(widths[place], own)
+        return sum(widths.values()) + GATE_AND_GAPS * len(widths)
 
-    excess = -(OPENED if any(gate.frame for gate in scene.gates.values()) else FOLDED)
-    savings = []
-    for wires in reversed(by_column.values()):
-        steps = {x for x in wires if x.op and not x.name and x.ndim > 1 and width(x) > NARROW}
-        full = max(map(width, wires))
-        savings.append((full - max(NARROW if x in steps else width(x) for x in wires), steps))
-        excess += full + GATE_AND_GAPS
-    abridged: set[Node] = set()
-    for saving, steps in sorted(savings, key=lambda each: -each[0]):
-        if excess > 0 and saving:
-            excess -= saving
-            abridged |= steps
-    if abridged and excess <= 0:
-        return NARROW, abridged
-    return max(ROOMY // len(by_column) - GATE_AND_GAPS, NARROW), set()
+    steps = {x for x in column if x.op and not x.name and x.ndim > 1 and x.shape[-1] > 1}
+    most = OPENED if any(gate.frame for gate in scene.gates.values()) else FOLDED
+    if width(set()) > most >= width(steps):
+        return NARROW, steps
+    return max(ROOMY // max(column.values()) - GATE_AND_GAPS, NARROW), set()
 
 
 def arrange(dot: graphviz.Digraph, scene: Scene) -> None:
     """A formula has its inputs in one column. In a network, the weights stay by their use."""
+    if any(len(users) > 1 and not wire.shape for wire, users in scene.users.items()):
+        dot.graph_attr["ranksep"] = "0.3"  # inches between columns: room for scalars to branch
+    elif max(columns(scene).values()) > LONG:
+        dot.graph_attr["ranksep"] = "0.15"
+    # Long edges make layout slow, so settle for fewer rounds and, at last, for straight lines.
+    if (crossings := span(scene)) > 400:
+        dot.graph_attr.update(
+            nslimit="1", mclimit="0.2", splines="line" if crossings > 1500 else None
+        )
     if any(wire.shape for wire in scene.gates):
         return
     dot.graph_attr["newrank"] = "true"  # lets a column run through several frames
     leaves = [wire for wire, gate in scene.gates.items() if wire.op is None and not gate.frame]
     if len(leaves) > MAX_LEAVES:
-        _line_up_layers(dot, scene, leaves)
-        return
+        return _line_up_layers(dot, scene, leaves)
     _column(dot, scene, leaves, "source")
     is_tree = all(len(scene.users[wire]) <= 1 for wire in scene.gates)
     if is_tree and all(_can_centre(scene, gate) for gate in scene.gates.values()):
@@ -61,9 +62,8 @@ def arrange(dot: graphviz.Digraph, scene: Scene) -> None:
 
 
 def _column(dot: graphviz.Digraph, scene: Scene, wires: list[Node], rank: str = "same") -> None:
-    with dot.subgraph(graph_attr={"rank": rank}) as column:
-        for wire in wires:
-            column.node(f"gate{scene.gate_id(scene.gates[wire])}")
+    names = [f"\tgate{scene.gate_id(scene.gates[wire])}\n" for wire in wires]
+    dot.subgraph(graphviz.Digraph(graph_attr={"rank": rank}, body=names))
 
 
 def _line_up_layers(dot: graphviz.Digraph, scene: Scene, leaves: list[Node]) -> None:

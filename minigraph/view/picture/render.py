@@ -5,8 +5,6 @@ import shutil
 import subprocess
 import sys
 
-import graphviz
-
 # The bundled Graphviz gets a process of its own too: it is C code that writes to stderr and
 # cannot be interrupted, and so it can take neither a notebook's output nor its kernel with it.
 BUNDLED = """
@@ -22,25 +20,21 @@ INSTALL = (
 )
 
 
-def render(dot: graphviz.Digraph, kind: str) -> bytes:
-    """Lay a graph out, and return the contents of a file of that kind."""
-    commands, failures = [], []
-    if program := shutil.which("dot"):
-        commands.append([program, f"-T{kind}", f"-K{dot.engine}"])
+def render(source: str, kind: str, engine: str) -> bytes:
+    """Lay out some DOT with one of Graphviz's engines, and return a file of that kind.
+
+    Nothing else runs Graphviz. Where there are no processes, as in a browser, assign another
+    function to this name.
+    """
+    commands, failures = [[shutil.which("dot") or "dot", f"-T{kind}", f"-K{engine}"]], []
     if importlib.util.find_spec("pygraphviz"):
-        commands.append([sys.executable, "-P", "-c", BUNDLED, kind, dot.engine])
-    else:
-        failures.append(INSTALL)
+        commands.append([sys.executable, "-P", "-c", BUNDLED, kind, engine])
     for command in commands:
         try:
-            return _run(command, dot.source, kind)
+            done = subprocess.run(command, input=source.encode(), capture_output=True, check=False)
+            if not done.returncode and SIGNATURES[kind] in done.stdout:
+                return done.stdout
+            raise OSError(done.stderr.decode(errors="replace").strip() or f"it wrote no {kind}")
         except OSError as error:
             failures.append(f"{command[0]} failed: {error}")
-    raise RuntimeError("\n".join(failures))
-
-
-def _run(command: list[str], source: str, kind: str) -> bytes:
-    done = subprocess.run(command, input=source.encode(), capture_output=True, check=False)
-    if done.returncode or SIGNATURES[kind] not in done.stdout:
-        raise OSError(done.stderr.decode(errors="replace").strip() or f"it wrote no {kind}")
-    return done.stdout
+    raise RuntimeError("\n".join(failures if commands[1:] else [INSTALL, *failures]))

@@ -2,57 +2,57 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from ...core import Node, in_order, textbook
+from ...core import Node, graph, textbook
 from ...core.textbook import around
 from ...core.tracing import Group
 
 REARRANGED, AS_COMPUTED = "computed in a rearranged form", "as computed"
 
 
+@dataclass(eq=False)
 class Forms:
     """The user's graph, with the textbook formula for each opened call where that is true to it.
 
-    `twin` leads from the user's nodes to the ones that are shown.
+    If any formula is used, the nodes that are shown are copies of the user's.
     """
 
-    def __init__(
-        self,
-        output: Node,
-        is_open: Callable[[Group], bool],
-        marked: Node | None,
-        guards: bool,
-        digits: int,
-    ) -> None:
-        self.real_order = in_order([output])
-        self._is_open, self._marked, self._guards, self._digits = is_open, marked, guards, digits
-        self._stale = _stale(self.real_order)
-        self._remarks: dict[Group, str] = {}
-        calls = (call for node in self.real_order for call in textbook.calls_giving(node))
-        self._twins: dict[Node, Node] = {}
-        if any(map(self.is_textbook, calls)):
-            self._twins = textbook.textbook_twins(self.real_order, self.is_textbook)
-        self._originals = {twin: node for node, twin in self._twins.items()}
-        self.twin(output).raw_grad = output.raw_grad
+    output: Node
+    is_open: Callable[[Group], bool]
+    marked: Node | None
+    guards: bool
+    digits: int
 
-    def twin(self, node: Node) -> Node:
+    def __post_init__(self) -> None:
+        self.real_order = order = graph.in_order([self.output])
+        stale = [node for node in order if any(x.changed > node.changed for x in node.inputs)]
+        self._stale = {*stale, *graph.downstream(order, stale)}
+        self._choices: dict[Group, str] = {}
+        calls = (call for node in order for call in textbook.calls_giving(node))
+        has_formulas = any(map(self.is_textbook, calls))
+        self._copies = textbook.textbook_twins(order, self.is_textbook) if has_formulas else {}
+        self._originals = {copy: node for node, copy in self._copies.items()}
+        self.shown(self.output).raw_grad = self.output.raw_grad
+
+    def shown(self, node: Node) -> Node:
         """The node that is shown for one of the user's. For a hidden guard, its call's result."""
         for call in list(around(node.group))[::-1]:
             if self.is_textbook(call) and all(node.born > x.born for x in call.textbook.operands):
-                return self._twins.get(call.textbook.result(), node)
-        return self._twins.get(node, node)
+                return self._copies.get(call.textbook.result(), node)
+        return self._copies.get(node, node)
 
     def purpose(self, shown: Node) -> str:
         """What a guard is for."""
-        hidden = any(map(self.is_textbook, textbook.calls_giving(self._original(shown))))
-        return "" if hidden else textbook.purpose(self._original(shown))
+        node = self._originals.get(shown, shown)
+        hidden = any(map(self.is_textbook, textbook.calls_giving(node)))
+        return "" if hidden else textbook.purpose(node)
 
     def is_stale(self, shown: Node) -> bool:
         """Whether a node was computed before one of its leaves was assigned."""
-        if not self._stale or shown.op is None:
-            return False
         results = (c.textbook.result() for c in around(shown.group) if self.is_textbook(c))
-        return not self._stale.isdisjoint([self._original(shown), *results])
+        nodes = [self._originals.get(shown, shown), *results]
+        return shown.op is not None and not self._stale.isdisjoint(nodes)
 
     def is_textbook(self, call: Group | None) -> bool:
         """Whether a call is shown as its formula."""
@@ -63,21 +63,16 @@ class Forms:
         choice = self._choice(call)
         return "" if choice in map(self._choice, around(call.parent)) else choice
 
-    def _original(self, shown: Node) -> Node:
-        return self._originals.get(shown, shown)
-
     def _choice(self, call: Group) -> str:
-        if call.textbook is None:
-            return ""
-        if call not in self._remarks:
-            self._remarks[call] = self._choose(call) if self._is_open(call) else ""
-        return self._remarks[call]
+        if call not in self._choices:
+            self._choices[call] = self._choose(call) if call.textbook and self.is_open(call) else ""
+        return self._choices[call]
 
     @functools.cached_property
     def _reached_into(self) -> set[Group]:
         """The calls with an inner node that must be shown: the marked one, or one used outside."""
         uses = [(source, node.group) for node in self.real_order for source in node.inputs]
-        uses += [(node, None) for node in (self._marked, self.real_order[-1]) if node is not None]
+        uses += [(node, None) for node in (self.marked, self.output) if node is not None]
         return {
             call
             for node, user in uses
@@ -91,15 +86,7 @@ class Forms:
             if outer.startswith(AS_COMPUTED):
                 return outer
         result = call.textbook.result()
-        if self._guards or result is None or call in self._reached_into:
+        if self.guards or result is None or call in self._reached_into:
             return AS_COMPUTED
-        flaw = "" if result in self._stale else textbook.flaw(call, self._digits)
+        flaw = "" if result in self._stale else textbook.flaw(call, self.digits)
         return f"{AS_COMPUTED}: the textbook form {flaw} here" if flaw else REARRANGED
-
-
-def _stale(order: list[Node]) -> set[Node]:
-    stale: set[Node] = set()
-    for node in order:
-        if any(source in stale or source.changed > node.changed for source in node.inputs):
-            stale.add(node)
-    return stale

@@ -20,13 +20,6 @@ def one_line(text: object, limit: int = MAX_NAME) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def checked_digits(digits: int) -> int:
-    """Refuse a number of significant digits that no float has."""
-    if digits not in range(1, 18):
-        raise ValueError(f"digits must be a whole number from 1 to 17, not {digits!r}")
-    return int(digits)
-
-
 def counted(count: int, noun: str) -> str:
     """As in "1 node" and "2,000 nodes"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

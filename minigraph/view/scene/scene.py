@@ -2,7 +2,7 @@
 
 A gate is a leaf, a primitive, or a folded composite. Every node becomes a wire, except those
 inside a folded composite and the plain numbers that are written into their gates. An opened
-composite shows its textbook formula, so the wires may be twins of the user's nodes.
+composite shows its textbook formula, so the wires may be copies of the user's nodes.
 """
 
 import math
@@ -54,11 +54,15 @@ class Scene:
         guards: bool = False,
         digits: int = DIGITS,
     ) -> None:
-        self._levels = _levels(expand)
+        if digits not in range(1, 18):
+            raise ValueError(f"digits must be a whole number from 1 to 17, not {digits!r}")
+        if not hasattr(expand, "__index__") or operator.index(expand) < 0:
+            raise ValueError(f"expand must be True, False or a number of levels, not {expand!r}")
+        self.digits, self._levels = int(digits), math.inf if expand is True else expand
         self._opened = set(around(marked.group)) if marked is not None and marked.op else set()
-        self.forms = Forms(output, self._is_open, marked, guards, digits)
-        self.output = self.forms.twin(output)
-        self.marked = None if marked is None else self.forms.twin(marked)
+        self.forms = Forms(output, self._is_open, marked, guards, self.digits)
+        self.output = self.forms.shown(output)
+        self.marked = None if marked is None else self.forms.shown(marked)
         self.order = self.forms.real_order if self.output is output else in_order([self.output])
         self._boxes: dict[Group | None, Group | None] = {}
         self.gates: dict[Node, Gate] = {}  # for each wire, oldest first, the gate that feeds it
@@ -146,10 +150,9 @@ class Scene:
         """A gate has the number of its first wire."""
         return self.ids[gate.outputs[0]]
 
-    def edge_id(self, source: Node, gate: Gate, operand: int | None) -> str:
+    def edge_id(self, source: Node, gate: Gate, operand: int) -> str:
         """What the picture calls an edge. A primitive may use one source as several operands."""
-        which = f"s{self.ids[source]}" if gate.box else operand
-        return f"edge{self.gate_id(gate)}_{which}"
+        return f"edge{self.gate_id(gate)}_{f's{self.ids[source]}' if gate.box else operand}"
 
     def behind(self, wire: Node) -> tuple[list[Node], list[Node]]:
         """The wires that a box computes one of its outputs from, and the nodes in between."""
@@ -161,13 +164,12 @@ class Scene:
                 elif source not in seen:
                     seen.add(source)
                     inside.append(source)
-        by_age = operator.attrgetter("born")
-        return sorted(reached, key=by_age), sorted(inside, key=by_age)
+        return sorted(reached, key=lambda x: x.born), sorted(inside, key=lambda x: x.born)
 
     def wire_for(self, node: Node) -> Node:
         """The wire of one of the user's nodes, or else the first that is computed from it."""
-        twin = self.forms.twin(node)
-        later = (each for each in (twin, *downstream(self.order, [twin])) if each in self.gates)
+        shown = self.forms.shown(node)
+        later = (each for each in (shown, *downstream(self.order, [shown])) if each in self.gates)
         return next(later, self.output)
 
 
@@ -176,20 +178,14 @@ def given_name(node: Node) -> str:
     return "" if node.name is None else one_line(node.name)
 
 
-def _levels(expand: bool | int) -> float:
-    if expand is True:
-        return math.inf
-    if not hasattr(expand, "__index__") or operator.index(expand) < 0:
-        raise ValueError(f"expand must be True, False or a number of levels, not {expand!r}")
-    return operator.index(expand)
-
-
-def require_node(role: str, node: object, output: Node | None = None) -> None:
-    """Refuse what is not a node, or not one that `output` was computed from."""
-    if not isinstance(node, Node):
-        raise TypeError(
-            f"{role} must be a node, and is of type {type(node).__name__}: compute it from an "
-            "mg.variable, and pass the node itself, not its .value or its name"
-        )
-    if output is not None and node not in output.nodes():
-        raise ValueError(f"{role} is {node.label}, which is not in the graph of {output.label}")
+def require_nodes(output: object, verb: str, **others: object) -> None:
+    """Refuse an `output` that is not a node, and any of `others` that it was not computed from."""
+    given = {role: node for role, node in others.items() if node is not None}
+    for role, node in {f"what is {verb}": output, **given}.items():
+        if not isinstance(node, Node):
+            raise TypeError(
+                f"{role} must be a node, and is of type {type(node).__name__}: compute it from an "
+                "mg.variable, and pass the node itself, not its .value or its name"
+            )
+        if isinstance(output, Node) and node is not output and node not in output.nodes():
+            raise ValueError(f"{role} is {node.label}, which is not in the graph of {output.label}")

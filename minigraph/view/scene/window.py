@@ -1,8 +1,7 @@
 """The part of a big graph that a view has room for."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from ...core import Node
 from .numerals import counted
@@ -13,8 +12,7 @@ MAX_WIRES, MAX_EDGES, MAX_SPAN = 300, 600, 20_000
 MAX_IN_TABLE = 10_000
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     """The wires that are shown, oldest first, and a sentence on the rest if there is any."""
 
     wires: list[Node]
@@ -57,20 +55,16 @@ def _around(scene: Scene, focus: Node, most: int, distance: int, branches: int) 
     for wire in queue:  # breadth first: the list grows as we go
         if distances[wire] == distance or len(queue) == most:
             break
-        for other in _neighbours(scene, wire, wire is centre, branches):
+        neighbours = scene.gates[wire].inputs[:branches]
+        if wire.op or wire is centre:  # a shared weight would lead to far ends of the graph
+            neighbours += islice((x for gate in scene.users[wire] for x in gate.outputs), branches)
+        for other in filter(scene.gates.__contains__, neighbours):
             if other not in distances and len(queue) < most:
                 distances[other] = distances[wire] + 1
                 queue.append(other)
-    remark = ""
-    if missing := len(scene.gates) - len(queue):
-        remark = (
-            f"Showing {counted(len(queue), 'node')} around {scene.names[centre]}, "
-            f"with {missing:,} left out. Pass focus= to see another part."
-        )
-    return Window(sorted(queue, key=scene.ids.__getitem__), False, remark)
-
-
-def _neighbours(scene: Scene, wire: Node, is_centre: bool, most: int) -> Iterator[Node]:
-    yield from (source for source in scene.gates[wire].inputs[:most] if source in scene.gates)
-    if wire.op or is_centre:  # a shared weight would lead to far ends of the graph
-        yield from islice((out for gate in scene.users[wire] for out in gate.outputs), most)
+    remark = (
+        f"Showing {counted(len(queue), 'node')} around {scene.names[centre]}, "
+        f"with {len(scene.gates) - len(queue):,} left out. Pass focus= to see another part."
+    )
+    wires = sorted(queue, key=scene.ids.__getitem__)
+    return Window(wires, False, remark if len(wires) < len(scene.gates) else "")

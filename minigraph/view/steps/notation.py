@@ -1,29 +1,26 @@
 """A gate in the table and on the page: as a formula, and as a rule for its gradient."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
-from ...core import Node, Sweep, graph
+from ...core import Array, Node, Sweep, graph
 from ...core.textbook import textbook_twins
 from ...ops.indexing import index_text
+from ..derive import terms
 from ..derive.composites import has_textbook_form
 from ..derive.constants import as_data, literal
 from ..derive.reading import SATURATED, term_of
 from ..derive.rules import chain_rule, rule_of
-from ..derive.terms import ONE, Term, add, function, negative, simplified, subterms, symbol
+from ..derive.terms import ONE, Term, add, negative, subterms, symbol
 from ..derive.writing import TableWriter
-from ..picture.faces import INFIX, enclosed, settings
+from ..scene.gradients import GateFunction
 from ..scene.numerals import number
 from ..scene.scene import Gate, Scene
+from ..scene.symbols import INFIX, enclosed, settings
 
 MAX_OPERANDS = 6  # in a formula
 MAX_NODES, MAX_SIZE = 60, 24  # nodes of a gate, and symbols of a rule, that is still written out
 FIRST_BLANK = 0xE000  # private characters stand for the wires, until their names are filled in
-
-
-def terms(scene: Scene, operands: Sequence[Node], write: Callable[[Node], str]) -> list[str]:
-    """Operands in writing: wires as `write` has them, and plain numbers as themselves."""
-    return [write(node) if node in scene.gates else number(node.raw) for node in operands]
 
 
 def formula(gate: Gate, operands: Sequence[str]) -> str:
@@ -43,34 +40,35 @@ def formula(gate: Gate, operands: Sequence[str]) -> str:
     return f"{name} of {arguments}" if gate.box and len(operands) > 1 else f"{name}({arguments})"
 
 
-def filled_in(scene: Scene, gate: Gate, operands: Sequence[Node]) -> str:
+def filled_in(gate: Gate, values: Sequence[Array], digits: int) -> str:
     """The formula with numbers in place of names; for tensors, how their shapes combine."""
-    tensors = sum(bool(node.shape) for node in operands)
+    tensors = sum(bool(value.shape) for value in values)
     if tensors and not (tensors == 2 and gate.name in INFIX):
         return ""
-    return formula(gate, terms(scene, operands, lambda n: str(n.shape or number(n.raw))))
+    return formula(gate, [str(value.shape or number(value, digits)) for value in values])
 
 
 class Rules:
     """Writes the rules of a scene's edges. A loop of scalars repeats a few, so they are kept."""
 
     def __init__(self, scene: Scene) -> None:
-        self.scene = scene
-        self._known: dict[Hashable, str] = {}
+        self._names = scene.names
+        self._known: dict[Hashable, list[str]] = {}
 
-    def __call__(self, wire: Node, operands: Sequence[Node], i: int, is_slope: bool) -> str:
-        """How the gradient of `wire` reaches operand i: the slope, or a formula in `upstream`."""
-        scene, gate = self.scene, self.scene.gates[wire]
-        inside = scene.behind(wire)[1] if gate.box and len(operands) <= MAX_NODES else [wire]
-        text = ""
-        if max(len(operands), len(inside)) <= MAX_NODES:
-            wires = [x for x in dict.fromkeys([*operands, wire]) if x in scene.gates]
-            blanks = {x: chr(FIRST_BLANK + place) for place, x in enumerate(wires)}
-            key = gate.name, i, _pattern([*operands, *inside], blanks) or wire
-            if key not in self._known:
-                self._known[key] = _rule(gate, inside, operands, i, blanks, is_slope)
-            text = self._known[key].translate({ord(blanks[x]): scene.names[x] for x in wires})
-        return text or f"{'slope of' if is_slope else 'upstream, back through'} {gate.name}"
+    def __call__(self, gate: GateFunction, i: int, is_slope: bool) -> list[str]:
+        """How a gradient reaches operand i, if a short formula says so, and then slips of it.
+
+        The formula is the local slope, or else one in `upstream`.
+        """
+        if max(len(gate.operands), len(gate.nodes)) > MAX_NODES:
+            return []
+        wires = [x for x in dict.fromkeys([*gate.operands, gate.wire]) if x in self._names]
+        blanks = {x: chr(FIRST_BLANK + place) for place, x in enumerate(wires)}
+        key = gate.is_box, i, _pattern([*gate.operands, *gate.nodes], blanks) or gate.wire
+        if key not in self._known:
+            self._known[key] = _rules(gate, i, blanks, is_slope)
+        names = {ord(blanks[x]): self._names[x] for x in wires}
+        return [text.translate(names) for text in self._known[key]]
 
 
 def _pattern(nodes: list[Node], wires: Collection[Node]) -> Hashable:
@@ -89,28 +87,30 @@ def _pattern(nodes: list[Node], wires: Collection[Node]) -> Hashable:
     )
 
 
-def _rule(
-    gate: Gate,
-    inside: list[Node],
-    operands: Sequence[Node],
-    i: int,
-    names: dict[Node, str],
-    is_slope: bool,
-) -> str:
-    """An edge's formula, or nothing if it has no short one."""
-    wire = inside[-1]
+def _rules(gate: GateFunction, i: int, names: dict[Node, str], is_slope: bool) -> list[str]:
+    wire, source = gate.wire, gate.operands[i]
     upstream = ONE if is_slope else symbol("upstream", wire.shape)
-    known = {x: symbol(names[x], x.shape) if x in names else literal(x) for x in operands}
-    if gate.box:
-        out, term = _through_box(inside, known, operands[i], upstream)
+    known = {x: symbol(names[x], x.shape) if x in names else literal(x) for x in gate.operands}
+    if gate.is_box:
+        out, term = _through_box(gate.nodes, known, source, upstream)
     else:
-        out = known[wire] = term_of(wire, [known[x] for x in operands])
+        out = known[wire] = term_of(wire, [known[x] for x in gate.operands])
         term = rule_of(wire, i, upstream, known, summed=False)
-    term = term and simplified(term)
+    term = term and terms.simplified(term)
     if not term or term.size > MAX_SIZE or {"array", "backward"} & {x.op for x in subterms([term])}:
-        return ""
-    text = TableWriter(_shorthand(out, names[wire], operands[i]))(term)
-    return text if term.shape == operands[i].shape else f"{text}, summed over the broadcast"
+        return []
+    write = TableWriter(_shorthand(out, names[wire], source))
+    if term.shape != source.shape:
+        return [f"{write(term)}, {how} over the broadcast" for how in ("summed", "averaged")]
+    return list(dict.fromkeys(map(write, [term] if is_slope else _with_slips(term))))
+
+
+def _with_slips(term: Term) -> list[Term]:
+    """A term, and the same with a wrong sign in a sum, without its coefficient, and with both."""
+    sums = [x for x in subterms([term]) if x.op == "+"][:1]
+    wrong = (terms.substituted(term, {x: add(*x.args[:-1], negative(x.args[-1]))}) for x in sums)
+    both = [term, *wrong]
+    return [*both, *(terms.product(1, terms.factors(x)[1], x.shape) for x in both)]
 
 
 def _through_box(
@@ -130,6 +130,6 @@ def _through_box(
 def _shorthand(out: Term, name: str, x: Node) -> dict[Term, str]:
     """A rule may use the gate's result, but not where 1 − σ would round to 0."""
     if out.op == "sigmoid" and (x.raw > SATURATED).all():
-        mirrored = TableWriter({})(function("sigmoid", negative(out.args[0])))
+        mirrored = TableWriter({})(terms.function("sigmoid", negative(out.args[0])))
         return {out: name, add(ONE, negative(out)): mirrored}
     return {} if out.op in ("exp", "symbol", "number", "*", "+", "^") else {out: name}

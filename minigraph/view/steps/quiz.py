@@ -1,29 +1,21 @@
 """The quiz's question on each edge: a number to work out, or the right rule among wrong ones."""
 
+import operator
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...core import Array
-from ...core.arrays import to_host
+from ...core import Array, Kind
+from ...core.arrays import read_only, to_host
+from ..scene.gradients import GateFunction
 from ..scene.numerals import DIGITS, number
-from .rounding import MAX_DIGITS, GateFunction, agree, fewest_digits, rounded
+from .rounding import MAX_DIGITS, digits_for
 
-WRONG_CHOICES = 3
-MAX_RULE = 100  # characters, in a choice
-# Slips of the pen, which turn any rule into a wrong one that looks like it.
-SLIPS = [
-    ("axis=0", "axis=1"),
-    ("axis=1", "axis=0"),
-    ("sum(", "mean("),
-    ("summed", "averaged"),
-    (" − ", " + "),
-    ("softmax", "sigmoid"),
-    (")/", ") × "),
-    ("sigmoid", "tanh"),
-]
+MAX_CHOICES, MAX_RULE = 4, 100  # the second is in characters
+MAX_OPERANDS, MAX_NODES = 6, 40  # of a gate that someone might work out by hand
+SIGNS = {operator.matmul: " @ ", operator.mul: " × ", operator.truediv: "/"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +24,7 @@ class Operand:
 
     name: str
     value: Array
-    wire: int | None
+    wire: int = -1
 
 
 @dataclass(frozen=True)
@@ -46,22 +38,29 @@ class EdgeFacts:
     upstream: Array
     slope: Array  # of scalars only
     contribution: Array
-    rule: str
+    rules: list[str]  # the formula, if it has a short one, and then slips that look like it
     digits: int
 
     @property
-    def is_entry_by_entry(self) -> bool:
+    def operand_digits(self) -> int:
+        """The digits that operand `i` needs, for the result to follow from it."""
+        if self.slope is None:
+            return self.digits
+        return digits_for(self.operands[self.i].value, self.result.value / self.slope, self.digits)
+
+    @property
+    def is_elementwise(self) -> bool:
         """Whether each entry of the contribution is that of the upstream times a local slope."""
-        same_shape = self.upstream.shape == self.contribution.shape
-        return same_shape and self.gate.is_small and self.gate.is_elementwise
+        kinds = (Kind.ELEMENTWISE, Kind.IDENTITY, Kind.CHECK)
+        each = (x.op.kind in kinds if x.op else not x.shape for x in self.gate.nodes)
+        return self.upstream.shape == self.contribution.shape and all(each)
 
-
-@dataclass(frozen=True)
-class Choice:
-    """A rule to pick, and what is wrong with it, if anything."""
-
-    text: str
-    fault: str = ""
+    def slope_at(self, values: list[Array]) -> Array:
+        """The local slope at some values of the operands, or NaN if the gate refuses them."""
+        try:
+            return self.gate.vjp(list(map(read_only, values)), [self.i], 1)[self.i]
+        except Exception:  # a user's op may raise anything
+            return np.float64("nan")
 
 
 @dataclass(frozen=True)
@@ -72,180 +71,121 @@ class Question:
     answer: str
     given: str
     accepted: list[str] = field(default_factory=list)
-    choices: list[Choice] = field(default_factory=list)
+    choices: list[tuple[str, str]] = field(default_factory=list)  # a rule, and any fault in it
     precise: dict[int, str] = field(default_factory=dict)  # wires, as `given` writes them
 
 
 @np.errstate(all="ignore")
-def pose(facts: EdgeFacts) -> Question | None:
+def pose(edge: EdgeFacts) -> Question | None:
     """The question on an edge, if there is a fair one."""
-    own = facts.operands[facts.i]
-    chance = random.Random(f"{own.wire} {facts.result.wire} {facts.rule}")
-    if facts.slope is not None:
-        prompt = f"What does this edge add to {own.name}.grad?"
-        by_hand = facts.gate.is_small and facts.gate.is_scalar
-        return _number_question(facts, prompt) if by_hand else _with_slope_given(facts, prompt)
-    if facts.is_entry_by_entry and own.value.size:
-        return _entry_question(facts, chance)
-    return _rule_question(facts, chance) if _is_worth_asking(facts) else None
-
-
-def _is_worth_asking(facts: EdgeFacts) -> bool:
-    """A rule is, if it is a short formula that does more than change the upstream's shape."""
-    upstream, wanted = facts.upstream, facts.contribution
-    only_reshapes = upstream.size == wanted.size and upstream.shape != wanted.shape
-    is_formula = len(facts.rule) <= MAX_RULE and "back through" not in facts.rule
-    return _is_matmul(facts) or (is_formula and not only_reshapes)
-
-
-def _number_question(facts: EdgeFacts, prompt: str) -> Question:
-    if (digits := _digits_to_give(facts)) is None:
-        return _with_slope_given(facts, prompt)
-    shown = [*facts.operands, facts.result]
-    written = {each.name: number(each.value, digits) for each in shown}
-    plain = {number(each.value) for each in facts.operands}  # a plain number is its own name
-    given = [
-        f"{name} {'is short for' if name in plain else '='} {text}"
-        for name, text in written.items()
-        if name != text
-    ]
-    # A student may also work from the picture, which has fewer digits.
-    question = _accepting(facts, prompt, given, _slopes_as_written(facts, facts.digits))
-    wires = {each.wire: written[each.name] for each in shown if each.wire is not None}
-    return replace(question, precise=wires)
-
-
-def _with_slope_given(facts: EdgeFacts, prompt: str) -> Question:
-    given = [f"local slope = {number(facts.slope, facts.digits)}"]
-    return _accepting(facts, prompt, given, [rounded(facts.slope, facts.digits)])
-
-
-def _accepting(facts: EdgeFacts, prompt: str, given: list[str], slopes: list[Array]) -> Question:
-    upstreams = facts.upstream, rounded(facts.upstream, facts.digits)
-    others = [upstream * slope for upstream in upstreams for slope in (facts.slope, *slopes)]
-    near = [each for each in others if 0.5 <= each / facts.contribution <= 2]  # a digit survived
-    numbers = (repr(float(each)) for each in (facts.contribution, *near))
-    answer = number(facts.contribution, facts.digits)
-    return Question(prompt, answer, ", ".join(given), list(dict.fromkeys(numbers)))
-
-
-def _slopes_as_written(facts: EdgeFacts, digits: int) -> list[Array]:
-    """The slope by a formula in the rounded operands, and by one in the rounded result."""
-    gate, i, values = facts.gate, facts.i, [operand.value for operand in facts.operands]
-    return [
-        gate.slope(i, [rounded(value, digits) for value in values]),
-        gate.slope_from_result(i, values, rounded(facts.result.value, digits)),
-    ]
-
-
-def _digits_to_give(facts: EdgeFacts) -> int | None:
-    """The digits with which any right formula gives the slope. None, if there are never enough."""
-    if not np.isfinite(slope := facts.slope):
-        return facts.digits
-    if 0 < abs(slope) < abs(facts.result.value) / 10**MAX_DIGITS:  # a sigmoid that reads 1
+    if edge.slope is not None:
+        return _number_question(edge)
+    chance = random.Random(f"{edge.result.wire} {edge.i} {edge.rules[:1]}")
+    if edge.is_elementwise and edge.upstream.size:
+        return _entry_question(edge, chance)
+    before, after = edge.upstream, edge.contribution
+    only_reshapes = before.size == after.size and before.shape != after.shape
+    if not edge.rules or len(edge.rules[0]) > MAX_RULE or (only_reshapes and not _is_matmul(edge)):
         return None
-
-    def are_enough(digits: int) -> bool:
-        found = _slopes_as_written(facts, digits)
-        return all(agree(each, slope, max(facts.digits, DIGITS)) for each in found)
-
-    return fewest_digits(facts.digits, are_enough)
+    return _rule_question(edge, chance)
 
 
-def _entry_question(facts: EdgeFacts, chance: random.Random) -> Question:
+def _number_question(edge: EdgeFacts, place: str = "") -> Question:
+    """It gives digits enough for a formula in the operands, or in the result, as f × (1 − f) is."""
+    shown = [*edge.operands, edge.result]
+    for_result = digits_for(edge.result.value, edge.slope, max(edge.digits, DIGITS))
+    digits = max(edge.operand_digits, for_result)
+    is_small = len(edge.operands) <= MAX_OPERANDS and len(edge.gate.nodes) <= MAX_NODES
+    has_tensors = not place and any(x.shape for x in [*edge.gate.operands, *edge.gate.nodes])
+    if has_tensors or not is_small or digits > max(MAX_DIGITS, edge.digits):
+        shown, digits, slopes = [Operand("local slope", edge.slope)], edge.digits, []
+    else:  # a student may also work from the picture, which has fewer digits
+        slopes = [slope for count in {digits, edge.digits} for slope in _slopes_from(edge, count)]
+    texts = {each.name: number(each.value, digits) for each in shown}
+    plain = {number(each.value) for each in shown}  # a plain number is its own name
+    given = [f"At {place}: upstream = {number(edge.upstream, edge.digits)}"] * bool(place)
+    given += [
+        f"{x} {'is short for' if x in plain else '='} {t}" for x, t in texts.items() if x != t
+    ]
+    upstreams = edge.upstream, _rounded(edge.upstream, edge.digits)
+    slopes += edge.slope, _rounded(edge.slope, edge.digits)
+    products = (upstream * slope for upstream in upstreams for slope in slopes)
+    near = [each for each in products if 0.5 <= each / edge.contribution <= 2]  # a digit survived
+    return Question(
+        f"What does this edge add to {edge.operands[edge.i].name}.grad{place}?",
+        number(edge.contribution, edge.digits),
+        ", ".join(given),
+        accepted=list(dict.fromkeys(repr(float(each)) for each in (edge.contribution, *near))),
+        precise={each.wire: texts[each.name] for each in shown if each.wire >= 0},
+    )
+
+
+def _slopes_from(edge: EdgeFacts, digits: int) -> list[Array]:
+    """The slope at the rounded operands, and where the gate gives the rounded result."""
+    moved, result = [operand.value for operand in edge.operands], edge.result.value
+    rounded = [_rounded(value, digits) for value in moved]
+    moved[edge.i] = moved[edge.i] + (_rounded(result, digits) - result) / edge.slope
+    return [edge.slope_at(rounded), edge.slope_at(moved)]
+
+
+def _rounded(value: Array, digits: int) -> Array:
+    return value.dtype.type(number(value, digits)) if value.dtype.kind == "f" else value
+
+
+def _entry_question(edge: EdgeFacts, chance: random.Random) -> Question:
     """A gate that works entry by entry is a scalar gate at any one of them."""
-    shape = facts.result.value.shape
-    live = np.flatnonzero(to_host(facts.upstream))  # 0 × anything would be too easy
-    index = np.unravel_index(chance.choice(live) if live.size else 0, shape)
+    live = np.flatnonzero(to_host(edge.upstream))  # 0 × anything would be too easy
+    index = np.unravel_index(chance.choice(live) if live.size else 0, edge.upstream.shape)
 
     def entry(tensor: Array) -> Array:
-        return np.broadcast_to(to_host(tensor), shape)[index]
+        return np.broadcast_to(to_host(tensor), edge.upstream.shape)[index]
 
-    def narrowed(operand: Operand) -> Operand:
-        return Operand(operand.name, entry(operand.value), None)
-
-    operands = [narrowed(operand) for operand in facts.operands]
-    scalar = replace(
-        facts,
-        operands=operands,
-        slope=facts.gate.slope(facts.i, [operand.value for operand in operands]),
-        result=narrowed(facts.result),
-        upstream=entry(facts.upstream),
-        contribution=entry(facts.contribution),
-    )
-    place, name = f"[{', '.join(map(str, index))}]", facts.operands[facts.i].name
-    question = _number_question(scalar, f"What does this edge add to {name}.grad{place}?")
-    upstream = number(scalar.upstream, facts.digits)
-    return replace(question, given=f"At {place}: upstream = {upstream}, {question.given}")
+    *operands, result = (Operand(x.name, entry(x.value)) for x in [*edge.operands, edge.result])
+    slope = edge.slope_at([operand.value for operand in operands])
+    scalar = replace(edge, operands=operands, result=result, slope=slope)
+    scalar = replace(scalar, upstream=entry(edge.upstream), contribution=entry(edge.contribution))
+    return _number_question(scalar, f"[{', '.join(map(str, index))}]")
 
 
-def _rule_question(facts: EdgeFacts, chance: random.Random) -> Question | None:
-    choices = {facts.rule: Choice(facts.rule)}
-    for choice in _wrong_choices(facts):
-        choices.setdefault(choice.text, choice)
-        if len(choices) > WRONG_CHOICES:
-            break
-    if len(choices) == 1:
-        return None
-    kind = "product" if _is_matmul(facts) else "rule"
-    shapes = (f"{each.name} is {each.value.shape}" for each in facts.operands if each.value.shape)
-    return Question(
-        f"Which {kind} gives the contribution to {facts.operands[facts.i].name}.grad?",
-        facts.rule,
-        ", ".join(list(shapes)[:4]),
-        choices=chance.sample(list(choices.values()), len(choices)),
-    )
+def _rule_question(edge: EdgeFacts, chance: random.Random) -> Question | None:
+    rule, *slips = edge.rules
+    faults = {rule: ""} | dict.fromkeys(slips, "is not the rule here")
+    for text, compute, values in _common_mistakes(edge):
+        if len(faults) < MAX_CHOICES and (fault := _fault(compute, values, edge.contribution)):
+            faults.setdefault(text, fault)
+    kind, choices = "product" if _is_matmul(edge) else "rule", list(faults.items())[:MAX_CHOICES]
+    prompt = f"Which {kind} gives the contribution to {edge.operands[edge.i].name}.grad?"
+    shapes = [f"{each.name} is {each.value.shape}" for each in edge.operands if each.value.shape]
+    chance.shuffle(choices)
+    return Question(prompt, rule, ", ".join(shapes[:4]), choices=choices) if choices[1:] else None
 
 
-def _is_matmul(facts: EdgeFacts) -> bool:
-    op = facts.gate.wire.op
-    return op is not None and op.name == "matmul" and not facts.gate.inside
+def _is_matmul(edge: EdgeFacts) -> bool:
+    return not edge.gate.is_box and getattr(edge.gate.wire.op, "name", "") == "matmul"
 
 
-def _wrong_choices(facts: EdgeFacts) -> Iterator[Choice]:
-    rule = facts.rule
-    slips = [(right, slip) for right, slip in SLIPS if right in rule and not _is_matmul(facts)]
-    variants = [rule]
-    for right, slip in slips[:2]:  # either slip and both, so the right rule is not the middle one
-        variants += [variant.replace(right, slip, 1) for variant in variants]
-    yield from (Choice(variant, "is not the rule here") for variant in variants[1:])
-    for text, compute in _other_rules(facts).items():
-        if fault := _fault(compute, facts):
-            yield Choice(text, fault)
+def _common_mistakes(edge: EdgeFacts) -> Iterator[tuple[str, Callable[..., Array], list[Array]]]:
+    """What students try. Each can be worked out, so that none is called wrong when it is right."""
+    upstream, own = Operand("upstream", edge.upstream), edge.operands[edge.i]
+    tries = [(operator.mul, upstream, own), (operator.mul, upstream, edge.result)]
+    tries += [(operator.truediv, upstream, own)]
+    if _is_matmul(edge):
+        other = edge.operands[1 - edge.i]
+        own_t, other_t = (Operand(f"{x.name}ᵀ", x.value.T) for x in (own, other))
+        pairs = [(other_t, upstream), (upstream, other), (upstream, own_t)]
+        tries[:0] = [(operator.matmul, *((b, a) if edge.i else (a, b))) for a, b in pairs]
+    else:
+        yield "upstream", operator.pos, [edge.upstream]
+    if (count := own.value.size // max(edge.upstream.size, 1)) > 1 and len(edge.operands) == 1:
+        tries.insert(0, (operator.truediv, upstream, Operand(str(count), count)))  # a mean's rule
+    for op, left, right in tries:
+        yield f"{left.name}{SIGNS[op]}{right.name}", op, [left.value, right.value]
 
 
-def _other_rules(facts: EdgeFacts) -> dict[str, Callable[[], Array]]:
-    """What students try. Each is worked out, so that none is called wrong when it is right."""
-    upstream, own, out = facts.upstream, facts.operands[facts.i], facts.result
-    rules: dict[str, Callable[[], Array]] = {}
-    if (terms := own.value.size // max(out.value.size, 1)) > 1 and len(facts.operands) == 1:
-        rules[f"upstream/{terms}"] = lambda: upstream / terms  # a sum taken for a mean
-    if _is_matmul(facts):
-        other = facts.operands[1 - facts.i]
-
-        def product(name: str, matrix: Array, on_the_left: bool) -> None:
-            if on_the_left:
-                rules[f"{name} @ upstream"] = lambda: matrix @ upstream
-            else:
-                rules[f"upstream @ {name}"] = lambda: upstream @ matrix
-
-        left = facts.i == 1
-        product(f"{other.name}ᵀ", other.value.T, not left)
-        product(other.name, other.value, left)
-        product(f"{own.name}ᵀ", own.value.T, left)
-    return rules | {
-        "upstream": lambda: upstream,
-        f"upstream × {own.name}": lambda: upstream * own.value,
-        f"upstream × {out.name}": lambda: upstream * out.value,
-        f"upstream/{own.name}": lambda: upstream / own.value,
-    }
-
-
-def _fault(compute: Callable[[], Array], facts: EdgeFacts) -> str:
+def _fault(compute: Callable[..., Array], values: list[Array], wanted: Array) -> str:
     """Why a rule does not give the contribution, or nothing if it does."""
-    wanted = facts.contribution
     try:
-        found = compute()
+        found = compute(*values)
     except (ValueError, TypeError):
         return "has shapes that do not fit together"
     if found.shape and found.shape != wanted.shape:

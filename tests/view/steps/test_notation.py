@@ -8,7 +8,7 @@ from view.specimens import backward_rows
 
 import minigraph as mg
 from minigraph.core.arrays import unbroadcast
-from minigraph.view.scene.gradients import Backward
+from minigraph.view.scene.gradients import Backward, GateFunction
 from minigraph.view.scene.scene import Scene
 from minigraph.view.steps import notation
 
@@ -36,21 +36,18 @@ def checked_rules(out):
     scene, written = Scene(out, False), []
     backward, values = Backward(scene), {name: wire.raw for wire, name in scene.names.items()}
     rule = notation.Rules(scene)
-    for wire, gate in scene.gates.items():
-        operands = scene.behind(wire)[0] if len(gate.outputs) > 1 else gate.inputs
-        for part in backward.parts(wire):
-            i = [x is part.source for x in operands].index(True) if gate.box else part.operand
-            text = rule(wire, operands, i, is_slope=part.slope is not None)
-            if not text.startswith(("slope of", "upstream, back through")):
+    for wire in filter(lambda wire: wire.op, scene.gates):
+        gate = GateFunction(scene, wire)
+        for i, contribution in backward.contributions(gate).items():
+            source = gate.operands[i]
+            is_slope = not (wire.shape or source.shape)
+            for text in rule(gate, i, is_slope)[:1]:
                 formula, _, summed = text.partition(", summed over")
                 value = evaluated(formula, values | {"upstream": backward.of(wire)})
-                value = (
-                    unbroadcast(value + np.zeros(wire.shape), part.source.shape)
-                    if summed
-                    else value
-                )
-                expected = part.contribution if part.slope is None else part.slope
-                assert_close(value, expected, rtol=1e-5)  # the table rounds its constants
+                if summed:
+                    value = unbroadcast(value + np.zeros(wire.shape), source.shape)
+                value = value * backward.of(wire) if is_slope else value
+                assert_close(value, contribution, rtol=1e-5)  # the table rounds its constants
                 written.append(text)
     return written
 

@@ -467,7 +467,7 @@ def test_graphs_of_one_step(visit, graph):
 
 
 def test_the_script_makes_every_picture_of_the_docs(tmp_path):
-    root = Path(__file__).parents[2]
+    root = Path(__file__).parents[3]
     command = [sys.executable, root / "docs/make_pictures.py", tmp_path]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(root)}, check=True)
     assert sorted(os.listdir(tmp_path)) == sorted(os.listdir(root / "docs/pictures"))

@@ -9,7 +9,8 @@ from strict_device import DeviceArray
 from view.specimens import AWKWARD_NAMES, SVG, Drawing, chain, neuron, source_texts, swept, texts
 
 import minigraph as mg
-from minigraph.view.picture.labels import COLOURS
+from minigraph.view.picture import render
+from minigraph.view.scene.colours import COLOURS
 
 
 @pytest.fixture(scope="module")
@@ -300,6 +301,15 @@ def test_a_dot_on_the_path_is_used(install_dot, tmp_path):
 def test_a_broken_dot_does_not_stop_the_picture(script, install_dot):
     install_dot(script)
     assert "0.731" in Drawing(mg.draw(neuron())).texts
+
+
+def test_layout_is_one_function_that_can_be_replaced(monkeypatch, tmp_path):
+    monkeypatch.setattr(render, "render", lambda *given: repr(given).encode())
+    picture = mg.draw(neuron())
+    assert (
+        picture.save(tmp_path / "f.pdf").read_bytes()
+        == repr((picture.dot.source, "pdf", "dot")).encode()
+    )
 
 
 def test_with_no_working_graphviz_the_error_names_dot(install_dot, tmp_path, monkeypatch):

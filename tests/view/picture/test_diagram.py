@@ -6,7 +6,7 @@ from scipy import sparse
 from view.specimens import SVG, Drawing, neuron, source_texts, swept
 
 import minigraph as mg
-from minigraph.view.picture.labels import COLOURS
+from minigraph.view.scene.colours import COLOURS
 
 
 def classifier(sizes, loss=mg.cross_entropy, samples=64):

@@ -6,7 +6,7 @@ from scipy import special
 from view.specimens import Drawing, gradients, source_texts, swept
 
 import minigraph as mg
-from minigraph.view.picture.labels import COLOURS
+from minigraph.view.scene.colours import COLOURS
 
 
 def words(picture):

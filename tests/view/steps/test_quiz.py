@@ -12,17 +12,20 @@ import minigraph as mg
 from minigraph.view.page.page import Page
 from minigraph.view.scene.gradients import Backward
 from minigraph.view.scene.scene import Scene
-from minigraph.view.steps.steps import narrate
+from minigraph.view.steps.steps import Steps
+
+SVG = '<svg viewBox="0 0 1 1"/>'
 
 
 def steps_of(node):
     scene = Scene(node, False)
-    page = Page("", "<svg/>", narrate(scene, list(scene.gates), Backward(scene)))
-    return json.loads(re.search(r'application/json"[^>]*>(.*)</script>', page.html)[1])
+    page = Page("", SVG, Steps(scene, list(scene.gates), Backward(scene)))
+    forward, backward = json.loads(re.search(r'/json"[^>]*>(.*)</script>', page.html)[1])
+    return {"forward": forward, "backward": backward}
 
 
 def question_on(name, node):
-    edges = (step["edge"] for step in steps_of(node)["backward"] if step["name"] == name)
+    edges = (step["edge"] for step in steps_of(node)["backward"] if step["target"]["name"] == name)
     return next(edges)["question"]
 
 
@@ -93,7 +96,7 @@ def test_an_entrywise_gate_is_asked_about_one_entry():
 
 def test_a_choice_that_gives_the_right_numbers_is_not_called_wrong():
     X, W = mg.constant([[1.0, 2.0], [2.0, 5.0]], "X"), mg.variable([[1.0, 2.0], [3.0, 4.0]], "W")
-    texts = [choice["text"] for choice in question_on("W", (X @ W).sum())["choices"]]
+    texts = dict(question_on("W", (X @ W).sum())["choices"])
     assert "Xᵀ @ upstream" in texts and "X @ upstream" not in texts  # X is symmetric
 
 
@@ -109,7 +112,7 @@ def test_the_questions_on_all_kinds_of_op_have_one_right_answer():
         for step in steps_of(mg.sin(out).sum())["backward"]:
             question = step["edge"] and step["edge"]["question"]
             if question and question["choices"]:
-                right = [choice["text"] for choice in question["choices"] if not choice["fault"]]
+                right = [text for text, fault in question["choices"] if not fault]
                 assert right == [step["rule"]], entry
             elif question:
                 exact = float(question["accepted"][0])
@@ -118,7 +121,7 @@ def test_the_questions_on_all_kinds_of_op_have_one_right_answer():
 
 def test_0_times_inf_in_some_entries_of_a_tensor():
     x = mg.variable([0.0, 1.0, 4.0], "x")
-    note = steps_of(mg.where(x > 0, mg.sqrt(x), 0).sum())["backward"][-1]["note"]
+    note = steps_of(mg.where(x > 0, mg.sqrt(x), 0).sum())["backward"][-1]["edge"]["note"]
     assert note.startswith("In 1 of 3 entries, 0 × inf") and "not taken" in note
 
 
