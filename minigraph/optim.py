@@ -85,11 +85,17 @@ class Optimizer(ABC):
 class SGD(Optimizer):
     """Gradient descent. With momentum it follows velocity = momentum × velocity + gradient.
 
-    >>> w = mg.variable(1.0)
-    >>> (w * w).backward()
-    >>> mg.SGD([w], lr=0.25).step()
-    >>> print(w.value, w.grad)
-    0.5 None
+    Args:
+        variables: The nodes to move, made by `mg.variable`.
+        lr: The learning rate. It may be changed between steps.
+        momentum: From 0 to below 1.
+
+    Example:
+        >>> w = mg.variable(1.0)
+        >>> (w * w).backward()
+        >>> mg.SGD([w], lr=0.25).step()
+        >>> print(w.value, w.grad)
+        0.5 None
     """
 
     def __init__(self, variables: Iterable[Node], lr: float, momentum: float = 0) -> None:
@@ -106,7 +112,21 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Adam: a running mean of the gradient, over the root of a running mean of its square."""
+    """Adam: a running mean of the gradient, over the root of a running mean of its square.
+
+    Args:
+        variables: The nodes to move, made by `mg.variable`.
+        lr: The learning rate, which is about the size of a step. It may be changed between steps.
+        betas: How much of each running mean is kept at a step.
+        eps: Added to the root, so that a gradient of 0 divides nothing by 0.
+
+    Example:
+        >>> w = mg.variable(1.0)
+        >>> (1000 * w).backward()
+        >>> mg.Adam([w], lr=0.25).step()
+        >>> print(f"{w:.3f}")
+        0.750
+    """
 
     def __init__(
         self,

@@ -21,8 +21,15 @@ from .guards import (
 def sigmoid(x: Any) -> Node:
     """1 / (1 + exp(-x)): a score as a probability.
 
-    >>> print(mg.sigmoid([-1000, 0, 1000]).value)
-    [0.  0.5 1. ]
+    Args:
+        x: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+
+    Example:
+        >>> print(mg.sigmoid([-1000, 0, 1000]).value)
+        [0.  0.5 1. ]
     """
 
     def textbook(x: Node) -> Node:
@@ -38,7 +45,14 @@ def sigmoid(x: Any) -> Node:
 
 @composite
 def softplus(x: Any) -> Node:
-    """log(1 + exp(x)), a smooth relu."""
+    """log(1 + exp(x)), a smooth relu.
+
+    Args:
+        x: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
 
     def textbook(x: Node) -> Node:
         return log(1 + exp(x))
@@ -53,7 +67,14 @@ def softplus(x: Any) -> Node:
 
 @composite
 def log_sigmoid(x: Any) -> Node:
-    """log(sigmoid(x)), which stays finite where the sigmoid rounds to 0."""
+    """log(sigmoid(x)), which stays finite where the sigmoid rounds to 0.
+
+    Args:
+        x: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
 
     def textbook(x: Node) -> Node:
         return log(sigmoid(x))
@@ -66,7 +87,14 @@ def log_sigmoid(x: Any) -> Node:
 
 @composite
 def relu(x: Any) -> Node:
-    """max(x, 0), with slope 0 at 0. A NaN stays NaN."""
+    """max(x, 0), with slope 0 at 0. A NaN stays NaN.
+
+    Args:
+        x: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
 
     def textbook(x: Node) -> Node:
         return ops.maximum(x, 0)
@@ -80,7 +108,16 @@ def relu(x: Any) -> Node:
 
 @composite
 def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Node:
-    """log(sum(exp(x))), a smooth maximum."""
+    """log(sum(exp(x))), a smooth maximum.
+
+    Args:
+        x: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        A node without the reduced axes.
+    """
 
     def textbook(x: Node) -> Node:
         return log(ops.sum(exp(x), axis, keepdims=keepdims))
@@ -97,8 +134,16 @@ def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Node:
 def softmax(x: Any, axis: Any = -1) -> Node:
     """exp(x) / sum(exp(x)): scores as probabilities.
 
-    >>> print(f"{mg.softmax([1, 2, 3]):.3f}")
-    [0.090 0.245 0.665]
+    Args:
+        x: The scores. -inf masks a class.
+        axis: The axis of the classes.
+
+    Returns:
+        A node of the same shape.
+
+    Example:
+        >>> print(f"{mg.softmax([1, 2, 3]):.3f}")
+        [0.090 0.245 0.665]
     """
 
     def textbook(x: Node) -> Node:
@@ -113,7 +158,15 @@ def softmax(x: Any, axis: Any = -1) -> Node:
 
 @composite
 def log_softmax(x: Any, axis: Any = -1) -> Node:
-    """log(softmax(x)), which stays finite where a probability rounds to 0."""
+    """log(softmax(x)), which stays finite where a probability rounds to 0.
+
+    Args:
+        x: The scores. -inf masks a class.
+        axis: The axis of the classes.
+
+    Returns:
+        A node of the same shape.
+    """
 
     def textbook(x: Node) -> Node:
         return log(softmax(x, axis))

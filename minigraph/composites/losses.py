@@ -31,9 +31,18 @@ Reduction = Literal["mean", "sum", "none"]
 def one_hot(labels: Any, classes: int, dtype: Any = np.float64) -> Node:
     """A row for each label, with 1 in the label's column and 0 elsewhere.
 
-    >>> print(mg.one_hot([2, 0], 3).value)
-    [[0. 0. 1.]
-     [1. 0. 0.]]
+    Args:
+        labels: Whole numbers from 0 to `classes - 1`.
+        classes: How many classes there are.
+        dtype: The type of the result.
+
+    Returns:
+        A node with one more axis, of length `classes`.
+
+    Example:
+        >>> print(mg.one_hot([2, 0], 3).value)
+        [[0. 0. 1.]
+         [1. 0. 0.]]
     """
 
     def textbook(labels: Node) -> Node:
@@ -52,8 +61,17 @@ def cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> No
     Classes are on the last axis. A target with an axis fewer than the logits holds labels. One
     of their shape holds probabilities: each row sums to 1, or to 0 for a sample that is left out.
 
-    >>> print(f"{mg.cross_entropy([[0.0, 0.0]], [1]):.3f}")
-    0.693
+    Args:
+        logits: The scores, before softmax.
+        target: Labels or probabilities.
+        reduction: "mean", "sum", or "none" for the separate losses.
+
+    Returns:
+        A scalar node, or the separate losses.
+
+    Example:
+        >>> print(f"{mg.cross_entropy([[0.0, 0.0]], [1]):.3f}")
+        0.693
     """
     z, t = _scores_of_classes(logits, target)
     has_labels, reduce = t.shape != z.shape, _reduction(reduction)
@@ -80,7 +98,20 @@ def cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> No
 
 @composite
 def binary_cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> Node:
-    """-t log(p) - (1 - t) log(1 - p), where p = sigmoid(logits) and t is the target."""
+    """-t log(p) - (1 - t) log(1 - p), where p = sigmoid(logits) and t is the target.
+
+    Args:
+        logits: The scores, before the sigmoid.
+        target: Labels 0 and 1, or probabilities, of the same shape.
+        reduction: "mean", "sum", or "none" for the separate losses.
+
+    Returns:
+        A scalar node, or the separate losses.
+
+    Example:
+        >>> print(f"{mg.binary_cross_entropy([0.0, 1000.0], [1, 1]):.3f}")
+        0.347
+    """
     reduce = _reduction(reduction)
 
     def textbook(z: Node, t: Node) -> Node:
@@ -99,7 +130,20 @@ def binary_cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean"
 
 @composite
 def mse(prediction: Any, target: Any, reduction: Reduction = "mean") -> Node:
-    """The squared error. Its formula is safe as it stands."""
+    """The squared error. Its formula is safe as it stands.
+
+    Args:
+        prediction: A node, an array or a list.
+        target: What it should be, of the same shape.
+        reduction: "mean", "sum", or "none" for the separate losses.
+
+    Returns:
+        A scalar node, or the separate losses.
+
+    Example:
+        >>> print(mg.mse([1.0, 2.0], [1.0, 4.0]).value)
+        2.0
+    """
     p, t = _same_shape(prediction, target)
     widens = np.result_type(p.dtype, t.dtype) != p.dtype
     return _reduction(reduction)(ops.square(p - (t.astype(p.dtype) if widens else t)))

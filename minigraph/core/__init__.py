@@ -1,4 +1,14 @@
-"""The engine. `engine.py` holds the chain rule, and the other files stand around it."""
+"""The engine. `engine` holds the chain rule, and the other modules stand around it.
+
+- It is made of `arrays` (the values), `kinds`, `edge` and `errors`.
+- A node gets its attributes from `interface`, its operators from `operators` and `operands`, and
+  answers to other libraries' names from `other_names`.
+- `checks` looks for mistakes around each call and sweep, helped by `in_place` and `foreign`, which
+  keep `notes` on nodes. `tracing` knows which composite or transform is running.
+- On top of it, `leaves` and `primitives` are what users call; `graph`, `containers` and `textbook`
+  walk and copy graphs and arguments; `text` makes names safe to print.
+- `slots` is all that it knows of the packages above, and `node` serves old pickles.
+"""
 
 from .arrays import Array
 from .edge import Edge

@@ -69,7 +69,11 @@ class Node(Interface):
         return self
 
     def backward(self, upstream: Any = None) -> None:
-        """The backward sweep: set `.grad` on every node that depends on a variable."""
+        """The backward sweep: set `.grad` on every node that depends on a variable.
+
+        Args:
+            upstream: The gradient of this node, in its shape. A single entry needs none.
+        """
         seed = checks.before_backward(self, upstream)  # 1 by default, since dy/dy = 1
         order = in_order([self])
         sweep = Sweep(order, [node for node in order if node.is_variable])

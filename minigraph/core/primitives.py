@@ -29,13 +29,25 @@ def primitive(
 ) -> Primitive:
     """Define an op by its forward function and one rule per input (None for no gradient).
 
-    A rule is `rule(upstream, out, *inputs, **params)`. With `variadic=True` the op takes any
-    number of inputs and has one `rule(i, upstream, out, *inputs, **params)`. Written with
-    operators and `np.*` calls, a rule serves every order of derivative, the compiler and CuPy.
+    Written with operators and the NumPy calls that have a counterpart, a rule serves every order
+    of derivative, `jvp`, `vmap`, the compiler and CuPy. Any other serves first derivatives only.
 
-    >>> cube = mg.primitive("cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
-    >>> print(mg.grad(cube)(2.0), mg.grad(mg.grad(cube))(1.0))
-    12.0 6.0
+    Args:
+        name: What pictures and messages call the op.
+        forward: A pure function of arrays. Keywords given to the op are passed on to it and to
+            the rules, and get no gradient.
+        *rules: For each input, `rule(upstream, out, *inputs, **params)`. It returns that input's
+            shape or, if the input was broadcast, the output's.
+        variadic: Whether the op takes any number of inputs, and has the one rule
+            `rule(i, upstream, out, *inputs, **params)`.
+
+    Returns:
+        The op. Call it on nodes, arrays or numbers, by position.
+
+    Example:
+        >>> cube = mg.primitive("cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
+        >>> print(mg.grad(cube)(2.0), mg.grad(mg.grad(cube))(1.0))
+        12.0 6.0
     """
     if not rules or (variadic and len(rules) > 1):
         wanted = "one rule for all its inputs" if variadic else "a rule, or None, for each input"

@@ -36,11 +36,18 @@ GROUP: ContextVar[Group | None] = ContextVar("group", default=None)
 def composite(function: Callable[P, R]) -> Callable[P, R]:
     """Record that the nodes a function makes belong together, so a picture can fold them.
 
-    >>> @mg.composite
-    ... def swish(x):
-    ...     return x * mg.sigmoid(x)
-    >>> swish(mg.variable(1.0)).group.name
-    'swish'
+    Args:
+        function: Any function of nodes. It needs no rule.
+
+    Returns:
+        A function that computes the same.
+
+    Example:
+        >>> @mg.composite
+        ... def swish(x):
+        ...     return x * mg.sigmoid(x)
+        >>> swish(mg.variable(1.0)).group.name
+        'swish'
     """
 
     @functools.wraps(function)

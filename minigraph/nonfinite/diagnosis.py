@@ -21,7 +21,14 @@ EXTREMES = [BUILT_IN[name] for name in ("max", "min", "maximum", "minimum")]
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """Where an inf or a NaN arose. It prints as an explanation."""
+    """Where an inf or a NaN arose. It prints as an explanation.
+
+    Attributes:
+        node: The node whose op or rule made it from finite numbers, or the leaf that held it.
+        phase: "forward" if it is in a value, and "backward" if it is in a slope alone.
+        entry: Its position in the node's value.
+        message: The explanation.
+    """
 
     node: Node
     phase: Literal["forward", "backward"]
@@ -39,10 +46,17 @@ def diagnose(node: Node) -> Diagnosis | None:
 
     One that does no harm, such as a mask, is passed over. No `.grad` is read or changed.
 
-    >>> x = mg.variable([1.0, 800.0], name="x")
-    >>> diagnosis = mg.diagnose(mg.sum(mg.log(1 + mg.exp(x))))
-    >>> diagnosis.node.op.name, diagnosis.phase, diagnosis.entry
-    ('exp', 'forward', (1,))
+    Args:
+        node: The output of a graph, such as a loss.
+
+    Returns:
+        The origin, or None if the value and the gradients are finite.
+
+    Example:
+        >>> x = mg.variable([1.0, 800.0], name="x")
+        >>> diagnosis = mg.diagnose(mg.sum(mg.log(1 + mg.exp(x))))
+        >>> diagnosis.node.op.name, diagnosis.phase, diagnosis.entry
+        ('exp', 'forward', (1,))
     """
     order = in_order([node])
     sweep = Sweep(order, (each for each in order if each.is_variable))

@@ -1,4 +1,10 @@
-"""The ops, by family. Importing this package connects them to operators and to NumPy."""
+"""The ops, by family. Importing this package connects them to operators and to NumPy.
+
+Each primitive stands beside its rules, and is entered in `registry`. `elementwise`, `complement`,
+`discrete`, `reductions`, `shapes`, `indexing`, `products` and `einstein` hold most of them, and
+`linalg` has its own in `matrices`, `determinants` and `decompositions`. The other modules compose
+NumPy's functions from those. `kernels` computes a few values faster, and `assertions` checks data.
+"""
 
 # fmt: off
 # isort: off

@@ -16,7 +16,7 @@ from ..core.checks import while_rules_run
 from ..core.in_place import READING_HISTORY
 from ..core.textbook import corrected
 from .elementwise import add, divide, exp, power, reciprocal, stop_gradient, where
-from .registry import BUILT_IN
+from .registry import BUILT_IN, BuiltIn
 
 MAX_STEPS = 8  # of reshaping, indexing and choosing, between a sigmoid and its use
 SATURATED = 1e-6  # below this 1 - p, the quotient rule loses six digits of exp(z) / (1 + exp(z))
@@ -29,7 +29,9 @@ class _Complement(NamedTuple):
     denominator: Node
 
 
-class _Subtract(Primitive):
+class _Subtract(BuiltIn):
+    __doc__ = vars(BuiltIn)["__doc__"]  # or Python would give a subclass None
+
     def __call__(self, *given: Any, **params: Any) -> Node:
         difference = Primitive.__call__(self, *given, **params)
         one, p = difference.inputs

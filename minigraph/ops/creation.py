@@ -15,13 +15,26 @@ def full_like(
     a: Any,
     fill_value: Any,
     dtype: Any = None,
-    order: str = "K",
+    order: Any = "K",
     subok: bool = True,
     shape: Any = None,
     *,
     device: Any = None,
 ) -> Node:
-    """One value, in the shape and type of `a`. If it is a node, it gets a gradient."""
+    """One value, in the shape and type of `a`. If it is a node, it gets a gradient.
+
+    Args:
+        a: A node, an array or a list.
+        fill_value: A number, or anything that broadcasts to the shape.
+        dtype: The type; by default that of `a`.
+        order: The order in memory.
+        subok: Has no meaning for a node, which has no subclasses.
+        shape: A shape to use in place of that of `a`.
+        device: None or "cpu". A node stays where its operands are.
+
+    Returns:
+        A node of the shape of `a`, or of `shape`.
+    """
     refuse_device(device)
     like = as_node(a)
     shape, dtype = like.shape if shape is None else shape, like.dtype if dtype is None else dtype
@@ -29,25 +42,45 @@ def full_like(
         return astype(broadcast_to(as_nodes(like, fill_value)[1], shape), dtype)
     where: Any = {"like": like.raw} if on_device(like.raw) else {}
     # Not np.full, which would pass CuPy a keyword that it lacks.
-    filled = np.empty(shape, dtype, "C" if order in "KA" else order, **where)  # type: ignore[arg-type]
+    filled = np.empty(shape, dtype, "C" if order in ("K", "A") else order, **where)
     filled[...] = np.full((), fill_value, dtype)[()]
     return Node(read_only(filled))
 
 
 def zeros_like(a: Any, *args: Any, **keywords: Any) -> Node:
-    """A constant of zeros. It takes the arguments of `full_like`."""
+    """A constant of zeros. It takes the arguments of `full_like`.
+
+    Args:
+        a: A node, an array or a list.
+        *args: As for `full_like`, from `dtype` on.
+        **keywords: The same.
+
+    Returns:
+        A constant of the shape and type of `a`.
+    """
     return full_like(a, 0, *args, **keywords)
 
 
 def ones_like(a: Any, *args: Any, **keywords: Any) -> Node:
-    """A constant of ones. It takes the arguments of `full_like`."""
+    """A constant of ones. It takes the arguments of `full_like`.
+
+    Args:
+        a: A node, an array or a list.
+        *args: As for `full_like`, from `dtype` on.
+        **keywords: The same.
+
+    Returns:
+        A constant of the shape and type of `a`.
+    """
     return full_like(a, 1, *args, **keywords)
 
 
 def constructed(like: Node, constructor: Callable[..., Any], *args: Any, **keywords: Any) -> Node:
     """What `np.zeros(3, like=node)` and its kin give: a node, on the device of `like`."""
-    if (own := _TAKE_NODES.get(constructor.__name__)) is not None:
-        return own(like, *args, **keywords)
+    if constructor is np.full:
+        return _full(like, *args, **keywords)
+    if constructor in (np.array, np.asarray, np.asanyarray):
+        return _array(like, *args, **{"copy": constructor is np.array} | keywords)
     return as_node(to_device_of(constructor(*args, **keywords), like.raw))
 
 
@@ -62,11 +95,3 @@ def _array(like: Node, a: Any, dtype: Any = None, order: Any = None, **keywords:
 def _full(like: Node, shape: Any, fill_value: Any, dtype: Any = None, **keywords: Any) -> Node:
     dtype = as_node(fill_value).dtype if dtype is None else dtype
     return full_like(like, fill_value, dtype, shape=shape, **keywords)
-
-
-_TAKE_NODES: dict[str, Callable[..., Node]] = {
-    "array": lambda like, *args, copy=True, **keywords: _array(like, *args, copy=copy, **keywords),
-    "asarray": _array,
-    "asanyarray": _array,
-    "full": _full,
-}

@@ -77,14 +77,30 @@ _qr = built_in(Kind.MATRIX, "qr", lambda a: np.concatenate(np.linalg.qr(a), axis
 
 
 def cholesky(a: Any, /, *, upper: bool = False) -> Node:
-    """The lower triangular L with a = L @ L.T. It reads a's lower triangle alone."""
+    """The lower triangular L with a = L @ L.T. It reads a's lower triangle alone.
+
+    Args:
+        a: A positive definite matrix, or a stack of them.
+        upper: Whether to read the upper triangle, and give L.T.
+
+    Returns:
+        The factor, of the same shape.
+    """
     x = floats(a)
     return flipped(_cholesky(flipped(x))) if upper else _cholesky(x)
 
 
 @composite
 def qr(a: Any, mode: str = "reduced") -> Any:
-    """Orthonormal columns Q and an upper triangular R; R alone in mode 'r'."""
+    """Orthonormal columns Q and an upper triangular R; R alone in mode 'r'.
+
+    Args:
+        a: A matrix, or a stack of matrices.
+        mode: "reduced", "complete" or "r".
+
+    Returns:
+        The pair `(Q, R)` of nodes, or R.
+    """
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"mode must be 'reduced', 'complete' or 'r', not {mode!r}")
     x = floats(a)
@@ -171,7 +187,15 @@ _eigh = built_in(Kind.MATRIX, "eigh", _eigh_rows, _eigh_rule)
 
 @composite
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
-    """The eigenvalues and eigenvectors of a symmetric matrix, read from one triangle."""
+    """The eigenvalues and eigenvectors of a symmetric matrix, read from one triangle.
+
+    Args:
+        a: A square matrix, or a stack of them.
+        UPLO: The triangle that is read, "L" or "U".
+
+    Returns:
+        The pair `(eigenvalues, eigenvectors)` of nodes.
+    """
     if UPLO.upper() not in ("L", "U"):
         raise ValueError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
     upper = UPLO.upper() == "U"
@@ -182,7 +206,15 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
 @composite
 def eigvalsh(a: Any, UPLO: str = "L") -> Node:
-    """The eigenvalues of a symmetric matrix, in rising order."""
+    """The eigenvalues of a symmetric matrix, in rising order.
+
+    Args:
+        a: A square matrix, or a stack of them.
+        UPLO: The triangle that is read, "L" or "U".
+
+    Returns:
+        A node with one axis fewer.
+    """
     return eigh(a, UPLO).eigenvalues
 
 
@@ -221,7 +253,17 @@ _svd = built_in(Kind.MATRIX, "svd", _svd_rows, _svd_rule)
 def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
-    """The singular value decomposition; the values alone unless `compute_uv`."""
+    """The singular value decomposition; the values alone unless `compute_uv`.
+
+    Args:
+        a: A matrix, or a stack of matrices.
+        full_matrices: Whether U and Vh are square.
+        compute_uv: Whether to give U and Vh.
+        hermitian: Whether to read `a` as symmetric, from its lower triangle.
+
+    Returns:
+        The nodes `(U, S, Vh)`, or S.
+    """
     x = mirrored(floats(a)) if hermitian else floats(a)
     rows = _svd(x)
     s, u, v = _svd_parts(rows, x.shape[-2])
@@ -236,7 +278,14 @@ def svd(
 
 @composite
 def svdvals(x: Any, /) -> Node:
-    """The singular values, in falling order."""
+    """The singular values, in falling order.
+
+    Args:
+        x: A matrix, or a stack of matrices.
+
+    Returns:
+        A node with one axis fewer.
+    """
     values: Node = svd(x, compute_uv=False)
     return values
 

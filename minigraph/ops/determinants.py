@@ -63,3 +63,4 @@ det = built_in(
     np.linalg.det,
     lambda g, out, a: g[..., None, None] * _cofactors.within_rule(a),
 )
+"""`det(a)`: the determinant of a square matrix, or of each in a stack."""

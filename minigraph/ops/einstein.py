@@ -41,8 +41,20 @@ def einsum(
 
     `optimize` is not needed: large products are always planned.
 
-    >>> print(mg.einsum("ii", mg.variable([[1, 2], [3, 4]])).value)
-    5.0
+    Args:
+        *operands: The subscripts and then the operands, or each operand followed by a list of its
+            axes.
+        optimize: Allowed, and never needed.
+        dtype: The type of the result; by default as in NumPy.
+        order: The result's order in memory.
+        casting: Which conversions `dtype` may make.
+
+    Returns:
+        A node with the axes that the subscripts name.
+
+    Example:
+        >>> print(mg.einsum("ii", mg.variable([[1, 2], [3, 4]])).value)
+        5.0
     """
     arrays: Sequence[Any]
     if isinstance(operands[0], str):

@@ -18,22 +18,30 @@ from .registry import built_in, elementwise
 # `subtract` is in complement.py.
 
 add = elementwise("add", operator.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
+"""`add(x, y)`: x + y."""
 multiply = elementwise(
     "multiply", operator.mul, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x
 )
+"""`multiply(x, y)`: x × y."""
 divide = elementwise(
     "divide",
     operator.truediv,
     lambda g, out, x, y: g / y,
     lambda g, out, x, y: -(g * out) / y,  # -g x / y², without a y² that could overflow
 )
+"""`divide(x, y)`: x / y."""
 negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
+"""`negative(x)`: -x."""
 reciprocal = elementwise("reciprocal", lambda x: 1 / x, lambda g, out, x: -(g * out) / x)
+"""`reciprocal(x)`: 1 / x."""
 square = elementwise("square", np.square, lambda g, out, x: g * (2 * x))
+"""`square(x)`: x²."""
 sqrt = elementwise("sqrt", np.sqrt, lambda g, out, x: g / (2 * out))
+"""`sqrt(x)`: the square root, which is infinitely steep at 0."""
 remainder = elementwise(
     "remainder", np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y)
 )
+"""`remainder(x, y)`: what is left of x after dividing by y, with the sign of y."""
 
 
 def _over_length(x: Array, length: Array) -> Array:
@@ -68,6 +76,7 @@ hypot = elementwise(
     lambda g, out, x, y: radial.within_rule(g, x, out),
     lambda g, out, x, y: radial.within_rule(g, y, out),
 )
+"""`hypot(x, y)`: √(x² + y²) without overflow. Its slope at the origin is 0."""
 
 
 def _takes_no_gradient(y: Array, depth: int = 6) -> bool:
@@ -95,35 +104,54 @@ def _power_exponent_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
 
 
 power = elementwise("power", kernels.power, _power_base_rule, _power_exponent_rule)
+"""`power(x, y)`: x to the power y."""
 
 # Exponentials and logarithms
 
 exp = elementwise("exp", np.exp, lambda g, out, x: g * out)
+"""`exp(x)`: the exponential, e to the power x. It is its own slope."""
 expm1 = elementwise("expm1", np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 loses the tail
+"""`expm1(x)`: exp(x) - 1, with all its digits near 0."""
 log = elementwise("log", np.log, lambda g, out, x: g / x)
+"""`log(x)`: the natural logarithm. Its slope is 1 / x."""
 log1p = elementwise("log1p", np.log1p, lambda g, out, x: g / (1 + x))
+"""`log1p(x)`: log(1 + x), with all its digits near 0."""
 log2 = elementwise("log2", np.log2, lambda g, out, x: g / x / math.log(2))
+"""`log2(x)`: the logarithm to base 2."""
 log10 = elementwise("log10", np.log10, lambda g, out, x: g / x / math.log(10))
+"""`log10(x)`: the logarithm to base 10."""
 
 # Trigonometry. Near ±1, (1 - x)(1 + x) keeps the digits that 1 - x² loses.
 
 sin = elementwise("sin", np.sin, lambda g, out, x: g * np.cos(x))
+"""`sin(x)`: the sine of an angle in radians."""
 cos = elementwise("cos", np.cos, lambda g, out, x: -g * np.sin(x))
+"""`cos(x)`: the cosine of an angle in radians."""
 tan = elementwise("tan", np.tan, lambda g, out, x: g * (1 + out * out))
+"""`tan(x)`: the tangent of an angle in radians."""
 arcsin = elementwise("arcsin", np.arcsin, lambda g, out, x: g / np.sqrt((1 - x) * (1 + x)))
+"""`arcsin(x)`: the angle whose sine is x."""
 arccos = elementwise("arccos", np.arccos, lambda g, out, x: -g / np.sqrt((1 - x) * (1 + x)))
+"""`arccos(x)`: the angle whose cosine is x."""
 arctan = elementwise("arctan", np.arctan, lambda g, out, x: g / (1 + x * x))
+"""`arctan(x)`: the angle whose tangent is x."""
 arctan2 = elementwise(
     "arctan2",
     np.arctan2,
     lambda g, out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
     lambda g, out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
 )
+"""`arctan2(y, x)`: the angle of the point (x, y), from -π to π."""
 sinh = elementwise("sinh", np.sinh, lambda g, out, x: g * np.cosh(x))
+"""`sinh(x)`: the hyperbolic sine."""
 cosh = elementwise("cosh", np.cosh, lambda g, out, x: g * np.sinh(x))
+"""`cosh(x)`: the hyperbolic cosine."""
 arcsinh = elementwise("arcsinh", np.arcsinh, lambda g, out, x: g / np.hypot(x, 1))
+"""`arcsinh(x)`: the inverse of sinh."""
 arccosh = elementwise("arccosh", np.arccosh, lambda g, out, x: g / np.sqrt(x - 1) / np.sqrt(x + 1))
+"""`arccosh(x)`: the inverse of cosh, for x ≥ 1."""
 arctanh = elementwise("arctanh", np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
+"""`arctanh(x)`: the inverse of tanh, for |x| < 1."""
 
 # The textbook slope 1 - tanh² rounds to 0 beyond |x| = 19. Written as sech², it keeps its
 # digits, and each of the two is all that the other's rule needs.
@@ -133,6 +161,7 @@ _sech_squared = elementwise(
     lambda g, out, x: g * (-2 * out * np.tanh(x)),
 )
 tanh = elementwise("tanh", np.tanh, lambda g, out, x: g * _sech_squared.within_rule(x))
+"""`tanh(x)`: the hyperbolic tangent, which rises from -1 to 1. Its slope is 1 - tanh²."""
 
 # Choices. Their rules select, where a product with a mask would turn an inf into NaN.
 
@@ -147,7 +176,22 @@ _where = elementwise(
 
 
 def where(condition: Any, x: Any = None, y: Any = None) -> Node:
-    """x where the condition holds, and y elsewhere."""
+    """x where the condition holds, and y elsewhere.
+
+    Args:
+        condition: Truth values, or numbers of which 0 is false.
+        x: The entries where it holds.
+        y: The entries where it does not.
+
+    Returns:
+        A node of the shape that the operands broadcast to. An entry that is not chosen adds 0 to a
+        gradient, even if it is NaN.
+
+    Example:
+        >>> x = mg.variable([-1.0, 4.0])
+        >>> print(mg.where(x > 0, mg.sqrt(x), 0).value)
+        [0. 2.]
+    """
     if x is None or y is None:
         raise TypeError("where needs x and y here: for a[np.where(condition)] write a[condition]")
     if not hasattr(condition, "dtype"):
@@ -168,13 +212,16 @@ maximum = elementwise(
     lambda g, out, x, y: _to_winner(g, np.greater(x, y), np.equal(x, y)),
     lambda g, out, x, y: _to_winner(g, np.greater(y, x), np.equal(x, y)),
 )
+"""`maximum(x, y)`: the larger of two entries. At a tie they share the gradient."""
 minimum = elementwise(
     "minimum",
     np.minimum,
     lambda g, out, x, y: _to_winner(g, np.less(x, y), np.equal(x, y)),
     lambda g, out, x, y: _to_winner(g, np.less(y, x), np.equal(x, y)),
 )
+"""`minimum(x, y)`: the smaller of two entries. At a tie they share the gradient."""
 abs = elementwise("abs", np.abs, lambda g, out, x: g * np.sign(x))
+"""`abs(x)`: the absolute value. Its slope at 0 is 0."""
 
 
 def _laid_out(x: Array, order: str = "K") -> Array:
@@ -188,6 +235,7 @@ def _laid_out(x: Array, order: str = "K") -> Array:
 argument = built_in(Kind.IDENTITY, "argument", lambda x: x, lambda g, out, x: g)
 copy = built_in(Kind.IDENTITY, "copy", _laid_out, lambda g, out, x, order="K": g)
 stop_gradient = built_in(Kind.IDENTITY, "stop_gradient", lambda x: x, None)
+"""`stop_gradient(x)`: the value of x, with no gradient back to it."""
 _astype = elementwise("astype", lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g)
 
 
@@ -198,7 +246,17 @@ def refuse_device(device: Any) -> None:
 
 
 def astype(x: Any, dtype: Any, *, copy: bool = True, device: Any = None) -> Node:
-    """The entries in another type. No gradient passes through whole numbers."""
+    """The entries in another type. No gradient passes through whole numbers.
+
+    Args:
+        x: A node, an array or a list.
+        dtype: The new type.
+        copy: Whether to make a new node even if the type is the same.
+        device: None or "cpu". A node stays where its operands are.
+
+    Returns:
+        A node of the same shape.
+    """
     refuse_device(device)
     node = as_node(x)
     return _astype(node, dtype=np.dtype(dtype)) if copy or node.dtype != dtype else node

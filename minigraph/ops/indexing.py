@@ -204,7 +204,15 @@ _scatter_parts = built_in(
 
 
 def getitem(x: Any, index: Any) -> Node:
-    """`x[index]`, for any index that NumPy takes. It also indexes a plain array by a node."""
+    """`x[index]`, for any index that NumPy takes. It also indexes a plain array by a node.
+
+    Args:
+        x: A node, an array or a list.
+        index: Anything that NumPy takes between square brackets; its arrays may be nodes.
+
+    Returns:
+        A node of the entries that are picked. One that is picked twice gets both gradients.
+    """
     key, arrays = split_index(index)
     node = _getitem(x, *arrays, key=key)
     copies = any(each.shape or each.dtype == bool for each in node.inputs[1:])
@@ -214,8 +222,17 @@ def getitem(x: Any, index: Any) -> Node:
 def scatter_add(values: Any, index: Any, shape: Any) -> Node:
     """Zeros of `shape`, with `values` added at `index`. Repeated positions add up.
 
-    >>> print(mg.scatter_add([1.0, 2.0, 3.0], [0, 2, 0], 4).value)
-    [4. 0. 2. 0.]
+    Args:
+        values: What is added; it broadcasts to the entries that the index picks.
+        index: Anything that NumPy takes between square brackets.
+        shape: The shape of the result.
+
+    Returns:
+        A node of that shape.
+
+    Example:
+        >>> print(mg.scatter_add([1.0, 2.0, 3.0], [0, 2, 0], 4).value)
+        [4. 0. 2. 0.]
     """
     values, shape = as_node(values), np.broadcast_shapes(shape)
     places = getitem(broadcast_to(zeros_like(values, shape=()), shape), index).shape

@@ -47,6 +47,7 @@ def _solve_left_rule(g: Array, out: Array, a: Array, b: Array) -> Array:
 inv = built_in(
     Kind.MATRIX, "inv", raising(np.linalg.inv), lambda g, out, a: -flipped(out) @ g @ flipped(out)
 )
+"""`inv(a)`: the inverse of a square matrix, or of each in a stack."""
 _solve = built_in(Kind.MATRIX, "solve", raising(_solve_values), _solve_left_rule, _solve_right_rule)
 _det_sign = built_in(Kind.MATRIX, "det_sign", lambda a: np.linalg.slogdet(a)[0], None)
 _log_det = built_in(
@@ -103,19 +104,44 @@ class SlogdetResult(NamedTuple):
 
 
 def solve(a: Any, b: Any) -> Node:
-    """The x with a @ x = b."""
+    """The x with a @ x = b.
+
+    Args:
+        a: A square matrix, or a stack of them.
+        b: A vector, a matrix or a stack of matrices.
+
+    Returns:
+        A node of the shape of `b`, with the stacks broadcast.
+    """
     matrix, right = as_nodes(a, b)
     return _solve(matrix, right[:, None])[..., 0] if right.ndim == 1 else _solve(matrix, right)
 
 
 def slogdet(a: Any) -> SlogdetResult:
-    """The sign of the determinant, and the log of its size."""
+    """The sign of the determinant, and the log of its size.
+
+    Args:
+        a: A square matrix, or a stack of them.
+
+    Returns:
+        The pair `(sign, logabsdet)` of nodes.
+    """
     return SlogdetResult(_det_sign(a), _log_det(a))
 
 
 @composite
 def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...) -> Node:
-    """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0."""
+    """The pseudo-inverse. Singular values up to `rcond` times the largest count as 0.
+
+    Args:
+        a: A matrix, or a stack of matrices.
+        rcond: The cutoff; 1e-15 by default.
+        hermitian: Whether to read `a` as symmetric, from its lower triangle.
+        rtol: Another name for it. None means the longer side times the type's rounding.
+
+    Returns:
+        A node of the shape of the transpose.
+    """
     x = mirrored(floats(a)) if hermitian else floats(a)
     if rcond is not None and rtol is not ...:
         raise ValueError("rcond and rtol are two names for one number: give only one")
@@ -135,6 +161,14 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...)
 def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Node, Node, Node, Node]:
     """The shortest x that brings a @ x closest to b, the squared residuals, a's rank, and its
     singular values. A tall matrix always has residuals: NumPy's have no entries at low rank.
+
+    Args:
+        a: A matrix.
+        b: A vector, or a matrix with a column for each problem.
+        rcond: Singular values up to this times the largest count as 0.
+
+    Returns:
+        Those four, as nodes.
     """
     matrix, right = as_floats(a, b)
     if matrix.ndim != 2 or right.ndim not in (1, 2) or len(matrix) != len(right):
@@ -155,7 +189,17 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Node, Node, Node,
 
 @composite
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Node:
-    """A vector norm or a matrix norm. Its slope at 0 is 0."""
+    """A vector norm or a matrix norm. Its slope at 0 is 0.
+
+    Args:
+        x: A node, an array or a list.
+        ord: Which norm, as in NumPy; by default the root of the sum of squares.
+        axis: One axis for vectors, two for matrices, or None for all.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        A node without the reduced axes.
+    """
     x = floats(x)
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):

@@ -22,7 +22,14 @@ def _inexact(*operands: Any) -> list[Node]:
 
 @composite
 def exp2(x: Any) -> Node:
-    """2 to the power x."""
+    """2 to the power x.
+
+    Args:
+        x: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
     return power(2.0, *_inexact(x))
 
 
@@ -36,7 +43,15 @@ def _high_and_gap(a: Node, b: Node) -> tuple[Node, Node]:
 
 @composite
 def logaddexp(x1: Any, x2: Any) -> Node:
-    """log(exp(x1) + exp(x2)), without overflow."""
+    """log(exp(x1) + exp(x2)), without overflow.
+
+    Args:
+        x1: A node, an array or a list.
+        x2: The same; the two broadcast.
+
+    Returns:
+        A node of the shape that the operands broadcast to.
+    """
 
     def safe(a: Node, b: Node) -> Node:
         high, gap = _high_and_gap(a, b)
@@ -47,7 +62,15 @@ def logaddexp(x1: Any, x2: Any) -> Node:
 
 @composite
 def logaddexp2(x1: Any, x2: Any) -> Node:
-    """log2(2 ** x1 + 2 ** x2), without overflow."""
+    """log2(2 ** x1 + 2 ** x2), without overflow.
+
+    Args:
+        x1: A node, an array or a list.
+        x2: The same; the two broadcast.
+
+    Returns:
+        A node of the shape that the operands broadcast to.
+    """
 
     def safe(a: Node, b: Node) -> Node:
         high, gap = _high_and_gap(a, b)
@@ -58,7 +81,14 @@ def logaddexp2(x1: Any, x2: Any) -> Node:
 
 @composite
 def sinc(x: Any) -> Node:
-    """sin(πx) / πx, which is 1 at 0."""
+    """sin(πx) / πx, which is 1 at 0.
+
+    Args:
+        x: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
 
     def quotient(angle: Node) -> Node:
         return sin(angle) / angle
@@ -77,13 +107,27 @@ def sinc(x: Any) -> Node:
 
 @composite
 def deg2rad(x: Any) -> Node:
-    """Degrees as radians."""
+    """Degrees as radians.
+
+    Args:
+        x: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
     return _inexact(x)[0] * (math.pi / 180)
 
 
 @composite
 def rad2deg(x: Any) -> Node:
-    """Radians as degrees."""
+    """Radians as degrees.
+
+    Args:
+        x: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
     return _inexact(x)[0] * (180 / math.pi)
 
 
@@ -92,7 +136,19 @@ radians, degrees = deg2rad, rad2deg
 
 @composite
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Node:
-    """Limit the entries to a range; None leaves that side open."""
+    """Limit the entries to a range; None leaves that side open.
+
+    Args:
+        a: A node, an array or a list.
+        a_min: The lower bound, or None.
+        a_max: The upper bound, or None.
+        min: Another name for `a_min`.
+        max: Another name for `a_max`.
+
+    Returns:
+        A node of the shape that the operands broadcast to. At a bound, the entry and the bound
+        share the gradient.
+    """
     if (min is not None or max is not None) and (a_min is not None or a_max is not None):
         raise ValueError("clip takes a_min and a_max, or min and max, and got some of both")
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
@@ -109,19 +165,44 @@ def _without_nan(x1: Any, x2: Any) -> tuple[Node, Node]:
 
 @composite
 def fmax(x1: Any, x2: Any) -> Node:
-    """The larger of two entries, or the one that is not NaN."""
+    """The larger of two entries, or the one that is not NaN.
+
+    Args:
+        x1: A node, an array or a list.
+        x2: The same; the two broadcast.
+
+    Returns:
+        A node of the shape that the operands broadcast to.
+    """
     return maximum(*_without_nan(x1, x2))
 
 
 @composite
 def fmin(x1: Any, x2: Any) -> Node:
-    """The smaller of two entries, or the one that is not NaN."""
+    """The smaller of two entries, or the one that is not NaN.
+
+    Args:
+        x1: A node, an array or a list.
+        x2: The same; the two broadcast.
+
+    Returns:
+        A node of the shape that the operands broadcast to.
+    """
     return minimum(*_without_nan(x1, x2))
 
 
 @composite
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Node:
-    """For each entry, the choice of the first condition that holds."""
+    """For each entry, the choice of the first condition that holds.
+
+    Args:
+        condlist: The conditions, in order.
+        choicelist: A choice for each condition.
+        default: The entry where none holds.
+
+    Returns:
+        A node of the shape that the operands broadcast to.
+    """
     if not 0 < len(condlist) == len(choicelist):
         raise ValueError(f"select got {len(condlist)} conditions and {len(choicelist)} choices")
     *choices, chosen = as_nodes(*choicelist, default)
@@ -134,7 +215,18 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Node:
-    """Put numbers in place of NaN and inf; by default 0 and the largest finite ones."""
+    """Put numbers in place of NaN and inf; by default 0 and the largest finite ones.
+
+    Args:
+        x: A node, an array or a list.
+        copy: Must be True, since a node is never edited.
+        nan: What replaces NaN.
+        posinf: What replaces inf.
+        neginf: What replaces -inf.
+
+    Returns:
+        A node of the same shape.
+    """
     if not copy:
         raise TypeError("a node cannot be edited in place: write x = np.nan_to_num(x)")
     node = as_node(x)
@@ -147,7 +239,18 @@ def nan_to_num(
 
 @composite
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Node:
-    """For each entry, whether |a - b| ≤ atol + rtol |b|."""
+    """For each entry, whether |a - b| ≤ atol + rtol |b|.
+
+    Args:
+        a: A node, an array or a list.
+        b: What it is compared with.
+        rtol: The tolerance, as a part of |b|.
+        atol: The absolute tolerance.
+        equal_nan: Whether NaN is close to NaN.
+
+    Returns:
+        A node of truth values.
+    """
     x, y = as_nodes(a, b)
     y = floats(y)
     close: Node = ((abs(x - y) <= atol + rtol * abs(y)) & isfinite(y)) | (x == y)
@@ -156,5 +259,16 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
 
 @composite
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Node:
-    """Whether every entry is close."""
+    """Whether every entry is close.
+
+    Args:
+        a: A node, an array or a list.
+        b: What it is compared with.
+        rtol: The tolerance, as a part of |b|.
+        atol: The absolute tolerance.
+        equal_nan: Whether NaN is close to NaN.
+
+    Returns:
+        A node that holds one truth value.
+    """
     return all(isclose(a, b, rtol, atol, equal_nan))

@@ -41,11 +41,21 @@ def _matmul_right_rule(g: Array, out: Array, a: Array, b: Array) -> Array:
 
 
 matmul = built_in(Kind.PRODUCT, "matmul", operator.matmul, _matmul_left_rule, _matmul_right_rule)
+"""`matmul(a, b)`: the matrix product a @ b, of vectors and stacks too. One may be sparse."""
 
 
 @composite
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Node:
-    """Sum the products over pairs of axes, as one matrix product."""
+    """Sum the products over pairs of axes, as one matrix product.
+
+    Args:
+        a: A node, an array or a list.
+        b: The second operand.
+        axes: How many of the last axes of `a` meet the first of `b`, or a pair that lists them.
+
+    Returns:
+        A node with the other axes of `a`, and then those of `b`.
+    """
     x, y = as_arrays(a, b)
     left, right = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     left, right = normalize_axis_tuple(left, x.ndim), normalize_axis_tuple(right, y.ndim)
@@ -61,7 +71,15 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Node:
 
 
 def dot(a: Any, b: Any) -> Node:
-    """Sum the products over a's last axis and b's second to last."""
+    """Sum the products over a's last axis and b's second to last.
+
+    Args:
+        a: A node, an array or a list.
+        b: The second operand.
+
+    Returns:
+        A node with the other axes of `a`, and then those of `b`.
+    """
     x, y = as_arrays(a, b)
     if 0 in (x.ndim, y.ndim):
         return x * y
@@ -70,27 +88,62 @@ def dot(a: Any, b: Any) -> Node:
 
 @composite
 def inner(a: Any, b: Any) -> Node:
-    """Sum the products over the last axes."""
+    """Sum the products over the last axes.
+
+    Args:
+        a: A node, an array or a list.
+        b: The second operand.
+
+    Returns:
+        A node with the other axes of `a`, and then those of `b`.
+    """
     x, y = as_arrays(a, b)
     return x * y if 0 in (x.ndim, y.ndim) else tensordot(x, y, (-1, -1))
 
 
 @composite
 def outer(a: Any, b: Any) -> Node:
-    """Every entry of a times every entry of b."""
+    """Every entry of a times every entry of b.
+
+    Args:
+        a: A node, an array or a list.
+        b: The second operand.
+
+    Returns:
+        A matrix with a row for each entry of `a`.
+    """
     x, y = as_arrays(a, b)
     return x.reshape(x.size, 1) * y.reshape(1, y.size)
 
 
 @composite
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Node:
-    """The sum of a diagonal."""
+    """The sum of a diagonal.
+
+    Args:
+        a: A node, an array or a list.
+        offset: How far above the main diagonal; below it if negative.
+        axis1: The axis of the rows.
+        axis2: The axis of the columns.
+        dtype: The type of the result; by default as in NumPy.
+
+    Returns:
+        A node without the two axes.
+    """
     return sum(diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
 @composite
 def kron(a: Any, b: Any) -> Node:
-    """The Kronecker product: a copy of b, scaled, in the place of each entry of a."""
+    """The Kronecker product: a copy of b, scaled, in the place of each entry of a.
+
+    Args:
+        a: A node, an array or a list.
+        b: The second operand.
+
+    Returns:
+        A node whose lengths are the products of those of `a` and `b`.
+    """
     x, y = as_arrays(a, b)
     left, right = ((1,) * (max(x.ndim, y.ndim) - z.ndim) + z.shape for z in (x, y))
     blocks = x.reshape([n for size in left for n in (size, 1)])
@@ -102,7 +155,19 @@ def kron(a: Any, b: Any) -> Node:
 def cross(
     a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
 ) -> Node:
-    """The cross product of vectors in three dimensions."""
+    """The cross product of vectors in three dimensions.
+
+    Args:
+        a: A node, an array or a list.
+        b: The second operand.
+        axisa: The axis of the vectors in `a`.
+        axisb: The same in `b`.
+        axisc: The same in the result.
+        axis: All three at once.
+
+    Returns:
+        A node of 3-vectors.
+    """
     if axis is not None:
         axisa = axisb = axisc = axis
     x, y = as_arrays(a, b)

@@ -16,7 +16,17 @@ from .shapes import along, concatenate, moveaxis, ravel, swapaxes, with_axis
 
 
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Node:
-    """The entries at some positions along an axis. A position outside may 'wrap' or 'clip'."""
+    """The entries at some positions along an axis. A position outside may 'wrap' or 'clip'.
+
+    Args:
+        a: A node, an array or a list.
+        indices: The positions; they may be a node.
+        axis: The axis, or None for the flattened array.
+        mode: "raise", "wrap" or "clip".
+
+    Returns:
+        A node with the axes of `indices` in place of `axis`.
+    """
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     x, axis = with_axis(a, axis)
@@ -32,7 +42,16 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
 
 @composite
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Node:
-    """From each row along an axis, the entries at that row's own positions."""
+    """From each row along an axis, the entries at that row's own positions.
+
+    Args:
+        arr: A node, an array or a list.
+        indices: The positions, with as many axes as `arr`.
+        axis: The axis, or None for the flattened array.
+
+    Returns:
+        A node of the shape of `indices`.
+    """
     x, axis = with_axis(arr, axis)
     if np.ndim(indices) != x.ndim:
         raise ValueError(f"indices of shape {np.shape(indices)} need the axes of shape {x.shape}")
@@ -44,21 +63,50 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Node:
 def sort(
     a: Any, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
 ) -> Node:
-    """The entries in rising order."""
+    """The entries in rising order.
+
+    Args:
+        a: A node, an array or a list.
+        axis: The axis, or None for the flattened array.
+        kind: Checked, as in NumPy. The sort is always stable.
+        order: Must be None, since a node has no fields.
+        stable: As `kind`.
+
+    Returns:
+        A node of the same shape. Each gradient goes back to where its entry was.
+    """
     x, axis = with_axis(a, axis)
     return take_along_axis(x, argsort(x, axis, kind, order, stable=stable), axis)
 
 
 @composite
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Node:
-    """Repeat each entry along an axis."""
+    """Repeat each entry along an axis.
+
+    Args:
+        a: A node, an array or a list.
+        repeats: How often: one number, or one for each entry.
+        axis: The axis, or None for the flattened array.
+
+    Returns:
+        A node that is longer along that axis.
+    """
     x, axis = with_axis(a, axis)
     return take(x, np.repeat(np.arange(x.shape[axis]), np.asarray(repeats)), axis)
 
 
 @composite
 def roll(a: Any, shift: Any, axis: Any = None) -> Node:
-    """Shift the entries along some axes; those that leave one end enter at the other."""
+    """Shift the entries along some axes; those that leave one end enter at the other.
+
+    Args:
+        a: A node, an array or a list.
+        shift: By how many places: one number, or one for each axis.
+        axis: An axis, a tuple of axes, or None for the flattened array.
+
+    Returns:
+        A node of the same shape.
+    """
     if axis is None:
         return roll(ravel(a), shift, 0).reshape(np.shape(a))
     x, shifts = as_node(a), np.ravel(shift).astype(int)
@@ -69,25 +117,56 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Node:
 
 
 def flip(m: Any, axis: Any = None) -> Node:
-    """Reverse the order along some axes; all by default."""
+    """Reverse the order along some axes; all by default.
+
+    Args:
+        m: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+
+    Returns:
+        A node of the same shape.
+    """
     x = as_node(m)
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
 
 
 def flipud(m: Any) -> Node:
-    """Reverse the order of the rows."""
+    """Reverse the order of the rows.
+
+    Args:
+        m: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
     return flip(m, 0)
 
 
 def fliplr(m: Any) -> Node:
-    """Reverse the order of the columns."""
+    """Reverse the order of the columns.
+
+    Args:
+        m: A node, an array or a list.
+
+    Returns:
+        A node of the same shape.
+    """
     return flip(m, 1)
 
 
 @composite
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Node:
-    """Turn by k quarters, from the first of two axes towards the second."""
+    """Turn by k quarters, from the first of two axes towards the second.
+
+    Args:
+        m: A node, an array or a list.
+        k: The number of quarter turns.
+        axes: The two axes of the plane.
+
+    Returns:
+        The turned node.
+    """
     x = as_node(m)
     first, second = normalize_axis_tuple(axes, x.ndim)
     x = flip(x, [(), second, (first, second), first][k % 4])
@@ -95,7 +174,16 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Node:
 
 
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
-    """Cut at the given positions, or into sections as equal as can be, the longer ones first."""
+    """Cut at the given positions, or into sections as equal as can be, the longer ones first.
+
+    Args:
+        ary: A node, an array or a list.
+        indices_or_sections: A number of sections, or the positions to cut at.
+        axis: The axis to cut.
+
+    Returns:
+        A list of nodes.
+    """
     x, axis = with_axis(ary, axis)
     length, cuts = x.shape[axis], indices_or_sections
     if np.ndim(cuts) == 0:
@@ -107,7 +195,16 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]
 
 
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
-    """Cut into equal sections, or at the given positions."""
+    """Cut into equal sections, or at the given positions.
+
+    Args:
+        ary: A node, an array or a list.
+        indices_or_sections: A number of sections, or the positions to cut at.
+        axis: The axis to cut.
+
+    Returns:
+        A list of nodes.
+    """
     x, axis = with_axis(ary, axis)
     length, cuts = x.shape[axis], indices_or_sections
     if np.ndim(cuts) == 0 and (cuts <= 0 or length % cuts):
@@ -116,23 +213,58 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
 
 
 def vsplit(ary: Any, indices_or_sections: Any) -> list[Node]:
-    """Split between rows."""
+    """Split between rows.
+
+    Args:
+        ary: A node, an array or a list.
+        indices_or_sections: A number of sections, or the positions to cut at.
+
+    Returns:
+        A list of nodes.
+    """
     return split(ary, indices_or_sections, 0)
 
 
 def hsplit(ary: Any, indices_or_sections: Any) -> list[Node]:
-    """Split between columns; a vector between its entries."""
+    """Split between columns; a vector between its entries.
+
+    Args:
+        ary: A node, an array or a list.
+        indices_or_sections: A number of sections, or the positions to cut at.
+
+    Returns:
+        A list of nodes.
+    """
     return split(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
 
 
 def dsplit(ary: Any, indices_or_sections: Any) -> list[Node]:
-    """Split along the third axis."""
+    """Split along the third axis.
+
+    Args:
+        ary: A node, an array or a list.
+        indices_or_sections: A number of sections, or the positions to cut at.
+
+    Returns:
+        A list of nodes.
+    """
     return split(ary, indices_or_sections, 2)
 
 
 @composite
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Node:
-    """Differences between neighbours along an axis, taken n times."""
+    """Differences between neighbours along an axis, taken n times.
+
+    Args:
+        a: A node, an array or a list.
+        n: How many times.
+        axis: The axis.
+        prepend: Entries to put in front first.
+        append: Entries to put behind first.
+
+    Returns:
+        A node that is shorter by `n` along the axis.
+    """
     x, axis = with_axis(a, axis)
     if n < 0:
         raise ValueError(f"the order of a difference cannot be negative, and is {n}")
@@ -150,7 +282,17 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 @composite
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
-    """The diagonal of two axes, as the last axis."""
+    """The diagonal of two axes, as the last axis.
+
+    Args:
+        a: A node, an array or a list.
+        offset: How far above the main diagonal; below it if negative.
+        axis1: The axis of the rows.
+        axis2: The axis of the columns.
+
+    Returns:
+        A node without the two axes, and with the diagonal last.
+    """
     x = moveaxis(a, (axis1, axis2), (-2, -1))
     row, column = max(-offset, 0), max(offset, 0)
     steps = np.arange(min(x.shape[-2] - row, x.shape[-1] - column))
@@ -159,7 +301,15 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
 
 @composite
 def diag(v: Any, k: int = 0) -> Node:
-    """The k-th diagonal of a matrix, or the matrix with a vector as that diagonal."""
+    """The k-th diagonal of a matrix, or the matrix with a vector as that diagonal.
+
+    Args:
+        v: A vector or a matrix.
+        k: How far above the main diagonal; below it if negative.
+
+    Returns:
+        A vector for a matrix, and a matrix for a vector.
+    """
     x = as_node(v)
     if x.ndim == 2:
         return diagonal(x, k)
@@ -175,13 +325,29 @@ def _lower(x: Node, k: int) -> Array:
 
 @composite
 def tril(m: Any, k: int = 0) -> Node:
-    """Zero everything above the k-th diagonal."""
+    """Zero everything above the k-th diagonal.
+
+    Args:
+        m: A matrix, or a stack of matrices.
+        k: How far above the main diagonal; below it if negative.
+
+    Returns:
+        A node of the same shape.
+    """
     x = as_node(m)
     return where(_lower(x, k), x, x.dtype.type(0))
 
 
 @composite
 def triu(m: Any, k: int = 0) -> Node:
-    """Zero everything below the k-th diagonal."""
+    """Zero everything below the k-th diagonal.
+
+    Args:
+        m: A matrix, or a stack of matrices.
+        k: How far above the main diagonal; below it if negative.
+
+    Returns:
+        A node of the same shape.
+    """
     x = as_node(m)
     return where(_lower(x, k - 1), x.dtype.type(0), x)

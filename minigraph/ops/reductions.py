@@ -115,25 +115,67 @@ def count(x: Array, axes: Axes) -> int:
 
 
 def sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
-    """The sum over some axes; all by default."""
+    """The sum over some axes; all by default.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        dtype: The type of the result; by default as in NumPy.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        A node without the reduced axes.
+
+    Example:
+        >>> print(mg.sum([[1.0, 2.0], [3.0, 4.0]], axis=0).value)
+        [4. 6.]
+    """
     x = typed(a, dtype)
     return typed(_sum(x, axis=axes_of(x, axis), keepdims=keepdims), dtype)
 
 
 def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
-    """The product over some axes; all by default."""
+    """The product over some axes; all by default.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        dtype: The type of the result; by default as in NumPy.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        A node without the reduced axes.
+    """
     x = typed(a, dtype)
     return typed(_prod(x, axis=axes_of(x, axis), keepdims=keepdims), dtype)
 
 
 def max(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
-    """The largest entry over some axes; all by default."""
+    """The largest entry over some axes; all by default.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        A node without the reduced axes. Entries that tie share the gradient evenly.
+    """
     x = as_node(a)
     return _max(x, axis=axes_of(x, axis), keepdims=keepdims)
 
 
 def min(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
-    """The smallest entry over some axes; all by default."""
+    """The smallest entry over some axes; all by default.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        A node without the reduced axes. Entries that tie share the gradient evenly.
+    """
     x = as_node(a)
     return _min(x, axis=axes_of(x, axis), keepdims=keepdims)
 
@@ -144,12 +186,30 @@ def length(x: Node, axis: Any, keepdims: bool) -> Node:
 
 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Node:
-    """The running sum along an axis, or through all the entries."""
+    """The running sum along an axis, or through all the entries.
+
+    Args:
+        a: A node, an array or a list.
+        axis: The axis, or None for the flattened array.
+        dtype: The type of the result; by default as in NumPy.
+
+    Returns:
+        A node of the same shape, or a vector if there is no axis.
+    """
     x, axis = with_axis(typed(a, dtype), axis)
     return typed(_cumsum(x, axis=axis), dtype)
 
 
 def cumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Node:
-    """The running product along an axis, or through all the entries."""
+    """The running product along an axis, or through all the entries.
+
+    Args:
+        a: A node, an array or a list.
+        axis: The axis, or None for the flattened array.
+        dtype: The type of the result; by default as in NumPy.
+
+    Returns:
+        A node of the same shape, or a vector if there is no axis.
+    """
     x, axis = with_axis(typed(a, dtype), axis)
     return typed(_cumprod(x, axis=axis), dtype)

@@ -1,6 +1,9 @@
 """The table of the library's own primitives."""
 
 import functools
+import inspect
+import re
+import sys
 from collections.abc import Callable
 
 from ..core import Array, Kind, Primitive
@@ -9,6 +12,20 @@ from ..core.primitives import Variadic
 
 BUILT_IN: dict[str, Primitive] = {}
 """A user's primitive may have the same name as one of these, but is not in here."""
+
+
+_IN_AND_OUT = "Args:\n    *given: Nodes, arrays or numbers, by position.\n\nReturns:\n    A node."
+
+
+class BuiltIn(Primitive):
+    """One of the library's own primitives."""
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        """For `help`: the string under the op's definition, which Python itself does not keep."""
+        modules = (each for name, each in list(sys.modules.items()) if name.startswith(__package__))
+        found = re.search(rf'"""(`{self.name}\(.*)"""', "".join(map(inspect.getsource, modules)))
+        return f"{found[1] if found else self.name}\n\n{_IN_AND_OUT}"
 
 
 def built_in(
@@ -20,7 +37,7 @@ def built_in(
 ) -> Primitive:
     """As `mg.primitive`, for an op of a known kind. An index's arrays get no gradient."""
     only_first = kind is Kind.INDEX or name == "scatter_add"
-    op = Primitive(name, forward, Variadic(rules[0], only_first) if variadic else rules, kind)
+    op = BuiltIn(name, forward, Variadic(rules[0], only_first) if variadic else rules, kind)
     BUILT_IN[name] = op
     return op
 

@@ -69,7 +69,16 @@ def _to_join(arrays: Iterable[Any], dtype: Any = None, casting: str = "same_kind
 
 
 def concatenate(arrays: Iterable[Any], axis: int | None = 0, **keywords: Any) -> Node:
-    """Join along an axis that the arrays have. All the joins take `dtype` and `casting`."""
+    """Join along an axis that the arrays have. All the joins take `dtype` and `casting`.
+
+    Args:
+        arrays: The nodes or arrays to join.
+        axis: The axis, or None for the flattened array.
+        **keywords: `dtype` and `casting`, as in NumPy.
+
+    Returns:
+        One node.
+    """
     nodes = _to_join(arrays, **keywords)
     if axis is None:
         nodes, axis = [ravel(node) for node in nodes], 0
@@ -84,7 +93,22 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0, **keywords: Any) ->
 
 
 def stack(arrays: Iterable[Any], axis: int = 0, **keywords: Any) -> Node:
-    """Join along a new axis. This is how a list of nodes becomes one node."""
+    """Join along a new axis. This is how a list of nodes becomes one node.
+
+    Args:
+        arrays: Nodes, arrays or nested lists of them, all of one shape.
+        axis: Where the new axis goes.
+        **keywords: `dtype` and `casting`, as in NumPy.
+
+    Returns:
+        A node with one axis more.
+
+    Example:
+        >>> a = mg.variable(2.0)
+        >>> print(mg.stack([[a, 0], [1, a * a]]).value)
+        [[2. 0.]
+         [1. 4.]]
+    """
     nodes = _to_join(arrays, **keywords)
     axis = normalize_axis_index(axis, nodes[0].ndim + 1)
     stacks = [_stack(*batch, axis=axis) for batch in _batches(nodes)]
@@ -96,7 +120,17 @@ def _sizes(shape: Any) -> tuple[int, ...]:
 
 
 def reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -> Node:
-    """The same entries in a new shape."""
+    """The same entries in a new shape.
+
+    Args:
+        a: A node, an array or a list.
+        shape: The new shape; one length may be -1.
+        order: "C" reads the last axis fastest, and "F" the first.
+        copy: True to copy, or False to refuse to, as in NumPy.
+
+    Returns:
+        A node of that shape.
+    """
     if copy:
         return elementwise.copy(reshape(a, shape, order))
     if order == "F":
@@ -111,19 +145,44 @@ def reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -
 
 
 def transpose(a: Any, axes: Any = None) -> Node:
-    """The axes in a new order; reversed by default."""
+    """The axes in a new order; reversed by default.
+
+    Args:
+        a: A node, an array or a list.
+        axes: For each new axis, the old one.
+
+    Returns:
+        A node with the same entries.
+    """
     x = as_node(a)
     axes = range(x.ndim)[::-1] if axes is None else axes
     return view_of(_transpose(x, axes=normalize_axis_tuple(axes, x.ndim)))
 
 
 def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Node:
-    """Repeat along new axes, and along those of length 1."""
+    """Repeat along new axes, and along those of length 1.
+
+    Args:
+        array: A node, an array or a list.
+        shape: The shape to stretch to.
+        subok: Has no meaning for a node, which has no subclasses.
+
+    Returns:
+        A node of that shape. An entry gets the sum of its copies' gradients.
+    """
     return view_of(_broadcast_to(array, shape=_sizes(shape)))
 
 
 def ravel(a: Any, order: str = "C") -> Node:
-    """All the entries in one axis."""
+    """All the entries in one axis.
+
+    Args:
+        a: A node, an array or a list.
+        order: "C" reads the last axis fastest, and "F" the first.
+
+    Returns:
+        A vector.
+    """
     x = as_node(a)
     is_view = x.raw.flags.f_contiguous if order == "F" else x.raw.flags.c_contiguous
     return reshape(x, -1, order) if is_view else elementwise.copy(reshape(x, -1, order))
@@ -141,19 +200,44 @@ def blank(x: Node) -> Array:
 
 
 def squeeze(a: Any, axis: Any = None) -> Node:
-    """Drop axes of length 1."""
+    """Drop axes of length 1.
+
+    Args:
+        a: A node, an array or a list.
+        axis: Which ones; all of length 1 by default.
+
+    Returns:
+        A node with fewer axes.
+    """
     x = as_node(a)
     return reshape(x, np.squeeze(blank(x), axis).shape)
 
 
 def expand_dims(a: Any, axis: Any) -> Node:
-    """Add axes of length 1."""
+    """Add axes of length 1.
+
+    Args:
+        a: A node, an array or a list.
+        axis: Where they go in the result.
+
+    Returns:
+        A node with more axes.
+    """
     x = as_node(a)
     return reshape(x, np.expand_dims(blank(x), axis).shape)
 
 
 def swapaxes(a: Any, axis1: int, axis2: int) -> Node:
-    """Exchange two axes."""
+    """Exchange two axes.
+
+    Args:
+        a: A node, an array or a list.
+        axis1: One axis.
+        axis2: The other.
+
+    Returns:
+        A node with the same entries.
+    """
     x = as_node(a)
     axes = list(range(x.ndim))
     i, j = normalize_axis_index(axis1, x.ndim), normalize_axis_index(axis2, x.ndim)
@@ -162,14 +246,32 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> Node:
 
 
 def moveaxis(a: Any, source: Any, destination: Any) -> Node:
-    """Move some axes, and keep the order of the others."""
+    """Move some axes, and keep the order of the others.
+
+    Args:
+        a: A node, an array or a list.
+        source: The axis or axes to move.
+        destination: Where they go.
+
+    Returns:
+        A node with the same entries.
+    """
     x = as_node(a)
     numbered = np.broadcast_to(0, range(x.ndim))  # each axis has its number as its length
     return transpose(x, np.moveaxis(numbered, source, destination).shape)
 
 
 def rollaxis(a: Any, axis: int, start: int = 0) -> Node:
-    """Move an axis to stand before the one at `start`."""
+    """Move an axis to stand before the one at `start`.
+
+    Args:
+        a: A node, an array or a list.
+        axis: The axis to move.
+        start: The axis that it will stand before.
+
+    Returns:
+        A node with the same entries.
+    """
     x = as_node(a)
     return transpose(x, np.rollaxis(np.broadcast_to(0, range(x.ndim)), axis, start).shape)
 
@@ -180,19 +282,40 @@ def with_leading_axes(x: Node, ndim: int) -> Node:
 
 
 def atleast_1d(*arrays: Any) -> Any:
-    """Make scalars vectors. Several arguments give a tuple."""
+    """Make scalars vectors. Several arguments give a tuple.
+
+    Args:
+        *arrays: Nodes, arrays or numbers.
+
+    Returns:
+        A node for one argument, and a tuple of nodes for several.
+    """
     nodes = tuple(with_leading_axes(as_node(array), 1) for array in arrays)
     return nodes[0] if len(nodes) == 1 else nodes
 
 
 def atleast_2d(*arrays: Any) -> Any:
-    """Make scalars and vectors rows. Several arguments give a tuple."""
+    """Make scalars and vectors rows. Several arguments give a tuple.
+
+    Args:
+        *arrays: Nodes, arrays or numbers.
+
+    Returns:
+        A node for one argument, and a tuple of nodes for several.
+    """
     nodes = tuple(with_leading_axes(as_node(array), 2) for array in arrays)
     return nodes[0] if len(nodes) == 1 else nodes
 
 
 def atleast_3d(*arrays: Any) -> Any:
-    """Give matrices, and what `atleast_2d` makes one, a third axis."""
+    """Give matrices, and what `atleast_2d` makes one, a third axis.
+
+    Args:
+        *arrays: Nodes, arrays or numbers.
+
+    Returns:
+        A node for one argument, and a tuple of nodes for several.
+    """
     matrices = (with_leading_axes(as_node(array), 2) for array in arrays)
     nodes = tuple(x if x.ndim > 2 else reshape(x, (*x.shape, 1)) for x in matrices)
     return nodes[0] if len(nodes) == 1 else nodes
@@ -200,32 +323,77 @@ def atleast_3d(*arrays: Any) -> Any:
 
 @composite
 def append(arr: Any, values: Any, axis: int | None = None) -> Node:
-    """Join two arrays along an axis, or else flattened."""
+    """Join two arrays along an axis, or else flattened.
+
+    Args:
+        arr: A node, an array or a list.
+        values: What comes after it.
+        axis: The axis, or None for the flattened array.
+
+    Returns:
+        One node.
+    """
     return concatenate([arr, values], axis)
 
 
 @composite
 def vstack(tup: Iterable[Any], **keywords: Any) -> Node:
-    """Join as rows."""
+    """Join as rows.
+
+    Args:
+        tup: The nodes or arrays to join.
+        **keywords: `dtype` and `casting`, as in NumPy.
+
+    Returns:
+        One node.
+    """
     return concatenate([with_leading_axes(x, 2) for x in _to_join(tup, **keywords)], axis=0)
 
 
 @composite
 def hstack(tup: Iterable[Any], **keywords: Any) -> Node:
-    """Join side by side; vectors end to end."""
+    """Join side by side; vectors end to end.
+
+    Args:
+        tup: The nodes or arrays to join.
+        **keywords: `dtype` and `casting`, as in NumPy.
+
+    Returns:
+        One node.
+    """
     nodes = [with_leading_axes(x, 1) for x in _to_join(tup, **keywords)]
     return concatenate(nodes, axis=0 if nodes[0].ndim == 1 else 1)
 
 
 @composite
 def column_stack(tup: Iterable[Any]) -> Node:
-    """Join as columns."""
+    """Join as columns.
+
+    Args:
+        tup: The nodes or arrays to join.
+
+    Returns:
+        One node.
+    """
     return concatenate([x if x.ndim > 1 else reshape(x, (x.size, 1)) for x in _to_join(tup)], 1)
 
 
 @composite
 def block(arrays: Any) -> Node:
-    """Assemble nested lists of blocks: the innermost lists join along the last axis."""
+    """Assemble nested lists of blocks: the innermost lists join along the last axis.
+
+    Args:
+        arrays: Nested lists of nodes, arrays and numbers.
+
+    Returns:
+        One node.
+
+    Example:
+        >>> a = mg.variable(2.0)
+        >>> print(np.block([[a, 0], [1, a]]).value)
+        [[2. 0.]
+         [1. 2.]]
+    """
 
     def joined(part: Any) -> tuple[Any, int]:
         """A part as one array, and how many lists deep it was."""
@@ -245,7 +413,15 @@ def block(arrays: Any) -> Node:
 
 @composite
 def tile(A: Any, reps: Any) -> Node:
-    """Repeat the whole array along each axis."""
+    """Repeat the whole array along each axis.
+
+    Args:
+        A: A node, an array or a list.
+        reps: How often, along each axis.
+
+    Returns:
+        A node whose lengths are multiplied by `reps`.
+    """
     x = with_leading_axes(as_node(A), len(_sizes(reps)))
     counts = (1,) * (x.ndim - len(_sizes(reps))) + _sizes(reps)
     pairs = list(zip(counts, x.shape, strict=True))

@@ -36,7 +36,19 @@ def pad(
     constant_values: Any = None,
     end_values: Any = None,
 ) -> Node:
-    """Add entries at both ends of each axis, which `mode` says how to fill."""
+    """Add entries at both ends of each axis, which `mode` says how to fill.
+
+    Args:
+        array: A node, an array or a list.
+        pad_width: How many entries: one number, a pair for before and after, or a pair for each
+            axis.
+        mode: Any of NumPy's modes but "empty".
+        constant_values: What mode "constant" fills in; 0 by default.
+        end_values: Where mode "linear_ramp" ends; 0 by default.
+
+    Returns:
+        A larger node.
+    """
     if mode not in (modes := ("constant", "linear_ramp", *COPYING_MODES, *STATISTICS)):
         raise ValueError(f"pad has the modes {modes}, and not {mode!r}")
     values = {"constant": constant_values, "linear_ramp": end_values}
@@ -74,7 +86,18 @@ def _margin(x: Node, axis: int, end: int, width: int, mode: str, fill: Node) -> 
 def sliding_window_view(
     x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
 ) -> Node:
-    """Every window of some shape. The positions within a window are the last axes."""
+    """Every window of some shape. The positions within a window are the last axes.
+
+    Args:
+        x: A node, an array or a list.
+        window_shape: The window's length along each axis.
+        axis: An axis, a tuple of axes, or None for all.
+        subok: Has no meaning for a node, which has no subclasses.
+        writeable: Must be False, since a node is never edited.
+
+    Returns:
+        A node with one more axis for each length of the window.
+    """
     if writeable:
         raise TypeError("a node cannot be edited in place, so its windows cannot be writeable")
     node, lengths = as_node(x), np.ravel(window_shape).tolist()
@@ -122,7 +145,16 @@ _searchsorted = built_in(Kind.MATRIX, "searchsorted", _row_by_row(np.searchsorte
 
 @composite
 def convolve(a: Any, v: Any, mode: str = "full") -> Node:
-    """The convolution of two vectors."""
+    """The convolution of two vectors.
+
+    Args:
+        a: A vector.
+        v: The other vector.
+        mode: "full", "same" or "valid".
+
+    Returns:
+        A vector.
+    """
     x, y = atleast_1d(*as_arrays(a, v))
     if x.ndim > 1 or y.ndim > 1:
         raise ValueError(f"convolve takes vectors, and got shapes {x.shape} and {y.shape}")
@@ -132,7 +164,16 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Node:
 
 
 def searchsorted(a: Any, v: Any, side: str = "left") -> Node:
-    """Where each value would go in a sorted vector."""
+    """Where each value would go in a sorted vector.
+
+    Args:
+        a: A vector in rising order.
+        v: The values.
+        side: "left" or "right" of any equal entries.
+
+    Returns:
+        A node of positions, of the shape of `v`.
+    """
     rising, values = as_arrays(a, v)
     if rising.ndim != 1:
         raise ValueError(f"searchsorted searches a vector, and got shape {rising.shape}")
@@ -144,7 +185,19 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Node:
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Node:
-    """The straight lines through the points (xp, fp). A point has the slope to its right."""
+    """The straight lines through the points (xp, fp). A point has the slope to its right.
+
+    Args:
+        x: Where to read the lines.
+        xp: The points' places, in rising order.
+        fp: The points' values.
+        left: The value before the first point.
+        right: The value after the last.
+        period: The period of `x`, if it has one.
+
+    Returns:
+        A node of the shape of `x`.
+    """
     at, knots, values = (astype(node, np.float64) for node in as_arrays(x, xp, fp))
     if knots.ndim != 1 or knots.shape != values.shape or not knots.size:
         raise ValueError(
@@ -174,7 +227,15 @@ def _between(x: Node, x0: Node, x1: Node, y0: Node, y1: Node) -> Node:
 
 @composite
 def polyval(p: Any, x: Any) -> Node:
-    """A polynomial by Horner's scheme. The coefficient of the highest power comes first."""
+    """A polynomial by Horner's scheme. The coefficient of the highest power comes first.
+
+    Args:
+        p: The coefficients.
+        x: Where to evaluate it.
+
+    Returns:
+        A node of the shape of `x`.
+    """
     coefficients, at = as_arrays(p, x)
     total = zeros_like(at)
     for coefficient in coefficients:
@@ -194,7 +255,21 @@ def linspace(
     *,
     device: Any = None,
 ) -> Any:
-    """Evenly spaced numbers from start to stop."""
+    """Evenly spaced numbers from start to stop.
+
+    Args:
+        start: The first number.
+        stop: The last.
+        num: How many.
+        endpoint: Whether `stop` is among them.
+        retstep: Whether to give the spacing too.
+        dtype: The type of the result; by default as in NumPy.
+        axis: Where the new axis goes, if the ends are arrays.
+        device: None or "cpu". A node stays where its operands are.
+
+    Returns:
+        A node, or with `retstep` a pair of nodes.
+    """
     refuse_device(device)
     if num < 0:
         raise ValueError(f"the number of samples cannot be negative, and is {num}")

@@ -17,7 +17,17 @@ from .shapes import atleast_2d, broadcast_to, concatenate, expand_dims, moveaxis
 
 @composite
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Node:
-    """The mean over some axes; all by default."""
+    """The mean over some axes; all by default.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        dtype: The type of the result; by default as in NumPy.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        A node without the reduced axes.
+    """
     x = floats(typed(a, dtype))
     if x.dtype == np.float16:  # its sums and counts would overflow at 65,504
         return astype(mean(x, axis, np.float32, keepdims=keepdims), x.dtype)
@@ -31,6 +41,16 @@ def average(
     """The weighted mean, and if `returned` the sum of the weights too.
 
     `weights` has the shape of `a`, or the lengths of the axes that are given.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        weights: A weight for each entry; equal by default.
+        returned: Whether to give the sum of the weights too.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        The mean as a node, or a pair of nodes if `returned`.
     """
     x, w = as_arrays(a, np.True_ if weights is None else weights)
     x = floats(x)
@@ -69,7 +89,20 @@ def var(
     mean: Any = None,
     correction: float | None = None,
 ) -> Node:
-    """The variance. It centres first, since mean(x²) - mean(x)² cancels its digits away."""
+    """The variance. It centres first, since mean(x²) - mean(x)² cancels its digits away.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        dtype: The type of the result; by default as in NumPy.
+        ddof: Taken from the count to give the divisor.
+        keepdims: Whether the reduced axes stay, with length 1.
+        mean: The mean, if it is known, with the axes kept.
+        correction: Another name for `ddof`.
+
+    Returns:
+        A node without the reduced axes.
+    """
     centred, freedom = _deviations(floats(typed(a, dtype)), axis, mean, ddof, correction)
     return sum(square(centred), axis, keepdims=keepdims) / freedom
 
@@ -85,7 +118,20 @@ def std(
     mean: Any = None,
     correction: float | None = None,
 ) -> Node:
-    """The standard deviation. Its slope at 0 is 0."""
+    """The standard deviation. Its slope at 0 is 0.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        dtype: The type of the result; by default as in NumPy.
+        ddof: Taken from the count to give the divisor.
+        keepdims: Whether the reduced axes stay, with length 1.
+        mean: The mean, if it is known, with the axes kept.
+        correction: Another name for `ddof`.
+
+    Returns:
+        A node without the reduced axes.
+    """
 
     def textbook(x: Node, mean: Node | None = None) -> Node:
         return sqrt(var(x, axis, ddof=ddof, keepdims=keepdims, mean=mean, correction=correction))
@@ -102,7 +148,17 @@ def std(
 def median(
     a: Any, axis: Any = None, *, overwrite_input: bool = False, keepdims: bool = False
 ) -> Node:
-    """The middle entry, or the mean of the middle two."""
+    """The middle entry, or the mean of the middle two.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        overwrite_input: Allowed, and never needed.
+        keepdims: Whether the reduced axes stay, with length 1.
+
+    Returns:
+        A node without the reduced axes.
+    """
     x = floats(a)
     axes = axes_of(x, axis)
     n, moved = count(x, axes), moveaxis(x, axes, range(len(axes)))
@@ -129,7 +185,21 @@ def cov(
     *,
     dtype: Any = None,
 ) -> Node:
-    """The covariance matrix. Each row is a variable, or each column unless `rowvar`."""
+    """The covariance matrix. Each row is a variable, or each column unless `rowvar`.
+
+    Args:
+        m: The observations, as a vector or a matrix.
+        y: More variables, laid out as `m` is.
+        rowvar: Whether each row is a variable.
+        bias: Whether to divide by N, and not by N - 1.
+        ddof: Taken from the count to give the divisor.
+        fweights: How often each observation occurs.
+        aweights: A weight for each observation.
+        dtype: The type of the result; by default as in NumPy.
+
+    Returns:
+        A node with a row and a column for each variable.
+    """
     given = as_arrays(*(part for part in (m, y) if part is not None))
     if any(part.ndim > 2 for part in given):
         raise ValueError("cov takes vectors or matrices")

@@ -37,7 +37,20 @@ def solve_triangular(
     overwrite_b: bool = False,
     check_finite: bool = False,
 ) -> Node:
-    """The x with a @ x = b, or a.T @ x = b if `trans`. It reads one triangle of a."""
+    """The x with a @ x = b, or a.T @ x = b if `trans`. It reads one triangle of a.
+
+    Args:
+        a: A square matrix, or a stack of them.
+        b: A vector or a matrix.
+        trans: 0 or "N" for `a`; 1, 2, "T" or "C" for its transpose.
+        lower: Whether the triangle is the lower one.
+        unit_diagonal: Whether to take the diagonal as ones.
+        overwrite_b: Allowed, and never needed.
+        check_finite: Whether to raise `ValueError` for an inf or a NaN.
+
+    Returns:
+        The solution, of the shape of `b`. It is a node if an argument is one.
+    """
     matrix, right = _operands(check_finite, a, b)
     columns = right[:, None] if right.ndim == 1 else right
     if min(matrix.ndim, right.ndim + 1) < 2 or matrix.shape[-2:] != (columns.shape[-2],) * 2:
@@ -57,7 +70,17 @@ def solve_triangular(
 def cholesky(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = False
 ) -> Node:
-    """The Cholesky factor. Unlike NumPy's, it is the upper one by default."""
+    """The Cholesky factor. Unlike NumPy's, it is the upper one by default.
+
+    Args:
+        a: A positive definite matrix.
+        lower: Whether the triangle is the lower one.
+        overwrite_a: Allowed, and never needed.
+        check_finite: Whether to raise `ValueError` for an inf or a NaN.
+
+    Returns:
+        The factor. It is a node if an argument is one.
+    """
     return ops.linalg.cholesky(*_operands(check_finite, a), upper=not lower)
 
 
@@ -65,7 +88,17 @@ def cholesky(
 def cho_factor(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = False
 ) -> tuple[Node, bool]:
-    """The Cholesky factor in the form that `cho_solve` takes."""
+    """The Cholesky factor in the form that `cho_solve` takes.
+
+    Args:
+        a: A positive definite matrix.
+        lower: Whether the triangle is the lower one.
+        overwrite_a: Allowed, and never needed.
+        check_finite: Whether to raise `ValueError` for an inf or a NaN.
+
+    Returns:
+        The pair `(factor, lower)`.
+    """
     return ops.linalg.cholesky(*_operands(check_finite, a), upper=not lower), lower
 
 
@@ -73,7 +106,17 @@ def cho_factor(
 def cho_solve(
     c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = False
 ) -> Node:
-    """The x with a @ x = b, from the Cholesky factor of a."""
+    """The x with a @ x = b, from the Cholesky factor of a.
+
+    Args:
+        c_and_lower: What `cho_factor` gave.
+        b: A vector or a matrix.
+        overwrite_b: Allowed, and never needed.
+        check_finite: Whether to raise `ValueError` for an inf or a NaN.
+
+    Returns:
+        The solution, of the shape of `b`. It is a node if an argument is one.
+    """
     (factor, right), lower = _operands(check_finite, c_and_lower[0], b), c_and_lower[1]
     x: Node = right[:, None] if right.ndim == 1 else right
     for transposed in (not lower, lower):

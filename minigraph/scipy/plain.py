@@ -1,4 +1,4 @@
-"""Plain numbers in, plain numbers out: one likelihood then serves both a fit and its plot."""
+"""Give plain numbers for plain numbers, so that one likelihood serves both a fit and its plot."""
 
 import functools
 from collections.abc import Callable

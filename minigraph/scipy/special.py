@@ -27,19 +27,43 @@ __all__ = [
 
 @like_scipy
 def polygamma(n: Any, x: Any) -> Node:
-    """The n-th derivative of digamma."""
+    """The n-th derivative of digamma.
+
+    Args:
+        n: The order, which gets no gradient.
+        x: A node, an array or a list.
+
+    Returns:
+        The values. It is a node if an argument is one.
+    """
     return ufuncs.polygamma(n if hasattr(n, "dtype") else np.array(n), floats(x))
 
 
 @like_scipy
 def softmax(x: Any, axis: Any = None) -> Node:
-    """exp(x) / sum(exp(x)). Unlike `mg.softmax`, it goes over all axes by default."""
+    """exp(x) / sum(exp(x)). Unlike `mg.softmax`, it goes over all axes by default.
+
+    Args:
+        x: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+
+    Returns:
+        An array of the same shape. It is a node if an argument is one.
+    """
     return composites.softmax(x, axis)
 
 
 @like_scipy
 def log_softmax(x: Any, axis: Any = None) -> Node:
-    """log(softmax(x))."""
+    """log(softmax(x)).
+
+    Args:
+        x: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+
+    Returns:
+        An array of the same shape. It is a node if an argument is one.
+    """
     return composites.log_softmax(x, axis)
 
 
@@ -47,7 +71,18 @@ def log_softmax(x: Any, axis: Any = None) -> Node:
 def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
-    """log(sum(b * exp(a))). With `return_sign`, the log of the sum's size, and its sign."""
+    """log(sum(b * exp(a))). With `return_sign`, the log of the sum's size, and its sign.
+
+    Args:
+        a: A node, an array or a list.
+        axis: An axis, a tuple of axes, or None for all.
+        b: A factor for each term.
+        keepdims: Whether the reduced axes stay, with length 1.
+        return_sign: Whether the sum may be negative.
+
+    Returns:
+        The log, or the pair `(log, sign)`. They are nodes if an argument is one.
+    """
     operands = [ops.atleast_1d(node) for node in as_floats(*([a] if b is None else [a, b]))]
 
     def total(terms: Node) -> Node:

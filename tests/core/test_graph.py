@@ -1,7 +1,6 @@
 import copy
 import gc
 import pickle
-import tomllib
 import weakref
 from pathlib import Path
 
@@ -179,13 +178,3 @@ def test_the_manual_quotes_the_loop_that_runs():
 def test_a_list_that_holds_nodes_is_an_operand():
     slope = mg.grad(lambda s: mg.sum(mg.matmul([[s, 1], [2, s * s]], [1.0, 10.0])))
     assert slope(3.0) == 61
-
-
-def test_every_package_is_in_the_wheel():
-    root = Path(__file__).parents[2]
-    listed = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {
-        ".".join(file.parent.relative_to(root).parts)
-        for file in root.glob("minigraph/**/__init__.py")
-    }
-    assert set(listed) == found | {"minigraph.models"}

@@ -1,0 +1,145 @@
+"""The package keeps its shape and its size. docs/contributing.md gives the reasons."""
+
+import ast
+import graphlib
+import inspect
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+import minigraph as mg
+import minigraph.scipy
+
+ROOT = Path(__file__).parent.parent
+MAX_LINES, MAX_MODULES = 20_000, 12
+FRAMEWORK = ["core", "ops", "composites", "nonfinite", "transforms", "scipy", "optim"]
+TOOLS = ["compiler", "view", "check", "exercises", "cli"]
+LAYERS = [*FRAMEWORK, *TOOLS, "models", "__main__"]
+COMMENTS = {".py": ("#",), ".js": ("//", "/*", "* ", "*/"), ".css": ("/*",), ".html": ("<!--",)}
+FILES = [
+    path.relative_to(ROOT)
+    for top in ("minigraph", "models")
+    for path in sorted((ROOT / top).rglob("*"))
+    if path.suffix in COMMENTS and "course" not in path.relative_to(ROOT).parts
+]
+TEXTS = {path: (ROOT / path).read_text(encoding="utf-8") for path in FILES}
+TREES = {path: ast.parse(text) for path, text in TEXTS.items() if path.suffix == ".py"}
+
+
+def dotted(path):
+    """A file's name below `minigraph`, in parts."""
+    return path.with_suffix("").parts[path.parts[0] == "minigraph" :]
+
+
+def imports(path):
+    """Each name below `minigraph` that a file imports, inside functions too."""
+    package = ("minigraph", *dotted(path)[:-1])
+    for node in ast.walk(TREES[path]):
+        start = ()
+        if isinstance(node, ast.ImportFrom):
+            start = package[: len(package) - node.level + 1] if node.level else ()
+            start += tuple(node.module.split(".")) if node.module else ()
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            top, *name = *start, *alias.name.split(".")
+            if top == "minigraph" and name:
+                yield tuple(name)
+
+
+IMPORTS = [(dotted(path), name) for path in TREES for name in imports(path)]
+CROSSINGS = [(a, b) for a, b in IMPORTS if a[0] != b[0] and {a[0], b[0]} <= set(LAYERS)]
+
+
+def lines_of_code(path):
+    nodes = ast.walk(TREES[path]) if path in TREES else ()
+    strings = [x for x in nodes if isinstance(x, ast.Expr) and isinstance(x.value, ast.Constant)]
+    prose = {number for x in strings for number in range(x.lineno, x.end_lineno + 1)}
+    lines = (x.strip() for n, x in enumerate(TEXTS[path].split("\n"), 1) if n not in prose)
+    return sum(bool(line) and not line.startswith(COMMENTS[path.suffix]) for line in lines)
+
+
+def test_the_size():
+    assert sum(map(lines_of_code, FILES)) <= MAX_LINES
+
+
+def test_every_file_is_in_a_layer():
+    assert {dotted(path)[0] for path in FILES} <= {*LAYERS, "__init__"}
+
+
+def test_imports_point_to_earlier_layers():
+    assert [(a, b) for a, b in CROSSINGS if LAYERS.index(b[0]) > LAYERS.index(a[0])] == []
+
+
+def test_the_folders_of_a_package_form_no_circle():
+    folders = {dotted(path)[:2] for path in FILES if len(dotted(path)) > 2}
+    uses = defaultdict(set)
+    for a, b in IMPORTS:
+        if a[:2] != b[:2] and {a[:2], b[:2]} <= folders:
+            uses[a[:2]].add(b[:2])
+    assert set(graphlib.TopologicalSorter(uses).static_order()) <= folders
+
+
+def test_no_package_imports_anothers_private_names():
+    assert [(a, b) for a, b in CROSSINGS if any(part.startswith("_") for part in b)] == []
+
+
+def test_the_models_and_the_course_are_users_of_the_library():
+    assert [(a, b) for a, b in CROSSINGS if a[0] in ("models", "exercises") and b[2:]] == []
+
+
+def test_no_folder_is_crowded():
+    counts = Counter(path.parent for path in TREES if path.stem != "__init__")
+    crowded = {folder.name for folder, count in counts.items() if count > MAX_MODULES}
+    assert crowded <= {"core", "ops"}
+
+
+def test_the_tests_mirror_the_source():
+    packages = {dotted(path)[0] for path in FILES if len(dotted(path)) > 1}
+    assert [name for name in packages if not any(ROOT.glob(f"tests/{name}/**/test_*.py"))] == []
+
+
+def test_every_package_is_in_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(("minigraph", *dotted(x)[:-1])) for x in TREES if x.stem == "__init__"}
+    assert set(listed) == found
+
+
+def test_the_framework_stands_without_the_tools(tmp_path):
+    shutil.copytree(ROOT / "minigraph", tmp_path / "minigraph", ignore=lambda *_: TOOLS)
+    code = """
+from minigraph import *
+from minigraph.scipy import stats
+import minigraph
+assert not hasattr(minigraph, "draw")
+assert vmap(grad(stats.norm.logpdf))([2.0]) == -2
+assert hessian(lambda x: scan(lambda c, _: (c * x, None), 1.0, None, 3)[0])(2.0) == 12
+w = variable(0.0)
+assert diagnose(log(w)).node.op is log and w._repr_html_() is None
+where(w > 0, sqrt(w), w).backward()
+SGD([w], 1).step()
+assert w.value == -1
+"""
+    subprocess.run([sys.executable, "-E", "-c", code], cwd=tmp_path, check=True)
+
+
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (mg, mg.linalg, mg.scipy.linalg, mg.models, mg.exercises)
+    for name in module.__all__
+}
+
+
+@pytest.mark.parametrize("name", [name for name, x in PUBLIC.items() if inspect.isfunction(x)])
+def test_a_public_function_says_what_goes_in_and_out(name):
+    doc, signature = inspect.getdoc(PUBLIC[name]), inspect.signature(PUBLIC[name])
+    assert [key for key in signature.parameters if f"{key}: " not in doc] == []
+    assert "Returns:" in doc or signature.return_annotation in (None, "None")
+
+
+def test_help_says_what_a_primitive_is():
+    primitives = [x for x in PUBLIC.values() if isinstance(x, mg.Primitive)]
+    assert primitives and all(op.__doc__.startswith(f"`{op.name}(") for op in primitives)
