@@ -17,12 +17,13 @@ from .errors import GraphError, NonFiniteWarning
 from .kinds import Kind
 from .leaves import constant, variable
 from .primitives import as_node, as_nodes, primitive
+from .text import printable
 from .tracing import composite
 
 # fmt: off
 __all__ = [
     "Array", "Edge", "Gradients", "GraphError", "Kind", "Node", "NonFiniteWarning", "Primitive",
-    "Sweep", "as_node", "as_nodes", "composite", "constant", "in_order", "primitive", "tick",
-    "variable",
+    "Sweep", "as_node", "as_nodes", "composite", "constant", "in_order", "primitive", "printable",
+    "tick", "variable",
 ]
 # fmt: on

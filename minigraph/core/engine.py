@@ -71,8 +71,7 @@ class Node(Interface):
     def backward(self, upstream: Any = None) -> None:
         """The backward sweep: set `.grad` on every node that depends on a variable.
 
-        Args:
-            upstream: The gradient of this node, in its shape. A single entry needs none.
+        `upstream` is the gradient of this node itself, in its shape. A single entry needs none.
         """
         seed = checks.before_backward(self, upstream)  # 1 by default, since dy/dy = 1
         order = in_order([self])
@@ -117,7 +116,8 @@ class Primitive:
         inputs = operands.as_leaves(given, Node)  # plain numbers and arrays become leaves
         checks.check_call(self, inputs, params)
         raw = self.compute([source.raw for source in inputs], params)
-        return MAKE_NODE.get(Node)(raw, self, inputs, params)  # Node, except in mg.compile or vmap
+        make: Callable[..., Node] = MAKE_NODE.get(Node)  # Node, except in mg.compile and mg.vmap
+        return make(raw, self, inputs, params)
 
     def compute(self, values: Sequence[Array], params: dict[str, Any]) -> Array:
         """The forward function on plain values."""
