@@ -1,8 +1,8 @@
-"""Graph -> NumPy source.
+"""The compiler: a function of arrays becomes NumPy source, or machine code through Numba.
 
-`recording` runs the function once, and `steps` makes a `program` of its graph. `passes` lists the
-rewrites, and `source` and `spelling` write the result out. `function` calls it, for as long as the
-arguments' `signature` and a `snapshot` of the state that the function reads stay the same.
+`trace/` runs the function once, and knows when that record may be reused. `passes/` turns its graph
+into a list of steps and improves them, and `emit/` writes those out. `pipeline` puts the passes in
+order, and `function` is `mg.compile`, which ties it all together.
 """
 
 from .function import Compiled, compile

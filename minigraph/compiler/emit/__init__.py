@@ -1,1 +1,11 @@
-"""The compiler package: emit."""
+"""From a program to Python source, and the function that it defines.
+
+`source` lays out the lines, and `expressions` writes each step. The code calls `runtime`, and
+`alerts` repeats what NumPy warned of while it ran.
+"""
+
+from . import alerts
+from .runtime import NotFinite
+from .source import Code, write
+
+__all__ = ["Code", "NotFinite", "alerts", "write"]

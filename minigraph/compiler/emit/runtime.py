@@ -1,4 +1,4 @@
-"""The few helpers that generated code calls."""
+"""The functions that generated code calls, and the exception by which it gives up."""
 
 import functools
 import math
@@ -29,13 +29,6 @@ def require_finite(value: Array, below: float = math.inf) -> None:
         return
     if below < math.inf or not all_finite(value):
         raise NotFinite
-
-
-def down_columns(ufunc: np.ufunc, x: Array, y: Array) -> Array:
-    """`ufunc(x, y)`, with the inner loop along the last axis but one."""
-    result = np.empty(np.broadcast(x, y).shape, np.result_type(x, y))
-    ufunc(np.atleast_2d(x).mT, np.atleast_2d(y).mT, out=result.mT, order="C")
-    return result
 
 
 def forward_of(op: Primitive, params: dict[str, Any], shape: Any) -> Callable[..., Any]:

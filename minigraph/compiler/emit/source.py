@@ -1,26 +1,24 @@
-"""Lay a program out as a Python function: its lines, its names, and the life of its arrays."""
+"""Write a program as a Python function: its lines, its names, and when its arrays are freed."""
 
 import builtins
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from ...core import Node
 from ...core.containers import children, is_container, with_children
 from ...ops import BUILT_IN
-from ...ops.indexing import ARRAY
-from ..passes.program import EFFECTS, LARGE, Program, Step, is_fresh
+from ...ops.indexing import ARRAY, index_text
+from ..passes import EFFECTS, LARGE, Program, Step, is_fresh
 from ..trace.recording import Recording
-from . import spelling
-from .spelling import ATOM, INFIX, Names, Text
+from . import expressions
+from .expressions import ATOM, INFIX, Names, Text
 
 MAX_NESTED = 6  # ops in one expression, before a part of it gets a name
 # These are never part of an expression.
-STATEMENTS = (*EFFECTS, "scatter_add", "add_at", "zeros", "empty", "buffer", "leaf")
+STATEMENTS = (*EFFECTS, "add_at", "zeros", "empty", "buffer", "leaf")
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,6 @@ class _Writer:
         """A step that is used once joins the expression that uses it, unless it is notable."""
         uses = Counter([source for step in self.program.steps for source in step.inputs])
         outputs, lines = set(self.program.outputs), []
-        assigned = {step.inputs[1] for step in self.program.steps if _is_written_in_place(step)}
         nested: dict[Step, tuple[int, list[Step]]] = {}
         for step in self.program.steps:
             if step.op in ("input", "constant"):
@@ -76,7 +73,6 @@ class _Writer:
                 reads += inner_reads
             alone = step.stands_out or step.op in STATEMENTS or step in outputs
             overwritable = bool(step.shape) and step.size >= LARGE and is_fresh(step)
-            overwritable &= step not in assigned
             if uses[step] == 1 and count < MAX_NESTED and not alone and not overwritable:
                 nested[step] = count, reads
             else:
@@ -152,19 +148,19 @@ class _Writer:
         if step in self.name:
             return Text(self.name[step])
         if step.op == "constant":
-            return spelling.constant(step, user, self.names)
+            return expressions.constant(step, user, self.names)
         operands = [self._text(source, step) for source in step.inputs]
         if self.on_device and (
             step.op in ("stack", "where", "scatter_add") or ARRAY in step.params.get("key", ())
         ):
-            return self._as_the_graph_does(step, operands)
-        return spelling.expression(step, operands, self.names)
+            return self._device_call(step, operands)
+        return expressions.expression(step, operands, self.names)
 
-    def _as_the_graph_does(self, step: Step, operands: list[Text]) -> Text:
+    def _device_call(self, step: Step, operands: list[Text]) -> Text:
         """On a GPU, the primitive's own function checks indices and moves numbers over."""
         params = {"primitive": BUILT_IN[step.op], "params": step.params}
         custom = Step("custom", step.inputs, params, step.shape, step.dtype)
-        return spelling.expression(custom, operands, self.names)
+        return expressions.expression(custom, operands, self.names)
 
     def _statements(self, step: Step, number: int) -> list[str]:
         if step.op in EFFECTS:
@@ -172,15 +168,11 @@ class _Writer:
         spare = next((x for x in step.inputs if self._is_spare(x, step, number)), None)
         if spare and _takes_out(step) and step.size >= LARGE:
             return [self._overwriting(step, spare)]
-        if step.op == "add_at" and spare is step.inputs[0]:
-            self._renamed(step, spare, keeps_name=True)
-            return [self._scatter(self.name[step], step, step.inputs[1:])]
+        if step.op == "add_at":
+            self._renamed(step, step.inputs[0], keeps_name=True)
+            return self._effect(step)
         value = self._value(step)
-        statements = [f"{self._named(step)} = {value}"]
-        if step.op == "add_at" or self._scatters_here(step):
-            inputs = step.inputs[step.op == "add_at" :]
-            statements.append(self._scatter(self.name[step], step, inputs))
-        return statements
+        return [f"{self._named(step)} = {value}"]
 
     def _effect(self, step: Step) -> list[str]:
         params = step.params
@@ -193,19 +185,16 @@ class _Writer:
             ]
         if step.op == "end":
             return []
-        target, value = (self._text(source).code for source in step.inputs)
-        target += f"[{spelling.index(params['key'], [])}]" if params.get("key") else ""
+        target, value, *arrays = (self._text(source).code for source in step.inputs)
+        target += f"[{index_text(params['key'], arrays)}]" if params.get("key") else ""
         symbol = "=" if step.op == "store" or params.get("assigns") else "+="
         target += "[rows]" * (step.op == "add_rows")
-        if _is_written_in_place(step) and (last := step.inputs[1]) not in self.name:
-            operands = ", ".join(self._text(source, last).code for source in last.inputs)
-            return [f"np.{last.op}({operands}, out={target})"]
         return [f"{target} {symbol} {value}"]
 
     def _named(self, step: Step) -> str:
         origin = step.gradient_of
-        hint = f"d_{self.name.get(origin) or spelling.noun(origin)}" if origin else None
-        self.name[step] = self.names.new(hint or spelling.noun(step))
+        hint = f"d_{self.name.get(origin) or expressions.noun(origin)}" if origin else None
+        self.name[step] = self.names.new(hint or expressions.noun(step))
         return self.name[step]
 
     def _renamed(self, step: Step, spare: Step, keeps_name: bool) -> str:
@@ -237,39 +226,15 @@ class _Writer:
             return f"{self.names.of(step.params['node'], f'{step.hint or step.op}_node')}.raw"
         if step.op == "zeros" and not step.shape:
             return f"{dtype}(0)"
-        if step.op in ("buffer", "empty"):
-            return f"np.empty({step.shape}, {dtype})"
-        if step.op == "zeros" or self._scatters_here(step):
-            order = ", order='F'" if "order" in step.params else ""
-            return f"np.zeros({step.shape}, {dtype}{order})"
-        if step.op == "add_at":
-            return f"{self._text(step.inputs[0]).within(ATOM)}.copy('K')"
+        if step.op in ("buffer", "empty", "zeros"):
+            order = ", order='F'" * ("order" in step.params)
+            return f"np.{'zeros' if step.op == 'zeros' else 'empty'}({step.shape}, {dtype}{order})"
         return self._text(step).code
-
-    def _scatters_here(self, step: Step) -> bool:
-        """Whether a scatter is written out. The op's own function is faster for repeated rows."""
-        if step.op != "scatter_add" or self.on_device:
-            return False
-        return len(step.inputs) > len(step.shape) or _never_repeats(step.inputs[1:])
 
     def _is_spare(self, array: Step, result: Step, number: int) -> bool:
         """Whether the array is ours, is never read again, and can hold the result."""
         ours = is_fresh(array) and array in self.name and self.last_read.get(array) == number
         return ours and (array.shape, array.dtype) == (result.shape, result.dtype)
-
-    def _scatter(self, name: str, step: Step, inputs: tuple[Step, ...]) -> str:
-        values, *arrays = inputs
-        if values.op == "broadcast_to" and not values.inputs[0].shape and values not in self.name:
-            values = values.inputs[0]  # only a number: np.add.at misreads a smaller array
-        key, value = step.params["key"], self._text(values).code
-        where = spelling.index(key, [self._text(array) for array in arrays])
-        if step.params.get("assigns") or (step.op == "scatter_add" and _never_repeats(arrays)):
-            return f"{name}[{where}] = {value}"
-        return (
-            f"np.add.at({name}, np.s_[{where}], {value})"
-            if arrays
-            else f"{name}[{where}] += {value}"
-        )
 
     def _outputs(self) -> list[str]:
         """Each output in memory of its own: never an argument's, a constant's or another's."""
@@ -278,12 +243,8 @@ class _Writer:
             owner, text = self.owner[step], self._text(step)
             is_own = _is_whole(step) and owner not in given
             given.add(owner)
-            if self._is_array(step):
-                codes.append(text.code if is_own else f"{text.within(ATOM)}.copy()")
-            else:
-                codes.append(
-                    f"{text.code}[()]" if step.op in ("scatter_add", "add_at") else text.code
-                )
+            is_shared = self._is_array(step) and not is_own
+            codes.append(f"{text.within(ATOM)}.copy()" if is_shared else text.code)
         return codes
 
     def _result(self, tree: Any, outputs: Any) -> str:
@@ -305,14 +266,10 @@ class _Writer:
         return repr(value) if is_simple else self.names.of(value, "static")
 
 
-def _is_written_in_place(step: Step) -> bool:
-    """Whether a block's last op can write straight into the rows of the whole array."""
-    is_assigned = step.op == "add_rows" and step.params.get("assigns", False)
-    return is_assigned and _takes_out(step.inputs[1])
-
-
 def _takes_out(step: Step) -> bool:
-    return spelling.is_ufunc(step) and step.op != "power"  # `**` has short cuts that np.power lacks
+    return (
+        expressions.is_ufunc(step) and step.op != "power"
+    )  # `**` has short cuts that np.power lacks
 
 
 def _is_whole(step: Step) -> bool:
@@ -320,14 +277,3 @@ def _is_whole(step: Step) -> bool:
     while step.op in ("transpose", "reshape"):
         step = step.inputs[0]
     return is_fresh(step)
-
-
-def _never_repeats(arrays: Sequence[Step]) -> bool:
-    """Whether no position can come twice: one index array is known to differ everywhere."""
-    if all(array.dtype == bool for array in arrays) and len(arrays) <= 1:
-        return True
-    if any(array.dtype == bool for array in arrays):
-        return False
-    whole = np.broadcast_shapes(*(array.shape for array in arrays))
-    known = (x.known for x in arrays if x.known is not None and x.shape == whole)
-    return any((values >= 0).all() and np.unique(values).size == values.size for values in known)

@@ -1,1 +1,20 @@
-"""The compiler package: passes."""
+"""From a recorded graph to a faster program. Each pass takes a program and gives a new one.
+
+`program` defines the steps, and merges common subexpressions. `lowering` makes a program of a
+graph. `simplify`, `algebra` and `tuning` are tables of rewrites, each for one step at a time.
+`blocks` then runs large arrays in pieces that fit the cache, and `vectorize` runs many single
+numbers as one array.
+"""
+
+from .algebra import ALGEBRA, without_unused_loss
+from .blocks import in_blocks
+from .lowering import to_program
+from .program import EFFECTS, LARGE, Program, Step, is_fresh, rewritten
+from .simplify import SIMPLIFY
+from .tuning import tuned
+from .vectorize import vectorized
+
+__all__ = [
+    "ALGEBRA", "EFFECTS", "LARGE", "SIMPLIFY", "Program", "Step", "in_blocks", "is_fresh",
+    "rewritten", "to_program", "tuned", "vectorized", "without_unused_loss",
+]  # fmt: skip

@@ -1,7 +1,6 @@
-"""Rewrites that regroup sums and products, so that fewer passes go over the arrays.
+"""Rewrites that hold only for finite values, and then up to rounding.
 
-They change a result by rounding, unless a step overflows. So they are only for the code that
-assumes finite values, which gives up at an overflow.
+They are for the code that assumes finite values, which gives up at an overflow.
 """
 
 import math
@@ -9,144 +8,82 @@ import math
 import numpy as np
 
 from ...core import Array
-from .program import LARGE, Builder, Step, table
+from .program import Builder, Program, Step, table
 
-MODERATE = 1e9  # a factor beyond this may be there to keep a value in range, so it stays
-MANY_TERMS = 4
-
-
-# Constant factors
-
-
-def _factored(step: Step) -> tuple[float, Step]:
-    """A step as a number times another step."""
-    if not step.shape or step.dtype.char not in "fd":
-        return 1, step
-    if step.op == "negative":
-        return -1, step.inputs[0]
-    if step.op in ("multiply", "divide"):
-        for x, y in (step.inputs, step.inputs[::-1])[: 1 + (step.op == "multiply")]:
-            is_number = y.known is not None and not y.shape and x.dtype == step.dtype
-            if is_number and 1 / MODERATE < abs(number := float(y.known)) < MODERATE:
-                return number if step.op == "multiply" else 1 / number, x
-    return 1, step
+MODERATE = {"f": 1e9, "d": 1e76}  # for each type, a size whose fourth power is finite
+_POLYNOMIAL = (
+    "add",
+    "subtract",
+    "multiply",
+    "negative",
+    "square",
+    "sum",
+    "scatter_parts",
+    "reshape",
+)
+MANY_TERMS = 4  # fewer products than this are faster one by one
 
 
-def _scaled(build: Builder, factor: float, x: Step) -> Step:
-    if abs(factor) == 1:
-        return x if factor == 1 else build.make("negative", x, like=x)
-    return build.make("multiply", build.constant(x.dtype.type(factor)), x, like=x)
+def without_unused_loss(program: Program) -> Program:
+    """`mg.grad` tests a loss that it does not return. Test what that is made of instead.
+
+    Sums and products of moderate numbers are finite, so those at the end of the loss are not run.
+    """
+    needed, tested, kept = set(program.outputs), dict[Step, bool](), []
+    for step in reversed(program.steps):
+        if step.op == "require_finite":
+            tested.setdefault(step.inputs[0], False)
+        elif step in tested and step not in needed and _is_polynomial(step):
+            tested.update((x, True) for x in step.inputs if x.known is None)
+        elif step in tested or step in needed:
+            if step in tested:
+                limit = {"below": MODERATE[step.dtype.char]} if tested[step] else {}
+                kept.append(Step("require_finite", (step,), limit, (), step.dtype))
+            needed.update(step.inputs)
+            kept.append(step)
+    return Program(program.arguments, kept[::-1], program.outputs)
+
+
+def _is_polynomial(step: Step) -> bool:
+    """Whether a step is moderate if its operands are, for a few steps in a row."""
+    limit, last = MODERATE.get(step.dtype.char), step.inputs[-1:]
+    for x in step.inputs:
+        if (
+            not limit
+            or x.dtype != step.dtype
+            or not (x.known is None or np.all(abs(x.known) < limit))
+        ):
+            return False
+    if step.op == "log1p":  # softplus
+        return last[0].op == "exp"
+    if step.op == "divide":  # a mean
+        return last[0].known is not None and bool(np.all(last[0].known >= 1))
+    return step.op in _POLYNOMIAL or (step.op == "power" and any(map(last[0].equals, (3, 4))))
 
 
 def merged_factors(build: Builder, step: Step) -> Step | None:
-    """a (b x) is (a b) x."""
+    """a (b x) is (a b) x, for numbers a and b. The chain rule leaves many such pairs."""
     outer, x = _factored(step)
     inner, core = _factored(x)
-    return None if core is x else _scaled(build, outer * inner, core)
-
-
-def factor_out(build: Builder, step: Step) -> Step | None:
-    """(a x) y is a (x y), where a can meet other factors, or fewer entries."""
-    if _factored(step)[1] is not step or step.dtype.char not in "fd":
+    if core is x:
         return None
-    for i, source in enumerate(step.inputs):
-        factor, core = _factored(source)
-        if core is not source and build.is_used_once(source) and step.size <= source.size:
-            inputs = (*step.inputs[:i], core, *step.inputs[i + 1 :])
-            rest = build.add(Step(step.op, inputs, step.params, step.shape, step.dtype))
-            return _scaled(build, 1 / factor if step.op == "divide" and i else factor, rest)
-    return None
+    return build.make("multiply", build.constant(step.dtype.type(outer * inner)), core, like=step)
 
 
-def factor_in(build: Builder, step: Step) -> Step | None:
-    """a (x y) is (a x) y, if x is the smallest of the three arrays."""
-    factor, product = _factored(step)
-    if product is step or product.op not in ("multiply", "matmul"):
-        return None
-    small = min(product.inputs, key=lambda x: x.size)
-    if not (build.is_used_once(product) and small.size < step.size and small.dtype == step.dtype):
-        return None
-    inputs = [_scaled(build, factor, x) if x is small else x for x in product.inputs]
-    is_square = product.inputs[0] is product.inputs[1]
-    return None if is_square else build.make(product.op, *inputs, like=step)
-
-
-def minus_abs(build: Builder, step: Step) -> Step | None:
-    """x where(x >= 0, -1, 1), as sigmoid and softplus have it, if no gradient needs that sign."""
-    x, sign = step.inputs
-    if sign.op != "where" or not build.is_used_once(sign) or x.dtype != sign.dtype:
-        return None
-    test, a, b = sign.inputs
-    if test.op == "greater_equal" and test.inputs[0] is x and test.inputs[1].equals(0):
-        is_sign = a.equals(-1) and b.equals(1)
-        return _scaled(build, -1, build.make("abs", x, like=x)) if is_sign else None
-    return None
-
-
-def common_factor(build: Builder, step: Step) -> Step | None:
-    """a x + a y is a (x + y)."""
-    (a, x), (b, y) = map(_factored, step.inputs)
-    if abs(a) != abs(b) or x in step.inputs or y in step.inputs or x.dtype != y.dtype:
-        return None
-    if not all(build.is_used_once(term) and term.size == step.size for term in step.inputs):
-        return None
-    op = "add" if (a == b) == (step.op == "add") else "subtract"
-    return _scaled(build, a, build.make(op, x, y, like=step))
-
-
-# Factors that are broadcast. In a Jacobian or under vmap, a batch of directions T meets one small
-# array after another. Those can meet each other first, so that T is gone through only once.
-
-
-def _is_batch(step: Step) -> bool:
-    return len(step.shape) > 1 and step.size >= LARGE // 8 and step.dtype.char in "fd"
-
-
-def _of_batch(build: Builder, step: Step, like: Step) -> tuple[Step, Step]:
-    """A step as a small factor times a batch."""
-    if step.shape == like.shape:
+def _factored(step: Step) -> tuple[float, Step]:
+    """A step as a number times an array. An extreme factor may keep it in range, and so stays."""
+    if step.shape and step.dtype.char in "fd":
         if step.op == "negative":
-            return build.constant(step.dtype.type(-1)), step.inputs[0]
-        for a, batch in (step.inputs, step.inputs[::-1]) if step.op == "multiply" else ():
-            if a.dtype == batch.dtype and batch.shape == step.shape and 4 * a.size <= step.size:
-                return a, batch
-    return build.constant(like.dtype.type(1)), step
-
-
-def _regrouped(build: Builder, step: Step, batch: Step, *small: Step) -> Step | None:
-    """`batch` times what the step's op makes of the small arrays, if that is small too."""
-    size = math.prod(np.broadcast_shapes(*(x.shape for x in small)))
-    if (batch.shape, batch.dtype) != (step.shape, step.dtype) or 4 * size > step.size:
-        return None
-    return build.make("multiply", batch, build.make(step.op, *small, like=step), like=step)
-
-
-def small_factors_first(build: Builder, step: Step) -> Step | None:
-    """(T a) b is T (a b), (T a) / b is T (a / b), and -(T a) is T (-a)."""
-    orders = (step.inputs, step.inputs[::-1]) if step.op == "multiply" else (step.inputs,)
-    for product, *others in orders if _is_batch(step) else ():
-        a, batch = _of_batch(build, product, step)
-        if batch is not product and (a.shape or any(b.shape for b in others)):
-            return _regrouped(build, step, batch, a, *others)
-    return None
-
-
-def common_batch(build: Builder, step: Step) -> Step | None:
-    """T a + T b is T (a + b). Likewise for a choice between them, where 0 is T 0 for a finite T."""
-    *mask, x, y = step.inputs
-    terms = [term for term in (x, y) if not (mask and term.equals(0))]
-    if not _is_batch(step) or not terms or x.dtype != y.dtype:
-        return None
-    pairs = {term: _of_batch(build, term, step) for term in terms}
-    if len(batches := {batch for _, batch in pairs.values()}) > 1:
-        return None
-    (batch,) = batches
-    if len(terms) == 1 and terms[0] is batch and not build.is_for_gradient:
-        return None  # a mask such as np.tril's may well hide NaN
-    better = _regrouped(build, step, batch, *mask, *(pairs.get(z, (z,))[0] for z in (x, y)))
-    if better and mask and any(z.equals(0) for z in (x, y)):
-        build.make("require_finite", batch, like=batch)
-    return better
+            return -1, step.inputs[0]
+        for x, y in (step.inputs, step.inputs[::-1]) if step.op == "multiply" else ():
+            if (
+                y.known is not None
+                and not y.shape
+                and x.dtype == step.dtype
+                and 1e-9 < abs(y.known) < 1e9
+            ):
+                return float(y.known), x
+    return 1, step
 
 
 def identity_matrix(build: Builder, step: Step) -> Step | None:
@@ -161,37 +98,6 @@ def identity_matrix(build: Builder, step: Step) -> Step | None:
 def _is_identity(value: Array) -> bool:
     is_square = type(value) is np.ndarray and value.shape == (len(value),) * 2
     return is_square and (value.diagonal() == 1).all() and np.count_nonzero(value) == len(value)
-
-
-# Sums
-
-
-def joined_branches(build: Builder, step: Step) -> Step | None:
-    """where(m, x, 0) + where(m, 0, y), as the branches of a choice send back, is where(m, x, y)."""
-    if not all(x.op == "where" and x.dtype == step.dtype for x in step.inputs) or not step.shape:
-        return None
-    (mask, a, b), (other, c, d) = (x.inputs for x in step.inputs)
-    sign = 1 if step.op == "add" else -1
-    if mask is not other or step.dtype.kind != "f" or len({x.dtype for x in (a, b, c, d)}) > 1:
-        return None
-    if b.equals(0) and c.equals(0):
-        return build.make("where", mask, a, _scaled(build, sign, d), like=step)
-    if a.equals(0) and d.equals(0):
-        return build.make("where", mask, _scaled(build, sign, c), b, like=step)
-    return None
-
-
-def shared_by_terms(build: Builder, step: Step) -> Step | None:
-    """A gradient sum(x / s), where all the terms have the same s, is sum(x) / s."""
-    (terms,), axes = step.inputs, step.params["axis"]
-    if terms.op not in ("multiply", "divide") or not build.is_used_once(terms):
-        return None
-    x, shared = terms.inputs
-    fits = (x.shape, x.dtype) == (terms.shape, step.dtype) and shared.shape == step.shape
-    if not (fits and step.params["keepdims"] and axes and build.is_for_gradient):
-        return None
-    total = build.make("sum", x, like=step, **step.params)
-    return build.make(terms.op, total, shared, like=step)
 
 
 def stacked_products(build: Builder, step: Step) -> Step | None:
@@ -252,30 +158,8 @@ def _piled(build: Builder, parts: tuple[Step, ...]) -> Step:
     return build.add(Step("concatenate", matrices, {"axis": 0}, shape, dtype))
 
 
-def shared_powers(build: Builder, step: Step) -> Step | None:
-    """x³ is x² x, so that it shares x² with its own slope and with x⁴."""
-    x, y = step.inputs
-    if not (step.shape and x.dtype == step.dtype and any(map(y.equals, range(3, 9)))):
-        return None
-    power = int(y.known)
-    parts = (power // 2,) * 2 if power % 2 == 0 else (power - 1, 1)
-    factors = (
-        build.make("power", x, build.constant(np.array(n, x.dtype)[()]), like=x) for n in parts
-    )
-    return build.make("multiply", *factors, like=step)
-
-
 ALGEBRA = table(
-    (merged_factors, ["multiply", "divide", "negative"]),
-    (minus_abs, ["multiply"]),
-    (factor_in, ["multiply", "divide", "negative"]),
-    (factor_out, ["multiply", "divide", "matmul", "sum"]),
-    (joined_branches, ["add", "subtract"]),
-    (common_factor, ["add", "subtract"]),
-    (small_factors_first, ["multiply", "divide", "negative"]),
-    (common_batch, ["add", "subtract", "where"]),
+    (merged_factors, ["multiply", "negative"]),
     (identity_matrix, ["matmul"]),
-    (shared_by_terms, ["sum"]),
     (stacked_products, ["add"]),
-    (shared_powers, ["power"]),
 )

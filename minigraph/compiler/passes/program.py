@@ -1,4 +1,4 @@
-"""A graph without its values, and the passes that every rewrite relies on."""
+"""The compiler's intermediate form: a list of steps, and the means to rewrite it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from ...ops import BUILT_IN
 _KINDS = {
     op: kind
     for kind, ops in {
-        Kind.ELEMENTWISE: ("fmax",),
         Kind.PRODUCT: ("dot", "vdot", "vecdot", "sparse_product"),
         Kind.SCATTER: ("zeros", "empty", "add_at"),
         Kind.JOIN: ("gather",),
@@ -113,7 +112,6 @@ class Builder:
         self.rewrites = rewrites
         self.steps: list[Step] = []
         self.users: dict[Step, list[Step | None]] = {}  # before this pass; None is the result
-        self.is_for_gradient = False  # whether the step being rewritten is a gradient
         self._seen: dict[Hashable, Step] = {}
 
     def add(self, step: Step) -> Step:
@@ -189,7 +187,7 @@ def rewritten(program: Program, *tables: Rewrites, with_users: bool = True) -> P
     for old in program.steps:
         step = old.on([new[source] for source in old.inputs])
         if with_users:
-            builder.users[step], builder.is_for_gradient = users.get(old, []), bool(old.gradient_of)
+            builder.users[step] = users.get(old, [])
         new[old] = better = builder.add(step)
         if with_users and better is not step:
             builder.users.setdefault(better, []).extend(builder.users.pop(step))

@@ -36,7 +36,7 @@ def uniform_constant(build: Builder, step: Step) -> Step | None:
     return build.stretched(build.constant(first), step.shape)
 
 
-def settled_guard(build: Builder, step: Step) -> Step | None:
+def finite_constant(build: Builder, step: Step) -> Step | None:
     """A finite constant needs no test on every call."""
     (x,) = step.inputs
     return x if x.known is not None and all_finite(x.known) else None
@@ -163,7 +163,7 @@ SIMPLIFY = table(
     (broadcast_last, [Kind.ELEMENTWISE]),
     (fold_constants, [*{*Kind} - {Kind.LAYOUT}, "reshape", "transpose"]),
     (uniform_constant, ["constant"]),
-    (settled_guard, ["require_finite"]),
+    (finite_constant, ["require_finite"]),
     (merged_shapes, ["reshape", "broadcast_to"]),
     (broadcast_constant, ["broadcast_to"]),
     (merged_transposes, ["transpose"]),

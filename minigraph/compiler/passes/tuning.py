@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...ops.indexing import ARRAY
 from .program import LARGE, Builder, Program, Rewrite, Step, rewritten, table
 
 SHORT_ROW = 64  # NumPy pays for each row of a reduction, which shows when rows are this short
 MANY_ROWS = 32
-MANY_PRODUCTS = 16
 TOY = 100  # entries; an example this small is for reading, and keeps its `@` and its `.sum()`
 LONG_SUM = 4096  # beyond this many terms, NumPy's pairwise sum is more accurate than BLAS
 
@@ -17,61 +15,23 @@ LONG_SUM = 4096  # beyond this many terms, NumPy's pairwise sum is more accurate
 def tuned(program: Program, assume_finite: bool) -> Program:
     """Apply the rewrites. Those that assume finite values leave a test for that."""
     columns = {step.inputs[0].shape for step in program.steps if _is_short_row_extreme(step)}
-    products = sum(step.op == "matmul" for step in program.steps)
     rewrites = table(
-        (where_as_sign, ["where"]),
         *[(where_as_product, ["where"])] * assume_finite,
         (parts_in_place, ["scatter_parts"]),
-        (sparse_addition, ["add"]),
-        (joined_scatters, ["add"]),
+        (picks_in_place, ["scatter_add"]),
         (sum_of_products, ["sum"]),
         (sum_as_product, ["sum"]),
-        (tall_product, ["matmul"]),
-        (by_columns(columns), ["matmul", "scatter_add"]),
-        (narrow_broadcast(columns), ["add", "subtract", "multiply", "divide"]),
-        (small_product(TOY if products < MANY_PRODUCTS else 0), ["matmul"]),
+        (by_columns(columns), ["matmul", "zeros"]),
+        (small_product, ["matmul"]),
     )
     return rewritten(program, rewrites)
 
 
-# `np.where` branches on every entry, and is five to ten times slower than arithmetic.
-
-
-def where_as_ufunc(build: Builder, step: Step) -> Step | None:
-    """The choices in relu and softplus are each a maximum."""
-    condition, a, b = step.inputs
-    if condition.op not in ("less_equal", "greater_equal") or not condition.inputs[1].equals(0):
-        return None
-    x = condition.inputs[0]
-    if x.dtype != step.dtype or x.shape != step.shape or not step.shape:
-        return None
-    if condition.op == "less_equal":
-        return (
-            build.make("maximum", x, _zeros(build, x), like=x) if a.equals(0) and b is x else None
-        )
-    return build.make("fmax", x, b, like=x) if a is x and b.equals(0) else None
-
-
-def _zeros(build: Builder, x: Step) -> Step:
-    """`np.maximum` is vectorised against a row, and not against a single number."""
-    row = x.shape[-1:] if SHORT_ROW <= x.shape[-1] <= LARGE else ()
-    return build.constant(np.zeros(row, x.dtype), "zeros")
-
-
-AS_UFUNCS = table((where_as_ufunc, ["where"]))
-
-
-def where_as_sign(build: Builder, step: Step) -> Step | None:
-    """where(mask, -1, 1) is 1 - 2 mask."""
-    mask, a, b = step.inputs
-    if not (a.equals(-1) and b.equals(1) and mask.dtype == bool and step.size >= LARGE // 8):
-        return None
-    twice = build.make("multiply", mask, build.constant(step.dtype.type(2)), like=step)
-    return build.make("subtract", build.constant(step.dtype.type(1)), twice, like=step)
-
-
 def where_as_product(build: Builder, step: Step) -> Step | None:
-    """where(mask, g, 0) is g × mask if g is finite, as a gradient nearly always is."""
+    """where(mask, g, 0) is g × mask if g is finite, as a gradient nearly always is.
+
+    `np.where` branches on every entry, and is five to ten times slower than arithmetic.
+    """
     mask, a, b = step.inputs
     g = a if b.equals(0) else b if a.equals(0) else None
     if g is None or not (g.gradient_of or g.known is not None) or step.size < LARGE // 8:
@@ -87,12 +47,9 @@ def where_as_product(build: Builder, step: Step) -> Step | None:
     )
 
 
-# The gradients of slices and of other indices
-
-
 def parts_in_place(build: Builder, step: Step) -> Step | None:
     """Add each part straight into the result, or assign it if no two of them overlap."""
-    if len(step.inputs) >= 8 and not any(x.shape for x in step.inputs):
+    if not step.shape or (len(step.inputs) >= 8 and not any(x.shape for x in step.inputs)):
         return None  # single numbers are gathered by `vectorize`
     parts: dict[str, tuple[Any, Step]] = {}
     for key, part in zip(step.params["keys"], step.inputs, strict=True):
@@ -111,47 +68,17 @@ def parts_in_place(build: Builder, step: Step) -> Step | None:
     return total
 
 
-def sparse_addition(build: Builder, step: Step) -> Step | None:
-    """Add scattered values straight into the other array, with no zeros in between."""
-    for dense, sparse in (step.inputs, step.inputs[::-1]):
-        if (dense.shape, dense.dtype) != (sparse.shape, sparse.dtype) or step.size < LARGE:
-            return None
-        if sparse.op == "scatter_add" and step.size >= 8 * sparse.inputs[0].size:
-            return build.make("add_at", dense, *sparse.inputs, like=step, key=sparse.params["key"])
-        parts = []
-        while sparse.op == "add_at" and build.is_used_once(sparse):
-            parts.append(sparse)
-            sparse = sparse.inputs[0]
-        if parts and sparse.op in ("zeros", "empty"):
-            for part in parts:
-                dense = build.make(
-                    "add_at", dense, *part.inputs[1:], like=step, key=part.params["key"]
-                )
-            return dense
-    return None
-
-
-def joined_scatters(build: Builder, step: Step) -> Step | None:
-    """The gradients of two look-ups in one table fill one array."""
-    for x in step.inputs:
-        is_rows = x.op == "scatter_add" and x.params["key"] == (ARRAY,) and build.is_used_once(x)
-        if not is_rows or (x.shape, x.dtype) != (step.shape, step.dtype) or step.size < LARGE:
-            return None
-        values, index = x.inputs
-        if len(index.shape) != 1 or index.dtype != np.intp or values.size > step.size:
-            return None
-    joined = [
-        build.add(
-            Step(
-                "concatenate", (a, b), {"axis": 0}, (a.shape[0] + b.shape[0], *a.shape[1:]), a.dtype
-            )
-        )
-        for a, b in zip(*(x.inputs for x in step.inputs), strict=True)
-    ]
-    return build.make("scatter_add", *joined, like=step, key=(ARRAY,), shape=step.shape)
-
-
-# Sums and products
+def picks_in_place(build: Builder, step: Step) -> Step | None:
+    """The gradient of z[rows, labels] is assigned into zeros, if no row is picked twice."""
+    values, *arrays = step.inputs
+    if any(x.dtype == bool or x.shape != values.shape for x in arrays):
+        return None
+    known = (x.known for x in arrays if x.known is not None)
+    if not any((rows >= 0).all() and np.unique(rows).size == rows.size for rows in known):
+        return None
+    values = values.inputs[0] if values.op == "broadcast_to" else values  # assignment broadcasts
+    zeros, key = build.make("zeros", like=step), step.params["key"]
+    return build.make("add_at", zeros, values, *arrays, like=step, key=key, assigns=True)
 
 
 def sum_of_products(build: Builder, step: Step) -> Step | None:
@@ -175,12 +102,8 @@ def sum_of_products(build: Builder, step: Step) -> Step | None:
 def sum_as_product(build: Builder, step: Step) -> Step | None:
     """Sum the rows or the columns of matrices as a product with ones, which runs on BLAS."""
     (x,), axes = step.inputs, step.params["axis"]
-    if (
-        (len(x.shape) < 2 and x.size < TOY)
-        or len(axes) != 1
-        or x.dtype.char not in "fd"
-        or x.op == "broadcast_to"
-    ):
+    is_toy = len(x.shape) < 2 and x.size < TOY
+    if is_toy or len(axes) != 1 or x.dtype.char not in "fd" or x.op == "broadcast_to":
         return None
     length, side, is_stack = x.shape[axes[0]], axes[0] + 2 - len(x.shape), len(x.shape) > 2
     if side < 0 or not 1 < length <= LONG_SUM or (is_stack and x.shape[-2] < MANY_ROWS):
@@ -192,27 +115,12 @@ def sum_as_product(build: Builder, step: Step) -> Step | None:
     return build.make("matmul" if is_stack else "dot", *((ones, x), (x, ones))[side], like=step)
 
 
-def small_product(smallest: int) -> Rewrite:
+def small_product(build: Builder, step: Step) -> Step | None:
     """`.dot` starts in half the time of `@`."""
-
-    def rewrite(build: Builder, step: Step) -> Step | None:
-        is_small = smallest <= max(x.size for x in step.inputs) <= 4 * LARGE
-        if is_small and all(len(x.shape) <= 2 for x in step.inputs):
-            return build.make("dot", *step.inputs, like=step, **step.params)
-        return None
-
-    return rewrite
-
-
-def tall_product(build: Builder, step: Step) -> Step | None:
-    """Xᵀ G, for big data X and a narrow G, is faster on BLAS as (Gᵀ X)ᵀ."""
-    a, g = step.inputs
-    if a.op != "transpose" or len(a.shape) != 2 or len(g.shape) != 2:
-        return None
-    if a.size < 1 << 21 or a.shape[0] < 16 * g.shape[1]:
-        return None
-    inputs = (build.transposed(g), *a.inputs)
-    return build.transposed(build.add(Step("matmul", inputs, {}, step.shape[::-1], step.dtype)))
+    is_small = TOY <= max(x.size for x in step.inputs) <= 4 * LARGE
+    if is_small and all(len(x.shape) <= 2 for x in step.inputs):
+        return build.make("dot", *step.inputs, like=step, **step.params)
+    return None
 
 
 def _is_short_row_extreme(step: Step) -> bool:
@@ -232,19 +140,5 @@ def by_columns(shapes: set[tuple[int, ...]]) -> Rewrite:
     def rewrite(build: Builder, step: Step) -> None:
         if step.shape in shapes:
             step.params = {**step.params, "order": "F"}
-
-    return rewrite
-
-
-def narrow_broadcast(by_columns: set[tuple[int, ...]]) -> Rewrite:
-    """A broadcast over many points in 2 or 3 dimensions goes down each column in turn."""
-
-    def rewrite(build: Builder, step: Step) -> None:
-        if len(step.shape) < 2 or step.shape in by_columns or step.size < LARGE:
-            return
-        rows, columns = step.shape[-2:]
-        is_broadcast = any(x.size > 1 and x.shape[-2:] != (rows, columns) for x in step.inputs)
-        if is_broadcast and 1 < columns <= 3 and rows >= 8 * MANY_ROWS and step.dtype.kind == "f":
-            step.params = {"narrow": True}
 
     return rewrite

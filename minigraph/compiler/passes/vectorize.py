@@ -262,10 +262,9 @@ class _Buffers:
         if step.op == "stack":
             return values
         where = self._constant(_flat(step.params["keys"], step.shape), "entries")
-        flat = self._add("scatter_add", [values, where], (step.size,), step.dtype, key=(ARRAY,))
-        whole = (
-            flat if len(step.shape) == 1 else self._add("reshape", [flat], step.shape, step.dtype)
-        )
+        params = {"key": (ARRAY,), "shape": (step.size,)}
+        flat = self._add("scatter_add", [values, where], (step.size,), step.dtype, **params)
+        whole = self._add("reshape", [flat], step.shape, step.dtype)
         whole.take_name_of(step)
         return whole
 

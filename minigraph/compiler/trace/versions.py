@@ -10,8 +10,8 @@ from ...core.containers import mapped
 from ...core.foreign import is_pandas
 from ...randomness import collector_paused, without_draws
 from ...transforms import plain
+from ..emit import alerts
 from ..emit.runtime import CannotRun, NotFinite
-from ..passes import alerts
 from ..pipeline import generate
 from .labels import Labels
 from .recording import Recording, record, write_back

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...core import Kind
 from ...ops.indexing import ARRAY
-from ..passes.program import EFFECTS, Program, Step, is_fresh
+from .program import EFFECTS, Program, Step, is_fresh
 
 CACHE = 1 << 20  # bytes; a smaller array stays in the cache as it is
 BLOCK = 1 << 17  # bytes of a typical array in one block

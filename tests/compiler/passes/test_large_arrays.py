@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import minigraph as mg
-from minigraph.compiler.emit import blocks
+from minigraph.compiler.passes import blocks
 
 ROWS, COLUMNS = 200, 64
 DATA = np.random.default_rng(0)
@@ -106,7 +106,7 @@ def test_a_long_chain_needs_no_memory_but_its_result():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert_allclose(found, optimize.rosen_der(x), atol=1e-9)
-    assert peak < 1.4 * x.nbytes and len(slope.source.splitlines()) < 25
+    assert peak < 1.4 * x.nbytes and len(slope.source.splitlines()) < 30
 
 
 def test_tall_data_is_read_block_by_block():

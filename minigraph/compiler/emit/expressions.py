@@ -1,4 +1,4 @@
-"""How each step is written in Python."""
+"""Write one step as a Python expression, and hand out the names of variables."""
 
 import keyword
 import re
@@ -12,8 +12,8 @@ import numpy as np
 from ...core import Kind
 from ...ops import BUILT_IN
 from ...ops.indexing import index_text
-from ..passes.program import LARGE, Step
-from .runtime import down_columns, forward_of, require_finite
+from ..passes import LARGE, Step
+from .runtime import forward_of, require_finite
 
 # How tightly an expression binds, so that it gets brackets only where it needs them.
 COMPARISON, OR, XOR, AND, SUM, PRODUCT, UNARY, POWER, ATOM = range(9)
@@ -66,15 +66,8 @@ class Names:
 
     def __init__(self) -> None:
         self.namespace: dict[str, Any] = {"np": np, "require_finite": require_finite}
-        self._taken = {
-            *self.namespace,
-            *keyword.kwlist,
-            "__debug__",
-            "__builtins__",
-            "range",
-            "slice",
-        }
-        self._taken |= {"start", "rows"}  # of the loops over blocks
+        self._taken = {*self.namespace, *keyword.kwlist, "__debug__", "__builtins__"}
+        self._taken |= {"start", "rows", "range", "slice"}  # of the loops over blocks
         self._counts: Counter[str] = Counter()
         self._objects: dict[int, str] = {}
 
@@ -125,9 +118,6 @@ def expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
 
 def _expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
     op = step.op
-    if "narrow" in step.params:
-        arguments = ", ".join([f"np.{op}", *(x.code for x in operands)])
-        return Text(f"{names.of(down_columns, 'down_columns')}({arguments})")
     if _has_kernel(step):
         return Text(_forward_call(step, ", ".join(x.code for x in operands), names))
     if op in INFIX:
@@ -172,12 +162,10 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
         case "rows":
             return f"{first}[rows]"
         case "reshape":
-            return (
-                f"{first}.reshape({', '.join(map(str, params.get('shape', step.shape))) or '()'})"
-            )
+            return f"{first}.reshape({params.get('shape', step.shape)})"
         case "transpose":
             return (
-                f"{first}.T" if params["axes"] == (1, 0) else f"{first}.transpose({params['axes']})"
+                f"{first}.T" if params["axes"] == (1, 0) else f"{first}.transpose{params['axes']}"
             )
         case "broadcast_to":
             return f"np.broadcast_to({listed}, {step.shape})"
@@ -186,7 +174,7 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
         case "dot":
             return f"{first}.dot({operands[1].code})"
         case "getitem":
-            return f"{first}[{index(params['key'], operands[1:])}]"
+            return f"{first}[{index_text(params['key'], [x.code for x in operands[1:]])}]"
         case "stack" if params["axis"] == 0:  # np.stack takes five times as long for each part
             return f"np.array([{listed}])"
         case "concatenate" | "stack":
@@ -237,8 +225,3 @@ def _reduction_keywords(step: Step) -> str:
         axis = axis[0]
     keywords = [] if axis is None else [f"axis={axis}"]
     return ", ".join(keywords + ["keepdims=True"] * bool(step.params.get("keepdims")))
-
-
-def index(key: tuple[Any, ...], arrays: Sequence[Text]) -> str:
-    """What stands between the square brackets."""
-    return index_text(key, [array.code for array in arrays])

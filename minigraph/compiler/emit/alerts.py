@@ -1,4 +1,4 @@
-"""Warn of the inf and NaN that NumPy would, unless they stay on a branch that is not taken."""
+"""Collect NumPy's floating-point warnings, and repeat those that reach the result."""
 
 import contextvars
 from typing import Any
