@@ -1,1 +1,13 @@
-"""The gradient checker."""
+"""The gradient checker. Data flows one way, and `gradcheck.py` leads it.
+
+1. `inputs/` makes the same `Problem` (`problem.py`) of every form of call.
+2. `numeric/` compares the claimed gradient with finite differences.
+3. After a failure, `locate/` finds the wrong line of a backward pass by hand, or the wrong rule of
+   a graph, which `replay.py` runs again.
+4. `report/` puts it all into facts and words.
+"""
+
+from .gradcheck import assert_gradients, gradcheck
+from .report import Report
+
+__all__ = ["Report", "assert_gradients", "gradcheck"]

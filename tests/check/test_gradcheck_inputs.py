@@ -117,7 +117,7 @@ def test_dropout_is_random():
 def test_arrays_on_a_gpu_are_checked_there():
     x, labels = to_device(X[:2].astype(np.float32)), to_device(LABELS[:2])
     assert mg.gradcheck(mg.cross_entropy, x, labels)
-    assert mg.gradcheck(square_sum, x, grad=lambda x: 2 * x)
+    assert mg.gradcheck(lambda x: (x * x).sum(), x, grad=lambda x: 2 * x)
     assert mg.gradcheck(mg.softmax(half_sine(mg.variable(x)))).culprit == "half_sine"
     assert "stop_gradient" in str(mg.gradcheck(lambda x: x * mg.stop_gradient(x), x))
     assert "kink" in str(mg.gradcheck(lambda x: mg.relu(x) - mg.relu(-x), 0 * x))

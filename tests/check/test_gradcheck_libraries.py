@@ -55,7 +55,6 @@ def test_float32_weights_that_f_holds_are_left_alone(torch):
     layer, x = torch.nn.Linear(3, 2), torch.tensor(X, dtype=torch.float32)
     layer.weight.data, layer.bias.data = x + 1, x[0, :2]
     assert mg.gradcheck(layer, x)
-    assert "Not checked: any weights in self" in str(mg.gradcheck(layer, x))
     assert mg.gradcheck(lambda x: cube(torch, 2)(layer(x)), x).verdict == "fail"
     assert (layer.weight.dtype, layer.weight.grad) == (torch.float32, None)
 

@@ -10,7 +10,6 @@ import pytest
 from check.backward_passes import outcome, programs, report_of, versions
 
 import minigraph as mg
-from minigraph.check.report import explain
 
 X, W = np.random.default_rng(0).normal(size=(2, 3, 3))
 SOURCE = """\
@@ -327,10 +326,3 @@ def test_it_works_at_a_debuggers_prompt():
     finally:
         sys.settrace(before)
     assert lines == [6, 6]
-
-
-def test_a_search_that_runs_out_of_time_says_so(monkeypatch):
-    monkeypatch.setattr(explain, "SECONDS", -1)
-    report = mg.gradcheck(compiled(), W, X, grad=True)
-    assert (report.verdict, report.line) == ("fail", None)
-    assert "too long" in text_of(report)

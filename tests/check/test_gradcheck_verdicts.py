@@ -1,5 +1,7 @@
 """The three verdicts, on gradients derived by hand."""
 
+import itertools
+
 import numpy as np
 import pytest
 from check.gradcheck_cases import Problem, cases, plus, poisson, ridge, verdict, wide_layer
@@ -127,15 +129,15 @@ def test_a_zero_gradient_is_checked_close_by_as_well():
 
 def test_many_weights_take_few_evaluations():
     a, w = rng().normal(size=(8, 785)), 0.01 * rng(1).normal(size=(785, 10))
-    calls = []
+    calls = itertools.count()
 
     def f(w):
-        calls.append(None)
+        next(calls)
         return np.sum(np.sin(a @ w))
 
     report = mg.gradcheck(f, w, grad=lambda w: a.T @ np.cos(a @ w))
     assert report
-    assert report.evaluations <= len(calls) <= 1000
+    assert report.evaluations <= next(calls) <= 1000
 
 
 def test_bisection_finds_one_slightly_wrong_entry():

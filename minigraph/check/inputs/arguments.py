@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import sys
 from collections.abc import Callable, Sequence
 from numbers import Number
 from typing import Any
@@ -13,7 +12,8 @@ from ...core import Array
 from ...core.arrays import as_float, private_copy, raw_of
 from ...core.containers import Path, leaves, mapped, rebuild
 from ...core.foreign import is_pandas
-from .claim import Layout, joined, library_of, on_host
+from ..problem import Layout, joined
+from .values import converted_like, library_of, on_host
 
 
 class Arguments:
@@ -50,7 +50,7 @@ class Arguments:
 
     def wrap(self, i: int, array: Array) -> Any:
         """What f is given in place of leaf i."""
-        return dressed_as(self.leaves[i], array)
+        return converted_like(self.leaves[i], array)
 
     def hold(self, positions: Sequence[int]) -> None:
         """Pass some leaves as they were given, and leave them out of the check."""
@@ -71,13 +71,17 @@ class Arguments:
 
     def filled(self, function: Callable[..., Any], new: dict[int, Any]) -> Any:
         """Call a function with some leaves replaced, and with copies of the other arrays."""
-        chosen = (new[i] if i in new else _spare(leaf) for i, leaf in enumerate(self.leaves))
+        chosen = (new[i] if i in new else _copied(leaf) for i, leaf in enumerate(self.leaves))
         return function(*rebuild(self.args, chosen))
+
+    def call(self, function: Callable[..., Any], arrays: Sequence[Array]) -> Any:
+        """Call a function with other values in the checked leaves."""
+        return self.filled(function, self.wrapped(arrays))
 
     def _takes_fractions(self, moved: list[int]) -> bool:
         """Whether f lets these integers vary. It does not for labels, indices, axes and counts."""
-        at = self._nudged(moved, 0)
-        sides = [(self._nudged(moved, by), self._nudged(moved, 2 * by)) for by in (1e-6, -1e-6)]
+        at = self._results(moved, 0)
+        sides = [(self._results(moved, by), self._results(moved, 2 * by)) for by in (1e-6, -1e-6)]
         sides = [(near, far) for near, far in sides if near is not None and far is not None]
         if not (self.floats and sides) or at is None or not np.isfinite(at).all():
             return bool(sides)
@@ -89,29 +93,14 @@ class Arguments:
         )
         return not (non_finite or jumps)
 
-    def _nudged(self, moved: list[int], by: float) -> Array:
+    def _results(self, moved: list[int], by: float) -> Array:
         """f's results with some integers moved, or None if it raises."""
         arrays = {i: self.arrays[i] for i in self.floats} | {i: self.arrays[i] + by for i in moved}
         try:
             new = {i: self.wrap(i, array) for i, array in arrays.items()}
-            return joined(leaves(self.filled(self.outputs, new)))
+            return joined(list(map(on_host, leaves(self.filled(self.outputs, new)))))
         except Exception:
             return None
-
-
-def dressed_as(like: Any, array: Array) -> Any:
-    """A copy that f is free to edit, of the kind that the user's code expects."""
-    if library_of(like) == "torch":
-        dtype = like.dtype if like.is_floating_point() else None
-        tensor = sys.modules["torch"].tensor(array, dtype=dtype, device=like.device)
-        return tensor.requires_grad_(like.requires_grad).clone()
-    if library_of(like) == "jax":
-        return sys.modules["jax"].numpy.array(array, like.dtype if like.dtype.kind == "f" else None)
-    if is_pandas(like):
-        if np.array_equal(array, like, equal_nan=True):
-            return like.copy()  # each column keeps its type
-        return type(like)(array, *like.axes, copy=True)
-    return array.view(np.matrix).copy() if isinstance(like, np.matrix) else array[()].copy()
 
 
 def _numbers(leaf: Any) -> Array:
@@ -124,7 +113,7 @@ def _numbers(leaf: Any) -> Array:
     return private_copy(on_host(value) if is_pandas(value) or library_of(value) else value)
 
 
-def _spare(leaf: Any) -> Any:
+def _copied(leaf: Any) -> Any:
     if library_of(leaf) == "torch":
         return leaf.clone()
     if isinstance(leaf, list):

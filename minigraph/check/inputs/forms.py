@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...core import Array
 from ...core.containers import is_container, leaves
-from .claim import on_host
+from .values import on_host, real, returned
 
 Function = Callable[..., Any]
 
@@ -20,22 +19,7 @@ class Form:
     gradients: Function
     functions: tuple[Function, ...]  # the user's own, with f first
     takes_upstream: bool = False
-    library: str = ""  # whose backward pass it is, if not the user's
-
-
-def returned(result: Any, by: str) -> Any:
-    """A function's result, which cannot be None."""
-    if result is None:
-        raise TypeError(f"{by} returned None: is a `return` missing?")
-    return result
-
-
-def real(value: Any) -> Array:
-    """A result as a NumPy array."""
-    array = on_host(value)
-    if array.dtype.kind not in "fiub":
-        raise TypeError(f"f and its gradient must be real numbers, and one is {value!r:.60}")
-    return array
+    is_jacobian: bool = False
 
 
 def value_and_rest(result: Sequence[Any]) -> tuple[Any, Any]:
@@ -59,13 +43,14 @@ def with_derivative(f: Function, derivative: Function | bool, keyword: str) -> F
             )
         return value_and_rest(result)
 
-    if not callable(derivative):
-        return Form(lambda *args: [check(pair(*args)[0])], lambda _, *args: pair(*args)[1], (f,))
-    return Form(
-        lambda *args: [check(returned(f(*args), "f"))],
-        lambda _, *args: returned(derivative(*args), keyword),
-        (f, derivative),
-    )
+    def outputs(*args: Any) -> list[Any]:
+        return [check(returned(f(*args), "f") if callable(derivative) else pair(*args)[0])]
+
+    def gradients(_: Any, *args: Any) -> Any:
+        return returned(derivative(*args), keyword) if callable(derivative) else pair(*args)[1]
+
+    functions = (f, derivative) if callable(derivative) else (f,)
+    return Form(outputs, gradients, functions, is_jacobian=keyword == "jac")
 
 
 def with_backward(forward: Function, backward: Function) -> Form:
@@ -81,7 +66,8 @@ def with_backward(forward: Function, backward: Function) -> Form:
 
     def gradients(upstreams: Sequence[Any], *args: Any) -> Any:
         outputs, cache = split(*args)  # a layer that is an object keeps its cache in itself
-        for rest in [cache, args, [*cache, *args]] if cache else [args, [*outputs, *args], []]:
+        choices = [cache, args, [*cache, *args]] if cache else [args, [*outputs, *args], []]
+        for rest in choices:
             if _takes(backward, len(upstreams) + len(rest)):
                 return returned(backward(*upstreams, *rest), "backward")
         raise TypeError(

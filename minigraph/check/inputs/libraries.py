@@ -1,18 +1,17 @@
 """Check the backward pass of PyTorch or JAX. Neither is imported unless the user has done so."""
 
 import contextlib
-import copy
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from ...core.containers import leaves, rebuild
-from ..locate.trace import traced
-from .claim import backward_may_raise, library_of
-from .forms import Form, Function, returned
+from ..problem import UnusableGradient
+from .forms import Form, Function
+from .values import library_of, returned
 
 TITLES = {"torch": "PyTorch", "jax": "JAX"}
 _OWN_BACKWARD = ("torch.autograd.function", "torch.nn.modules", "jax._src.custom_derivatives")
@@ -20,7 +19,7 @@ _OWN_BACKWARD = ("torch.autograd.function", "torch.nn.modules", "jax._src.custom
 
 def library_in(args: Sequence[Any]) -> str | None:
     """The library whose arrays are among the arguments, if any."""
-    return next(filter(None, map(library_of, leaves(tuple(args)))), None)
+    return next(filter(None, map(library_of, _leaves(tuple(args)))), None)
 
 
 def library_called(run: Function) -> str | None:
@@ -32,20 +31,31 @@ def library_called(run: Function) -> str | None:
             modules.append(module)
 
     if TITLES.keys() & sys.modules.keys():
-        with contextlib.suppress(Exception):
-            traced(run, on_call)
+        with contextlib.suppress(Exception), tracing(on_call):
+            run()
     return modules[0].partition(".")[0] if modules else None
 
 
 @contextlib.contextmanager
-def settings_for(library: str | None) -> Iterator[None]:
-    """Gradients and float64 are on for this thread and for now; the random state is kept."""
+def tracing(on_call: Callable[[FrameType, str, Any], Any]) -> Iterator[None]:
+    """Use a trace function of ours, and then put back that of a debugger or a coverage tool."""
+    before = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield
+    finally:
+        sys.settrace(before)
+
+
+@contextlib.contextmanager
+def float64_and_gradients() -> Iterator[None]:
+    """Switch both on, for now, in the libraries that the user has imported."""
     with contextlib.ExitStack() as stack:
-        if library == "torch":
-            stack.enter_context(sys.modules["torch"].enable_grad())
-            stack.enter_context(sys.modules["torch"].random.fork_rng(devices=[]))
-        elif library == "jax":
-            jax = sys.modules["jax"]
+        if torch := sys.modules.get("torch"):
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.enable_grad())
+            stack.enter_context(torch.random.fork_rng(devices=[]))
+        if jax := sys.modules.get("jax"):
             owner = jax if hasattr(jax, "enable_x64") else jax.experimental
             stack.enter_context(owner.enable_x64(True))
         yield
@@ -68,21 +78,26 @@ def converted(library: str | None, args: Sequence[Any], wide: bool) -> tuple[Any
     return tuple(rebuild(tuple(args), map(convert, leaves(tuple(args)))))
 
 
-def _holds_floats(leaf: Any) -> bool:
-    return bool(library_of(leaf)) and "float" in str(leaf.dtype)
-
-
-def own_backward(library: str, f: Any, wide: bool) -> Form:
-    """f, with the gradients that the library gives its arrays of floats."""
-    if library == "torch" and wide and isinstance(f, sys.modules["torch"].nn.Module):
-        f = copy.deepcopy(f).double()
+def opened(f: Any, args: Sequence[Any]) -> tuple[Function, tuple[Any, ...]]:
+    """f and its arguments, with a tuple of its leaves in place of each class that JAX can open."""
     f = f.apply if isinstance(f, type) and hasattr(f, "apply") else f
+    if list(map(id, _leaves(args))) == list(map(id, leaves(args))):
+        return f, tuple(args)
+    tree = sys.modules["jax"].tree_util
+    parts, shapes = zip(*map(tree.tree_flatten, args), strict=True)
+    return lambda *new: f(*map(tree.tree_unflatten, shapes, new)), tuple(map(tuple, parts))
 
-    def floats(tree: Any) -> list[Any]:
-        return list(filter(_holds_floats, leaves(tree)))
+
+def own_backward(library: str, f: Function) -> Form:
+    """f, with the gradients that the library gives its arrays of floats."""
+
+    def floats(*args: Any) -> list[Any]:
+        arrays = filter(library_of, _leaves(returned(f(*args), "f")))
+        parts = ((x.real, x.imag) if "complex" in str(x.dtype) else (x,) for x in arrays)
+        return [x for part in parts for x in part if _holds_floats(x)]
 
     def gradients(upstreams: Sequence[Any], *args: Any) -> Any:
-        inputs = floats(args)
+        inputs = list(filter(_holds_floats, leaves(args)))
         if library == "torch" and any(x.requires_grad for x in inputs):
             inputs = [x for x in inputs if x.requires_grad]
 
@@ -91,27 +106,39 @@ def own_backward(library: str, f: Any, wide: bool) -> Form:
             return rebuild(args, (by_id.get(id(x), x if keep else None) for x in leaves(args)))
 
         pull = _pull_torch if library == "torch" else _pull_jax
-        found = filled(pull(lambda *new: floats(f(*filled(new, True))), inputs, upstreams), False)
+        found = filled(pull(lambda *new: floats(*filled(new, True)), inputs, upstreams), False)
         return found if len(args) > 1 else found[0]
 
-    return Form(
-        lambda *args: floats(returned(f(*args), "f")), gradients, (f,), True, TITLES[library]
-    )
+    return Form(floats, gradients, (f,), takes_upstream=True)
+
+
+def _leaves(tree: Any) -> list[Any]:
+    """As `leaves`, and inside the classes that are registered with JAX too."""
+    if not (jax := sys.modules.get("jax")):
+        return leaves(tree)
+    inner = ([x] if isinstance(x, list) else jax.tree_util.tree_leaves(x) for x in leaves(tree))
+    return [leaf for part in inner for leaf in part]
+
+
+def _holds_floats(leaf: Any) -> bool:
+    return bool(library_of(leaf)) and "float" in str(leaf.dtype)
 
 
 def _pull_torch(f: Function, inputs: Sequence[Any], upstreams: Sequence[Any]) -> Any:
     torch = sys.modules["torch"]
     inputs = [x.detach().requires_grad_() for x in inputs]
     outputs = f(*(x.clone() for x in inputs))  # a clone may be edited in place
-    pairs = zip(outputs, upstreams, strict=True)
-    if not (live := [(output, g) for output, g in pairs if output.requires_grad]):
-        return [torch.zeros_like(x) for x in inputs]
-    with backward_may_raise():
-        outputs, upstreams = zip(*live, strict=True)
-        return torch.autograd.grad(outputs, inputs, upstreams, materialize_grads=True)
+    live = [(out, g) for out, g in zip(outputs, upstreams, strict=True) if out.requires_grad]
+    try:
+        torch.autograd.backward([out for out, _ in live], [g for _, g in live], inputs=inputs)
+    except Exception as error:
+        raise UnusableGradient.raised(error) from error
+    return [torch.zeros_like(x) if x.grad is None else x.grad for x in inputs]
 
 
 def _pull_jax(f: Function, inputs: Sequence[Any], upstreams: Sequence[Any]) -> Any:
     _, pull = sys.modules["jax"].vjp(f, *inputs)
-    with backward_may_raise():
+    try:
         return pull(list(upstreams))
+    except Exception as error:
+        raise UnusableGradient.raised(error) from error

@@ -5,8 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from ...core.containers import children, is_container, leaves
 from .arguments import Arguments
+from .values import on_host
 
 Parts = dict[int, Any]
 """A gradient for some leaves of the arguments, by the leaf's position."""
@@ -39,16 +42,45 @@ def reading_of(arguments: Arguments, result: Any, fits: Callable[[Any, int], boo
     )
 
 
-def guess_in(arguments: Arguments, result: Any) -> str:
+def misreading(arguments: Arguments, result: Any, nothing_else: bool = False) -> TypeError | None:
+    """An error if f, given with no keyword, seems to return a gradient or a cache as well.
+
+    Read as one more output, a wrong gradient would pass. A container may well hold outputs, so it
+    counts as a cache only if it has an argument in it, or if there is `nothing_else` to check.
+    """
+    if isinstance(result, dict):  # such as {"loss": ..., "grad": ...}
+        named = [key for key in result if re.match("d_?[A-Z]|d_?[a-z][0-9]?$|.*grad", str(key))]
+        result = [result[key] for key in sorted(result, key=named.__contains__)] if named else ()
+    if not (isinstance(result, tuple | list) and len(result) > 1) or not is_container(result):
+        return None
+    given = list(arguments.arrays.values())
+    for value, rest in ((result[0], result[1:]), (result[-1], result[:-1])):
+        is_scalar = [on_host(leaf).size for leaf in leaves(value)] == [1]
+        if is_scalar and any(on_host(x).size == y.size for x in leaves(rest) for y in given):
+            return TypeError(
+                "f seems to return a value and its gradient. To check that gradient, return "
+                "(value, gradient) and call gradcheck(f, ..., grad=True). If they are separate "
+                "outputs, return them in a dict under other keys"
+            )
+    kept = leaves(result[-1]) if is_container(result[-1]) else []
+    if kept and (nothing_else or any(np.array_equal(on_host(x), y) for x in kept for y in given)):
+        return TypeError(
+            "f seems to return (out, cache). To check the backward pass that takes this cache, "
+            "call gradcheck(f, ..., backward=backward). If they are outputs, return them in a dict"
+        )
+    return None
+
+
+def guess_in(arguments: Arguments, result: Any) -> tuple[str, ...]:
     """A word of warning if only their shapes sent some gradients past a float argument."""
     taken = _owners(arguments, arguments.arrays)
     skipped = [k for k in _owners(arguments, arguments.floats) if k < taken[-1] and k not in taken]
     if not skipped or arguments.chosen or isinstance(result, dict):
-        return ""
+        return ()
     names = ", ".join(arguments.parameters[k] for k in taken)
     return (
         f"The gradients were taken as those of {names}. If that is wrong, return only gradients, "
-        "and say whose they are with argnums=."
+        "and say whose they are with argnums=.",
     )
 
 

@@ -1,1 +1,19 @@
-"""The check package: numeric."""
+"""Finite differences: is the claimed gradient right?
+
+`examine` decides a problem. For each upstream gradient, `claimed` makes one scalar of the outputs
+and evaluates the claim. `compare` holds that against the slopes that `differences` measures,
+allowing for `noise`. After a failure, `table` measures single entries for the report.
+"""
+
+from .claimed import WeightedSum, squeezed
+from .compare import Comparison, Probe, Verdict
+from .differences import Line, central, measure, scales
+from .examine import NEARBY, Result, examine, examine_here
+from .table import Table, jacobian_table, table_of
+
+# fmt: off
+__all__ = [
+    "NEARBY", "Comparison", "Line", "Probe", "Result", "Table", "Verdict", "WeightedSum", "central",
+    "examine", "examine_here", "jacobian_table", "measure", "scales", "squeezed", "table_of",
+]
+# fmt: on

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ...core import Array
-from ..inputs.claim import Claim, value_or_nan
+from .claimed import WeightedSum
 from .differences import UNMEASURED, Estimate, Line, measure, scales
 from .noise import hidden_noise, noise_of, with_own_noise
 
@@ -63,13 +63,13 @@ class Outcome:
 
 
 class Comparison:
-    """One claim under examination. `probes` holds all that has been measured.
+    """A claimed gradient, held against slopes. `probes` holds all that has been measured.
 
     With fewer `groups` it is a second opinion: it looks for an error, and pursues no mere doubt.
     """
 
-    def __init__(self, claim: Claim, one_by_one: int = ONE_BY_ONE, groups: int = GROUPS) -> None:
-        self.claim, self.x, self.gradient = claim, claim.layout.x, claim.gradient
+    def __init__(self, total: WeightedSum, one_by_one: int, groups: int) -> None:
+        self.total, self.x, self.gradient = total, total.point.x, total.gradient
         self.evaluations = 0
         self.sizes = scales(self.x)
         self.entries = np.flatnonzero(np.isfinite(self.x))  # an inf in x is a mask, with no slope
@@ -78,14 +78,14 @@ class Comparison:
         self.random = np.random.default_rng(2)
         self.probes: list[Probe] = []
         self.value = self.f(self.x.copy())
-        self.noise = claim.last_digit
+        self.noise = total.last_digit
         self.largest = np.max(np.abs(self.gradient), where=np.isfinite(self.gradient), initial=0)
         self.outcome = self._decide()
 
     def f(self, point: Array) -> float:
-        """The claim's function, which is NaN outside its domain."""
+        """The weighted sum, which is NaN outside its domain."""
         self.evaluations += 1
-        return value_or_nan(self.claim.f, point)
+        return self.total(point)
 
     def probe(self, entries: Array, weights: Array = None) -> Probe:
         """Measure one entry, or several at once with the given or with random weights."""
@@ -93,7 +93,7 @@ class Comparison:
             weights = np.ones(1) if entries.size == 1 else self._random_weights(entries.size)
         line = Line(self.f, self.x, self.value, entries, weights)
         # Under random signs, the entries' rounding errors add in quadrature.
-        rounding = np.hypot.reduce(self.claim.rounding[entries] * weights, initial=0)
+        rounding = np.hypot.reduce(self.total.rounding[entries] * weights, initial=0)
         claimed = float(self.gradient[entries] @ weights)
         steps = line.steps(self.sizes)
         # The first probe tries every step. If all is well there, the others can start higher.
@@ -133,7 +133,7 @@ class Comparison:
     def _repeatable(self) -> bool:
         """A sum over threads may differ in its last digits. More than that is randomness."""
         changes = (abs(self.f(self.x.copy()) - self.value) for _ in range(6))
-        return all(change <= 16 * self.claim.last_digit for change in changes)
+        return all(change <= 16 * self.total.last_digit for change in changes)
 
     def _survey(self) -> Outcome:
         self.probes = []
@@ -230,7 +230,7 @@ class Comparison:
             return False
         worst = max(probe.allowance for probe in probes)
         nearby = max(p.line.movement(p.measured.step) / p.measured.step for p in probes)
-        if self.largest <= np.max(self.claim.rounding[self.entries]) or not self.claim.last_digit:
+        if self.largest <= np.max(self.total.rounding[self.entries]) or not self.total.last_digit:
             constant = max(probe.measured.error for probe in probes) <= NEGLIGIBLE
             return self.largest <= worst and (constant or worst <= RESOLUTION * nearby)
         # The claim may be small, yet not zero: only a far finer measurement settles that.

@@ -30,6 +30,11 @@ def scales(x: Array) -> Array:
     return np.maximum(np.where(sizes > 0, sizes, typical), 1e-290)
 
 
+def central(f: Callable[[float], Array], step: float) -> Array:
+    """The central difference of f at 0. Its error falls with the square of the step."""
+    return (f(step) - f(-step)) / (2 * step)
+
+
 class Line:
     """f on a line through x, on which the chosen `entries` move at the speeds `weights`."""
 
@@ -59,7 +64,7 @@ class Line:
 
     def central(self, step: float) -> float:
         """The mean of the slopes to the right and to the left."""
-        return (self(step) - self(-step)) / (2 * step)
+        return float(central(self, step))
 
     def gap(self, step: float) -> float:
         """The slope to the right, less the slope to the left."""

@@ -1,1 +1,11 @@
-"""The check package: report."""
+"""What a check says.
+
+`report` has the result, as facts and as text. `explain` fills it in, with the sentences of
+`wording`, the slip that `patterns` recognises, and the curve that `plot` draws.
+"""
+
+from .explain import report_on, unusable
+from .patterns import Pattern
+from .report import Entry, Report
+
+__all__ = ["Entry", "Pattern", "Report", "report_on", "unusable"]

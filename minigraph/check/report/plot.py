@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...core import Array
-from ..numeric.compare import Probe
+from ..numeric import Probe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core import Node
 from ...core.text import printable
-from ..numeric.compare import Verdict
+from ..numeric import Verdict
 from .patterns import Pattern
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ class Report:
     culprit_input: int | None = None
     node: Node | None = None  # where the failure arose: the culprit's node, or a stop_gradient
     evaluations: int = 0  # of f
+    checked: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
     summary: str
     details: tuple[tuple[str, str], ...] = ()  # each a heading and a paragraph
     _output: Node | None = field(default=None)

@@ -1,0 +1,164 @@
+"""The problems of a graph: one that is given, one that a function builds, or its inner nodes."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core import Array, GraphError, Node, as_node, variable
+from ...core.arrays import to_device_of
+from ...core.checks import refuse_stale
+from ...core.containers import leaves
+from ...core.foreign import is_pandas
+from ...core.graph import downstream, rewrite
+from ...ops import BUILT_IN
+from ..problem import Problem, UnusableGradient, joined, precision
+from ..replay import Replay, computed, layout_of, widened
+from .arguments import Arguments
+from .forms import Function
+from .matching import misreading
+from .values import real, returned
+
+
+def of_node(output: Node) -> Problem:
+    """A graph as a function of all its variables."""
+    if not (sources := output.variables()):
+        raise ValueError("there is nothing to check: the graph has no mg.variable")
+    return _problem_of(Replay(_floats([output]), sources))
+
+
+def of_inner_nodes(loss: Node, gradients: Mapping[Any, Any]) -> Problem:
+    """Gradients by hand for any nodes of a graph. Moving a node moves all that follows it."""
+    nodes, given, order = list(gradients), list(map(real, gradients.values())), loss.history()
+    refuse_stale(order)
+    if loss.size != 1:
+        raise ValueError(f"gradients by hand are those of a scalar, not of shape {loss.shape}")
+    if strangers := [node for node in nodes if node not in set(order)]:
+        what = strangers[0].label if isinstance(strangers[0], Node) else repr(strangers[0])
+        raise ValueError(
+            f"{what} is not a node that the loss was computed from: key each gradient by its "
+            "node, as in gradcheck(loss, grad={probs: dprobs})"
+        )
+    point, moving = layout_of(nodes), {*nodes, *downstream(order, nodes)}
+    steps = [node for node in order if node in moving]
+
+    def f(arrays: Sequence[Array]) -> list[Array]:
+        offsets = np.where(np.isfinite(point.x), joined(arrays) - point.x, 0)
+        moves = dict(zip(nodes, point.split(offsets), strict=True))
+
+        def moved(node: Node, inputs: list[Any]) -> Array:
+            value = computed(node, [widened(x.raw) if isinstance(x, Node) else x for x in inputs])
+            return value + to_device_of(moves[node], value) if node in moves else value
+
+        return [rewrite(steps, moved)[loss]]
+
+    return Problem(
+        f,
+        lambda _, upstreams: [upstreams[0].item() * part for part in given],
+        point,
+        tolerance=16 * precision([*steps, *given]),
+        movable=False,
+        data=[(node.label, node.raw) for node in order if not node.op],
+    )
+
+
+class _Variables(Arguments):
+    """Arguments that become variables. Next to those, pandas objects are data."""
+
+    editable = False
+
+    def left_out(self) -> list[int]:
+        data = [i for i in self.arrays if is_pandas(self.leaves[i]) and not self.chosen]
+        return [*super().left_out(), *(data if len(data) < len(self.arrays) else ())]
+
+    def wrap(self, i: int, array: Array) -> Any:
+        """A variable refuses `x -= ...`, so an f that needs it gets a copy of one."""
+        node = variable(array, self.names[i])
+        return node.copy().named(self.names[i]) if self.editable else node
+
+
+def of_function(f: Function, plain: Arguments) -> Problem:
+    """The graph that a function builds.
+
+    Slopes are measured by calling the function anew, since a replay would not see what it does
+    outside the graph: a `.value`, an `if`, a random draw.
+    """
+    arguments = _Variables(f, f, plain.args, plain.chosen)
+    point = arguments.layout()
+
+    def build(arrays: Sequence[Array]) -> tuple[list[Node], list[Node]]:
+        sources = arguments.wrapped(arrays)
+        results = leaves(returned(arguments.filled(f, sources), "f"))
+        if not any(isinstance(leaf, Node) for leaf in results):
+            raise TypeError(
+                "there is nothing to check: f returned plain numbers, with no graph behind them. "
+                "Build it from minigraph's ops, or pass its gradient function as grad="
+            )
+        return _floats(results), list(sources.values())
+
+    def graph(arrays: Sequence[Array]) -> Replay:
+        return Replay(*build(arrays))
+
+    def outputs(arrays: Sequence[Array]) -> list[Array]:
+        if wide.is_narrow:  # f casts to a narrower type
+            return graph(arrays).results(arrays)
+        return [output.raw for output in build(arrays)[0]]
+
+    try:
+        given = graph(point.arrays)
+    except GraphError:
+        arguments.editable = True
+        given = graph(point.arrays)
+    wide = graph(point.inputs(point.x))
+    objection: Exception | None
+    objection = misreading(plain, arguments.call(f, point.arrays), nothing_else=_is_ours(given))
+    with contextlib.suppress(Exception):  # f may need nodes
+        objection = objection or _other_meaning(wide, lambda: plain.call(f, point.inputs(point.x)))
+    return replace(
+        _problem_of(given),
+        f=outputs,
+        vjp=lambda arrays, upstreams: graph(arrays).at(arrays).pull(upstreams)[0],
+        point=point,
+        graph=graph,
+        objection=objection,
+        unchecked=tuple(arguments.held),
+    )
+
+
+def _problem_of(graph: Replay) -> Problem:
+    return replace(graph.problem(), details=(("Checked", _OURS),) if _is_ours(graph) else ())
+
+
+def _is_ours(graph: Replay) -> bool:
+    return all(node.op in BUILT_IN.values() for node in graph.steps)
+
+
+def _other_meaning(graph: Replay, on_arrays: Function) -> UnusableGradient | None:
+    """What is amiss, unless f gave the same on plain arrays as it does on nodes."""
+    arrays = [array for array in map(real, leaves(on_arrays())) if array.dtype.kind == "f"]
+    theirs, ours = joined(arrays), joined([output.raw for output in graph.outputs])
+    if theirs.size != ours.size:
+        return UnusableGradient("meaning", _OTHER_MEANING.format("one shape", "another"))
+    eps = precision([*arrays, *graph.order])
+    inner = np.nan_to_num(np.abs(joined([node.raw for node in graph.moving])), posinf=0).max()
+    slack = np.sqrt(eps) * np.abs(ours).max(initial=0) + 1e3 * eps * inner  # terms may cancel
+    if not (close := np.isclose(theirs, ours, 0, slack)).all():
+        pair = (f"{each[np.argmin(close)]:.10g}" for each in (theirs, ours))
+        return UnusableGradient("meaning", _OTHER_MEANING.format(*pair))
+    return None
+
+
+def _floats(results: Sequence[Any]) -> list[Node]:
+    return [node for node in map(as_node, results) if node.dtype.kind == "f"]
+
+
+_OURS = (
+    "minigraph's own gradient, since only built-in ops took part. To check one that you wrote, "
+    "pass it as grad=, backward= or jac=."
+)
+_OTHER_MEANING = (
+    "f gives {} on plain arrays and {} on nodes, so the graph is not the function that you wrote. "
+    "Look for an edit in place, a test of an argument's type, a pandas object or an np.matrix."
+)

@@ -1,0 +1,74 @@
+"""Turn the arrays of NumPy, pandas, PyTorch and JAX into plain ones, and back."""
+
+import sys
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ...core import Array
+from ...core.arrays import raw_of, to_host
+from ...core.foreign import is_pandas
+
+
+def library_of(value: Any) -> str | None:
+    """Which of "torch" and "jax" an array belongs to, if either."""
+    roots = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    found = "torch" if "torch" in roots else "jax" if roots & {"jax", "jaxlib"} else None
+    return found if found and isinstance(getattr(value, "shape", None), tuple) else None
+
+
+def on_host(value: Any) -> Array:
+    """A node's value, or any array, as a NumPy array."""
+    if hasattr(value, "toarray"):  # a SciPy sparse matrix
+        return value.toarray()
+    if library := library_of(value):
+        if "key" in (dtype := str(value.dtype)):  # JAX's random key holds no number to vary
+            return np.empty(0)
+        if library == "torch":
+            return (value.float() if "bfloat" in dtype else value).to_dense().numpy(force=True)
+        return np.asarray(value, np.float32 if "bfloat" in dtype else None)
+    return to_host(raw_of(value))
+
+
+def real(value: Any) -> Array:
+    """A result as a NumPy array.
+
+    Raises:
+        TypeError: If it holds anything but real numbers.
+    """
+    array = on_host(value)
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"f and its gradient must be real numbers, and one is {value!r:.60}")
+    return array
+
+
+def returned(result: Any, by: str) -> Any:
+    """A function's result, which cannot be None."""
+    if result is None:
+        raise TypeError(f"{by} returned None: is a `return` missing?")
+    return result
+
+
+def converted_like(like: Any, array: Array) -> Any:
+    """A copy that the user's code is free to edit, of the kind that it expects."""
+    if library_of(like) == "torch":
+        dtype = like.dtype if like.is_floating_point() else None
+        tensor = sys.modules["torch"].tensor(array, dtype=dtype, device=like.device)
+        return tensor.requires_grad_(like.requires_grad).clone()
+    if library_of(like) == "jax":
+        return sys.modules["jax"].numpy.array(array, like.dtype if like.dtype.kind == "f" else None)
+    if is_pandas(like):
+        if np.array_equal(array, like, equal_nan=True):
+            return like.copy()  # each column keeps its type
+        return type(like)(array, *like.axes, copy=True)
+    return array.view(np.matrix).copy() if isinstance(like, np.matrix) else array[()].copy()
+
+
+def is_numeric(thing: Any, tensors: bool = True) -> bool:
+    """Whether a thing is a real number, a list of such, or an array."""
+    if isinstance(thing, list):
+        return bool(thing) and all(isinstance(item, Real) for item in thing)
+    if isinstance(thing, np.ndarray):
+        return thing.dtype.kind in "fiu"
+    return isinstance(thing, Real) or is_pandas(thing) or (tensors and bool(library_of(thing)))

@@ -1,0 +1,98 @@
+"""Evaluate the claimed gradient for one upstream, and find how much of it is rounding."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core import Array
+from ..problem import Layout, Problem, UnusableGradient, joined, precision
+
+
+class WeightedSum:
+    """A problem's outputs as one scalar, and the gradient that is claimed for that.
+
+    Attributes:
+        gradient: The claim at x, as one vector.
+        rounding: How far rounding alone could have moved each of its entries.
+        last_digit: Of the sum's value: the least that its noise can be.
+        loses_digits: Whether the claim is far off in the user's own float type.
+    """
+
+    def __init__(self, problem: Problem, outputs: Layout, upstream: Array) -> None:
+        self.problem, self.outputs, self.upstream = problem, outputs, upstream
+        self.point = problem.point
+        self.last_digit = problem.eps * float(np.hypot.reduce(upstream * outputs.x, initial=0))
+        self.parts = self.parts_at(self.point.x)
+        self.gradient = self._vector(self.parts)
+        self.rounding = self._rounding(max(problem.eps, precision(self.parts)))
+        self.loses_digits = False
+        # An upstream of many scales might itself overflow in a narrow type.
+        if problem.narrow_vjp and np.abs(upstream).max() <= 1e4 * np.abs(upstream).min():
+            self._keep_overflows(self._vector(problem.narrow_vjp(self.upstreams())))
+
+    def __call__(self, x: Array) -> float:
+        """The sum's change from the point. It is NaN outside f's domain."""
+        try:  # outputs that have not moved add exactly 0, and so no rounding
+            value = float(self.upstream @ (self.problem.values(x) - self.outputs.x))
+        except Exception:
+            return math.nan
+        return value if math.isfinite(value) else math.nan
+
+    def upstreams(self, factor: float = 1) -> list[Array]:
+        """A multiple of the upstream gradient, as an array for each output."""
+        return self.outputs.split(factor * self.upstream)
+
+    def parts_at(self, x: Array, factor: float = 1) -> list[Array]:
+        """The claim at any point, for a multiple of the upstream, as the code gives it."""
+        return self.problem.vjp(self.point.inputs(x), self.upstreams(factor))
+
+    def is_multiple(self, upstream_factor: float, factor: float) -> bool:
+        """Whether a multiple of the upstream gives that multiple of the claim."""
+        other = self._vector(self.parts_at(self.point.x, upstream_factor)) / factor
+        return not (np.abs(other - self.gradient) > self.rounding + 1e-300).any()
+
+    def refuse_extra_axes(self) -> None:
+        """Raise if right numbers come in a shape that would stretch their array in an update."""
+        for name, like, part in zip(self.point.names, self.point.arrays, self.parts, strict=True):
+            if like.size > 1 and np.broadcast_shapes(like.shape, part.shape) != like.shape:
+                raise _wrong_shape(name, like, part, "Its numbers are right: reshape it.")
+
+    def _vector(self, parts: Sequence[Array]) -> Array:
+        for name, like, part in zip(self.point.names, self.point.arrays, parts, strict=True):
+            if squeezed(part.shape) != squeezed(like.shape):
+                turned = part.shape[::-1] == like.shape
+                hint = "Is it transposed?" if turned else "A gradient has its argument's shape."
+                raise _wrong_shape(name, like, part, hint)
+        return joined(parts)
+
+    def _rounding(self, eps: float) -> Array:
+        """Each entry's last few digits, plus four times its change when x moves by 4 ulps."""
+        random, x = np.random.default_rng(1), self.point.x
+        sizes, change = np.nan_to_num(np.abs(self.gradient), posinf=0), np.zeros_like(x)
+        for _ in range(2 if self.problem.movable else 0):
+            shift = 4 * eps * random.choice([-1, 1], x.size)
+            for point in (x * (1 + shift), x * (1 - shift)):
+                with contextlib.suppress(Exception):  # the point is outside the domain
+                    moved = np.abs(joined(self.parts_at(point)) - self.gradient)
+                    change = np.fmax(change, np.nan_to_num(moved, posinf=0))
+        largest = joined([np.full(p.shape, p.max(initial=0)) for p in self.point.split(sizes)])
+        digits = max(1e-7, min(100 * eps, 1e-5), 2 * eps)
+        return digits * np.abs(self.gradient) + 4 * change + self.problem.tolerance * largest
+
+    def _keep_overflows(self, narrow: Array) -> None:
+        """A formula that is right can still overflow, or lose every digit, in a narrower type."""
+        slack = 1e-2 * np.abs(self.gradient).max() + self.rounding
+        self.loses_digits = bool((np.abs(narrow - self.gradient) > slack).any())
+        self.gradient = np.where(np.isfinite(narrow), self.gradient, narrow)
+
+
+def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A shape without its axes of length 1."""
+    return tuple(length for length in shape if length != 1)
+
+
+def _wrong_shape(name: str, like: Array, part: Array, hint: str) -> UnusableGradient:
+    text = f"The gradient has the wrong shape: {part.shape}, where {name} has shape {like.shape}."
+    return UnusableGradient("shape", f"{text} {hint}")

@@ -1,0 +1,124 @@
+"""Decide a problem: choose the upstream gradients, and leave a point that can hide a mistake."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core import Array
+from ..problem import Layout, Problem, UnusableGradient
+from .claimed import WeightedSum
+from .compare import GROUPS, ONE_BY_ONE, Comparison, Verdict
+from .differences import scales
+
+FEW_GROUPS = 2  # for a second opinion
+NEARBY = 0.1  # how far a nearby point is, relative to each entry
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What the numbers say about a problem.
+
+    Attributes:
+        problem: At the point that the verdict rests on.
+        upstreams: The gradient of each output that it rests on.
+        found: All that was measured, or else why the claim could not be compared.
+        evaluations: How many values of f it took.
+        nonlinear: "ignores" if the claim is the same for any upstream, "other" if it is out of
+            proportion to it in another way, and otherwise empty.
+        nearby: The verdict at a point close by, if one was tried.
+    """
+
+    problem: Problem
+    upstreams: list[Array]
+    found: Comparison | UnusableGradient
+    evaluations: int = 0
+    nonlinear: str = ""
+    nearby: Verdict | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the claim is right."""
+        return self.found.outcome.verdict if isinstance(self.found, Comparison) else "fail"
+
+
+def examine(problem: Problem) -> Result:
+    """Check a problem at its point, and close by as well if that point can hide a mistake."""
+    first = examine_here(problem)
+    if first.verdict != "pass" or not (isinstance(first.found, Comparison) and problem.movable):
+        return first
+    for point in _nearby_points(first.found, always=problem.variant is not None):
+        with contextlib.suppress(Exception):  # the point is outside the domain
+            moved = (problem.variant or problem).at(point)
+            if np.isfinite(moved.values(point)).all():
+                second = examine_here(moved, groups=FEW_GROUPS)
+                decisive = second if second.verdict == "fail" else first
+                count = first.evaluations + second.evaluations
+                return replace(decisive, nearby=second.verdict, evaluations=count)
+    return first
+
+
+def examine_here(problem: Problem, one_by_one: int = ONE_BY_ONE, groups: int = GROUPS) -> Result:
+    """Check against each upstream. The first decides, unless a later one fails."""
+    if not problem.point.x.size:
+        raise ValueError("there is nothing to check: no input holds a number")
+    values = problem.f(problem.point.inputs(problem.point.x))
+    outputs = Layout([""] * len(values), values)
+    if not outputs.x.size:
+        raise ValueError("there is nothing to check: the result holds no floats")
+    upstream = _random_upstream(outputs.x.size)
+    try:
+        total = WeightedSum(problem, outputs, upstream)
+        others = _evened(problem, outputs.x) if groups == GROUPS else []
+        nonlinear = ""
+        if not total.is_multiple(-2, -2):  # a rule that forgets its upstream is right when it is 1
+            nonlinear = "ignores" if total.is_multiple(-2, 1) else "other"
+            others.append(-2 * upstream)
+        comparison = Comparison(total, one_by_one, groups)
+        count = comparison.evaluations
+        for other in others:
+            if comparison.outcome.verdict != "fail":
+                second = Comparison(WeightedSum(problem, outputs, other), one_by_one, FEW_GROUPS)
+                count += second.evaluations
+                comparison = second if second.outcome.verdict == "fail" else comparison
+        if comparison.outcome.verdict == "pass":
+            total.refuse_extra_axes()
+    except UnusableGradient as error:
+        return Result(problem, outputs.split(upstream), error)
+    return Result(problem, comparison.total.upstreams(), comparison, count, nonlinear)
+
+
+def _random_upstream(count: int) -> Array:
+    """Random, since a plain sum hides errors: softmax's entries always add up to 1."""
+    random = np.random.default_rng(3)
+    upstream = random.uniform(0.5, 1.5, count) if count > 1 else np.ones(1)
+    upstream[random.permutation(count)[: count // 2]] *= -1
+    return upstream
+
+
+def _evened(problem: Problem, values: Array) -> list[Array]:
+    """Large outputs would drown the errors of much smaller ones, so give those their turn."""
+    sizes = np.abs(values)
+    if problem.jacobian:
+        matrix = problem.jacobian(problem.point.inputs(problem.point.x))
+        sizes = np.nan_to_num(np.abs(matrix)).max(axis=1)
+    sizes = np.where(sizes > 1e-150, sizes, sizes.max())
+    weights = np.random.default_rng(4).uniform(0.5, 1.5, sizes.size)
+    return [weights / sizes] if sizes.max() > 1e4 * sizes.min() else []
+
+
+def _nearby_points(comparison: Comparison, always: bool) -> Iterator[Array]:
+    """Move the arrays that are special. If the gradient of one is zero, move them all."""
+    layout, x = comparison.total.point, comparison.x
+    flat = comparison.outcome.reason or not all(map(np.any, layout.split(comparison.gradient)))
+    # Towards 1/2, since many domains end at 0 or at 1.
+    offset = np.random.default_rng(8).uniform(0.2, 1, x.size) * scales(x) * np.where(x < 0.5, 1, -1)
+    for array, part in zip(layout.split(x), layout.split(offset), strict=True):
+        constant = array.size > 1 and (array == array.flat[0]).all()
+        if not (flat or constant or np.isin(array, (0, 1)).all()):
+            part[...] = 0
+        elif array.ndim == 2 and not constant and np.array_equal(array, array.T):
+            part[...] = (part + part.T) / 2  # f may be defined for symmetric matrices only
+    if always or offset.any():
+        yield from (x + NEARBY * share * offset for share in (1, -1, 0.01, -0.01))

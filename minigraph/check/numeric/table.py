@@ -1,0 +1,86 @@
+"""After a failure, measure the entries one by one, so that a pattern can show."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...core import Array
+from ..problem import Layout, Problem
+from .compare import Comparison
+from .differences import RATIO, central
+
+SAMPLE = 10  # entries that are measured in an array too large to measure whole
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Each entry of a derivative as claimed and as measured. What was not measured is NaN."""
+
+    layout: Layout
+    claimed: Array
+    measured: Array
+    allowance: Array
+    agree: Callable[[Array], bool] = lambda entries: False  # measures several entries at once
+
+    @property
+    def wrong(self) -> Array:
+        """A mask of the entries that are seen to be wrong."""
+        return ~np.isfinite(self.claimed) | (np.abs(self.claimed - self.measured) > self.allowance)
+
+    def fits(self, gradient: Array, inside: Array) -> bool:
+        """Whether another gradient would have been right, in some entries."""
+        misses = np.abs(gradient - self.measured) > self.allowance + 1e-5 * np.abs(self.measured)
+        return not misses[inside].any()
+
+
+def table_of(comparison: Comparison) -> Table:
+    """Measure each entry; in a large array, a sample around the worst one."""
+    layout, entries = comparison.total.point, comparison.entries
+    if comparison.grouped and (worst := comparison.outcome.probe):
+        random, k = np.random.default_rng(5), layout.locate(worst.line.entries[0])[0]
+        own = (layout.starts[k] <= entries) & (entries < layout.starts[k + 1])
+        for pool, count in ((entries[own], SAMPLE), (entries[~own], SAMPLE // 2)):
+            for entry in random.choice(pool, min(count, pool.size), replace=False):
+                comparison.probe(np.array([entry]))
+    measured, allowance = np.full((2, layout.x.size), math.nan)
+    for probe in comparison.probes:
+        if probe.line.entries.size == 1 and (probe.wrong or probe.agrees):
+            measured[probe.line.entries] = probe.measured.slope
+            allowance[probe.line.entries] = probe.allowance
+
+    def agree(rest: Array) -> bool:
+        rest = np.intersect1d(rest, entries)
+        return not rest.size or comparison.probe(rest).agrees
+
+    return Table(layout, comparison.gradient, measured, allowance, agree)
+
+
+def jacobian_table(comparison: Comparison) -> Table | None:
+    """If a whole matrix is claimed and is seen to be wrong: each probed column, row by row."""
+    problem, outputs, x = comparison.total.problem, comparison.total.outputs.x, comparison.x
+    if not problem.jacobian or outputs.size == 1:
+        return None
+    claimed = problem.jacobian(problem.point.inputs(x))
+    measured, allowance = np.full((2, *claimed.shape), math.nan)
+    sizes = np.abs(outputs) + np.nan_to_num(np.abs(claimed) @ np.abs(x))
+    for probe in comparison.probes:
+        if probe.line.entries.size == 1 and not probe.measured.gap:
+            (j,), step = probe.line.entries, probe.measured.step
+            with contextlib.suppress(Exception):  # the step leaves f's domain
+                near, far = (central(partial(_moved, problem, j), h) for h in (step, RATIO * step))
+                measured[:, j] = near
+                allowance[:, j] = abs(near - far) + 64 * problem.eps * sizes / step
+    allowance += max(1e-6, 10 * problem.tolerance) * np.abs(measured)
+    layout = Layout(["J"], [np.zeros(claimed.shape)])
+    table = Table(layout, claimed.ravel(), measured.ravel(), allowance.ravel())
+    return table if table.wrong.any() else None
+
+
+def _moved(problem: Problem, entry: int, distance: float) -> Array:
+    x = problem.point.x.copy()
+    x[entry] += distance
+    return problem.values(x)

@@ -1,0 +1,99 @@
+"""The sentences of a report."""
+
+import math
+
+from ...core.text import printable
+from ..numeric import Comparison, Probe
+from .report import Entry
+
+REASONS = {
+    "kink": (
+        "f has a kink or a jump at this point, so it has no single slope there.",
+        "Move the point a little, for example by adding small random numbers, and check again.",
+    ),
+    "edge": (
+        "this point is at the edge of f's domain: a short step away, f raises or is not finite.",
+        "Check at a point further inside the domain.",
+    ),
+    "noise": (
+        "rounding noise in f hides slopes of this size.",
+        "Take any large constant out of f, compute it in float64, and check where it is steeper: "
+        "away from a minimum, and from saturation.",
+    ),
+    "rounded": (
+        "a part of f is rounded, so short steps miss a slope that longer steps show.",
+        "Compute all of f in float64, with no rounding and no cast to float32.",
+    ),
+    "unsteady": (
+        "the claimed gradient is too unsteady to compare: it moves with the last digits of x.",
+        "Check in float64, away from a minimum or a kink. If the gradient function is random, or "
+        "adds to its last result, make it give the same numbers on every call.",
+    ),
+    "random": (
+        "f is random: it gives different values at the same point.",
+        "Draw the random numbers once, outside f, or seed the generator inside f.",
+    ),
+    "non-finite": (
+        "f or its argument is inf or NaN at this point, so there is no slope.",
+        "Check at a point where f is finite.",
+    ),
+}
+NEARBY = (
+    "The point that you gave hides this mistake, as zeros, ones or a zero gradient can. These "
+    "numbers are from a point close by."
+)
+LOSES_DIGITS = (
+    "The check ran in float64. In the type that you gave, rounding moves the gradient by more "
+    "than 1% of its largest entry."
+)
+
+
+def entry_of(comparison: Comparison, probe: Probe) -> tuple[str, Entry | None]:
+    """What to call a probe, and the entry that it measured, if it measured only one."""
+    if (count := probe.line.entries.size) > 1:
+        return f"a random mix of {count:,} entries", None
+    point = comparison.total.point
+    k, index = point.locate(int(probe.line.entries[0]))
+    entry = Entry(point.names[k], index, probe.claimed, probe.measured.slope, probe.allowance)
+    return printable(entry.label), entry
+
+
+def slopes(probe: Probe) -> str:
+    """The claimed and the measured slope."""
+    found, text = probe.measured, f"claimed {probe.claimed:.6g}".replace("nan", "NaN")
+    if not math.isfinite(found.error):
+        return f"{text}, and the slope cannot be measured"
+    if found.gap:
+        sides = (found.slope - found.gap / 2, found.slope + found.gap / 2)
+        left, right = (0 if abs(slope) < 1e-4 * abs(found.gap) else slope for slope in sides)
+        return f"{text}; the slope is {left:.4g} to the left and {right:.4g} to the right"
+    if probe.wrong:
+        return mismatch(probe.claimed, found.slope, found.error)
+    return f"{text}, measured {found.slope:.6g} ± {found.error:.1g}"
+
+
+def mismatch(claimed: float, measured: float, error: float) -> str:
+    """Two slopes that differ, with digits enough to show that it is not by rounding."""
+    relative = abs(claimed - measured) / max(abs(claimed), abs(measured))
+    if not 0 < relative < 0.01:
+        return f"claimed {claimed:.6g}, measured {measured:.6g} ± {error:.1g}".replace("nan", "NaN")
+    digits = max(6, 3 - math.floor(math.log10(relative)))
+    return (
+        f"claimed {claimed:.{digits}g}, measured {measured:.{digits}g} ± {error:.1g}. The relative "
+        f"difference, {relative:.2g}, is more than rounding can explain."
+    )
+
+
+def summary_of(comparison: Comparison) -> str:
+    """The report's first line."""
+    outcome, count = comparison.outcome, comparison.entries.size
+    if outcome.verdict == "inconclusive":
+        return REASONS[str(outcome.reason)][0]
+    if outcome.verdict == "fail":
+        wrong = sum(probe.wrong for probe in comparison.probes)
+        counted = count > 1 and wrong and not comparison.grouped
+        return "the gradient is wrong" + (f" in {wrong} of {count} entries." if counted else ".")
+    how = ", tried in groups" if comparison.grouped else ""
+    entries = f" in all {count:,} entries" if count > 1 else ""
+    subject = "Jacobian" if comparison.total.problem.jacobian else "gradient"
+    return f"the {subject} matches finite differences{entries}{how}."
