@@ -1,201 +1,210 @@
-"""`mg.compile`: trace once for each signature and state, and then run the generated code."""
+"""`mg.compile`: run generated code where a trace is proved to hold, or else the function."""
 
-import contextlib
 import functools
+import inspect
 import operator
+import sys
+import warnings
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass
 from types import MethodType
 from typing import Any
 
-import numpy as np
-
-from ..captured import Captured
-from ..core import Array, GraphError, Kind, Node, Primitive, tick
-from ..core.arrays import on_device, raw_of, to_device_of, to_host
+from ..core import Array, Node, tick
+from ..core.arrays import is_sparse, on_device, to_device_of
 from ..core.containers import leaves, mapped
-from ..core.foreign import is_pandas, labels_of
+from ..core.foreign import is_pandas
 from ..core.tracing import TRACES
-from ..randomness import may_draw
-from ..transforms import plain
-from .emit.runtime import CannotRun, NotFinite
-from .trace.signature import Call, HasNode, describe
+from ..transforms import is_librarys_call, plain
+from .emit import NotFinite
+from .pipeline import generate, require_numba
+from .specialization import Specialization
+from .trace.guards import CannotCompile
+from .trace.proof import Proof
+from .trace.recording import call_on_nodes
+from .trace.signature import Call, describe, live_value, parts_of, substituted
 from .trace.variables import depends_on_variable
-from .trace.versions import Versions
 
-MAX_TRACES = 32
-MAX_MISSES = 3  # calls in a row that are each traced; after that, tracing is not worth its time
-RECHECK = 8  # how often a state that keeps changing is looked at again
-# Code that uses one of these may take another branch for a node, so its first result is checked.
-_TELL_NODES_APART = {"isinstance", "isscalar", "issparse", "iterable", "Exception", "TypeError"}
+MAX_SIGNATURES = 32
+TRACE_COST = 16  # in calls. Each reuse earns one back, and ten traces are free.
+_NOT_PROVED = "it uses {}, which a trace may not hold: do that outside, and pass the result in"
+_CHANGES = (
+    "its ints, its shapes or what it reads keep changing: pass floats, or arrays of one shape"
+)
 
 
 @dataclass
 class _Entry:
     """All that is kept for one signature."""
 
-    kept: list[Any]  # the objects whose ids are in the signature, so that no other gets those
-    mixed: bool  # whether some arguments must be moved to the others' GPU
-    states: list[Versions] = field(default_factory=list)  # the last two, for a flag that flips
-    misses: int = 0  # calls in a row that found a new state
-    obstacle: str = ""  # why it will never be compiled, if so
+    statics: list[Any]  # kept alive, so that no other object gets an id that is in the signature
+    device: Array  # an argument that is on a GPU, if any is
+    specializations: tuple[Specialization, ...] = ()  # the last two, for a flag that flips
+    misses: int = 0  # calls that none of them served
+    obstacle: str = ""  # why the last attempt to trace failed, if it did
+    needs_nodes: bool | None = None  # whether f fails on plain arguments, once that is known
     used: int = 0  # when it was last called
 
 
 class Compiled:
-    """A function that runs as generated NumPy code. `source` is the code last used."""
+    """A function that runs as generated code where it can. `mg.compile` makes one."""
 
-    def __init__(self, f: Callable[..., Any]) -> None:
+    def __init__(self, f: Callable[..., Any], native: bool = False) -> None:
         functools.update_wrapper(self, f, updated=())
-        self._f, self._name = f, str(getattr(f, "__name__", "compiled"))
+        self._f, self._name, self._native = f, str(getattr(f, "__name__", "compiled")), native
         self._cache: dict[Hashable, _Entry] = {}
-        self._last: Versions | str = "call the function once, to fix its shapes"
+        self._last: Specialization | str = "it has not been called, to fix its shapes"
+        self._credit, self._has_warned = 10 * TRACE_COST, False
 
     @property
     def source(self) -> str:
-        """The Python source of the last call."""
+        """The Python source of the last call. If there is none, an AttributeError says why."""
         if isinstance(self._last, str):
-            raise AttributeError(f"there is no source: {self._last}")
-        return self._last.source
+            raise AttributeError(f"{self._name} has no source, since {self._last}")
+        return self._last.last.source
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
+    def __reduce__(self) -> Any:
+        """A decorated function is pickled by its name, as any function is. Traces stay behind."""
+        name, module = getattr(self, "__qualname__", ""), sys.modules.get(self.__module__)
+        found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
+        return name if found is self else (Compiled, (_Picklable(self._f), self._native))
+
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        """Run the code for these arguments' shapes and types, tracing first if they are new."""
+        """Give what the function gives, and do what it does."""
         if TRACES.get():  # an outer transform needs the graph, since f may close over its nodes
             return self._f(*args, **keywords)
-        signature: list[Hashable] = [len(args)]
-        values: list[Array] = []
-        others: list[Any] = []
+        signature, call = [len(args)], Call(self._f, self._name, args, keywords, [])
         try:
-            describe((*args, keywords) if keywords else args, signature, values, others)
-        except HasNode:
+            describe((*args, keywords) if keywords else args, signature, call.values)
+        except ValueError:
             return self._f(*args, **keywords)
-        key = tuple(signature)
-        entry = self._cache.get(key) or self._add_entry(key, values, others)
+        entry = self._cache.get(key := tuple(signature)) or self._add_entry(key, call)
         entry.used = tick()
-        call = Call(args, keywords, _together(values) if entry.mixed else values, others)
+        if entry.device is not None:  # host arrays join the others there, as an op's operands do
+            call.values = [to_device_of(x, entry.device) if x.ndim else x for x in call.values]
         try:
-            for state in entry.states:
-                if state.snapshot.holds():
-                    entry.misses, self._last = 0, state
-                    return state.run(call) if state.all else self._trace(entry, call)
-            return self._in_new_state(entry, call)
-        except CannotRun as reason:
-            self._last = f"the last call ran uncompiled, since {reason}"
-        return mapped(self._f(*args, **keywords), _as_result)
+            self._last = found = self._specialization(entry, call)
+            return found.run(call)
+        except (FloatingPointError, Warning):  # the caller asked for these
+            raise
+        except NotFinite:
+            obstacle = ""
+        except Exception as error:  # nothing has happened yet, so f can start afresh
+            self._last = obstacle = str(error)
+        result = _call_plainly(entry, call)
+        if obstacle and not self._has_warned and not is_librarys_call():
+            self._has_warned = True
+            warnings.warn(f"mg.compile runs {self._name} uncompiled: {obstacle}", stacklevel=2)
+        return mapped(result, _as_result) if any(map(_is_spent, leaves(result))) else result
 
-    def _add_entry(self, key: Hashable, values: list[Array], others: list[Any]) -> _Entry:
-        is_mixed = any(map(operator.is_not, _together(values), values))
-        entry = _Entry([x for x in others if labels_of(x) is None], is_mixed)
+    def _add_entry(self, key: Hashable, call: Call) -> _Entry:
+        blank = substituted(
+            (call.args, call.keywords), lambda x, _: x if live_value(x) is None else None
+        )
+        statics = [x for x in parts_of(blank) if type(x) not in (tuple, list, dict)]
+        entry = _Entry(statics, next(filter(on_device, call.values), None))
         by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
-        self._cache = dict([*by_use[1 - MAX_TRACES :], (key, entry)])
+        self._cache = dict([*by_use[1 - MAX_SIGNATURES :], (key, entry)])
         return entry
 
-    def _captured(self, call: Call) -> Captured:
-        return Captured(self._f, *(x for x in call.others if labels_of(x) is None))
-
-    def _in_new_state(self, entry: _Entry, call: Call) -> Any:
-        if entry.obstacle:
-            raise CannotRun(entry.obstacle)
+    def _specialization(self, entry: _Entry, call: Call) -> Specialization:
+        """One whose guards hold, or a new one. Tracing that does not pay is tried ever less."""
+        for specialization in entry.specializations:
+            if specialization.guards.hold():
+                self._credit += 1
+                return specialization
         entry.misses += 1
-        if entry.misses <= MAX_MISSES:
-            return self._trace(entry, call)
-        if (entry.misses - MAX_MISSES) % RECHECK == 1:
-            entry.states = [Versions(self._f, self._name, self._captured(call))]
-        raise CannotRun("what the function reads changes from call to call")
-
-    def _trace(self, entry: _Entry, call: Call) -> Any:
-        captured, started = self._captured(call), tick()
-        if obstacle := _obstacle(captured):
-            entry.obstacle = obstacle
-            raise CannotRun(obstacle)
-        state = Versions(self._f, self._name, captured)
+        # The models always trace, so that a fit's last digits do not depend on earlier fits.
+        can_afford = self._credit > 0 or is_librarys_call(2)
+        is_due = entry.misses.bit_count() == 1 and (can_afford or entry.misses > TRACE_COST)
+        if not is_due and (entry.obstacle or not can_afford):
+            raise CannotCompile(entry.obstacle or _CHANGES)
+        self._credit -= TRACE_COST
         try:
-            state.trace(call, captured)
+            if (proof := Proof(self._f, *entry.statics)).obstacles:
+                raise CannotCompile(_NOT_PROVED.format(proof.obstacles[0]))
+            new = Specialization(call, proof, lambda x: generate(x, call.name, self._native))
         except Exception as error:
-            entry.misses = 0  # so that a refusal is repeated
-            state.snapshot.restore()
-            if isinstance(error, GraphError | TypeError) and any(map(self._is_model, call.others)):
-                entry.obstacle = f"it could not be traced on a dataclass's fields: {error}"
-                raise CannotRun(entry.obstacle) from None
+            entry.obstacle = str(error)
             raise
-        self._last = state
-        if state.snapshot.holds():
-            given = mapped((call.args, call.keywords), lambda leaf, _: leaf)  # before any edit
-            result = state.run(call)
-            if not _TELL_NODES_APART.isdisjoint(captured.names) and self._differs(result, *given):
-                entry.obstacle = "the function treats a node and a plain value differently"
-                raise CannotRun(entry.obstacle)
-            entry.states = [state, *(old for old in entry.states[:1] if old.all)]
-            return result
-        # The function changed what it reads, so this trace is good for this call alone, and only
-        # if it left no node there.
-        reached = self._captured(call).objects.values()
-        if not any(isinstance(x, Node) and x.born > started for x in reached):
-            with contextlib.suppress(NotFinite, CannotRun):
-                return state.run_one(state.all[0], call)
-        state.snapshot.restore()
-        raise CannotRun("the function changes what it reads")
+        entry.specializations, entry.obstacle = (new, *entry.specializations[:1]), ""
+        return new
 
-    def _differs(self, result: Any, args: Any, keywords: Any) -> bool:
-        """Whether the function gives something else on the plain arguments."""
+
+def _call_plainly(entry: _Entry, call: Call) -> Any:
+    """Call f itself: on nodes only if it needs them, as `x.at[0]` and `sparse @ w` do."""
+    if not entry.needs_nodes:
+        proof = Proof(call.f, *entry.statics) if entry.needs_nodes is None else None
         try:
-            with np.errstate(all="ignore"):
-                ours, theirs = (_numbers(x) for x in (result, self._f(*args, **keywords)))
-        except Exception:  # it needs nodes, so it has no other meaning
-            return False
-        scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-        return ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-3, 1e-5 * scale, True)
-
-    def _is_model(self, kind: Any) -> bool:
-        """Such a dataclass is not mere data: its methods may use a float in `if self.rate > 0`."""
-        methods = [vars(base) for base in kind.__mro__] if isinstance(kind, type) else []
-        has_ours = any("__call__" in x or any(y is self for y in x.values()) for x in methods)
-        return has_ours and is_dataclass(kind)
-
-
-def _numbers(result: Any) -> Array:
-    arrays = [to_host(raw_of(leaf)).ravel() for leaf in leaves(result)]
-    return np.concatenate([[0.0], *(x for x in arrays if x.dtype.kind in "fiub")])
+            result, entry.needs_nodes = call.f(*call.args, **call.keywords), False
+            return result
+        except (AttributeError, TypeError) as error:
+            is_no_array = (
+                type(x) is list or is_sparse(x) or is_pandas(x) for x in leaves(call.args)
+            )
+            if not (proof and (getattr(error, "name", "") in ("at", "named") or any(is_no_array))):
+                raise
+            proof.guards.undo()
+    result, entry.needs_nodes = call_on_nodes(call, set())[0], True
+    return result
 
 
-def _obstacle(captured: Captured) -> str:
-    if not captured.is_complete:
-        return "the function reads a clock, a file or an iterator"
-    ops = (x for x in captured.objects.values() if isinstance(x, Primitive))
-    draws = any(op.kind is Kind.CUSTOM and may_draw(Captured(op.forward)) for op in ops)
-    return "one of its primitives may draw random numbers" if draws else ""
+def _is_spent(leaf: Any) -> bool:
+    """Generated code gives plain data, unless a result carries a variable's gradient."""
+    return isinstance(leaf, Node) and not depends_on_variable(leaf)
 
 
 def _as_result(leaf: Any, path: Any) -> Any:
-    """What the function itself gave, in the form that compiled code would."""
-    if isinstance(leaf, Node):
-        return leaf if depends_on_variable(leaf) else plain(leaf)
-    return np.array(leaf) if isinstance(leaf, np.ndarray | list) or is_pandas(leaf) else leaf
+    return plain(leaf) if _is_spent(leaf) else leaf
 
 
-def _together(values: list[Array]) -> list[Array]:
-    """Host arrays join the other arguments on their GPU, as the operands of an op do."""
-    device = next(filter(on_device, values), None)
-    return [
-        to_device_of(value, device) if isinstance(value, np.ndarray) else value for value in values
-    ]
+@dataclass
+class _Picklable:
+    """What `mg.grad(f)` and its kin give is a closure. It is pickled as the call that made it."""
+
+    f: Any
+
+    def __reduce__(self) -> Any:
+        if "minigraph.transforms" not in getattr(self.f, "__globals__", {}).get("__name__", ""):
+            return operator.getitem, ([self.f], 0)
+        transform = self.f.__globals__[self.f.__code__.co_qualname.partition(".")[0]]
+        given, names = inspect.getclosurevars(self.f).nonlocals, inspect.signature(transform)
+        return transform, tuple(_Picklable(given[name]) for name in names.parameters)
 
 
-def compile(f: Callable[..., Any]) -> Compiled:
+def compile(f: Callable[..., Any], *, native: bool = False) -> Compiled:
     """Make a function or a method fast, by running it as generated NumPy code.
 
-    Arrays and floats among the arguments are live. Any other argument is static: each new one is
-    traced anew, as is each new shape or dtype, and any change in what f closes over.
+    A trace of `f` is reused only on proof that `f` has no effects, and that it depends on nothing
+    but its arguments and values that each call checks. Otherwise `f` itself runs, with one
+    `UserWarning` that says why.
 
-    >>> slope = mg.compile(mg.grad(lambda x: np.sum(np.sin(x))))
-    >>> slope(np.zeros(2))
-    array([1., 1.])
-    >>> "np.cos(x)" in slope.source
-    True
+    Args:
+        f: The function. Arrays, floats and lists of numbers among its arguments are live, also in
+            tuples, lists, dicts and dataclasses: one trace serves all values of a shape and a type.
+            Any other argument, such as an int, is static: each new one is traced anew.
+        native: Run loops and elementwise chains as machine code, through Numba. The first call
+            takes longer.
+
+    Returns:
+        A function with the same results and effects. Its `source` is the code of its last call.
+
+    Raises:
+        TypeError: If `f` cannot be called.
+        ImportError: If `native` is set and Numba is not installed.
+
+    Example:
+        >>> slope = mg.compile(mg.grad(lambda x: np.sum(np.sin(x))))
+        >>> slope(np.zeros(2))
+        array([1., 1.])
+        >>> "np.cos(x)" in slope.source
+        True
     """
     if not callable(f):
         raise TypeError(f"mg.compile takes a function, and got a {type(f).__name__}")
-    return Compiled(f)
+    if native:
+        require_numba()
+    return Compiled(f, native)

@@ -24,7 +24,7 @@ def generate(recording: Recording, name: str, native: bool = False) -> Code:
         if recording.on_device:  # what is fast in NumPy says nothing about a GPU
             program = rewritten(program, SIMPLIFY, with_users=False)
         else:
-            program = _for_numpy(program, assume_finite=not recording.trace.checked)
+            program = _for_numpy(program, assume_finite=not recording.trace.careful)
         return write(program, name, recording)
 
 

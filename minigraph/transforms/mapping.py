@@ -9,7 +9,6 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import ops
-from ..captured import Captured
 from ..core import Array, Node, as_node, in_order, tick
 from ..core.arrays import is_sparse, raw_of
 from ..core.checks import warn_non_finite
@@ -17,20 +16,28 @@ from ..core.containers import leaves, matching_leaves, rebuild
 from ..core.foreign import refuse_if_apart
 from ..core.in_place import refuse_if_overwritten
 from ..core.tracing import Trace
-from ..randomness import without_draws
 from .batching import as_batches, batched, view_for
 from .recording import Function, graph_of, plain, with_care_if_needed
+from .replay import Scalar, recorded_once
 
 
 def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     """Make a function that applies f to each example of a batch, in a few array operations.
 
-    `in_axes` names the axis of the examples: one for all arguments or a tuple with one for each,
-    None for an argument that all examples share, or containers of these. Keywords are mapped
-    along axis 0. `out_axes` says in the same way where the results have their examples.
+    Args:
+        f: A function of one example. It is recorded once, so it may not draw random numbers, nor
+            branch on a value that differs between examples.
+        in_axes: The axis of the examples: one for all arguments or a tuple with one for each, None
+            for an argument that all examples share, or containers of these. Keywords are mapped
+            along axis 0.
+        out_axes: Where the results have their examples, given in the same way.
 
-    >>> mg.vmap(mg.grad(lambda w, x: (w * x) ** 2), in_axes=(None, 0))(1.0, [1.0, 2.0, 3.0])
-    array([ 2.,  8., 18.])
+    Returns:
+        A function of batches, which gives what stacking f's results in a loop would.
+
+    Example:
+        >>> mg.vmap(mg.grad(lambda w, x: (w * x) ** 2), in_axes=(None, 0))(1.0, [1.0, 2.0, 3.0])
+        array([ 2.,  8., 18.])
     """
     if not callable(f):
         raise TypeError(f"mg.vmap takes a function, and got a {type(f).__name__}")
@@ -89,9 +96,9 @@ class _MappedCall:
         trace = Trace(set(examples.values()), mapping=True, checked=False, careful=careful)
         shared = [leaf for i, leaf in enumerate(self.leaves) if i not in examples]
         with trace.running():
-            result = without_draws(
+            result = recorded_once(
                 lambda: self._call(examples),
-                Captured(self.f, *shared),
+                [self.f, *shared],
                 "mg.vmap would give every example the same random numbers",
             )
         outputs = [as_node(leaf) for leaf in leaves(result)]
@@ -158,4 +165,4 @@ def _first(batch: Node) -> Node:
     """The example to record f on. It stays joined to the batch, which may carry a gradient."""
     example = ops.getitem(batch, 0) if batch.shape[0] else ops.sum(batch, 0, batch.dtype)
     node: Node = example.copy()
-    return node
+    return node if node.shape else Scalar(node.raw, node.op, node.inputs, node.params)

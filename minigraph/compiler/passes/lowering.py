@@ -32,7 +32,7 @@ def to_program(recording: Recording) -> Program:
 def _is_taken_as_finite(node: Node, recording: Recording) -> bool:
     """The code that assumes finite values leaves out what the ops do about an inf."""
     is_floats = type(node.raw) is np.ndarray and node.dtype.kind == "f"
-    return is_floats and not recording.trace.checked and all_finite(node.raw)
+    return is_floats and not recording.trace.careful and all_finite(node.raw)
 
 
 def _step(node: Node, inputs: tuple[Step, ...], recording: Recording) -> Step:

@@ -1,61 +1,49 @@
 """Sort a call's arguments into live values, and the signature that picks a trace."""
 
+import dataclasses
 import enum
-import types
-from collections.abc import Iterable
-from dataclasses import dataclass
+import sys
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from ...core import Array, Node
-from ...core.arrays import is_sparse, on_device, refuse_mask
-from ...core.containers import children, is_container
-from ...core.foreign import labels_of
+from ...core.arrays import on_device
+from ...core.containers import Path, children, is_container, leaves, with_children
+from ...core.foreign import is_pandas
+from ...core.in_place import LeafValue
+from .guards import NUMPY_SCALARS
 
-BY_VALUE = (int, str, bytes, range, frozenset, np.dtype, enum.Enum)
-_METHODS = (types.MethodType, types.BuiltinMethodType)  # each look-up makes a new, equal one
+_BY_VALUE = (int, str, bytes, range, frozenset, np.dtype, enum.Enum, MethodType)
+_ARRAYS = (np.ndarray, np.memmap, LeafValue, list, float)
 
 
-@dataclass(slots=True)
+@dataclasses.dataclass(slots=True)
 class Call:
-    """The arguments, as they were given and as `describe` sorted them."""
+    """A function, its arguments as they were given, and the values of the live ones."""
 
+    f: Callable[..., Any]
+    name: str
     args: tuple[Any, ...]
     keywords: dict[str, Any]
     values: list[Array]
-    others: list[Any]
+
+    def alignment(self) -> list[bool]:
+        """For each two axes of the pandas arguments, whether they have the same labels."""
+        axes = [axis for x in leaves((self.args, self.keywords)) if is_pandas(x) for axis in x.axes]
+        return [axis.equals(other) for i, axis in enumerate(axes) for other in axes[: i + 1]]
 
 
-class HasNode(Exception):
-    """An argument is a node, so the caller is building a graph."""
-
-
-def live_value(value: Any) -> Array | None:
-    """A number, an array or a list of numbers, as NumPy sees it; None for anything static."""
-    if isinstance(value, BY_VALUE) or callable(value):
-        return None
-    if isinstance(value, float | complex | np.generic):
-        return np.float64(value) if type(value) is float else np.asarray(value)[()]
-    if on_device(value):
-        return value
-    if is_sparse(value):
-        from scipy.sparse import csr_array
-
-        return value if type(value) is csr_array else csr_array(value)
-    if hasattr(type(value), "__array__") or isinstance(value, list):
-        refuse_mask(value)
-        return np.asarray(value)[()]
-    return None
-
-
-def describe(
-    items: Iterable[Any], signature: list[Any], values: list[Array], others: list[Any]
-) -> None:
+def describe(items: Iterable[Any], signature: list[Any], values: list[Array]) -> None:
     """Add containers, shapes, types and static values to `signature`, and live ones to `values`.
 
-    `others` gets what holds more than those say: static objects, classes, and data with labels.
     This runs on every call, so the commonest cases come first.
+
+    Raises:
+        ValueError: For a ragged list, or for a node, which means that the caller builds a graph.
     """
     for item in items:
         kind = type(item)
@@ -67,35 +55,49 @@ def describe(
             signature.append(float)
         elif kind is tuple or (kind is list and is_container(item)):
             signature += kind, len(item)
-            describe(item, signature, values, others)
-        elif kind is dict:
-            signature += dict, tuple(item)
-            describe(item.values(), signature, values, others)
-        elif item is None or isinstance(item, BY_VALUE):
+            describe(item, signature, values)
+        elif item is None or isinstance(item, _BY_VALUE):
             signature += kind, item
+        elif kind is dict or _is_taken_apart(item):
+            signature += kind, tuple(held := children(item))
+            describe(held.values(), signature, values)
         elif isinstance(item, Node):
-            raise HasNode
-        elif is_container(item):
-            held, extra = children(item), extra_attributes(item)
-            signature += kind, tuple(held), *map(_identity, extra)
-            others += kind, *extra
-            describe(held.values(), signature, values, others)
+            raise ValueError("a node has no signature")
         elif (value := live_value(item)) is None:
-            signature += kind, _identity(item)
-            others.append(item)
+            signature += kind, id(item)  # its state is guarded, so what it equals does not count
         else:
             values.append(value)
             signature += kind, (value.shape, value.dtype)
-            if labels_of(item) is not None:
-                others.append(item)
 
 
-def extra_attributes(container: Any) -> list[Any]:
-    """What a dataclass holds outside its fields, as `__post_init__` may leave."""
-    fields = children(container)
-    return [x for name, x in getattr(container, "__dict__", {}).items() if name not in fields]
+def substituted(tree: Any, change: Callable[[Any, Path], Any], path: Path = ()) -> Any:
+    """As `containers.mapped`, but a container that a copy could not stand in for is a leaf."""
+    if not _is_taken_apart(tree):
+        return change(tree, path)
+    items = [substituted(child, change, (*path, key)) for key, child in children(tree).items()]
+    return with_children(tree, items)
 
 
-def _identity(item: Any) -> Any:
-    """An object stands for itself whatever it equals, since its own state is what is watched."""
-    return item if isinstance(item, BY_VALUE + _METHODS) else id(item)
+def parts_of(tree: Any) -> Iterator[Any]:
+    """Each container, key and leaf. A dataclass that gains an attribute has other parts."""
+    yield tree
+    for key, child in children(tree).items() if _is_taken_apart(tree) else ():
+        yield from (key, *parts_of(child))
+
+
+def live_value(item: Any) -> Array | None:
+    """A number, an array or a list of numbers, as NumPy sees it; None for anything static."""
+    if hasattr(kind := type(item), "tocsr"):
+        return item if kind.__name__ == "csr_array" else sys.modules["scipy.sparse"].csr_array(item)
+    if kind in _ARRAYS or issubclass(kind, NUMPY_SCALARS) or is_pandas(item):
+        return np.asarray(item)[()]
+    return item if hasattr(kind, "__array_function__") and on_device(item) else None
+
+
+def _is_taken_apart(item: Any) -> bool:
+    """Whether a copy, made of its children, would do all that this container does."""
+    if dataclasses.is_dataclass(kind := type(item)):
+        given = {field.name for field in dataclasses.fields(item) if field.init}
+        return given.issuperset([*children(item), *getattr(item, "__dict__", ())])
+    is_plain = kind in (tuple, list, dict, OrderedDict) or hasattr(kind, "_fields")
+    return is_plain and is_container(item)

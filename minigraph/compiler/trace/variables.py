@@ -4,7 +4,8 @@ The generated code gives its value. Its rule goes back through a copy of the rec
 """
 
 import functools
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,36 +13,29 @@ import numpy as np
 from ...core import Array, Kind, Node, Primitive, Sweep, as_node, graph, in_order
 from ...core.arrays import private_copy, read_only
 from ...core.checks import checked_sweep
-from ...core.containers import leaves, mapped, matching_leaves, rebuild
+from ...core.containers import leaves, matching_leaves, rebuild
 from ...core.tracing import leads_to
 from .recording import Recording
 
 
-def depends_on_variable(node: Node) -> bool:
-    """Whether a gradient leads from a node to a variable."""
-    return leads_to(node, lambda source: source.is_variable)
+def depends_on_variable(leaf: Any) -> bool:
+    """Whether this is a node from which a gradient leads to a variable."""
+    return isinstance(leaf, Node) and leads_to(leaf, lambda source: source.is_variable)
 
 
 def as_nodes(recording: Recording, name: str) -> Callable[[Any, list[Array]], Any] | None:
     """What makes nodes of the results that need it, given the arguments; None if none does."""
-    closed_over = recording.closed_over()
-    if not any(node.is_variable for node in closed_over):
-        return None
-    ops = {
-        i: _as_primitive(name, [*closed_over, *recording.arguments], leaf)
-        for i, leaf in enumerate(leaves(recording.result))
-        if isinstance(leaf, Node) and depends_on_variable(leaf)
-    }
-    shape = mapped(recording.result, lambda leaf, path: ...)
+    older = [x for x in recording.order if x.op is None and x.born < recording.started]
+    outputs = leaves(recording.result) if any(x.is_variable for x in older) else []
+    sources, like = [*older, *recording.arguments], rebuild(recording.result, itertools.repeat(...))
+    ops = [depends_on_variable(x) and _as_primitive(name, sources, x) for x in outputs]
 
     def with_nodes(result: Any, values: list[Array]) -> Any:
-        inputs = (*closed_over, *(Node(private_copy(value)) for value in values))
-        found = enumerate(matching_leaves(shape, result, "the result"))
-        return rebuild(
-            shape, (Node(read_only(x), ops[i], inputs) if i in ops else x for i, x in found)
-        )
+        inputs = (*older, *(Node(private_copy(value)) for value in values))
+        found = zip(matching_leaves(like, result, "the result"), ops, strict=True)
+        return rebuild(like, (Node(read_only(x), op, inputs) if op else x for x, op in found))
 
-    return with_nodes if ops else None
+    return with_nodes if any(ops) else None
 
 
 def _computed(node: Node, inputs: list[Node]) -> Node:
@@ -51,31 +45,20 @@ def _computed(node: Node, inputs: list[Node]) -> Node:
 
 
 def _as_primitive(name: str, sources: list[Node], output: Node) -> Primitive:
-    order = in_order([output])
-    last: list[Any] = [None, (), []]  # one sweep serves the rules of all the inputs
+    last: list[Any] = [None, None, []]  # one sweep serves the rules of all the inputs
 
-    def replayed(inputs: Sequence[Array]) -> tuple[list[Node], Node]:
-        starts = [x if isinstance(x, Node) else Node(x) for x in inputs]
-        return starts, graph.rewrite(order, _computed, dict(zip(sources, starts, strict=True)))[
-            output
-        ]
+    def replayed(*inputs: Array) -> Node:
+        known = dict(zip(sources, map(as_node, inputs), strict=True))
+        return graph.rewrite(in_order([output]), _computed, known)[output]
 
     def rule(i: int, upstream: Array, out: Array, *inputs: Array) -> Array:
-        seen_upstream, seen_out, parts = last
-        if seen_upstream is not upstream or seen_out is not out:
-            starts, end = replayed(inputs)
+        if last[0] is not upstream or last[1] is not out:
+            end = replayed(*(starts := [x if isinstance(x, Node) else Node(x) for x in inputs]))
             variables = [leaf for leaf, x in zip(starts, sources, strict=True) if x.is_variable]
             sweep = Sweep(in_order([end]), variables, symbolic=isinstance(out, Node))
-            seed = as_node(upstream) if sweep.symbolic else upstream
-            found = checked_sweep(sweep, {end: seed})[0]
-            parts = [found.get(leaf) for leaf in starts]
-            last[:] = upstream, out, parts
-        return np.zeros_like(inputs[i]) if parts[i] is None else parts[i]
+            found = checked_sweep(sweep, {end: sweep.view(as_node(upstream))})[0]
+            last[:] = upstream, out, [found.get(leaf) for leaf in starts]
+        return np.zeros_like(inputs[i]) if last[2][i] is None else last[2][i]
 
-    def forward(*inputs: Array) -> Array:
-        return replayed(inputs)[1].raw
-
-    rules = tuple(
-        functools.partial(rule, i) if x.is_variable else None for i, x in enumerate(sources)
-    )
-    return Primitive(name, forward, rules, Kind.OTHER)
+    rules = [functools.partial(rule, i) if x.is_variable else None for i, x in enumerate(sources)]
+    return Primitive(name, lambda *inputs: replayed(*inputs).raw, tuple(rules), Kind.OTHER)

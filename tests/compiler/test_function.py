@@ -1,22 +1,19 @@
 import collections
+import copy
+import pickle
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
+from compiling import runs_of, uncompiled
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import minigraph as mg
-from minigraph.compiler.function import MAX_TRACES
+from minigraph.compiler.function import MAX_SIGNATURES
+from minigraph.compiler.specialization import Specialization
 
 X = np.array([1.0, -2.0, 3.0])
-
-
-def counted(f):
-    """The compiled function, and a list that grows with each trace."""
-    traces = []
-    return mg.compile(lambda *args, **keywords: traces.append(1) or f(*args, **keywords)), traces
 
 
 @pytest.mark.parametrize("rows", [5, 100, 5000])
@@ -42,14 +39,18 @@ def test_the_gradient_of_a_product_with_big_data():
 
 
 def test_one_trace_for_each_signature():
-    f, traces = counted(lambda x, scale=1.0, power=1: scale * x**power)
-    assert_array_equal(f(X, 2.0, 2), [2, 8, 18])
-    assert_array_equal(f(X + 1, 3.0, 2), [12, 3, 48])
-    assert len(traces) == 1
-    assert_array_equal(f(X, 2.0, 3), [2, -16, 54])
-    assert_array_equal(f(X, power=2, scale=0.5), [0.5, 2, 4.5])
-    assert_array_equal(f([1, 2], 2.0, 2), f(pd.Series([1, 2]), 2.0, 2))
-    assert len(traces) == 5
+    def f(x, scale=1.0, power=1):
+        return scale * x**power
+
+    compiled = mg.compile(f)
+    with runs_of(f) as traces:
+        assert_array_equal(compiled(X, 2.0, 2), [2, 8, 18])
+        assert_array_equal(compiled(X + 1, 3.0, 2), [12, 3, 48])
+        assert len(traces) == 1
+        assert_array_equal(compiled(X, 2.0, 3), [2, -16, 54])
+        assert_array_equal(compiled(X, power=2, scale=0.5), [0.5, 2, 4.5])
+        assert_array_equal(compiled([1, 2], 2.0, 2), [2, 8])
+        assert len(traces) == 4
 
 
 def test_true_and_one_are_different_traces():
@@ -58,12 +59,73 @@ def test_true_and_one_are_different_traces():
 
 
 def test_the_cache_drops_the_least_recently_used():
-    f, traces = counted(lambda n: mg.constant(n))
-    for n in range(1, 3 * MAX_TRACES):
-        assert (f(0), f(n)) == (0, n)
-    assert len(traces) == 3 * MAX_TRACES
-    f(1)
-    assert len(traces) == 3 * MAX_TRACES + 1
+    f = mg.compile(lambda n: mg.constant(n))
+    with runs_of(f.__wrapped__) as traces:
+        for n in range(1, MAX_SIGNATURES + 2):
+            assert [f(n), *(f(0) for _ in range(20))] == [n] + [0] * 20
+        assert len(traces) == MAX_SIGNATURES + 2
+        f(1)
+        assert len(traces) == MAX_SIGNATURES + 3
+
+
+@pytest.mark.parametrize("changing", [lambda t: (X, t), lambda t: (np.ones(t), 1)])
+def test_tracing_stops_where_it_does_not_pay_and_starts_again(changing):
+    def f(w, t):
+        return w / (1 - 0.9**t)
+
+    compiled = mg.compile(f)
+    with uncompiled("keep changing") as caught, runs_of(Specialization.__init__) as traces:
+        for t in range(1, 60):
+            assert_allclose(compiled(*changing(t)), f(*changing(t)))
+    assert len(traces) == 10 and len(caught) == 1
+    for _ in range(40):
+        compiled(X, 100)
+    assert compiled.source
+
+
+@mg.compile
+def squares(x):
+    return np.sum(x**2)
+
+
+def cubes(x, k=1.0):
+    return k * np.sum(x**3)
+
+
+class Scale:
+    def __init__(self, k):
+        self.k, self.compiled = k, mg.compile(self.plain)
+
+    def plain(self, x):
+        return self.k * x
+
+    @mg.compile
+    def decorated(self, x):
+        return self.k * x
+
+
+@pytest.mark.parametrize(
+    ("compiled", "args", "want"),
+    [
+        (squares, [X], 14),
+        (mg.compile(cubes), [X], 20),
+        (mg.compile(np.square), [X], X**2),
+        (mg.compile(mg.grad(cubes, 1)), [X, 2.0], 20),
+        (mg.compile(mg.grad(squares)), [X], 2 * X),
+        (mg.compile(mg.value_and_grad(cubes)), [2.0], [8, 12]),
+        (mg.compile(mg.vmap(mg.grad(cubes), (0, None))), [X, 2.0], 6 * X**2),
+        (mg.compile(mg.jacobian(np.square)), [X], np.diag(2 * X)),
+        (mg.compile(mg.hessian(cubes)), [X], np.diag(6 * X)),
+        (mg.compile(mg.hvp(cubes)), [X, X], 6 * X**2),
+        (Scale(2).decorated, [X], 2 * X),
+        (Scale(2).compiled, [X], 2 * X),
+    ],
+)
+def test_pickling(compiled, args, want):
+    compiled(*args)
+    for other in (pickle.loads(pickle.dumps(compiled)), copy.deepcopy(compiled)):
+        assert_allclose(other(*args), want)
+        assert other.source
 
 
 def test_a_float_argument_leaves_float32_alone():
@@ -138,27 +200,24 @@ W = mg.variable(1.0)
 
 
 @pytest.mark.parametrize(
-    ("f", "way_out"),
+    ("f", "way_out", "want"),
     [
-        (lambda x: x if x[0] > 0 else -x, "mg.where"),
-        (lambda x: x if W > 0 else -x, "mg.where"),
-        (lambda x: x * len(x[x > 0]), "mg.where"),
-        (lambda x: mg.stop_gradient(x).value, "return it"),
-        (lambda x: x * W.value, "return it"),
-        (lambda x: (x * W).sum().backward(), "mg.grad"),
-        (lambda x: W.grad, "mg.grad"),
-        (lambda x: setattr(W, "value", 2.0), "assign it outside"),
+        (lambda x: x if x[0] > 0 else -x, "mg.where", X),
+        (lambda x: x if W > 0 else -x, "mg.where", X),
+        (lambda x: x * len(x[x > 0]), "mg.where", 2 * X),
+        (lambda x: mg.stop_gradient(x).value, "return it", X),
+        (lambda x: x * W.value, "return it", X),
+        (lambda x: (x * W).sum().backward() or W.grad, "mg.grad", 2),
     ],
 )
-def test_what_a_trace_cannot_hold(f, way_out):
-    with pytest.raises(mg.GraphError, match=way_out):
-        mg.compile(f)(X)
-    assert W.value == 1
+def test_what_a_trace_cannot_hold_runs_uncompiled(f, way_out, want):
+    with uncompiled(way_out):
+        assert_array_equal(mg.compile(f)(X), want)
 
 
 @pytest.mark.parametrize(
     ("f", "x", "name"),
-    [(mg.sum, object(), "object"), (lambda x: {x}, X, "set"), (mg.sum, 1j, "complex")],
+    [(mg.sum, object(), "object"), (lambda x: {x}, X, "unhashable"), (mg.sum, 1j, "complex")],
 )
 def test_what_is_not_data_is_refused(f, x, name):
     with pytest.raises(TypeError, match=name):
@@ -178,21 +237,27 @@ def test_a_users_primitive_that_returns_its_input_is_not_overwritten():
     assert [result[0] for result in f(x)] == [1, 2, 5] and not x.any()
 
 
-def test_a_users_primitive_may_not_change_shape():
-    f = mg.compile(lambda x: mg.mean(mg.primitive("unique", np.unique, None)(x)))
+def test_a_users_primitive_that_changes_shape():
+    unique = mg.primitive("unique", np.unique, None)
+    f = mg.compile(lambda x: mg.mean(unique(x)))
     f(X)
-    with pytest.raises(mg.GraphError, match="'unique'"):
-        f(X * 0)
+    with uncompiled("'unique'"):
+        assert f(np.array([1.0, 1.0, 4.0])) == 2.5
 
 
-def test_harmless_nans_are_compiled_too_and_harmful_ones_warn_each_time():
-    f, traces = counted(mg.grad(lambda x: mg.where(x > 0, mg.sqrt(x), mg.log(-x)).sum()))
-    for x in (1.0, 4.0, 16.0):
-        assert_array_equal(f(np.array([x, -x])), [0.5 / np.sqrt(x), -1 / x])
-    assert len(traces) == 2
-    for _ in range(2):
-        with pytest.warns(mg.NonFiniteWarning, match="log"):
-            f(np.array([1.0, 0.0]))
+def test_nans_are_compiled_too_and_harmful_ones_warn_each_time():
+    def loss(x):
+        return mg.where(x > 0, mg.sqrt(x), mg.log(-x)).sum()
+
+    f = mg.compile(mg.grad(loss))
+    with runs_of(loss) as runs:
+        for x in (1.0, 4.0, 16.0):
+            assert_array_equal(f(np.array([x, -x])), [0.5 / np.sqrt(x), -1 / x])
+        assert len(runs) == 2
+        for said in ["log"] * 3 + ["again"] * 5:
+            with pytest.warns(mg.NonFiniteWarning, match=said):
+                assert_array_equal(f(np.array([1.0, 0.0])), [0.5, np.inf])
+        assert len(runs) == 5
 
 
 def test_a_nan_gradient_cannot_hide_behind_a_comparison():
@@ -250,10 +315,11 @@ def test_comparisons_of_floats_count_as_in_python(f):
 
 def test_a_primitive_cannot_freeze_a_live_value():
     scale = mg.primitive("scale", lambda x, by: x * by, lambda g, out, x, by: g * by)
-    with pytest.raises(TypeError, match="by position"):
-        mg.compile(lambda x, by: scale(x, by=by))(X, 2.0)
-    with pytest.raises(mg.GraphError, match="'closed'"):
-        mg.compile(lambda x, by: mg.primitive("closed", lambda x: x * by, None)(x))(X, 2.0)
+    by_keyword = mg.compile(lambda x, by: scale(x, by=by))
+    closed = mg.compile(lambda x, by: mg.primitive("closed", lambda x: x * by, None)(x))
+    for f, cause in [(by_keyword, "by position"), (closed, "'closed'")]:
+        with uncompiled(cause):
+            assert_array_equal([f(X, 2.0), f(X, 3.0)], [2 * X, 3 * X])
 
 
 def test_targets_are_checked_after_they_are_moved_about():
@@ -263,12 +329,12 @@ def test_targets_are_checked_after_they_are_moved_about():
         f(np.zeros(2), -np.ones((2, 1)))
 
 
-def test_each_kind_of_harmless_nan_is_compiled_once():
+def test_one_careful_trace_serves_each_kind_of_harmless_nan():
     slope = mg.grad(lambda x: mg.where(x > 0, mg.sqrt(x), 0).sum())
-    f, traces = counted(lambda a, b: slope(a) + slope(b))
-    for _ in range(3):
+    f = mg.compile(lambda a, b: slope(a) + slope(b))
+    with runs_of(f.__wrapped__) as traces:
         assert f(1.0, 1.0) == 1 and f(-1.0, 1.0) == f(1.0, -1.0) == 0.5
-    assert len(traces) == 3
+    assert len(traces) == 2
 
 
 def test_functions_are_static_and_scalars_come_back_as_scalars():

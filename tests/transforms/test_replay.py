@@ -7,8 +7,6 @@ import pytest
 from scipy import stats
 
 import minigraph as mg
-from minigraph.captured import Captured
-from minigraph.randomness import without_draws
 
 GENERATOR, LEGACY, PYTHONS = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
 
@@ -36,7 +34,7 @@ def seeds_the_global_generator():
 
 
 def called(f):
-    return without_draws(f, Captured(f), "it draws")
+    return mg.vmap(lambda x: x * f())(np.ones(2))[0]
 
 
 @pytest.mark.parametrize(
@@ -52,14 +50,14 @@ def called(f):
         lambda: stats.norm.rvs(),
         lambda: np.random.default_rng().random(),
         lambda: np.random.RandomState(None).rand(),
-        lambda: (np.random.RandomState(0), np.random.default_rng().random()),
+        lambda: (np.random.RandomState(0), np.random.default_rng().random())[1],
         lambda: random.Random().random(),
         lambda: secrets.randbelow(2),
         imports_inside,
     ],
 )
 def test_a_draw_is_refused(f):
-    with pytest.raises(mg.GraphError, match=r"it draws.*mask"):
+    with pytest.raises(mg.GraphError, match=r"same random numbers.*mask"):
         called(f)
 
 
@@ -84,3 +82,19 @@ def test_another_threads_draws_are_not_blamed_on_the_function():
     other.start()
     assert called(lambda: asked.set() or done.wait())
     other.join()
+
+
+@pytest.mark.parametrize(
+    "look_up",
+    [
+        lambda y: {1: 5.0}.get(y[0], 1.0),
+        lambda y: {1: 5.0}.get(y.argmax(), 1.0),
+        lambda y: 1.0 * (mg.sum(y / 2) in {0.5}),
+        lambda y: len(set(y)),
+    ],
+)
+def test_a_number_that_varies_is_no_key(look_up):
+    with pytest.raises(mg.GraphError, match="key"):
+        mg.vmap(look_up)(np.array([[0, 1], [1, 1]]))
+    with pytest.raises(mg.GraphError, match="key"):
+        mg.vmap(lambda y: {1: 5.0}.get(y, 1.0))(np.array([0, 1]))

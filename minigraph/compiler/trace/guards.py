@@ -1,0 +1,110 @@
+"""Tell, on every call, whether anything that a traced function can read has changed."""
+
+import functools
+import operator
+from collections.abc import Callable
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from ...core.in_place import LeafValue
+
+MISSING = object()
+IMMUTABLE = (NoneType, bool, int, float, complex, str, bytes, range, type(...))
+NUMPY_SCALARS = (np.number, np.bool_)
+
+
+class CannotCompile(Exception):
+    """No trace is known to be right for this call. The message names the cause and the way out."""
+
+
+class Guards:
+    """Variables, attributes and contents, each with what it held when it was added."""
+
+    def __init__(self) -> None:
+        self._reads: list[Callable[[], Any]] = []
+        self._values: list[Any] = []  # what each read gave
+        self._undos: dict[tuple[int, Any], Callable[[], object]] = {}  # what puts each back
+
+    def _add(self, owner: Any, key: Any, read: Callable[[], Any], undo: Any) -> None:
+        if (id(owner), key) not in self._undos:
+            self._values.append(read())
+            self._reads.append(read)
+            self._undos[id(owner), key] = undo
+
+    def watch(self, owner: Any, key: Any) -> Any:
+        """Guard an item of a dict, or an attribute of anything else. Give its value, or MISSING."""
+        table = vars(owner) if isinstance(owner, type) else owner if type(owner) is dict else None
+        read = functools.partial(
+            *((getattr, owner) if table is None else [table.get]), key, MISSING
+        )
+        put, remove = (operator.setitem, operator.delitem) if table is owner else (setattr, delattr)
+        old = read()
+        self._add(
+            owner, key, read, lambda: remove(owner, key) if old is MISSING else put(owner, key, old)
+        )
+        return old
+
+    def watch_shape(self, array: Any) -> None:
+        """Guard an array's shape."""
+        shape = array.shape
+        self._add(array, "shape", lambda: array.shape == shape, lambda: array.resize(shape))
+
+    def watch_array(self, array: Any) -> None:
+        """Guard an array's shape and entries. `startswith` compares memory without a copy."""
+        self.watch_shape(array)
+        rows = np.asarray(array).T if array.flags.f_contiguous else np.asarray(array)
+        old = np.frombuffer(saved := rows.tobytes(), rows.dtype).reshape(rows.shape)
+        self._add(array, ..., lambda: saved.startswith(rows.ravel()), lambda: np.copyto(rows, old))
+
+    def watch_pandas(self, table: Any) -> None:
+        """Guard the labels and the entries of a Series or a DataFrame."""
+        old = table.copy()
+        self._add(table, ..., lambda: bool(old.equals(table)), lambda: table.__init__(old.copy()))
+
+    def watch_items(self, items: Any) -> None:
+        """Guard what a list, a set, a deque or a dict holds."""
+        old, copy = items_of(items), [*items.items()] if isinstance(items, dict) else [*items]
+        fill = items.update if isinstance(items, dict | set) else items.extend
+        self._add(
+            items,
+            MISSING,
+            lambda: are_same(items_of(items), old),
+            lambda: (items.clear(), fill(copy)),
+        )
+
+    def hold(self) -> bool:
+        """Whether all is as it was."""
+        now = [*map(operator.call, self._reads)]
+        return all(map(operator.is_, now, self._values)) or are_same(now, self._values)
+
+    def undo(self) -> None:
+        """Put back what has changed."""
+        for read, old, undo in zip(self._reads, self._values, self._undos.values(), strict=True):
+            if not _is_same(read(), old):
+                undo()
+
+
+def is_array(thing: Any) -> bool:
+    """Whether this is an array of NumPy's own, whose bytes are all that it holds."""
+    is_numpys = type(thing) in (np.ndarray, np.memmap, LeafValue)
+    return is_numpys and thing.dtype.kind in "fiubcSUV" and not thing.dtype.hasobject
+
+
+def items_of(collection: Any) -> list[Any]:
+    """All that a list, a set or a dict holds, keys included."""
+    return [*collection, *collection.values()] if isinstance(collection, dict) else [*collection]
+
+
+def are_same(now: Any, old: Any) -> bool:
+    """Whether two sequences hold the same objects. A number that was computed anew is the same."""
+    is_as_long = len(now) == len(old)
+    return is_as_long and (all(map(operator.is_, now, old)) or all(map(_is_same, now, old)))
+
+
+def _is_same(now: Any, old: Any) -> bool:
+    if now is old or type(now) is not type(old):
+        return now is old
+    is_value = type(now) in IMMUTABLE or isinstance(now, NUMPY_SCALARS)
+    return is_value and bool(now == old) and (now != 0 or str(now) == str(old))  # -0.0 is not 0.0

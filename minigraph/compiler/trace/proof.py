@@ -1,0 +1,228 @@
+"""Prove that a function can reach only what is known to be good, and guard what can change.
+
+The proof starts from the function and its static arguments, and admits each object that their code
+can get hold of. An object that is passed on, such as `self`, may meet any of that code, so every
+attribute that the code names is tried on it. That can find more than a call uses, but never less.
+"""
+
+import builtins
+import functools
+import inspect
+from abc import ABC, ABCMeta
+from argparse import Namespace
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Iterable
+from enum import Enum, EnumType
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any, Generic
+
+import numpy as np
+
+from ...core import Kind, Node, Primitive
+from ...core.arrays import is_sparse
+from ...core.foreign import is_pandas
+from ...transforms import is_library
+from .bytecode import LENGTH, uses_of
+from .guards import IMMUTABLE, MISSING, Guards, is_array, items_of
+from .pure import PANDAS_ATTRIBUTES, is_pure, is_pure_attribute
+
+_FRAMEWORK = tuple(f"minigraph.{x}" for x in ("core", "ops", "composites", "transforms", "scipy"))
+_TOOLS = ("minigraph.view", "minigraph.check", "minigraph.nonfinite")
+_COLLECTIONS = (tuple, frozenset, list, set, deque, dict, OrderedDict, defaultdict)
+_BASES = {object, type, ABC, ABCMeta, Generic, Enum, EnumType, FunctionType, ModuleType}
+_BASES |= {SimpleNamespace, *Namespace.__mro__, *_COLLECTIONS, *IMMUTABLE}
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_PARTS = {  # the attributes that hold all that each of these can call or give
+    MethodType: ("__func__", "__self__"),
+    functools.partial: ("func", "args", "keywords"),
+    property: ("fget", "fset"),
+    **dict.fromkeys([staticmethod, classmethod], ("__func__",)),
+    slice: ("start", "stop", "step"),
+}
+_SPARSE_PARTS = ("data", "indices", "indptr", "coords", "offsets", "_dict", "_shape")
+
+
+class Proof:
+    """All that some functions and objects can reach.
+
+    Attributes:
+        objects: What was reached, by its id.
+        guards: What of that can change.
+        obstacles: What is not known to be good, as the code names it. With none, the proof holds.
+    """
+
+    def __init__(self, *roots: Any) -> None:
+        self.objects: dict[int, Any] = {}
+        self.guards, self.obstacles = Guards(), list[str]()
+        self._queue = deque[tuple[Any, str]]()  # each object, and how the code names it
+        self._owners: list[Any] = []  # the objects that are passed on
+        self._attributes: dict[str, bool] = {}  # whether any code assigns to each
+        self._add(roots, "")
+        while self._queue:
+            while self._queue:
+                self._admit(*self._queue.popleft())
+            for owner in self._owners:
+                for name in self._attributes:
+                    self._add(self._look_up(owner, name), f".{name}")
+        self.obstacles += (f".{name}" for name in self._attributes if not is_pure_attribute(name))
+
+    def _add(self, things: Iterable[Any], label: str) -> None:
+        for thing in things:
+            if (
+                type(thing) not in IMMUTABLE
+                and thing is not MISSING
+                and id(thing) not in self.objects
+            ):
+                self.objects[id(thing)] = thing
+                self._queue.append((thing, label or f"a {type(thing).__name__}"))
+
+    def _admit(self, thing: Any, label: str) -> None:
+        kind, module = type(thing), type(thing).__module__
+        if isinstance(thing, Node | np.number | np.bool_ | np.dtype) or is_pure(thing):
+            return
+        if kind in _PARTS:
+            self._add((getattr(thing, name) for name in _PARTS[kind]), label)
+        elif kind is FunctionType:
+            self._admit_function(thing, label)
+        elif isinstance(thing, Primitive):
+            self._add([thing.forward, thing.rules] if thing.kind is Kind.CUSTOM else [], label)
+        elif module == "minigraph.compiler.function":  # a compiled function
+            self._add([thing.__wrapped__], label)
+        elif is_array(thing):
+            self.guards.watch_array(thing)
+        elif module.startswith("scipy.sparse") and is_sparse(thing):
+            self._add((self.guards.watch(vars(thing), name) for name in _SPARSE_PARTS), label)
+        elif module.startswith("pandas") and is_pandas(thing):
+            self.guards.watch_pandas(thing)
+            self._owners.append(thing)
+            self._add(cells.flat if (cells := np.asarray(thing)).dtype == object else (), label)
+        else:
+            self._admit_object(thing, label)
+
+    def _admit_function(self, f: FunctionType, label: str) -> None:
+        cells = dict(zip(f.__code__.co_freevars, f.__closure__ or (), strict=True))
+        module = f.__globals__.get("__name__", "")
+        if is_library(module) or module.startswith(_TOOLS) or CellType() in cells.values():
+            return self.obstacles.append(label)  # or a variable of its closure has no value yet
+        if module.startswith(_FRAMEWORK):
+            return self._add((x.cell_contents for x in cells.values()), "")  # as mg.grad(f) holds f
+        self._owners.append(f)
+        defaults = (name for name in ("__defaults__", "__kwdefaults__") if getattr(f, name))
+        self._add((self.guards.watch(f, name) for name in defaults), f"a default of {f.__name__}")
+        for opcode, what in uses_of(self.guards.watch(f, "__code__")):  # a reload replaces the code
+            if opcode == "unknown":
+                self.obstacles.append(f"`{what}` in {f.__name__}")
+            elif opcode.endswith("GLOBAL"):
+                start = self.guards.watch(f.__globals__, what[0])
+                self._follow(vars(builtins).get(what[0]) if start is MISSING else start, *what)
+            elif opcode.endswith("DEREF"):  # the call itself may make the cell; super() has its own
+                cell = cells.get(what[0]) if what[0] != "__class__" else None
+                self._follow(cell and self.guards.watch(cell, "cell_contents"), *what)
+            else:
+                self._attributes[what] = self._attributes.get(what, False) or opcode == "STORE_ATTR"
+
+    def _follow(self, thing: Any, label: str, *steps: Any) -> None:
+        """Go along a path as far as no code need run, and admit what it has reached."""
+        for i, step in enumerate(steps):
+            if is_array(thing) and step in (LENGTH, "shape", "ndim", "size"):
+                return self.guards.watch_shape(thing)
+            if type(thing) is dict and isinstance(step, tuple) and not isinstance(step[0], slice):
+                thing, label = self.guards.watch(thing, step[0]), f"{label}[{step[0]!r}]"
+            elif _is_stored(thing, step):
+                thing, label = self._look_up(thing, step)[0], f"{label}.{step}"
+            else:
+                self._attributes = {
+                    x: False for x in steps[i:] if type(x) is str
+                } | self._attributes
+                break
+        self._add([thing], label)
+
+    def _admit_object(self, thing: Any, label: str) -> None:
+        """A collection, a module, or a class or an object that is Python all the way down."""
+        classes, is_class = _classes(thing), isinstance(thing, type)
+        is_foreign = (is_library(x.__module__) or "__exit__" in vars(x) for x in classes)
+        if any(is_foreign) or (is_class and thing in _BASES):  # __exit__ may swallow an error
+            return self.obstacles.append(label)
+        if isinstance(thing, _COLLECTIONS):
+            if not isinstance(thing, tuple | frozenset):
+                self.guards.watch_items(thing)
+            self._add(items_of(thing), f"an item of {label}")
+            self._add([thing.default_factory] if isinstance(thing, defaultdict) else [], label)
+        elif isinstance(thing, ModuleType) and not is_library(thing.__name__):
+            self._add([vars(thing).get("__getattr__")], label)
+        elif isinstance(thing, SimpleNamespace | Namespace) or type(thing).__module__.startswith(
+            _FRAMEWORK
+        ):
+            self._add([_own(thing)], label)  # their own methods read any attribute
+        elif isinstance(thing, Enum) or hasattr(type(thing), "__dataclass_fields__"):
+            self._add([thing.value if isinstance(thing, Enum) else type(thing)], label)
+        self._owners += [] if type(thing) in _COLLECTIONS else [thing]
+        idle = ("__dict__", "__weakref__", "__annotate", *(() if is_class else _CONSTRUCTORS))
+        for kind in classes:
+            # Python calls the special methods, and a transform reads the fields, unnamed.
+            for name, value in vars(kind).items():
+                is_method = name.endswith("__") and (callable(value) or _is_computed(value))
+                if is_method and not name.startswith(idle) and not _is_generated(value):
+                    self._add([self.guards.watch(kind, name)], label)
+            for name, field in vars(kind).get("__dataclass_fields__", {}).items():
+                self._attributes.setdefault(name, False)
+                self._add(filter(callable, [field.default_factory]), label)
+
+    def _look_up(self, owner: Any, name: str) -> list[Any]:
+        """Guard each place where an attribute is or may come to be, and give what those hold."""
+        if is_pandas(owner):
+            is_unknown = hasattr(type(owner), name) and name not in PANDAS_ATTRIBUTES
+            self.obstacles += [f"pandas' .{name}"] if is_unknown else []
+            return []
+        classes = _classes(owner)
+        is_defined = any(name in vars(x) or "__getattr__" in vars(x) for x in classes)
+        if not (is_defined or _has_own(owner, name) or self._attributes.get(name)):
+            return []  # reading it would raise, and so end the trace
+        definitions = [self.guards.watch(kind, name) for kind in classes]
+        is_slot = any(map(inspect.ismemberdescriptor, definitions)) and not isinstance(owner, type)
+        found = [self.guards.watch(owner if is_slot else _own(owner), name)]
+        found += (x for x in definitions if not _is_generated(x))
+        found += classes[:1] if any(type(x) is classmethod for x in found) else []
+        if classes and not isinstance(owner, type):
+            self.guards.watch(owner, "__dict__")  # loading a checkpoint may replace it whole
+        return [x for x in found if x is not MISSING]
+
+
+def _classes(thing: Any) -> list[type]:
+    """The classes that define a thing's attributes, but for those that are known to be good."""
+    classes = (*(thing.__mro__ if isinstance(thing, type) else ()), *type(thing).__mro__)
+    return [x for x in classes if x not in _BASES and not x.__module__.startswith(_FRAMEWORK)]
+
+
+def _own(thing: Any) -> dict[str, Any]:
+    """An object's own attributes. None of its code runs, as its `__getattr__` would."""
+    has_them = type(thing).__dictoffset__ and not isinstance(thing, type)
+    return object.__getattribute__(thing, "__dict__") if has_them else {}
+
+
+def _has_own(thing: Any, name: Any) -> bool:
+    """A package may load what `dir` lists only when it is first asked for."""
+    is_lazy = isinstance(thing, ModuleType) and name not in vars(thing) and name in dir(thing)
+    return (not is_lazy or hasattr(thing, name)) and name in _own(thing)
+
+
+def _is_computed(definition: Any) -> bool:
+    return hasattr(type(definition), "__get__")
+
+
+def _is_stored(owner: Any, name: Any) -> bool:
+    """Whether an attribute exists, and is read without running any code."""
+    definitions = [vars(kind)[name] for kind in _classes(owner) if name in vars(kind)]
+    if any(map(_is_computed, definitions)) or inspect.isfunction(type(owner).__getattribute__):
+        return False
+    return not is_pandas(owner) and bool(definitions or _has_own(owner, name))
+
+
+def _is_generated(definition: Any) -> bool:
+    """Whether Python made this for a slot, a dataclass, a named tuple or an enum."""
+    f = definition.__func__ if isinstance(definition, staticmethod | classmethod) else definition
+    if not isinstance(f, FunctionType):
+        return type(f).__name__ in ("_tuplegetter", "member_descriptor")
+    makers = ("dataclasses", "reprlib", "collections", "enum", "namedtuple")
+    module = f.__globals__.get("__name__", "").partition("_")[0]
+    return module in makers or f.__code__.co_qualname.startswith("__create_fn__")

@@ -1,0 +1,111 @@
+"""Refuse what a graph would get wrong if it were recorded once and run on other values.
+
+It would keep one draw of random numbers, and it would look a scalar up by its node's identity.
+"""
+
+import gc
+import pickle
+import random
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..core import GraphError, Node, as_node, in_order
+from ..core.containers import leaves
+from ..core.tracing import MAKE_NODE, refuse_if_compiling
+
+_GENERATORS = (np.random.BitGenerator, np.random.RandomState)
+_MAKE_GENERATORS = {"default_rng", "Generator", "RandomState", "Random", "secrets", "torch"}
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn", "torch", "jax"}
+
+
+def is_library(module: str, *others: str) -> bool:
+    """Whether a module is one whose code would take long to follow, and tell little."""
+    return (package := module.partition(".")[0]) in _LIBRARIES or package in others
+
+
+def is_librarys_call(depth: int = 1) -> bool:
+    """Whether the caller of the function that asks is minigraph's own code."""
+    return str(sys._getframe(depth + 1).f_globals.get("__name__")).startswith("minigraph.")
+
+
+class Scalar(Node):
+    """A node with no axes. The library keys nodes by identity; in `set(y)` the value is meant."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        if not is_librarys_call():
+            way_out = "look it up outside, or index mg.constant(table) with it"
+            refuse_if_compiling("a number that varies as a key of a dict or a set", way_out, self)
+        return object.__hash__(self)
+
+
+@contextmanager
+def guarding_scalars() -> Iterator[None]:
+    """Make each op's result a `Scalar` for a while, if it has no axes."""
+    token = MAKE_NODE.set(lambda raw, *history: (Node if raw.ndim else Scalar)(raw, *history))
+    try:
+        yield
+    finally:
+        MAKE_NODE.reset(token)
+
+
+def recorded_once(run: Callable[[], Any], roots: list[Any], complaint: str) -> Any:
+    """Call `run`, and raise if it draws numbers that would differ the next time.
+
+    Args:
+        run: What calls the user's function.
+        roots: That function, and any arguments through which it may reach a generator.
+        complaint: What would go wrong, for the error.
+    """
+    generators, names = _reachable(roots)
+    called, profiler = set[str](), sys.getprofile()
+    if not (profiler or names.isdisjoint(_MAKE_GENERATORS)):  # it is slow, so it takes a hint
+        sys.setprofile(lambda _, event, f: event == "c_call" and called.add(f.__name__))
+    with guarding_scalars():
+        try:
+            before, result, after = _states(generators), run(), _states(generators)
+        finally:
+            if not profiler:
+                sys.setprofile(None)
+        if after == before and called.isdisjoint(("urandom", "seed", "rand", "randn")):
+            return result
+        # If it seeds what it draws from, each run is the same. Two tosses of a coin may be too.
+        outcomes = ((_constants(run()), _states(generators)) for _ in range(20))
+        if all(outcome == (_constants(result), after) for outcome in outcomes):
+            return result
+    raise GraphError(f"{complaint}: draw them outside and pass them in, as in f(x, mask)")
+
+
+def _reachable(roots: list[Any]) -> tuple[list[Any], set[str]]:
+    """The generators that the user's objects and code refer to, and the names in that code."""
+    found, names = {id(x): x for x in roots}, set[str]()
+    for thing in (queue := list(roots)):  # the list grows as we go
+        is_end = isinstance(thing, type) and is_library(thing.__module__, "minigraph")
+        held = [] if is_end or isinstance(thing, ModuleType | Node) else gc.get_referents(thing)
+        if isinstance(thing, FunctionType):
+            held = [thing.__closure__, thing.__defaults__, thing.__kwdefaults__]
+            if not is_library(thing.__globals__.get("__name__", ""), "minigraph"):
+                names |= (used := _names(thing.__code__))
+                held += map(thing.__globals__.get, used)
+                held += [vars(x).get(y) for x in held if type(x) is ModuleType for y in used]
+        found |= (new := {id(x): x for x in filter(gc.is_tracked, held) if id(x) not in found})
+        queue += new.values()
+    return [x for x in queue if isinstance(x, _GENERATORS) or type(x) is random.Random], names
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(x) for x in code.co_consts if isinstance(x, CodeType)))
+
+
+def _states(generators: list[Any]) -> bytes:
+    return pickle.dumps([np.random.get_state(legacy=False), random.getstate(), generators])
+
+
+def _constants(result: Any) -> list[bytes]:
+    return [pickle.dumps(x.raw) for x in in_order(map(as_node, leaves(result))) if x.op is None]
