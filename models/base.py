@@ -2,22 +2,26 @@
 
 import copy
 import math
-import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import issparse
 
 import minigraph as mg
 
 from . import inputs, losses, storage
-from .descent import STEPS_OF_A_FIT, Descent, History, resumed, row_square, sgd_rate, standardising
-from .lbfgs import Lbfgs
-from .outliers import without_outliers
-from .problem import HARMLESS_OFFSET, FitProblem, Params, Trajectory, progress_bar
 from .protocol import ConvergenceWarning, NotFittedError, Settings, for_sklearn, warn
-from .samples import Array, Moments, Samples, float_type, row_blocks, take
+from .solvers.descent import Descent, History, standardising
+from .solvers.full_batch import FullBatch
+from .solvers.outliers import robust_moments
+from .solvers.problem import Basis, Params, Problem, Trajectory
+from .solvers.samples import Array, Moments, Samples, float_type, row_blocks, take
+
+STEPS_OF_A_FIT = 10_000  # after `fit`, `partial_fit` steps as gently as after this many steps
+
+_value_and_grad = mg.compile(mg.value_and_grad(losses.objective))  # all fits share its traces
 
 
 class Model(Settings, ABC):
@@ -29,30 +33,24 @@ class Model(Settings, ABC):
     feature_names_in_: Array
 
     _curvature: ClassVar[float]  # the loss's usual second derivative in the scores
-
-    @abstractmethod
-    def _loss(self) -> losses.Loss:
-        """The loss of each sample, from its scores."""
+    _loss: Any  # of each sample, from its scores
 
     def _activation(self) -> losses.Activation | None:
         return None
 
     def _form(self) -> tuple[float | None, losses.Loss, losses.Activation | None]:
         """The last arguments of `losses.objective`, which tell one model from another."""
-        return float(self.l2) or None, self._loss(), self._activation()
+        return float(self.l2) or None, self._loss, self._activation()
 
     def _loss_graph(self, params: Params, samples: Samples) -> mg.Node:
         dtype = np.result_type(float_type(samples.X), *params)
         layers = [""] if len(params) == 2 else range(1, len(params) // 2 + 1)
         names = [f"{letter}{layer}" for layer in layers for letter in "Wb"]
-        variables = [
-            mg.variable(np.asarray(p, dtype), n) for p, n in zip(params, names, strict=True)
-        ]
+        variables = [*map(mg.variable, (np.asarray(param, dtype) for param in params), names)]
         X = mg.constant(samples.X.astype(dtype, copy=False), "X")
         y = mg.constant(samples.y.astype(dtype) if samples.y.dtype.kind == "f" else samples.y, "y")
-        if (given := samples.weights) is None:
-            return losses.objective(variables, X, y, None, *self._form())
-        weights = mg.constant((given / given.mean()).astype(dtype), "sample_weight")
+        if (weights := samples.weights) is not None:
+            weights = mg.constant((weights / weights.mean()).astype(dtype), "sample_weight")
         return losses.objective(variables, X, y, weights, *self._form())
 
     # Parameters, which live in scikit-learn's attributes and shapes
@@ -73,13 +71,13 @@ class Model(Settings, ABC):
     def _targets(self, y: Array) -> Array:
         """The y of the graph, from the user's."""
 
-    @abstractmethod
     def _outputs(self, y: Array) -> tuple[int, ...]:
         """The shape of one sample's scores."""
+        return tuple(y.shape[1:])
 
-    @abstractmethod
     def _target_moments(self, samples: Samples) -> Moments | None:
         """The statistics of targets that are to be centred and scaled, as the features are."""
+        return None
 
     def _weighted(self, y: Array, weights: Array | None) -> Array | None:
         """How much each row counts in the objective."""
@@ -130,8 +128,7 @@ class Model(Settings, ABC):
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            name = type(self).__name__
-            raise for_sklearn(NotFittedError)(f"this {name} is not fitted yet: call fit first")
+            raise for_sklearn(NotFittedError)(f"{self!r} is not fitted yet: call fit first")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_iter_")
@@ -146,39 +143,51 @@ class Estimator(Model):
     _steps_at_full_rate = 20  # about how long `partial_fit` keeps its first learning rate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train from scratch, and return the model. Ctrl-C keeps the iterations that finished."""
+        """Train from scratch. Ctrl-C keeps the iterations that finished.
+
+        Args:
+            X: A row of numbers for each sample: a list, an array, a memory map, a data frame or
+                a SciPy sparse matrix. It needs no scaling.
+            y: A label for each row, or in a regression a number or a row of numbers.
+            sample_weight: How much each row counts: 2 is twice, and 0 leaves it out.
+
+        Returns:
+            The model.
+
+        Raises:
+            ValueError: For bad data or settings, or if `lr` makes training diverge. The model
+                stays as it was.
+        """
         draft = self._blank()
         samples = draft._samples(X, y, sample_weight)
         draft._check_whole(samples, to_fit=True)
-        problem = draft._problem(samples, exact=self.solver == "lbfgs")
-        rng = self._rng()
-        with progress_bar(type(self).__name__, self.max_iter, self.verbose) as show:
+        self._warn_of_unused(self.solver)
+        problem, rng = draft._problem(samples, exact=self.solver == "lbfgs"), self._rng()
+        draft._history = History(problem.x_moments, problem.y_moments, STEPS_OF_A_FIT)
+        with _progress_bar(type(self).__name__, self.max_iter, self.verbose) as show:
             trajectory = Trajectory(problem, draft._start(problem, rng), show)
             try:
                 shortfall = draft._solve(trajectory, rng)
             except KeyboardInterrupt as interrupt:
                 if trajectory.losses:
-                    self._finish_fit(draft, problem, trajectory)
+                    self._adopt(draft, trajectory)
                     interrupt.add_note(f"The model is usable, as of iteration {self.n_iter_}.")
                 raise
         if shortfall:  # first, since a filter may turn the warning into a failure
             warn(f"{type(self).__name__} did not converge: {shortfall}", ConvergenceWarning)
-        return self._finish_fit(draft, problem, trajectory)
+        return self._adopt(draft, trajectory)
 
     def _partial_fit(self, draft: Self, samples: Samples) -> Self:
+        self._warn_of_unused("sgd" if self.solver == "sgd" else "adam")
         past = draft._history if draft.__sklearn_is_fitted__() else None
         problem = draft._problem(samples, exact=False, past=past)
-        steps = past.steps if past else 0
+        steps, state = (past.steps, past.optimizer_state) if past else (0, {})
         rng = self._rng(steps)
-        point = (
-            resumed(problem, draft._params(), past.x_moments, draft._ridge)
-            if past
-            else draft._start(problem, rng)
-        )
-        descent = draft._descent(problem, point, rng, past.optimizer_state if past else None)
+        point = past.resumed(problem, draft._params()) if past else draft._start(problem, rng)
+        descent = draft._descent(problem, point, rng, state)
         if self.lr is None:  # a stream has no plateau to wait for, so the rate fades by itself
             descent.optimizer.lr /= math.sqrt(1 + steps / self._steps_at_full_rate)
-        with progress_bar(type(self).__name__, 1, self.verbose) as show:
+        with _progress_bar(type(self).__name__, 1, self.verbose) as show:
             trajectory = Trajectory(problem, point, show)
             descent.once(trajectory, retries=0 if self.lr else 4)  # a rate of ours is ours to fix
         steps += descent.steps_per_epoch
@@ -189,103 +198,98 @@ class Estimator(Model):
     def loss_graph(self, X: Any, y: Any, sample_weight: Any = None) -> mg.Node:
         """The objective as a graph, for `mg.draw` and `mg.gradcheck`.
 
-        Its variables are W and b (W1, b1, W2... in an MLP). They hold copies of the fitted
-        values, or before `fit` those that training would start from.
+        Args:
+            X: The rows, as for `fit`.
+            y: Their labels or targets.
+            sample_weight: How much each row counts.
+
+        Returns:
+            A node whose variables are W and b (W1, b1, W2... in an MLP). They hold copies of the
+            fitted values, or before `fit` those that training would start from.
+
+        Example:
+            >>> from minigraph.models import LogisticRegression
+            >>> loss = LogisticRegression().loss_graph([[0.0], [1.0]], ["no", "yes"])
+            >>> print(loss.value.round(4), [node.name for node in loss.variables()])
+            0.6931 ['W', 'b']
         """
         draft = self if self.__sklearn_is_fitted__() else self._blank()
         samples = draft._samples(X, y, sample_weight)
         draft._check_whole(samples, to_fit=False)
         if draft is self:
             return self._loss_graph(self._params(), samples)
-        problem = draft._problem(samples, exact=False)
-        return draft._loss_graph(problem.fitted_at(draft._start(problem, self._rng())), samples)
+        problem = draft._problem(samples, exact=self.solver == "lbfgs")
+        return draft._loss_graph(problem.params_at(draft._start(problem, self._rng())), samples)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to exactly this path, for `load`, replacing any older file at once."""
+    def save(self, path: storage.PathLike) -> None:
+        """Write the model to a file for `load`. An older file is replaced whole, or not at all.
+
+        Args:
+            path: Exactly where to write. No suffix is added.
+
+        Raises:
+            TypeError: For a subclass, or labels such as enums, which only pickle can store.
+            ValueError: If attributes were edited so that the file would not load.
+        """
         self._require_fitted()
         storage.save(self, path)
-
-    def __setstate__(self, stored: dict[str, Any]) -> None:
-        """A model that version 0.1.0 pickled has no `class_weight`."""
-        vars(self).update(stored)
-        if hasattr(self, "predict_proba"):
-            vars(self).setdefault("class_weight", None)
 
     # Setting the problem
 
     def _check_whole(self, samples: Samples, to_fit: bool) -> None:
         """Refuse data that is fine as one chunk of many, but not as the whole."""
 
-    def _problem(self, samples: Samples, exact: bool, past: History | None = None) -> FitProblem:
+    def _problem(self, samples: Samples, exact: bool, past: History | None = None) -> Problem:
         """The objective on standardised columns, for L-BFGS (`exact`) or for minibatch steps."""
         x, y = samples.moments(samples.X), self._target_moments(samples)
         shapes, dtype = self._shapes(self._outputs(samples.y)), float_type(samples.X)
         _refuse_overflow(x, "X", np.dtype(np.float64))
         # A regression's optimum hangs on its outliers, and L-BFGS finds any linear model's.
         if y is None and (len(shapes) > 2 or not exact):
-            before = past.x_moments if past else None
-            clipped = without_outliers(samples, x, before, refuses_codes=len(shapes) > 2)
-            samples, x = clipped, x if clipped is samples else clipped.moments(clipped.X)
+            x = robust_moments(samples, x, past.x_moments if past else None)
         if past:
             x, dtype = past.x_moments.merged(x), np.result_type(dtype, self._params()[0])
             y = past.y_moments.merged(y) if y and past.y_moments else None
             _refuse_overflow(x, "X", np.dtype(np.float64))
-        if issparse(samples.X) and x.offset > HARMLESS_OFFSET[4]:  # centring would make it dense
-            dtype = np.dtype(np.float64)
+        l2, form = float(self.l2), self._form()
+        basis = Basis(standardising(x, l2 / self._curvature).astype(np.float64 if exact else dtype))
         units = 1.0 if y is None else _units(y, dtype, alike=exact)
-        basis = standardising(x, self._ridge).astype(np.float64 if exact else dtype)
-        return FitProblem(self._form(), samples, shapes, dtype, x, y, basis, units=units)
 
-    @property
-    def _ridge(self) -> float:
-        """The variance of a column whose weight the penalty holds as firmly as the data does."""
-        return float(self.l2 / self._curvature)
+        def objective(*params_and_batch: Any) -> Any:
+            return _value_and_grad(*params_and_batch, *form)
 
-    def _start(self, problem: FitProblem, rng: np.random.Generator) -> Array:
+        return Problem(objective, l2, self._curvature, samples, shapes, dtype, x, y, basis, units)
+
+    def _start(self, problem: Problem, rng: np.random.Generator) -> Array:
         return np.zeros(problem.size)
 
     # Choosing the solver
 
     def _solve(self, trajectory: Trajectory, rng: np.random.Generator) -> str | None:
         """Run the solver to its end. Return why it stopped short, or None if it converged."""
-        if self.solver == "lbfgs":
-            solver = Lbfgs(trajectory, float(self.l2), self._curvature, self.max_iter, self.tol)
-            shortfall = solver.run()
-            if not trajectory.losses:  # it began at the optimum
-                trajectory.reach(trajectory.point, trajectory.problem.on_all(trajectory.point)[0])
-            return shortfall
-        descent = self._descent(trajectory.problem, trajectory.point, rng)
-        return descent.run(trajectory, self.max_iter, self.tol)
+        if self.solver != "lbfgs":
+            descent = self._descent(trajectory.problem, trajectory.point, rng, {})
+            return descent.run(trajectory, self.max_iter, self.tol)
+        shortfall = FullBatch(trajectory, self.max_iter, self.tol).run()
+        if not trajectory.losses:  # it began at the optimum
+            trajectory.reach(trajectory.point, trajectory.problem.on_all(trajectory.point)[0])
+        return shortfall
 
-    def _descent(
-        self, problem: FitProblem, point: Array, rng: Any, state: dict[str, Any] | None = None
-    ) -> Descent:
+    def _descent(self, problem: Problem, point: Array, rng: Any, state: dict[str, Any]) -> Descent:
         size = min(self.batch_size or len(problem.samples), len(problem.samples))
-        kind = mg.SGD if self.solver == "sgd" else mg.Adam
-        optimizer = kind([mg.variable(point.astype(problem.dtype))], lr=0)
-        if state and ("velocity" in state) == (kind is mg.SGD):  # the solver may have been changed
-            optimizer.state[optimizer.variables[0]] = dict(state)
-        if isinstance(optimizer, mg.SGD):
-            optimizer.momentum = float(self.momentum)
-            optimizer.lr = float(self.lr or self._sgd_rate(problem, size, rng))
-        else:
-            optimizer.lr = float(self.lr or self._adam_rate(problem))
-        return Descent(problem, optimizer, size, rng)
-
-    def _adam_rate(self, problem: FitProblem) -> float:
-        """Adam moves every weight by about this much, so more weights need smaller steps."""
-        return min(0.1, 0.3 / math.sqrt(row_square(problem)))
-
-    def _sgd_rate(self, problem: FitProblem, batch_size: int, rng: Any) -> float:
-        rows = rng.permutation(len(problem.samples))[: min(batch_size, 256)]
-        return float(1 - self.momentum) * sgd_rate(problem, rows, self._curvature, float(self.l2))
+        variable, is_sgd = mg.variable(point.astype(problem.dtype)), self.solver == "sgd"
+        optimizer = mg.SGD([variable], 0, self.momentum) if is_sgd else mg.Adam([variable], 0)
+        if state and ("velocity" in state) == is_sgd:  # the solver may have been changed
+            optimizer.state[variable] = dict(state)
+        descent = Descent(problem, optimizer, size, rng)
+        optimizer.lr = float(self.lr or descent.default_rate())
+        return descent
 
     # Drafts, and their adoption once training has succeeded
 
     def _blank(self) -> Self:
         """A model with the same settings, which has learned nothing."""
-        self._check_settings()
-        draft = copy.copy(self)
+        draft = Estimator._continued(self)
         draft._forget()
         return draft
 
@@ -295,15 +299,11 @@ class Estimator(Model):
         return copy.copy(self)
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if _is_learned(name)]:
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_history"]:
             delattr(self, name)
 
-    def _finish_fit(self, draft: Self, problem: FitProblem, trajectory: Trajectory) -> Self:
-        draft._history = History(problem.x_moments, problem.y_moments, STEPS_OF_A_FIT)
-        return self._adopt(draft, trajectory)
-
     def _adopt(self, draft: Self, trajectory: Trajectory) -> Self:
-        draft._set_weights(trajectory.problem.fitted_at(trajectory.point))
+        draft._set_weights(trajectory.params())
         draft.loss_curve_ = getattr(draft, "loss_curve_", []) + trajectory.losses
         draft.n_iter_ = len(draft.loss_curve_)
         self._forget()
@@ -311,8 +311,19 @@ class Estimator(Model):
         return self
 
 
-def _is_learned(name: str) -> bool:
-    return name.endswith("_") or name == "_history"
+@contextmanager
+def _progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[float], None]]:
+    """Give a function to call with the loss after each iteration."""
+    if not shown:
+        yield lambda loss: None
+        return
+    from rich import progress  # slow to import, and most fits do without it
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    with progress.Progress("{task.description}", *columns, "{task.fields[loss]}") as bar:
+        task = bar.add_task(title, total=total, loss="")
+        yield lambda loss: bar.update(task, advance=1, loss=f"loss {loss:.6g}")
+        bar.update(task, total=bar.tasks[0].completed)  # having converged early is being done
 
 
 def _units(targets: Moments, dtype: np.dtype[Any], alike: bool) -> Array:

@@ -1,7 +1,6 @@
 """The four models: each one's loss, and its targets, predictions and attributes."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
@@ -13,17 +12,12 @@ import minigraph as mg
 
 from . import inputs, losses, storage
 from .base import Estimator
-from .problem import FitProblem, Params
 from .protocol import between, is_count
-from .samples import Array, Moments, Samples
+from .solvers.problem import Params, Problem
+from .solvers.samples import Array, Moments, Samples
 
-ACTIVATIONS: dict[str, losses.Activation] = {
-    "relu": mg.relu,
-    "tanh": mg.tanh,
-    "sigmoid": mg.sigmoid,
-    "logistic": mg.sigmoid,  # scikit-learn's name for it
-    "identity": lambda x: x,
-}
+ACTIVATIONS: dict[str, Any] = {"relu": mg.relu, "tanh": mg.tanh, "sigmoid": mg.sigmoid}
+ACTIVATIONS |= {"logistic": mg.sigmoid, "identity": lambda x: x}  # scikit-learn has these too
 NO_ROWS_LEFT = "class_weight is zero for every row, which leaves no samples"
 
 
@@ -34,9 +28,7 @@ class Classifier(Estimator):
     class_weight: Mapping[Any, float] | str | None = None  # by label, or "balanced"
 
     _curvature = 0.05  # p (1 - p) is 0.25 at most, and far less once most samples are fitted
-
-    def _loss(self) -> losses.Loss:
-        return losses.softmax_loss
+    _loss = staticmethod(losses.softmax_loss)
 
     def _class_scores(self, scores: mg.Node) -> mg.Node:
         return scores
@@ -44,7 +36,16 @@ class Classifier(Estimator):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Go once through one chunk of the data, starting from what the model has learned.
 
-        Give `classes`, every label there will be, with the first chunk unless it shows them all.
+        The steps are Adam's, unless `solver` is "sgd". `max_iter` and `tol` belong to `fit`.
+
+        Args:
+            X: The chunk's rows.
+            y: Their labels.
+            classes: Every label there will be. The first chunk needs it, unless it shows them all.
+            sample_weight: How much each row counts.
+
+        Returns:
+            The model.
         """
         draft = self._continued()
         if self.class_weight == "balanced":
@@ -53,40 +54,69 @@ class Classifier(Estimator):
                 "with samples / (classes × samples of that class) for each label"
             )
         if classes is not None:
-            given = inputs.distinct(
-                inputs.as_labels(inputs.as_array(classes, "classes"), "classes")
-            )
-            if not hasattr(draft, "classes_"):
-                draft._set_classes(given)
-            elif sorted(inputs.positions(given, draft.classes_)) != [*range(len(draft.classes_))]:
-                raise ValueError(
-                    f"classes={given.tolist()} differs from the model's {self.classes_.tolist()}"
-                )
+            draft._declare(inputs.as_labels(inputs.as_array(classes, "classes"), "classes"))
         if samples := draft._samples(X, y, sample_weight):
             return self._partial_fit(draft, samples)
         vars(self).update(vars(draft))  # all its rows have a class weight of 0: keep the classes
         return self
 
     def predict(self, X: Any) -> Array:
-        """The most probable label of each row."""
+        """The most probable label of each row.
+
+        Args:
+            X: Rows with the columns of `fit`.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         best = self._predicted(X, lambda scores: mg.argmax(self._class_scores(scores), axis=1))
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
-        """For each row, the probability of each of `classes_`."""
+        """For each row, the probability of each of `classes_`.
+
+        Args:
+            X: Rows with the columns of `fit`.
+
+        Returns:
+            An array of shape (rows, classes).
+        """
         return self._predicted(X, lambda scores: mg.exp(mg.log_softmax(self._class_scores(scores))))
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The log of `predict_proba`, which stays finite where that rounds to 0."""
+        """The log of `predict_proba`, which stays finite where that rounds to 0.
+
+        Args:
+            X: Rows with the columns of `fit`.
+
+        Returns:
+            An array of shape (rows, classes).
+        """
         return self._predicted(X, lambda scores: mg.log_softmax(self._class_scores(scores)))
 
     def decision_function(self, X: Any) -> Array:
-        """The score of each class; with two classes, just the log-odds of the second."""
+        """The score of each class; with two classes, just the log-odds of the second.
+
+        Args:
+            X: Rows with the columns of `fit`.
+
+        Returns:
+            An array of shape (rows, classes), or (rows,) with two classes.
+        """
         scores = self._predicted(X, self._class_scores)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose label is predicted."""
+        """The share of rows whose label is predicted.
+
+        Args:
+            X: Rows with the columns of `fit`.
+            y: Their true labels.
+            sample_weight: How much each row counts.
+
+        Returns:
+            The accuracy, from 0 to 1.
+        """
         predicted = inputs.positions(self.predict(X), self.classes_)
         given = inputs.as_labels(inputs.per_row(y, "y", len(predicted)))
         actual = inputs.positions(given, self.classes_)
@@ -100,6 +130,13 @@ class Classifier(Estimator):
         if not hasattr(self, "classes_"):
             self._set_classes(inputs.find_classes(y))
         return inputs.class_numbers(y, self.classes_)
+
+    def _declare(self, labels: Array) -> None:
+        given = inputs.distinct(labels)
+        if not hasattr(self, "classes_"):
+            self._set_classes(given)
+        elif sorted(inputs.positions(given, self.classes_)) != [*range(len(self.classes_))]:
+            raise ValueError(f"classes={given.tolist()} differs from {self.classes_.tolist()}")
 
     def _set_classes(self, classes: Array) -> None:
         if len(classes) < 2:
@@ -124,8 +161,7 @@ class Classifier(Estimator):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        given = self.class_weight
-        if isinstance(given, Mapping):
+        if isinstance(given := self.class_weight, Mapping):
             valid = all(between(weight, 0, math.inf) for weight in given.values())
         else:
             valid = given is None or (isinstance(given, str) and given == "balanced")
@@ -140,9 +176,6 @@ class Classifier(Estimator):
     def _outputs(self, y: Array) -> tuple[int, ...]:
         return (len(self.classes_),)
 
-    def _target_moments(self, samples: Samples) -> None:
-        return None
-
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # only it calls this
 
@@ -154,30 +187,76 @@ class Classifier(Estimator):
 class LinearRegression(Estimator):
     """Least squares, for one output or several. With `l2` above 0 it is ridge regression.
 
-    >>> from minigraph.models import LinearRegression
-    >>> model = LinearRegression().fit([[0], [1], [2]], [1, 3, 5])
-    >>> print(model.coef_.round(6), model.intercept_.round(6))
-    [2.] 1.0
+    Args:
+        l2: The objective is the mean loss + `l2` / 2 × the sum of squared weights, on raw columns.
+            Here the loss is half the squared error, summed over outputs.
+        solver: "lbfgs" ends at the optimum. "sgd" and "adam" take minibatch steps towards it.
+        max_iter: Iterations of L-BFGS, or epochs. A fit that is still improving then warns.
+        tol: The share of the objective that may be left to gain. For SGD and Adam, its root is.
+        lr: The first learning rate of SGD or Adam, on standardised columns. None chooses one.
+        momentum: SGD's, from 0 up to 1.
+        batch_size: The most rows in a step of SGD or Adam, or None for all.
+        random_state: A seed or a NumPy generator, for shuffling and an MLP's first weights.
+        verbose: Whether to show a progress bar.
+
+    Attributes:
+        coef_: The weights, of shape (features,), or (outputs, features) if y has columns.
+        intercept_: One for each output.
+        loss_curve_: The objective after each iteration, or its mean over an epoch's minibatches.
+        n_iter_: The length of `loss_curve_`.
+        n_features_in_: The number of columns.
+        feature_names_in_: Their names, if X was a data frame.
+
+    Example:
+        >>> from minigraph.models import LinearRegression
+        >>> model = LinearRegression().fit([[0], [1], [2]], [1, 3, 5])
+        >>> print(model.coef_.round(6), model.intercept_.round(6))
+        [2.] 1.0
     """
 
     l2: float = 0.0
 
     _curvature = 1.0
-
-    def _loss(self) -> losses.Loss:
-        return losses.squared_error
+    _loss = staticmethod(losses.squared_error)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Go once through one chunk of the data, starting from what the model has learned."""
+        """Go once through one chunk of the data, starting from what the model has learned.
+
+        The steps are Adam's, unless `solver` is "sgd". `max_iter` and `tol` belong to `fit`.
+
+        Args:
+            X: The chunk's rows.
+            y: Their targets.
+            sample_weight: How much each row counts.
+
+        Returns:
+            The model.
+        """
         draft = self._continued()
         return self._partial_fit(draft, draft._samples(X, y, sample_weight))
 
     def predict(self, X: Any) -> Array:
-        """The outputs for each row."""
+        """The outputs for each row.
+
+        Args:
+            X: Rows with the columns of `fit`.
+
+        Returns:
+            An array of shape (rows,), or (rows, outputs) if y had columns.
+        """
         return self._predicted(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², the share of y's variance that is explained, averaged over the outputs."""
+        """R², the share of y's variance that is explained, averaged over the outputs.
+
+        Args:
+            X: Rows with the columns of `fit`.
+            y: Their true targets.
+            sample_weight: How much each row counts.
+
+        Returns:
+            1 for a perfect fit, 0 for predicting the mean, and less for worse.
+        """
         predicted = self.predict(X)
         actual = self._targets(inputs.per_row(y, "y", len(predicted))).astype(np.float64)
         weights = inputs.sample_weights(sample_weight, len(predicted))
@@ -190,15 +269,9 @@ class LinearRegression(Estimator):
         y = inputs.numeric_targets(y)
         if not self.__sklearn_is_fitted__():
             return y
-        outputs = np.shape(self.intercept_)
-        if y[0].size != np.size(self.intercept_):
-            raise ValueError(
-                f"y has {y[0].size} output(s), and had {np.size(self.intercept_)} at fit"
-            )
-        return y.reshape(len(y), *outputs)
-
-    def _outputs(self, y: Array) -> tuple[int, ...]:
-        return tuple(y.shape[1:])
+        if y[0].size != (outputs := np.size(self.intercept_)):
+            raise ValueError(f"y has {y[0].size} output(s), and had {outputs} at fit")
+        return y.reshape(len(y), *np.shape(self.intercept_))
 
     def _target_moments(self, samples: Samples) -> Moments:
         return samples.moments(samples.y)
@@ -211,10 +284,29 @@ class LinearRegression(Estimator):
 
 
 class LogisticRegression(Classifier):
-    """Two classes. The second of `classes_` has the probability sigmoid(X @ W + b)."""
+    """Two classes. The second of `classes_` has the probability sigmoid(X @ W + b).
 
-    def _loss(self) -> losses.Loss:
-        return losses.logistic_loss
+    Its other settings and attributes are those of `LinearRegression`.
+
+    Args:
+        l2: The objective is the mean cross-entropy + `l2` / 2 × the sum of squared weights.
+        class_weight: A dict from label to weight, or "balanced" to make the classes count alike.
+            It multiplies `sample_weight`. `partial_fit` takes only a dict, and skips a chunk
+            whose classes all weigh 0.
+
+    Attributes:
+        classes_: The labels, sorted.
+        coef_: The weights, of shape (1, features).
+        intercept_: Of shape (1,).
+
+    Example:
+        >>> from minigraph.models import LogisticRegression
+        >>> model = LogisticRegression().fit([[0], [0], [0], [0]], ["no", "yes", "yes", "yes"])
+        >>> print(model.predict_proba([[0]]).round(3))
+        [[0.25 0.75]]
+    """
+
+    _loss = staticmethod(losses.logistic_loss)
 
     def _class_scores(self, scores: mg.Node) -> mg.Node:
         return mg.stack([mg.zeros_like(scores), scores], axis=1)  # softmax([0, z])[1] is sigmoid(z)
@@ -246,12 +338,26 @@ class LogisticRegression(Classifier):
 class SoftmaxRegression(Classifier):
     """Any number of classes, with the probabilities softmax(X @ W + b).
 
-    `loss` is "cross_entropy", or "mse" for their squared error against one-hot rows.
+    Its other settings and attributes are those of `LogisticRegression`.
+
+    Args:
+        loss: "cross_entropy", or "mse" for the probabilities' squared error against one-hot rows.
+
+    Attributes:
+        coef_: The weights, of shape (classes, features).
+        intercept_: One for each class.
+
+    Example:
+        >>> from minigraph.models import SoftmaxRegression
+        >>> model = SoftmaxRegression().fit([[1], [5], [9]], ["low", "middle", "high"])
+        >>> model.predict([[0], [6]]).tolist()
+        ['low', 'middle']
     """
 
     loss: str = "cross_entropy"
 
-    def _loss(self) -> losses.Loss:
+    @property
+    def _loss(self) -> losses.Loss:  # type: ignore[override]
         return losses.softmax_squared_error if self.loss == "mse" else losses.softmax_loss
 
     def _check_settings(self) -> None:
@@ -263,7 +369,23 @@ class SoftmaxRegression(Classifier):
 class MLPClassifier(Classifier):
     """Hidden layers of the given sizes, then a score for each class.
 
-    `coefs_[i]` and `intercepts_[i]` lead from layer i to the next, and apply to the raw features.
+    Its other settings and attributes are those of `LogisticRegression`.
+
+    Args:
+        hidden_layer_sizes: The units in each hidden layer.
+        activation: "relu", "tanh", "sigmoid" (or "logistic"), or "identity".
+        solver: "adam", "sgd" or "lbfgs". With relu, L-BFGS seldom meets `tol`, and warns.
+
+    Attributes:
+        coefs_: Each layer's weights, of shape (inputs, units). The first apply to raw features,
+            and the last layer has a unit for each class, even with two.
+        intercepts_: Each layer's intercepts.
+
+    Example:
+        >>> from minigraph.models import MLPClassifier
+        >>> X, xor = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+        >>> MLPClassifier((16,), random_state=0).fit(X, xor).predict(X).tolist()
+        [0, 1, 1, 0]
     """
 
     hidden_layer_sizes: Sequence[int] | int = (100,)
@@ -275,7 +397,7 @@ class MLPClassifier(Classifier):
     _curvature = 1.0
     _steps_at_full_rate = 1000
 
-    def _activation(self) -> losses.Activation:
+    def _activation(self) -> Any:
         return ACTIVATIONS[self.activation_]
 
     def _params(self) -> Params:
@@ -290,9 +412,9 @@ class MLPClassifier(Classifier):
         widths = [self.n_features_in_, *map(int, np.ravel(self.hidden_layer_sizes)), *outputs]
         return [shape for ins, outs in pairwise(widths) for shape in [(ins, outs), (outs,)]]
 
-    def _start(self, problem: FitProblem, rng: np.random.Generator) -> Array:
+    def _start(self, problem: Problem, rng: np.random.Generator) -> Array:
         """Random weights, so that the units differ, sized to keep the signal's scale."""
-        if len(problem.shapes) == 2:
+        if problem.is_linear:
             return super()._start(problem, rng)
         params = [
             rng.normal(0, math.sqrt(2 / sum(shape)), shape) if shape[1:] else np.full(shape, 0.01)
@@ -302,9 +424,6 @@ class MLPClassifier(Classifier):
             params[:-2:2] = [4 * W for W in params[:-2:2]]  # its slope is only a quarter
         params[0][problem.x_moments.spread == 0] = 0  # no gradient would ever correct these
         return np.concatenate([param.ravel() for param in params])
-
-    def _adam_rate(self, problem: FitProblem) -> float:
-        return min(0.03, 0.5 / math.sqrt(problem.size))
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -325,8 +444,17 @@ class MLPClassifier(Classifier):
         return draft
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `model.save` wrote. Nothing in the file is run as code."""
-    return storage.load(
-        path, [LinearRegression, LogisticRegression, SoftmaxRegression, MLPClassifier]
-    )
+def load(path: storage.PathLike) -> Any:
+    """Read a model that `model.save` wrote. Nothing in the file is run as code.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The model, which predicts and goes on with `partial_fit` as the saved one would.
+
+    Raises:
+        ValueError: If the file is damaged, is not a model, or has a newer format.
+    """
+    kinds: list[type] = [LinearRegression, LogisticRegression, SoftmaxRegression, MLPClassifier]
+    return storage.load(path, kinds)

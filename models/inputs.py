@@ -11,36 +11,35 @@ from numbers import Number, Real
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 
 from .protocol import DataConversionWarning, warn
-from .samples import Array, blocks, float_type, place
+from .solvers.samples import Array, blocks, float_type, is_sparse, place
 
 
 def features(X: Any) -> Array:
     """X as a matrix. An array of numbers, or a CSR matrix of floats, is used without a copy."""
-    matrix = X if issparse(X) else as_array(X, "X")
-    if matrix.shape[:1] == (0,):
+    matrix = X if is_sparse(X) else as_array(X, "X")
+    if (shape := matrix.shape)[:1] == (0,):
         raise ValueError("X has no rows: it needs at least one sample")
-    if matrix.ndim == 1 and not issparse(matrix) and isinstance(matrix[0], str | bytes):
+    if matrix.ndim == 1 and not is_sparse(matrix) and isinstance(matrix[0], str | bytes):
         raise ValueError(
             "X holds a text for each sample, and must be a matrix of numbers: make one with "
             "scikit-learn's TfidfVectorizer, or with OneHotEncoder if the texts are categories"
         )
     if matrix.ndim != 2:
         raise ValueError(
-            f"X must be 2-D, with a row for each sample, and has shape {matrix.shape}. Reshape "
+            f"X must be 2-D, with a row for each sample, and has shape {shape}. Reshape "
             "your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one sample, "
             "X.reshape(len(X), -1) for images"
         )
-    if not matrix.shape[1]:
-        raise ValueError(
-            f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
-        )
-    return _sparse_floats(X) if issparse(X) else _finite_numbers(matrix, "X", feature_names(X))
+    if not shape[1]:
+        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    return _sparse_floats(X) if is_sparse(X) else _finite_numbers(matrix, "X", feature_names(X))
 
 
 def _sparse_floats(given: Any) -> Array:
+    from scipy.sparse import csr_array  # whoever has a sparse matrix has SciPy
+
     _refuse_complex(given, "X")
     X = csr_array(given)
     if not X.has_canonical_format:
@@ -73,15 +72,9 @@ def check_same_names(names: Array | None, fitted: Array | None) -> None:
     """Refuse columns that differ from those at fit. Data without names goes by position."""
     if names is None or fitted is None or list(names) == list(fitted):
         return
-    problems = [
-        f"{kind} {_some([name for name in these if name not in those])}"
-        for kind, these, those in [("new:", names, set(fitted)), ("missing:", fitted, set(names))]
-        if not those.issuperset(these)
-    ]
-    cause = (
-        "; ".join(problems)
-        or "their order differs: put them in the order of model.feature_names_in_"
-    )
+    new, missing = np.setdiff1d(names, fitted), np.setdiff1d(fitted, names)
+    causes = [f"{kind}: {_some(x)}" for kind, x in [("new", new), ("missing", missing)] if len(x)]
+    cause = "; ".join(causes) or "their order differs: follow model.feature_names_in_"
     raise ValueError(f"the feature names of X's columns are not those seen at fit ({cause})")
 
 
@@ -121,7 +114,7 @@ def sample_weights(sample_weight: Any, rows: int) -> Array | None:
 
 def as_array(data: Any, what: str) -> Array:
     """Lists, arrays and data frames as an array, with every entry still what it was."""
-    if issparse(data):
+    if is_sparse(data):
         raise TypeError(f"{what} is sparse, which only X may be: pass {what}.toarray()")
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         raise ValueError(f"{what} has masked entries: drop or fill the missing values first")
@@ -165,10 +158,8 @@ def _from_objects(array: Array, what: str, names: Array | None) -> Array:
     numbers = np.empty(array.shape)
     for index, entry in np.ndenumerate(array):
         if isinstance(entry, str | bytes):
-            raise ValueError(
-                f"{what} has text at {place(index, names)}: {str(entry)!r}. "
-                "Encode it as numbers, or drop it"
-            )
+            where = place(index, names)
+            raise ValueError(f"{what} has text at {where}: {str(entry)!r}. Encode it, or drop it")
         try:
             numbers[index] = np.nan if is_missing(entry) else float(entry)
         except TypeError as error:
@@ -176,8 +167,10 @@ def _from_objects(array: Array, what: str, names: Array | None) -> Array:
     return numbers
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if names[5:] else "")
+def _some(names: Array) -> str:
+    return ", ".join(map(repr, names[:5])) + (
+        f" and {len(names) - 5} more" if len(names) > 5 else ""
+    )
 
 
 # Labels of any type, and the class numbers 0, 1, 2... that stand for them in a graph
@@ -186,10 +179,8 @@ def _some(names: list[str]) -> str:
 def as_labels(y: Array, what: str = "y") -> Array:
     """One label for each row, none of them missing."""
     if y.ndim == 2 and y.shape[1] == 1:
-        warn(
-            "A column-vector y was passed when a 1d array was expected: pass y.ravel()",
-            DataConversionWarning,
-        )
+        message = "A column-vector y was passed when a 1d array was expected: pass y.ravel()"
+        warn(message, DataConversionWarning)
         y = y[:, 0]
     if y.ndim != 1:
         raise ValueError(
@@ -216,13 +207,13 @@ def find_classes(y: Array) -> Array:
 
 def class_numbers(y: Array, classes: Array) -> Array:
     """The position in `classes` of each label."""
-    numbers = positions(y, classes)
-    if numbers.min() < 0:
-        raise ValueError(
-            f"y has the label {y[[numbers.argmin()]].tolist()[0]!r}, which is not one of the "
-            f"model's classes {classes.tolist()}"
-        )
+    if (numbers := positions(y, classes)).min() < 0:
+        _refuse_label("y", y[[numbers.argmin()]].tolist()[0], classes)
     return numbers
+
+
+def _refuse_label(what: str, label: Any, classes: Array) -> None:
+    raise ValueError(f"{what} has the label {label!r}, outside the classes {classes.tolist()}")
 
 
 def positions(y: Array, classes: Array) -> Array:
@@ -231,11 +222,10 @@ def positions(y: Array, classes: Array) -> Array:
         narrower = min(y.dtype, classes.dtype, key=lambda dtype: dtype.itemsize)
         y, classes = y.astype(narrower, copy=False), classes.astype(narrower)
     position = {_key(label): i for i, label in enumerate(classes)}
-    # Look each distinct label up only once, where NumPy can tell which are the same.
     if y.dtype == object:
         found = {label: position.get(_key(label), -1) for label in set(y)}
         return np.array([found[label] for label in y], np.intp)
-    labels = np.unique(y)
+    labels = np.unique(y)  # each is looked up only once
     numbers = [position.get(_key(label), -1) for label in labels]
     return np.array(numbers, np.intp)[np.searchsorted(labels, y)]
 
@@ -246,10 +236,7 @@ def by_class_number(class_weight: Mapping[Any, float], classes: Array) -> dict[i
     numbers = positions(labels, classes).tolist()
     weights = {i: float(class_weight[label]) for i, label in zip(numbers, labels, strict=True)}
     if weights.pop(-1, None) is not None and len(weights) < len(classes):
-        raise ValueError(
-            f"class_weight has the label {labels[numbers.index(-1)]!r}, which is not one of the "
-            f"classes {classes.tolist()}"
-        )
+        _refuse_label("class_weight", labels[numbers.index(-1)], classes)
     return weights
 
 

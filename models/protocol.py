@@ -49,13 +49,13 @@ def warn(message: str, category: type[Warning]) -> None:
 class Settings:
     """Settings are stored as they are given, and checked when training starts."""
 
-    l2: float = 1e-4  # the objective is the mean loss + l2 / 2 × the sum of squared weights
-    solver: str = "lbfgs"  # or "sgd" or "adam"
-    max_iter: int = 1000  # iterations of L-BFGS, or epochs
+    l2: float = 1e-4
+    solver: str = "lbfgs"
+    max_iter: int = 1000
     tol: float = 1e-6
-    lr: float | None = None  # on standardised columns; None chooses it from the data
-    momentum: float = 0.0  # of SGD
-    batch_size: int | None = 64  # None for all rows
+    lr: float | None = None
+    momentum: float = 0.0
+    batch_size: int | None = 64
     random_state: Any = None
     verbose: bool = False
 
@@ -66,11 +66,25 @@ class Settings:
         return super().__new__(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The settings by name."""
-        return {name: getattr(self, name) for name in _parameters(type(self))}
+        """The settings by name.
+
+        Args:
+            deep: scikit-learn's. No setting is itself a model, so both values give the same.
+
+        Returns:
+            A dict that the constructor takes.
+        """
+        return {name: getattr(self, name) for name in _arguments(type(self))}
 
     def set_params(self, **params: Any) -> Self:
-        """Change some settings, and return the model."""
+        """Change some settings. They are checked when training starts.
+
+        Args:
+            **params: New values, by the constructor's names.
+
+        Returns:
+            The model.
+        """
         known = list(self.get_params())
         if unknown := [name for name in params if name not in known]:
             plain = f"{type(self).__name__} has no setting {unknown[0]!r}, only {known}"
@@ -79,15 +93,36 @@ class Settings:
         return self
 
     def set_fit_request(self, **aliases: bool | str | None) -> Self:
-        """Under scikit-learn's metadata routing, say whether `fit` is to get `sample_weight`."""
+        """Under scikit-learn's metadata routing, say whether `fit` is to get `sample_weight`.
+
+        Args:
+            **aliases: For each argument: True, False, None to refuse it, or the name to route from.
+
+        Returns:
+            The model.
+        """
         return self._request("fit", aliases)
 
     def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
-        """The same for `partial_fit`, which in a classifier also takes `classes`."""
+        """As `set_fit_request`, for `partial_fit`, which in a classifier also takes `classes`.
+
+        Args:
+            **aliases: For each argument: True, False, None to refuse it, or the name to route from.
+
+        Returns:
+            The model.
+        """
         return self._request("partial_fit", aliases)
 
     def set_score_request(self, **aliases: bool | str | None) -> Self:
-        """The same for `score`."""
+        """As `set_fit_request`, for `score`.
+
+        Args:
+            **aliases: For each argument: True, False, None to refuse it, or the name to route from.
+
+        Returns:
+            The model.
+        """
         return self._request("score", aliases)
 
     def get_metadata_routing(self) -> Any:
@@ -98,7 +133,7 @@ class Settings:
             return get_routing_for_object(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)
         for method in ("fit", "partial_fit", "score"):
-            for name in [*_after_self(getattr(type(self), method))][2:]:
+            for name in [*_arguments(type(self), method)][2:]:
                 getattr(request, method).add_request(param=name, alias=None)
         return request
 
@@ -107,12 +142,13 @@ class Settings:
         for name, alias in aliases.items():
             if name not in (known := getattr(request, method).requests):
                 raise TypeError(f"{method} takes no {name!r}, only {list(known)}")
-            getattr(request, method).add_request(param=name, alias=alias)
+            if alias != "$UNCHANGED$":  # scikit-learn's UNCHANGED
+                getattr(request, method).add_request(param=name, alias=alias)
         self._metadata_request = request
         return self
 
     def __repr__(self) -> str:
-        defaults = _parameters(type(self))
+        defaults = _arguments(type(self))
         shown = {name: repr(value) for name, value in self.get_params().items()}
         changed = [f"{k}={text}" for k, text in shown.items() if text != repr(defaults[k].default)]
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -131,6 +167,13 @@ class Settings:
         seeds = is_count(seed, 0) or isinstance(seed, np.random.Generator | np.random.RandomState)
         self._require("random_state", seeds or seed is None, "a seed, a NumPy generator or None")
 
+    def _warn_of_unused(self, solver: str) -> None:
+        unused = {"lbfgs": ["lr", "momentum", "batch_size"], "adam": ["momentum"], "sgd": []}
+        for name in unused[solver]:
+            if (value := getattr(self, name)) != getattr(type(self), name):
+                way_out = "leave it out, or pass solver='sgd'"
+                warn(f"{name}={value} has no effect on {solver}: {way_out}", UserWarning)
+
     def _one_of(self, name: str, choices: Collection[str]) -> None:
         self._require(name, getattr(self, name) in list(choices), f"one of {list(choices)}")
 
@@ -146,24 +189,20 @@ class Settings:
         return np.random.default_rng(None if seed is None else [seed, steps_so_far])
 
 
-def _parameters(kind: type) -> dict[str, inspect.Parameter]:
-    return _after_self(kind.__init__)  # type: ignore[misc]
-
-
-@functools.lru_cache
-def _after_self(method: Any) -> dict[str, inspect.Parameter]:
-    _, *settings = inspect.signature(method).parameters.values()
-    return {setting.name: setting for setting in settings}
+def _arguments(kind: type, method: str = "__init__") -> dict[str, inspect.Parameter]:
+    _, *after_self = inspect.signature(getattr(kind, method)).parameters.values()
+    return {argument.name: argument for argument in after_self}
 
 
 def _translation(kind: type, settings: dict[str, Any]) -> str | None:
     """How to say with `l2` what one of scikit-learn's settings says."""
-    for name, formula in [("C", "1 / ({} * n_samples)"), ("alpha", "{} / n_samples")]:
-        if name in settings and name not in _parameters(kind):
-            return (
-                f"{kind.__name__} has no setting {name!r}. Its penalty is added to the mean loss: "
-                f"for {name}={settings[name]}, pass l2={formula.format(settings[name])}"
-            )
+    alpha = "l2={0} / n_samples if it is Ridge's, or l2={0} if it is from an SGD estimator"
+    if hasattr(kind, "hidden_layer_sizes"):
+        alpha = "l2={0} / the rows in scikit-learn's batch: 200 by default, or all under lbfgs"
+    for name, advice in [("C", "l2=1 / ({} * n_samples)"), ("alpha", alpha)]:
+        if name in settings and name not in _arguments(kind):
+            way_out = f"for {name}={settings[name]}, pass {advice.format(settings[name])}"
+            return f"{kind.__name__} has no setting {name!r}, as it averages its loss: {way_out}"
     return None
 
 

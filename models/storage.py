@@ -14,27 +14,30 @@ from typing import Any
 import numpy as np
 
 from . import inputs
-from .descent import History
-from .samples import Array, Moments
+from .solvers.descent import History
+from .solvers.samples import Array, Moments
+
+Header = dict[str, Any]
+PathLike = str | os.PathLike[str]
 
 FORMAT = "minigraph-model"
 VERSION = 2
+BIT_GENERATORS = ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"]
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: PathLike) -> None:
     """Write a fitted model, if `load` could give it back."""
     name, history = type(model).__name__, model._history
     if type(model).__module__ != f"{__package__}.estimators":
         raise TypeError(f"{name} is a subclass, whose code a model file cannot hold: use pickle")
     model._continued()  # refuses settings that no longer describe the weights
-    names = getattr(model, "feature_names_in_", None)
-    header: dict[str, Any] = {
-        "model": name,
-        "settings": {key: _plain(value) for key, value in model.get_params().items()},
-        "feature_names": None if names is None else names.tolist(),
-        "steps": history.steps,
-    }
-    arrays = {f"param_{i}": _floats(param) for i, param in enumerate(model._params())}
+    header = {"format": FORMAT, "version": VERSION, "model": name, "settings": model.get_params()}
+    header |= {"feature_names": getattr(model, "feature_names_in_", None), "steps": history.steps}
+    if state := _generator_state(model.random_state):
+        header["settings"]["random_state"], header["generator"] = None, state
+    # Weights that were set by hand may be whole numbers.
+    params = [p.astype(np.float64) if p.dtype.kind in "iub" else p for p in model._params()]
+    arrays = {f"param_{i}": param for i, param in enumerate(params)}
     arrays["loss_curve"] = np.array(model.loss_curve_)
     arrays |= {f"optimizer_{key}": value for key, value in history.optimizer_state.items()}
     for prefix, moments in [("x", history.x_moments), ("y", history.y_moments)]:
@@ -51,27 +54,21 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     _write(path, header, arrays, type(model))
 
 
-def load(path: str | os.PathLike[str], kinds: list[type]) -> Any:
+def load(path: PathLike, kinds: list[type]) -> Any:
     """Read a model of one of these classes."""
     header, arrays = _read(path)
     try:
-        return _restored(header, arrays, kinds)
-    except ValueError as error:
-        raise ValueError(f"{path} is a damaged model file: {error}") from None
-
-
-def _restored(header: dict[str, Any], arrays: dict[str, Array], kinds: list[type]) -> Any:
-    try:
         return _model(header, arrays, kinds)
-    except KeyError as error:
-        raise ValueError(f"{error} is missing or unknown") from None
-    except (AttributeError, IndexError, TypeError) as error:
-        raise ValueError(error) from None
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is a damaged model file: {cause}") from None
 
 
-def _model(header: dict[str, Any], arrays: dict[str, Array], kinds: list[type]) -> Any:
+def _model(header: Header, arrays: dict[str, Array], kinds: list[type]) -> Any:
     settings = {k: tuple(v) if isinstance(v, list) else v for k, v in header["settings"].items()}
     model = {kind.__name__: kind for kind in kinds}[header["model"]](**settings)
+    if "generator" in header:
+        model.random_state = _generator(header["generator"])
     model.n_features_in_ = width = len(arrays["param_0"])
     if header["feature_names"] is not None:
         model.feature_names_in_ = np.array(header["feature_names"], object).reshape(width)
@@ -89,9 +86,8 @@ def _model(header: dict[str, Any], arrays: dict[str, Array], kinds: list[type]) 
     shapes = model._shapes(outputs)
     model._set_weights([_numbers(arrays, f"param_{i}", shape) for i, shape in enumerate(shapes)])
     state = _optimizer_state(arrays, sum(map(math.prod, shapes)))
-    model._history = History(
-        _moments(arrays, "x", (width,)), y_moments, int(header["steps"]), state
-    )
+    x_moments = _moments(arrays, "x", (width,))
+    model._history = History(x_moments, y_moments, int(header["steps"]), state)
     model.loss_curve_ = arrays["loss_curve"].tolist()
     model.n_iter_ = len(model.loss_curve_)
     return model
@@ -113,11 +109,6 @@ def _optimizer_state(arrays: dict[str, Array], size: int) -> dict[str, Any]:
     return {"steps": int(arrays["optimizer_steps"]), **means}
 
 
-def _floats(param: Array) -> Array:
-    """Weights that were set by hand may be whole numbers."""
-    return param.astype(np.float64) if param.dtype.kind in "iub" else param
-
-
 def _numbers(arrays: dict[str, Array], name: str, shape: tuple[int, ...]) -> Array:
     array = arrays[name]
     if array.shape != shape or array.dtype.kind != "f" or not np.isfinite(array).all():
@@ -125,11 +116,23 @@ def _numbers(arrays: dict[str, Array], name: str, shape: tuple[int, ...]) -> Arr
     return array
 
 
-def _plain(setting: Any) -> Any:
-    """A setting as JSON holds it. A random generator is not data, and becomes None."""
-    if isinstance(setting, np.random.Generator | np.random.RandomState):
-        return None
-    return np.asarray(setting).tolist()
+def _generator_state(seed: Any) -> Any:
+    """Where a random generator has got to, or None for a seed. A RandomState has `has_gauss`."""
+    if isinstance(seed, np.random.RandomState):
+        return seed.get_state(legacy=False)
+    return seed.bit_generator.state if isinstance(seed, np.random.Generator) else None
+
+
+def _generator(state: dict[str, Any]) -> Any:
+    bits = {name: getattr(np.random, name) for name in BIT_GENERATORS}[state["bit_generator"]]()
+    if not 0 <= state["state"].get("pos", state.get("buffer_pos", 0)) <= 624:  # NumPy trusts it
+        raise ValueError("the generator's position is outside its state")
+    if "has_gauss" in state:
+        legacy = np.random.RandomState(bits)
+        legacy.set_state(state)
+        return legacy
+    bits.state = state
+    return np.random.Generator(bits)
 
 
 def _plain_label(label: Any) -> Any:
@@ -145,14 +148,12 @@ def _plain_label(label: Any) -> Any:
 # The archive
 
 
-def _write(
-    path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Array], kind: type
-) -> None:
+def _write(path: PathLike, header: Header, arrays: dict[str, Array], kind: type) -> None:
     """Write a temporary file, check it and rename it, so that no failure harms an older file."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
-    text = json.dumps({"format": FORMAT, "version": VERSION, **header})
+    text = json.dumps(header, default=lambda value: np.asarray(value).tolist())
     partial = target.with_name(f".minigraph-{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
@@ -162,44 +163,34 @@ def _write(
             file.flush()
             os.fsync(file.fileno())
         try:
-            _restored(*_read(partial), [kind])
+            load(partial, [kind])
         except ValueError as error:
-            raise ValueError(f"nothing was saved, as the file would not load: {error}") from None
+            cause = str(error).removeprefix(str(partial)).partition(": ")[2]
+            raise ValueError(f"nothing was saved, as the file would not load: {cause}") from None
         os.replace(partial, target)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Array]]:
+def _read(path: PathLike) -> tuple[Header, dict[str, Array]]:
     """The header and the arrays of a whole file in a version that we know."""
     foreign = f"{path} is not a minigraph model file"
     with open(path, "rb") as file:
         if not b"PK\x03\x04".startswith(file.read(4)):
             raise ValueError(f"{foreign}: it is not an .npz archive")
         try:
-            arrays = _arrays(zipfile.ZipFile(file))
+            if damaged := zipfile.ZipFile(file).testzip():
+                raise ValueError(f"the checksum of {damaged} is wrong")
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
         except Exception as error:  # zipfile and NumPy have a dozen ways to refuse bad bytes
             raise ValueError(f"{path} is truncated, damaged, or not a model: {error}") from error
     try:
         header = json.loads(arrays.pop("header").item())
         kind, version = header["format"], int(header["version"])
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise ValueError(f"{foreign}: it has no model header") from None
     if kind != FORMAT or version < 1:
         raise ValueError(f"{foreign}: its header says {kind!r}, version {version}")
     if version > VERSION:
-        raise ValueError(
-            f"{path} has format version {version}, which is newer than the version {VERSION} "
-            "that this minigraph reads: upgrade minigraph"
-        )
+        raise ValueError(f"{path} has format version {version}, which is newer: upgrade minigraph")
     return header, arrays
-
-
-def _arrays(archive: zipfile.ZipFile) -> dict[str, Array]:
-    if damaged := archive.testzip():
-        raise ValueError(f"the checksum of {damaged} is wrong")
-    return {
-        name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-        for name in archive.namelist()
-        if name.endswith(".npy")
-    }

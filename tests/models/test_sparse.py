@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from minigraph.models.solvers import whitening
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
@@ -11,7 +12,12 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 import minigraph as mg
-from minigraph.models import LinearRegression, LogisticRegression, SoftmaxRegression
+from minigraph.models import (
+    ConvergenceWarning,
+    LinearRegression,
+    LogisticRegression,
+    SoftmaxRegression,
+)
 
 
 def words(rows, columns, per_row):
@@ -79,10 +85,10 @@ def test_on_many_columns_the_optimum_is_sklearns(objective, newton):
 def test_memory_follows_the_stored_entries():
     X, scores = words(20_000, 20_000, 50)
     X.sum_duplicates()
-    for model in LinearRegression(max_iter=9), SoftmaxRegression(max_iter=9, batch_size=2000):
+    for model in LinearRegression(max_iter=9), SoftmaxRegression(max_iter=9):
         y = np.digitize(scores, [-2, 2])
         tracemalloc.start()
-        model.fit(X, y).partial_fit(X[:2000], y[:2000]).predict(X)
+        model.fit(X, y).set_params(batch_size=2000).partial_fit(X[:2000], y[:2000]).predict(X)
         model.loss_graph(X, y).backward()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
@@ -120,3 +126,36 @@ def test_behind_a_vectorizer(vectorizer, classifier):
     texts = ["a good film", "good and moving", "a dull film", "dull and slow", "so good", "so dull"]
     pipeline = make_pipeline(vectorizer(), classifier).fit(texts, ["+", "+", "-", "-", "+", "-"])
     assert_array_equal(pipeline.predict(["very good", "very dull"]), ["+", "-"])
+
+
+def times_among_amounts(columns, pairs, duration):
+    """Amounts, then pairs of a start and an end, all mostly absent. Also the durations' sum."""
+    rng, rows = np.random.default_rng(0), 2 * columns
+    is_timed = rng.random((rows, pairs)) < 0.1
+    start = is_timed * rng.uniform(1e9, 1.7e9, is_timed.shape)
+    end = start + is_timed * rng.exponential(duration, is_timed.shape)
+    amounts = 1e9 * sparse.random_array((rows, columns), density=8 / columns, rng=rng)
+    return sparse.hstack([amounts, np.c_[start, end]], format="csr"), (end - start).sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("columns", "pairs", "duration"), [(300, 1, 100), (1500, 1, 1e4), (1500, 5, 100), (1500, 1, 1)]
+)
+def test_without_a_penalty_a_small_difference_of_large_columns_is_found(columns, pairs, duration):
+    X, y = times_among_amounts(columns, pairs, duration)
+    assert LinearRegression().fit(X, y).score(X, y) > 0.9999
+
+
+def test_a_fit_that_could_not_rule_such_a_difference_out_warns(monkeypatch):
+    monkeypatch.setattr(whitening, "MOST_ENTRIES", 0)
+    with pytest.warns(ConvergenceWarning):
+        LinearRegression(max_iter=150).fit(*times_among_amounts(300, 20, 1))
+
+
+def test_without_a_penalty_many_categories_get_their_means():
+    rng = np.random.default_rng(0)
+    level, y = np.arange(6000) ** 2 // 24_000, rng.normal(size=6000)
+    X = sparse.csr_array((np.ones(6000, np.float32), (np.arange(6000), level)))
+    predicted = LinearRegression().fit(X, y).predict(X)
+    assert predicted.dtype == np.float32
+    assert_allclose(predicted, (np.bincount(level, y) / np.bincount(level))[level], atol=1e-5)

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
-from minigraph.models import LinearRegression, LogisticRegression, load
+from minigraph.models import LinearRegression, LogisticRegression, NotFittedError, load
 
 FORMAT_1, FORMAT_2 = (Path(__file__).parent / f"format_{version}" for version in (1, 2))
 
@@ -215,6 +215,7 @@ def test_a_file_of_another_kind(path):
         ("not a minigraph model", {"header": {"format": "other"}}),
         ("'Forest' is missing or unknown", {"header": {"model": "Forest"}}),
         ("l2 must be", {"header": {"settings": {"l2": "x"}}}),
+        ("'seed' is missing or unknown", {"header": {"generator": {"bit_generator": "seed"}}}),
         ("3 classes", {"header": {"classes": [1, 2, 3]}}),
         ("damaged", {"header": {"feature_names": ["x"]}}),
         ("'param_1' is missing", {"param_1": None}),
@@ -262,3 +263,30 @@ def test_what_the_first_release_pickled_still_opens():
     (sgd,), (adam,) = stored["sgd"].state.values(), stored["adam"].state.values()
     np.testing.assert_allclose([sgd["velocity"], 10 * adam["mean"]], [[2, 4], [2, 4]])
     assert (stored["constant"].name, stored["constant"].value) == ("c", 3)
+
+
+@pytest.mark.parametrize("name", ["linear", "logistic", "softmax", "mlp"])
+def test_what_the_second_release_pickled_still_opens(name):
+    """Models of y = 2x + 1 and of x > 0, and what that release's streams gave one chunk later."""
+    stored = pickle.loads((FORMAT_2 / "pickled.pkl").read_bytes())
+    X = pd.DataFrame({"x": np.linspace(-1, 1, 20), "y": np.cos(np.arange(20.0))})
+    y = 2 * X.x + 1 if name == "linear" else np.where(X.x > 0, "high", "low")
+    for model in stored["fitted"][name], stored["unfitted"][name].fit(X, y):
+        assert model.score(X, y) > 0.89
+        assert model.partial_fit(X, y).score(X, y) > 0.89
+    stream = stored["streaming"][name].partial_fit(X, y)
+    assert stream.n_iter_ == 3
+    assert_allclose(getattr(stream, "predict_proba", stream.predict)(X), stored["next_chunk"][name])
+    assert isinstance(stored["error"], NotFittedError)
+
+
+@pytest.mark.parametrize("kind", [np.random.Generator, np.random.RandomState])
+@pytest.mark.parametrize("bits", ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"])
+def test_a_saved_generator_goes_on_where_it_was(kind, bits, data, path):
+    model = LinearRegression(random_state=kind(getattr(np.random, bits)(2))).partial_fit(*data)
+    model.random_state.normal()  # a RandomState keeps the second of a pair
+    model.save(path)
+    loaded = load(path)
+    assert type(loaded.random_state) is kind
+    assert_array_equal(loaded.partial_fit(*data).coef_, model.partial_fit(*data).coef_)
+    assert loaded.random_state.normal() == model.random_state.normal()

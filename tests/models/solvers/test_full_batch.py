@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from minigraph.models.solvers import full_batch, whitening
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
@@ -15,8 +16,6 @@ from minigraph.models import (
     LinearRegression,
     LogisticRegression,
     SoftmaxRegression,
-    lbfgs,
-    whitening,
 )
 
 rng = np.random.default_rng(0)
@@ -205,8 +204,7 @@ def test_float32_columns_from_unlike_to_nearly_the_same(difference):
     assert_allclose(LinearRegression().fit(X, TARGET).predict(X), expected, atol=5e-3)
 
 
-def test_wide_float32_ridge_needs_no_gram_matrix(monkeypatch):
-    monkeypatch.setattr(lbfgs, "inverse_by_rows", None)
+def test_wide_float32_ridge():
     X = np.random.default_rng(0).normal(size=(200, 5000)).astype(np.float32)
     expected = linear_model.Ridge(2).fit(X.astype(float), TARGET).coef_
     assert_allclose(LinearRegression(l2=0.01).fit(X, TARGET).coef_, expected, atol=1e-5)
@@ -283,6 +281,7 @@ ALIKE = {
 @pytest.mark.parametrize("shape", [(400, 100), (100, 400)], ids=str)
 def test_large_alike_columns_where_not_all_can_be_whitened(monkeypatch, alike, shape, objective):
     monkeypatch.setattr(whitening, "MOST_ENTRIES", 80**2)
+    monkeypatch.setattr(full_batch, "FEW_COLUMNS", 8)
     local = np.random.default_rng(5)
     t, u, noise = local.normal(size=(3, shape[0]))
     large = alike(1e6 * t, u)
@@ -327,17 +326,3 @@ def least_logistic_objective(X, y, penalties):
         hessian = (X.T * p * (1 - p)) @ X / len(X) + np.diag(penalties)
         w -= np.linalg.solve(hessian, X.T @ (p - y) / len(X) + penalties * w)
     return np.mean(np.logaddexp(0, X @ w) - y * (X @ w)) + penalties @ w**2 / 2
-
-
-def test_the_inverse_hessian_is_that_of_the_bfgs_update():
-    local = np.random.default_rng(3)
-    root = local.normal(size=(6, 6))
-    pairs = [(s, root @ root.T @ s) for s in local.normal(size=(8, 6))]
-    inverse = lbfgs.InverseHessian(6, 3, 1.0)
-    for count, (s, y) in enumerate(pairs, 1):
-        inverse.learn(s, y)
-        H = np.eye(6) * (s @ y) / (y @ y)
-        for s, y in pairs[:count][-3:]:
-            V = np.eye(6) - np.outer(y, s) / (s @ y)
-            H = V.T @ H @ V + np.outer(s, s) / (s @ y)
-        assert_allclose(inverse.times(root[0]), H @ root[0])

@@ -6,10 +6,9 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
 import pytest
+from minigraph.models.solvers.descent import Descent
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 from sklearn import datasets, linear_model
 from sklearn.model_selection import train_test_split
@@ -20,7 +19,7 @@ from minigraph.models import (
     LogisticRegression,
     MLPClassifier,
     SoftmaxRegression,
-    problem,
+    base,
 )
 
 
@@ -129,7 +128,8 @@ def test_the_data_is_never_copied_whole(model, dtype):
     X = np.random.default_rng(0).integers(0, 255, (100_000, 100), np.uint8).astype(dtype)
     y = X[:, 0] > 100
     tracemalloc.start()
-    model.set_params(max_iter=1, batch_size=1000).fit(X, y).predict(X)
+    size = {} if model.solver == "lbfgs" else {"batch_size": 1000}
+    model.set_params(max_iter=1, **size).fit(X, y).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.size * 4 / 4  # a quarter of its size in float32
@@ -203,7 +203,7 @@ def test_divergence_is_an_error_that_loses_nothing(model, solver, lr, data):
 def test_ctrl_c_keeps_the_iterations_that_finished(solver, batches, data, monkeypatch):
     X, y = data
     model = SoftmaxRegression(solver=solver, random_state=0).fit(X, 1 - y)
-    allowed, batch = list(range(batches)), problem._value_and_grad
+    allowed, batch = list(range(batches)), base._value_and_grad
 
     def interrupted(*arguments):
         if not allowed:
@@ -211,7 +211,7 @@ def test_ctrl_c_keeps_the_iterations_that_finished(solver, batches, data, monkey
         allowed.pop()
         return batch(*arguments)
 
-    monkeypatch.setattr(problem, "_value_and_grad", interrupted)
+    monkeypatch.setattr(base, "_value_and_grad", interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert model.score(X, y if batches else 1 - y) > 0.8
@@ -235,15 +235,6 @@ def test_one_far_row_that_fits_the_model_leaves_it_alone(wild):
     assert_allclose(model.partial_fit(far, far @ [3, -1]).coef_, [3, -1], rtol=0.05)
 
 
-def test_one_wild_row_of_the_wrong_class_leaves_a_classifier_alone():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(2000, 2))
-    y = X[:, 0] + rng.logistic(size=2000) / 3 > 0
-    model = LogisticRegression(random_state=0).fit(X, y)
-    before = model.coef_
-    assert_allclose(model.partial_fit([[9999, 0]], [False]).coef_, before, atol=0.1)
-
-
 @pytest.mark.parametrize("kind", [LinearRegression, LogisticRegression])
 def test_float32_keeps_the_small_difference_of_two_large_columns(kind):
     rng = np.random.default_rng(0)
@@ -254,7 +245,7 @@ def test_float32_keeps_the_small_difference_of_two_large_columns(kind):
 
 
 def test_a_chosen_rate_that_diverges_on_a_chunk_is_cut(monkeypatch):
-    monkeypatch.setattr(LinearRegression, "_sgd_rate", lambda *_: 20.0)
+    monkeypatch.setattr(Descent, "default_rate", lambda *_: 20.0)
     X = np.random.default_rng(0).normal(size=(640, 2))
     model = LinearRegression(solver="sgd", random_state=0).partial_fit(X, X @ [3, -1])
     assert_allclose(model.coef_, [3, -1], rtol=0.05)
@@ -281,64 +272,3 @@ def test_fits_in_threads_agree_and_leave_the_warning_filters_alone(solver, data,
     with monkeypatch.context() as patch, ThreadPoolExecutor(3) as pool:
         patch.delattr(warnings, "catch_warnings")  # it edits the filters of every thread
         assert [*pool.map(fit, penalties)] == expected
-
-
-# Outliers
-
-
-def circles(*edits):
-    X, y = datasets.make_circles(300, noise=0.05, factor=0.5, random_state=0)
-    spoilt = X.copy()
-    for rows, column, value in edits:
-        spoilt[rows, column] = value
-    return X, spoilt, y
-
-
-@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
-@pytest.mark.parametrize("form", [np.float32, sparse.csr_array])
-def test_an_mlp_survives_a_few_outliers(solver, form):
-    X, spoilt, y = circles(([5, 80], 0, 999_999), (7, 1, -1e9))
-    model = MLPClassifier(16, "tanh", solver=solver, tol=1e-4, l2=1e-3, random_state=0)
-    assert model.fit(form(spoilt), y).score(X, y) > 0.98
-
-
-@pytest.mark.parametrize("chunks", [3, 60])
-def test_a_stream_survives_an_outlier(chunks):
-    X, spoilt, y = circles((150, 0, 999_999))
-    model = MLPClassifier(random_state=0)
-    for rows in np.array_split(np.arange(300), chunks) * (20 if chunks == 3 else 4):
-        model.partial_fit(spoilt[rows], y[rows], classes=[0, 1])
-    assert model.score(X, y) > 0.9
-
-
-def test_a_code_for_missing_that_would_blind_an_mlp_is_refused():
-    _, spoilt, y = circles((slice(9, None, 20), 1, -9999))
-    with pytest.raises(ValueError, match="-9999 at row 9, column 'b' and in 14 more rows"):
-        MLPClassifier().fit(pd.DataFrame(spoilt, columns=["a", "b"]), y, np.arange(300))
-
-
-def test_large_values_that_are_data_stay_apart():
-    rng = np.random.default_rng(0)
-    y = np.repeat([0, 1, 2, 3], [370, 12, 12, 6])
-    amounts = np.array([0, 1000, 2000, 0])[y] + rng.normal(size=400)
-    X = np.column_stack([amounts, 99_999 * (y == 3)])
-    assert MLPClassifier(16, tol=1e-4, random_state=0).fit(X, y).score(X, y) == 1
-
-
-def test_a_long_tail_is_trained_on_as_it_is_unless_a_value_stands_apart():
-    X = np.random.default_rng(0).lognormal(0, 2, (2000, 1))
-    y, model = X[:, 0] > 1, LogisticRegression(solver="sgd", lr=1e-12, batch_size=None)
-    model.partial_fit(X, y).coef_ = np.array([[-1.0]])  # the loss now grows with every value
-    expected = model.loss_graph(X, y).value
-    assert model.partial_fit(X, y).loss_curve_[-1] == pytest.approx(expected)
-    X[y.argmax()] = 1e12
-    assert model.partial_fit(X, y).loss_curve_[-1] < 2 * expected
-
-
-def test_the_columns_of_a_long_tail_are_not_copied():
-    X = np.random.default_rng(0).lognormal(0, 1.5, (50_000, 60))
-    tracemalloc.start()
-    MLPClassifier(4, batch_size=1000).partial_fit(X, X[:, 0] > 1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 2

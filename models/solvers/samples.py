@@ -8,11 +8,15 @@ from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
 
 Array: TypeAlias = Any
 
 BLOCK_ENTRIES = 2**17  # 1 MB in float64
+
+
+def is_sparse(X: object) -> bool:
+    """Whether this is one of SciPy's sparse matrices. Dense data needs no SciPy."""
+    return hasattr(X, "tocsr")
 
 
 def blocks(rows: int, width: int, at_least: int = 64) -> Iterator[slice]:
@@ -24,10 +28,10 @@ def blocks(rows: int, width: int, at_least: int = 64) -> Iterator[slice]:
 def row_blocks(X: Array, shapes: list[tuple[int, ...]]) -> list[slice]:
     """Rows for one call of a graph: enough to spread its cost, and few enough for the cache."""
     units = max(max(shape, default=1) for shape in shapes[1:])
-    if issparse(X):  # a slice is a copy, so only the size of the scores calls for blocks
+    if is_sparse(X):  # a slice is a copy, so only the size of the scores calls for blocks
         return [*blocks(X.shape[0], units, at_least=4 * BLOCK_ENTRIES // units + 1)]
     width = max(X.shape[1], units)
-    return [*blocks(len(X), width, at_least=min(1024, 64 + 2**20 // width))]
+    return [*blocks(len(X), width, at_least=min(4096, 64 + 2**19 // width))]
 
 
 def take(X: Array, rows: Array) -> Array:
@@ -37,10 +41,7 @@ def take(X: Array, rows: Array) -> Array:
 
 def dense(part: Array, minus: Array = 0) -> Array:
     """A small part of X as a new array of float64."""
-    part = part.toarray() if issparse(part) else part
-    if part.dtype == np.float64:
-        return part - minus
-    return np.subtract(wide := part.astype(np.float64), minus, out=wide)  # quicker than one step
+    return np.subtract(part.toarray() if is_sparse(part) else part, minus, dtype=np.float64)
 
 
 def float_type(X: Array) -> np.dtype[Any]:
@@ -77,7 +78,7 @@ class Samples:
         """The weighted statistics of `X` or of `y`."""
         weights = np.ones(len(self)) if self.weights is None else self.weights
         with np.errstate(all="ignore"):
-            if issparse(columns):
+            if is_sparse(columns):
                 return Moments.of_sparse(columns, weights)
             parts = blocks(len(self), columns[0].size)
             return reduce(Moments.merged, (Moments.of(columns[i], weights[i]) for i in parts))
@@ -98,35 +99,26 @@ class Moments:
     def of(cls, block: Array, weights: Array) -> Moments:
         """The statistics of one block."""
         low, high = _over_rows(np.minimum, block), _over_rows(np.maximum, block)
-        given, weight = block, float(weights.sum())
-        block, shares = block.astype(np.float64, copy=False), weights / weight
-        spare = None if block is given else block  # a copy of ours can be overwritten
+        shares = weights / weights.sum()
         mean = np.minimum(np.maximum(shares @ block, low), high)  # exact in a constant column
-        if (np.maximum(low, -high) > 0).any():  # some column lies away from 0
-            variance = shares @ np.square(
-                centred := np.subtract(block, mean, out=spare), out=centred
-            )
-        else:
-            variance = _variance(shares @ np.square(block, out=spare), mean, high - low, shares)
-        return cls(len(block), weight, mean, variance, low, high)
+        centred = dense(block, mean)
+        variance = shares @ np.square(centred, out=centred)
+        return cls(len(block), float(weights.sum()), mean, variance, low, high)
 
     @classmethod
     def of_sparse(cls, X: Array, weights: Array) -> Moments:
         """The statistics of a whole sparse matrix, whose absent entries are zeros."""
-        full = np.intersect1d(X.indices[: X.indptr[1]], X.indices[X.indptr[-2] :], True)
-        if len(full):  # the first row and the last have these columns, so all rows may
-            full = np.flatnonzero(np.bincount(X.indices) == X.shape[0])
-        low, high = np.zeros((2, X.shape[1]), X.dtype)
-        low[full], high[full] = np.inf, -np.inf
-        if len(full) or X.data.min(initial=0) < 0:
-            np.minimum.at(low, X.indices, X.data)
-        np.maximum.at(high, X.indices, X.data)
-        low, high = low.astype(np.float64), high.astype(np.float64)
+        is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+        low, high = np.where(is_full, np.inf, 0), np.where(is_full, -np.inf, 0)
+        np.minimum.at(low, X.indices, values := X.data.astype(np.float64, copy=False))
+        np.maximum.at(high, X.indices, values)
         shares = weights / weights.sum()
         columns = X.T  # a new matrix, whose data can be replaced
         mean = np.minimum(np.maximum(columns @ shares, low), high)
-        columns.data = np.square(X.data, dtype=np.float64)
-        variance = _variance(columns @ shares, mean, high - low, shares)
+        columns.data = np.square(values)
+        # This formula cancels far from 0, where the range keeps it within reason.
+        most = np.square(high - low) / 4
+        variance = np.minimum(np.maximum(columns @ shares - mean**2, shares.min() * most), most)
         return cls(X.shape[0], float(weights.sum()), mean, variance, low, high)
 
     def merged(self, other: Moments) -> Moments:
@@ -134,14 +126,9 @@ class Moments:
         weight = self.weight + other.weight
         share, gap = other.weight / weight, other.mean - self.mean
         within = (1 - share) * self.variance + share * other.variance
-        return Moments(
-            self.count + other.count,
-            weight,
-            self.mean + share * gap,
-            within + share * (1 - share) * gap**2,
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
-        )
+        mean, variance = self.mean + share * gap, within + share * (1 - share) * gap**2
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Moments(self.count + other.count, weight, mean, variance, low, high)
 
     @cached_property
     def spread(self) -> Array:
@@ -153,12 +140,6 @@ class Moments:
     def offset(self) -> float:
         """How many spreads from 0 the farthest column lies."""
         return float(np.max(abs(self.mean) / np.where(self.spread > 0, self.spread, 1)))
-
-
-def _variance(mean_square: Array, mean: Array, span: Array, shares: Array) -> Array:
-    """The quick formula. It cancels far from 0, where the range keeps it within reason."""
-    most = np.square(span) / 4
-    return np.minimum(np.maximum(mean_square - mean**2, shares.min() * most), most)
 
 
 def _over_rows(ufunc: np.ufunc, block: Array) -> Array:

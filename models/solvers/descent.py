@@ -1,19 +1,15 @@
 """Minibatch steps of SGD or Adam."""
 
-import copy
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 import minigraph as mg
 
-from .problem import REACHED_MAX_ITER, FitProblem, Params, Trajectory
+from .problem import REACHED_MAX_ITER, Params, Problem, Trajectory
 from .samples import Array, Moments, dense
-
-STEPS_OF_A_FIT = 10_000  # after `fit`, `partial_fit` steps as gently as after this many steps
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,20 @@ class History:
     y_moments: Moments | None
     steps: int
     optimizer_state: dict[str, Any] = field(default_factory=dict)
+
+    def resumed(self, problem: Problem, params: Params) -> Array:
+        """The point of the present weights, in coordinates that a new chunk has just moved.
+
+        A slope learned on a sliver of a column's range is mostly noise. So where the range has
+        grown several times over, the weights are scaled down, provided that lowers the loss.
+        """
+        (W, b, *rest), point, past = params, problem.point_of(params), self.x_moments
+        shares = 4 * problem.basis.diagonal / standardising(past, problem.l2 / problem.curvature)
+        if shares.min() >= 1 or len(problem.samples) < min(8, past.count):
+            return point
+        kept = (W.T * np.minimum(1, shares)).T
+        shrunk = problem.point_of([kept, b + past.mean @ (W - kept), *rest])
+        return min(point, shrunk, key=lambda start: problem.on_rows(start, slice(None))[0])
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         """Version 0.1.0 pickled the whole optimiser."""
@@ -38,70 +48,54 @@ def standardising(moments: Moments, ridge: float) -> Array:
     return 1 / np.where(moments.spread > 0, scales, np.maximum(abs(moments.mean), 1))
 
 
-def row_square(problem: FitProblem) -> float:
-    """The mean squared length of a standardised row: the number of columns, less rare ones."""
-    return max(1.0, float(problem.x_moments.variance @ np.square(problem.basis, dtype=np.float64)))
-
-
-def sgd_rate(problem: FitProblem, rows: Array, curvature: float, l2: float) -> float:
-    """A rate that is stable along the most curved direction of this minibatch."""
-    scaled = problem.batch(rows)[0] * problem.basis
-    gram = dense(scaled @ scaled.T)
-    if not problem.centres_rows:
-        centre = problem.centre * problem.basis
-        products = scaled @ centre - centre @ centre / 2
-        gram -= products + products[:, None]
-    sharpest = 1 + max(np.linalg.eigvalsh(gram)[-1], row_square(problem)) / len(rows)
-    penalty = l2 * max(float(problem.basis.max()) ** 2, len(problem.shapes) > 2)
-    return float(1 / (2 * (math.sqrt(curvature) * sharpest + penalty)))
-
-
-def resumed(problem: FitProblem, params: Params, past: Moments, ridge: float) -> Array:
-    """The point of a stream's present weights, in coordinates that a new chunk has just moved."""
-    point, chunk = problem.point_of(params), problem.samples
-    if len(chunk) < min(8, past.count):
-        return point
-    # A slope learned on a sliver of a column's range is mostly noise. That shows when most
-    # of a chunk lies far outside it, which a few outliers cannot bring about.
-    scales, some = 4 / standardising(past, ridge), chunk.X[chunk.some]
-    outside = np.ones(len(scales), bool)
-    if issparse(some):  # where most entries are absent, they are zeros
-        is_full = np.bincount(some.indices, minlength=len(scales)) > some.shape[0] // 2
-        outside = is_full | (abs(past.mean) > scales)
-    far = abs(dense(some[:, outside]) - past.mean[outside]) > scales[outside]
-    outside[outside] = far.mean(axis=0) > 0.5
-    if not outside.any():
-        return point
-    W, b, *rest = params
-    kept = (W.T * np.where(outside, np.minimum(1, scales * problem.basis), 1)).T
-    shrunk = problem.point_of([kept, b + past.mean @ (W - kept), *rest])
-    return min(point, shrunk, key=lambda start: problem.on_rows(start, chunk.some)[0])
-
-
 @dataclass
 class Descent:
     """Minibatch steps. The optimiser's one variable is the solver's whole point."""
 
-    problem: FitProblem
+    problem: Problem
     optimizer: mg.SGD | mg.Adam
     batch_size: int
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
         (self.variable,) = self.optimizer.variables
-        self.rate = self.optimizer.lr
         self.steps_per_epoch = math.ceil(len(self.problem.samples) / self.batch_size)
+
+    def default_rate(self) -> float:
+        """A learning rate for these coordinates."""
+        problem, scale = self.problem, self.problem.basis.diagonal.astype(np.float64)
+        row_square = max(1.0, problem.x_moments.variance @ scale**2)  # of a standardised row
+        if isinstance(self.optimizer, mg.Adam):
+            # It moves every weight by about this much, so more weights need smaller steps.
+            if problem.is_linear:
+                return min(0.1, 0.3 / math.sqrt(row_square))
+            return min(0.03, 0.5 / math.sqrt(problem.size))
+        # SGD has to be stable along the most curved direction of a minibatch.
+        rows = self.rng.permutation(len(problem.samples))[: min(self.batch_size, 256)]
+        scaled = problem.batch(rows)[0] * scale
+        gram = dense(scaled @ scaled.T)
+        if not problem.centres_rows:
+            centre = problem.centre * scale
+            products = scaled @ centre - centre @ centre / 2
+            gram -= products + products[:, None]
+        if not problem.is_quadratic:  # a classifier's loss is straight where a far row lands
+            lengths = np.sqrt(np.maximum(1, gram.diagonal() / (4 * row_square)))
+            gram /= np.outer(lengths, lengths)
+        sharpest = 1 + max(np.linalg.eigvalsh(gram)[-1], row_square) / len(rows)
+        penalty = problem.l2 * max(scale.max() ** 2, not problem.is_linear)
+        stable = 1 / (2 * (math.sqrt(problem.curvature) * sharpest + penalty))
+        return float((1 - self.optimizer.momentum) * stable)
 
     def run(self, trajectory: Trajectory, max_iter: int, tol: float) -> str | None:
         """Each time the loss levels off, cut the rate to a third. The fourth time, stop."""
-        first = self._loss_on()
+        first, rate = self._loss_on(), self.optimizer.lr
         patience = max(3, math.ceil(30 / self.steps_per_epoch))
         warm_up = 300 / self.steps_per_epoch  # a network may sit on a saddle before it learns
         best, waited, cuts = first, 0, 0
         while cuts < 4 and (done := len(trajectory.losses)) < max_iter:
             # Towards max_iter the rate is cut anyway, so that the last steps add little noise.
             final_cuts = (done >= 0.6 * max_iter) + (done >= 0.85 * max_iter)
-            self.optimizer.lr = self.rate / 3 ** max(cuts, final_cuts)
+            self.optimizer.lr = rate / 3 ** max(cuts, final_cuts)
             loss = self.epoch()
             self._refuse_divergence(first, loss, limit=100 * max(first, self.problem.unit))
             trajectory.reach(self.variable.value, loss)
@@ -114,37 +108,36 @@ class Descent:
         self._refuse_divergence(first, last, limit=1.5 * first + self.problem.unit)
         if last > 1.05 * first:
             return f"the objective rose from {first:.3g} to {last:.3g}; pass a smaller lr"
-        if cuts or waited >= patience:
-            return None
-        return REACHED_MAX_ITER.format(max_iter)
+        return None if cuts or waited >= patience else REACHED_MAX_ITER.format(max_iter)
 
     def once(self, trajectory: Trajectory, retries: int) -> None:
         """Go through the data one time, as `partial_fit` does; if that diverges, more gently."""
-        start = copy.deepcopy(self.optimizer) if retries else None
-        first_batch = slice(self.batch_size)
-        before = self.problem.on_rows(self.variable.value, first_batch)[0]
-        loss = self.epoch()
-        after = self._loss_on(first_batch)
+        optimizer, start = self.optimizer, self.variable.value
+        state, first_batch = dict(optimizer.state), slice(self.batch_size)
+        before = self._loss_on(first_batch)
         limit = max(2 * before, 100 * self.problem.unit)
-        if start and not after <= limit:
-            start.lr /= 4
-            self.optimizer = start
-            self.__post_init__()
+        loss = self.epoch()
+        after = self._loss_on(first_batch) if loss < math.inf else loss
+        if retries and not after <= limit:
+            self.variable.value, optimizer.state, optimizer.lr = start, state, optimizer.lr / 4
             return self.once(trajectory, retries - 1)
         self._refuse_divergence(before, after, limit)
         trajectory.reach(self.variable.value, loss)
 
+    @np.errstate(all="ignore")  # the error that follows an overflow says more
     def epoch(self) -> float:
         """One step for each minibatch of the shuffled rows. Return their mean loss."""
         order, total = self.rng.permutation(len(self.problem.samples)), 0.0
-        with np.errstate(all="ignore"):  # the error that follows an overflow says more
-            # Batches of even size: a last one of a few rows would end the epoch on a noisy step.
-            for rows in np.array_split(order, self.steps_per_epoch):
-                if self._has_blown_up():
-                    return math.inf
-                loss, self.variable.grad = self.problem.on_rows(self.variable.value, rows)
-                total += loss * len(rows)
+        # Batches of even size: a last one of a few rows would end the epoch on a noisy step.
+        for rows in np.array_split(order, self.steps_per_epoch):
+            if self._has_blown_up():
+                return math.inf
+            loss, self.variable.grad = self.problem.on_rows(self.variable.value, rows)
+            total += loss * len(rows)
+            try:
                 self.optimizer.step()
+            except FloatingPointError:
+                return math.inf
         return total / len(order)
 
     def _loss_on(self, rows: slice | None = None) -> float:
@@ -164,5 +157,5 @@ class Descent:
         if not after <= limit:  # NaN too
             raise ValueError(
                 f"training diverged: the objective went from {before:.3g} to {after:.3g} at a "
-                f"learning rate of {self.rate:.3g}. Pass a smaller lr"
+                f"learning rate of {self.optimizer.lr:.3g}. Pass a smaller lr"
             )

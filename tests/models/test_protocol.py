@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.metadata_routing import UNCHANGED
 
 from minigraph.models import LinearRegression, LogisticRegression, MLPClassifier, SoftmaxRegression
 
@@ -54,8 +55,25 @@ def test_settings():
 def test_sklearns_names_for_the_penalty_are_translated(model):
     with pytest.raises(TypeError, match=r"for C=0.5, pass l2=1 / \(0.5 \* n_samples\)"):
         type(model)(C=0.5)
-    with pytest.raises(ValueError, match="for alpha=3, pass l2=3 / n_samples"):
+    advice = "batch" if isinstance(model, MLPClassifier) else "n_samples .* Ridge.* l2=3 .* SGD"
+    with pytest.raises(ValueError, match=f"for alpha=3, pass l2=3 / .*{advice}"):
         model.set_params(alpha=3)
+
+
+@pytest.mark.parametrize(
+    ("method", "solver", "unused"),
+    [
+        ("fit", "lbfgs", {"lr": 0.1}),
+        ("fit", "lbfgs", {"batch_size": None}),
+        ("fit", "lbfgs", {"momentum": 0.9}),
+        ("fit", "adam", {"momentum": 0.9}),
+        ("partial_fit", "lbfgs", {"momentum": 0.9}),
+    ],
+)
+def test_a_setting_that_the_solver_does_not_use_is_named(method, solver, unused, data):
+    with pytest.warns(UserWarning, match=f"{next(iter(unused))}=.* has no effect") as caught:
+        getattr(LogisticRegression(solver=solver, tol=0.01, **unused), method)(*data)
+    assert caught[0].filename == __file__
 
 
 @config_context(enable_metadata_routing=True)
@@ -70,6 +88,8 @@ def test_sample_weight_under_metadata_routing(data):
         given = {"w": weights, "sample_weight": weights[::-1]}
         scores.append(cross_val_score(make_pipeline(each), X, y, params=given, cv=3))
     assert scores[0] == pytest.approx(scores[1])
+    model.set_fit_request(sample_weight=UNCHANGED)
+    assert model.get_metadata_routing().fit.requests == {"sample_weight": "w"}
     with pytest.raises(TypeError, match="takes no 'classes'"):
         model.set_partial_fit_request(classes=True)
 
@@ -79,15 +99,20 @@ def test_sklearns_warning_filters_apply(data):
         LogisticRegression(max_iter=1).fit(*data)
 
 
-def test_neither_sklearn_nor_pandas_is_imported(tmp_path):
+def test_dense_fits_need_only_numpy(tmp_path):
     script = f"""
 import sys
-from minigraph.models import LogisticRegression, NotFittedError, load
+sys.modules.update(dict.fromkeys(["scipy", "sklearn", "pandas", "rich"]))  # importing one now fails
+import numpy as np
+from minigraph.models import *
 try:
     LogisticRegression().predict([[0]])
 except NotFittedError:
     LogisticRegression().fit([[0], [1]], ["a", "b"]).save({str(tmp_path / "model")!r})
 assert load({str(tmp_path / "model")!r}).score([[0], [1]], ["a", "b"]) == 1
-assert not {{"sklearn", "pandas"}} & set(sys.modules)
+X, y = np.eye(4, 9), [0, 1, 2, 0]
+for model in LinearRegression(), SoftmaxRegression(), MLPClassifier(random_state=0):
+    assert model.fit(X, y).score(X, y) > 0.999
+    model.partial_fit(X, y)
 """
     subprocess.run([sys.executable, "-W", "error", "-c", script], cwd=ROOT, check=True)
