@@ -151,7 +151,7 @@ arcsinh = elementwise("arcsinh", np.arcsinh, lambda g, out, x: g / np.hypot(x, 1
 arccosh = elementwise("arccosh", np.arccosh, lambda g, out, x: g / np.sqrt(x - 1) / np.sqrt(x + 1))
 """`arccosh(x)`: the inverse of cosh, for x ≥ 1."""
 arctanh = elementwise("arctanh", np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
-"""`arctanh(x)`: the inverse of tanh, for |x| < 1."""
+"""`arctanh(x)`: the inverse of tanh, for x between -1 and 1."""
 
 # The textbook slope 1 - tanh² rounds to 0 beyond |x| = 19. Written as sech², it keeps its
 # digits, and each of the two is all that the other's rule needs.

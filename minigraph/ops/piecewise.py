@@ -239,12 +239,12 @@ def nan_to_num(
 
 @composite
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Node:
-    """For each entry, whether |a - b| ≤ atol + rtol |b|.
+    """For each entry, whether `|a - b| ≤ atol + rtol |b|`.
 
     Args:
         a: A node, an array or a list.
         b: What it is compared with.
-        rtol: The tolerance, as a part of |b|.
+        rtol: The tolerance, as a part of `|b|`.
         atol: The absolute tolerance.
         equal_nan: Whether NaN is close to NaN.
 
@@ -264,7 +264,7 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
     Args:
         a: A node, an array or a list.
         b: What it is compared with.
-        rtol: The tolerance, as a part of |b|.
+        rtol: The tolerance, as a part of `|b|`.
         atol: The absolute tolerance.
         equal_nan: Whether NaN is close to NaN.
 
