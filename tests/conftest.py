@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from compiling import without_proof as without_proof
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

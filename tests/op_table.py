@@ -66,7 +66,7 @@ def _scatter_add(values, index, shape):
 
 
 def _at(x, index, how, value):
-    if mg.Node in (type(x), type(value)):
+    if isinstance(x, mg.Node) or isinstance(value, mg.Node):
         return getattr(mg.add(x, 0).at[index], how)(value)
     x = x.copy()
     (operator.setitem if how == "set" else np.add.at)(x, index, value)
@@ -79,7 +79,9 @@ SCOPE = {
     "sliding_window_view": np.lib.stride_tricks.sliding_window_view,
     "at": _at,
     "flat": lambda arrays: np.concatenate([np.ravel(array) for array in arrays]),
-    "scipy_for": lambda *args: minigraph.scipy if mg.Node in map(type, args) else scipy,
+    "scipy_for": lambda *args: (
+        minigraph.scipy if any(isinstance(x, mg.Node) for x in args) else scipy
+    ),
     "scatter_add": _scatter_add,
     "getitem": lambda x, index: mg.getitem(x, index) if isinstance(x, mg.Node) else x[index],
     "regular": lambda a: a + 5 * np.eye(*a.shape[-2:], dtype=a.dtype),

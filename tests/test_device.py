@@ -37,6 +37,7 @@ TRANSFORMS = {
 )
 @pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
 @pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
+@pytest.mark.usefixtures("without_proof")
 def test_losses_and_transforms(loss, transform, put):
     f = transform(lambda z: loss(z, put))
     f(to_device(Z))

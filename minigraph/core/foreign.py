@@ -25,7 +25,7 @@ _PASS_CALLS_ON = ("minigraph.core.", "minigraph.compiler.")
 
 def is_pandas(value: Any) -> bool:
     """Whether this is a Series or a DataFrame."""
-    return hasattr(type(value), "iloc")
+    return hasattr(type(value), "iloc") and not isinstance(value, NodeBase)
 
 
 def labels_of(value: Any) -> Any:

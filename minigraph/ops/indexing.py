@@ -31,7 +31,8 @@ def split_index(index: Any) -> tuple[Key, list[Any]]:
     key: list[Any] = []
     arrays = []
     for part in index if isinstance(index, tuple) else (index,):
-        if isinstance(part, slice) and Node in map(type, (part.start, part.stop, part.step)):
+        bounds = (part.start, part.stop, part.step) if isinstance(part, slice) else ()
+        if any(isinstance(bound, Node) for bound in bounds):
             raise TypeError("the bounds of a slice fix a shape: give Python ints, not nodes")
         if part is None or part is ... or isinstance(part, slice):
             key.append(part)

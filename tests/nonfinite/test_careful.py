@@ -106,6 +106,7 @@ DOSE = np.array([0.0, 4.0])
         (lambda k, d: d @ np.sqrt(k - np.array([1, 0])), 2, -1),
     ],
 )
+@pytest.mark.usefixtures("without_proof")
 def test_an_entry_times_a_constant_zero_adds_nothing(f, slope, curvature):
     def loss(k, dose):
         return mg.sum(f(k, dose))

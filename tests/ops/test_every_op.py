@@ -66,6 +66,7 @@ def test_second_order(entry):
 
 
 @each_entry
+@pytest.mark.usefixtures("without_proof")
 def test_compiled(entry):
     for dtype in (np.float64, np.float32):
         args, f, gradient = entry.arguments(dtype), entry.function(), gradient_of(entry)
@@ -79,6 +80,7 @@ def test_compiled(entry):
 
 
 @each_entry
+@pytest.mark.usefixtures("without_proof")
 def test_on_a_device(entry):
     args, gradient = entry.arguments(), gradient_of(entry, mg)
     for run in (gradient, mg.compile(gradient)):

@@ -133,6 +133,7 @@ def test_slopes_at_the_edges(wrap, f, x, want):
         ("linalg.cholesky", COV, -COV, []),
     ],
 )
+@pytest.mark.usefixtures("without_proof")
 def test_what_scipy_refuses_is_refused_in_compiled_code_too(name, good, bad, rest):
     compiled = mg.compile(lambda x: operator.attrgetter(name)(ours)(x, *rest))
     compiled(np.array(good))
