@@ -1,0 +1,86 @@
+"""The course's requests: grade an answer, give hints, read a student's zip file."""
+
+import io
+import json
+import zipfile
+from importlib.util import decode_source
+from pathlib import PurePosixPath
+from typing import Any
+
+import minigraph as mg
+
+from .outputs import Output, figure_of
+
+RECORD = "minigraph-course.json"
+LARGEST = 1_000_000  # bytes, of one file in a zip
+
+
+def catalog() -> dict[str, Any]:
+    """What the page needs before Python has loaded. The site's build calls this."""
+    exercises = mg.exercises.all_exercises()
+    files = {name: text.decode() for name, text in mg.exercises.handout(exercises).items()}
+    entries = [
+        {
+            "name": each.name,
+            "number": each.number,
+            "file": each.file,
+            "title": each.title,
+            "lesson": mg.exercises.prose(each.lesson.partition("\n")[2]),
+            "starter": files.pop(each.file),
+            "hints": len(each.hints),
+        }
+        for each in exercises
+    ]
+    return {"exercises": entries, "otherFiles": files}
+
+
+def grade(name: str, source: str) -> dict[str, str]:
+    """The status of an answer, and the grader's words on it."""
+    result = mg.exercises.check(name, source, isolated=False)
+    return {"status": result.status, "message": mg.exercises.prose(result.message, wrapped=False)}
+
+
+def hints(name: str, count: int) -> list[list[Output]]:
+    """The first hints, each as its words and perhaps a figure."""
+    exercise, shown = _exercise(name), []
+    for words, view in map(exercise.read_hint, exercise.hints[:count]):
+        prose = {"kind": "html", "data": mg.exercises.prose(words, wrapped=False)}
+        shown.append([prose, figure] if (figure := figure_of(view)) else [prose])
+    return shown
+
+
+def solution(name: str) -> str:
+    """A file that passes."""
+    return _exercise(name).solution.decode()
+
+
+def _exercise(name: str) -> Any:
+    return next(each for each in mg.exercises.all_exercises() if each.name == name)
+
+
+def unzip(content: list[int]) -> dict[str, Any]:
+    """The answers in a zipped course folder, given as its bytes, and the hints that were seen."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(bytes(content))) as archive:
+            found = {each: _file(archive, each.file) for each in mg.exercises.all_exercises()}
+            record = _file(archive, RECORD)
+        if not any(found.values()):
+            raise ValueError("no file in it is named after an exercise")
+        answers = [
+            {"name": exercise.name, "source": decode_source(file[0]), "date": file[1]}
+            for exercise, file in found.items()
+            if file and not exercise.is_untouched(file[0])
+        ]
+        return {"answers": answers, "hints": json.loads(record[0])["hints"] if record else {}}
+    except Exception as error:  # zipfile raises many kinds, for damage and for passwords
+        return {"error": str(error)}
+
+
+def _file(archive: zipfile.ZipFile, name: str) -> tuple[bytes, tuple[int, ...]] | None:
+    """The content and the date of a file, in whatever folder it is."""
+    members = [each for each in archive.infolist() if PurePosixPath(each.filename).name == name]
+    if len(members) > 1:
+        raise ValueError(f"it holds {name} more than once")
+    if members and members[0].file_size > LARGEST:
+        raise ValueError(f"its {name} is over {LARGEST // 10**6} MB")
+    return (archive.read(members[0]), members[0].date_time) if members else None

@@ -1,0 +1,155 @@
+"""The playground's requests: show a formula, run a program, check a script."""
+
+import ast
+import contextlib
+import linecache
+import sys
+import tempfile
+import traceback
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+import minigraph as mg
+from minigraph.cli.formula import names_in
+from minigraph.cli.typed import graph_of, headed, values_of
+
+from .outputs import Output, error_of, figure_of, show
+
+FILE = "script.py"
+TENSOR_ADVICE = "\nAn input's value can be a vector such as [1, 2], or a matrix: [[1, 2], [3, 4]]."
+SAVED_KINDS = {".svg": "picture", ".html": "page"}
+
+
+def formula(text: str, values: dict[str, str], view: str, expand: bool) -> dict[str, Any]:
+    """The names of a formula's inputs, their gradients, and one view. A new name is worth 1."""
+    names = None
+    try:
+        names = names_in(headed(text)[1])
+        given = values_of([f"{name}={values.get(name, 1)}" for name in names])
+        leaves = {name: mg.variable(*value) for name, value in given.items()}
+        result = graph_of(text, leaves)
+        with warnings.catch_warnings(action="ignore"):  # the picture marks an inf or a NaN
+            result.backward()
+            figure = figure_of(_view(result, view, expand))
+    except (ValueError, RuntimeError) as error:
+        advice = TENSOR_ADVICE if "cannot compute" in str(error) else ""
+        return {"names": names, "gradients": [], "output": error_of(error, f"{error}{advice}")}
+    gradients = [_in_short(leaf.grad) for leaf in leaves.values()]
+    return {"names": names, "gradients": gradients, "output": figure}
+
+
+def _view(result: mg.Node, view: str, expand: bool) -> Any:
+    if view == "derivation":
+        return mg.derive(result)
+    if view == "table":
+        return mg.explain(result, expand)
+    picture = mg.draw(result, expand)
+    return picture if view == "picture" else picture.page()
+
+
+def _in_short(gradient: Any) -> str:
+    entries = np.asarray(0.0 if gradient is None else gradient) + 0.0  # and no -0
+    return np.array2string(entries, threshold=12, formatter={"all": "{:#.3g}".format})
+
+
+def run(code: str) -> int | None:
+    """Run a program, and show the figures that it makes or saves. Return the line of an error."""
+    with _new_program(code) as namespace:
+        try:
+            _execute(code, namespace)
+        except BaseException as error:
+            if not isinstance(error, SystemExit) or error.code:
+                return _report(error)
+        finally:
+            for output in _saved_figures():
+                show(output)
+    return None
+
+
+def _execute(code: str, namespace: dict[str, Any]) -> None:
+    """As in a notebook, the last value is shown. So is every figure outside a function."""
+    statements, last = ast.parse(code, FILE).body, None
+    if statements and isinstance(statements[-1], ast.Expr):
+        last = ast.Expression(statements.pop().value)
+    sys.displayhook = _show_figure  # Python's "single" mode hands it each statement's value
+    exec(compile(ast.Interactive(statements), FILE, "single"), namespace)
+    value = eval(compile(last, FILE, "eval"), namespace) if last else None
+    if value is not None and not _show_figure(value):
+        print(repr(value))
+
+
+def _show_figure(value: Any) -> bool:
+    # `loss.forward()` returns a node, which in a training loop nobody wants to see.
+    figure = None if isinstance(value, mg.Node) else figure_of(value)
+    if figure:
+        show(figure)
+    return bool(figure)
+
+
+def _saved_figures() -> Iterator[Output]:
+    for path in sorted(Path().rglob("*")):
+        if path.suffix in SAVED_KINDS and path.is_file():
+            yield {"kind": SAVED_KINDS[path.suffix], "data": path.read_text(errors="replace")}
+
+
+def _report(error: BaseException) -> int | None:
+    """Show a traceback of the program's own lines, and return the last of them."""
+    trace = traceback.TracebackException.from_exception(error)
+    trace.stack[:] = [frame for frame in trace.stack if frame.filename == FILE]
+    show(error_of(error, "".join(trace.format(chain=False))))
+    if isinstance(error, SyntaxError) and error.filename == FILE:
+        return error.lineno
+    return trace.stack[-1].lineno if trace.stack else None
+
+
+def check(code: str, loss: str) -> int | None:
+    """Show the report of `minigraph check`, and return the line that it blames."""
+    from minigraph.check import ScriptError, check_script  # the other modes start without it
+
+    with _new_program(code):
+        try:
+            report = check_script(code, FILE, loss.strip() or None)
+        except ScriptError as error:
+            show(error_of(error))
+            return None
+    show({"kind": "report", "data": str(report), "verdict": report.verdict})
+    return report.line.number if report.line else None
+
+
+@contextlib.contextmanager
+def _new_program(code: str) -> Iterator[dict[str, Any]]:
+    """An empty folder and an empty `__main__`. The code is a file, for those that quote it."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path(FILE).write_text(code, errors="replace")
+        linecache.clearcache()
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        main.__file__, sys.argv = FILE, [FILE]
+        sys.modules["matplotlib"] = sys.modules["matplotlib.pyplot"] = _NoPlots()
+        yield vars(main)
+
+
+class _NoPlots:
+    """Stands in for matplotlib, so that a script which also plots its loss can still be run."""
+
+    def __getattr__(self, name: str) -> "_NoPlots":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in ("show", "savefig"):
+            print("[A plot is left out: the browser has no matplotlib.]")
+        return self
+
+    def __call__(self, *_: Any, **__: Any) -> "_NoPlots":
+        return self
+
+    __getitem__ = __call__
+
+    def __iter__(self) -> Iterator["_NoPlots"]:
+        return iter((self, self))  # as in `figure, axes = plt.subplots()`
+
+    def __repr__(self) -> str:
+        return ""

@@ -1,0 +1,51 @@
+// The two modes with an editor: run a program, or check a training script.
+
+import examples from "built/menu.json";
+
+import { $, ifAllowed } from "../dom.js";
+import { Editor, whileStoppable } from "../editor.js";
+import { append } from "../outputs.js";
+import { ask, stop } from "../python.js";
+
+export function codeMode(name, onChange) {
+  const panel = $(`#${name}`);
+  const [output, notice, loss] = [$(".output", panel), $(".notice", panel), $(".loss", panel)];
+  const starter = Object.values(examples).find((example) => example.mode === name);
+  const draftKey = `minigraph-play/${name}`;
+  const editor = new Editor(panel, (text) => {
+    ifAllowed(() => localStorage.setItem(draftKey, text));
+    onChange();
+  });
+
+  const run = () =>
+    whileStoppable(panel, async () => {
+      const code = editor.text;
+      notice.hidden = true;
+      output.replaceChildren();
+      editor.mark();
+      const [request, args] = loss ? ["check", { code, loss: loss.value }] : ["run", { code }];
+      const line = await ask(request, args, (each) => append(output, each));
+      if (!output.firstChild) append(output, { kind: "text", data: "Done, with nothing to show." });
+      output.scrollIntoView({ block: "nearest" });
+      if (editor.text === code) editor.mark(line, "The report says more.");
+    });
+
+  /** Only the site's own examples run unasked: a link may come from anyone. */
+  function open(state, isTrusted) {
+    const draft = ifAllowed(() => localStorage.getItem(draftKey));
+    editor.open(state.code ?? draft ?? starter.code);
+    if (loss) loss.value = state.loss ?? "";
+    output.replaceChildren();
+    notice.hidden = isTrusted || !state.code || state.code === draft;
+    // A run that `leave` has just stopped ends first.
+    if (isTrusted && (state.code || (!draft && !loss))) setTimeout(run);
+  }
+
+  $(".run", panel).onclick = run;
+  loss?.addEventListener("input", onChange);
+  return {
+    open,
+    state: () => ({ code: editor.text, ...(loss?.value && { loss: loss.value }) }),
+    leave: () => panel.ariaBusy === "true" && stop(),
+  };
+}
