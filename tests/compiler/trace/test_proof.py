@@ -13,7 +13,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import minigraph as mg
+import minigraph.scipy
 from minigraph.compiler.trace import bytecode, pure
+from minigraph.compiler.trace.proof import Proof
 
 START = """
 import abc, argparse, collections, contextlib, copy, enum, functools, itertools, logging, math
@@ -262,8 +264,6 @@ def test_an_ordinary_program_is_compiled(source):
 
 
 def test_every_function_of_the_framework_is_good():
-    from minigraph.compiler.trace.proof import Proof
-
     modules = mg, mg.linalg, *(getattr(mg.scipy, name) for name in mg.scipy.__all__)
     public = [getattr(module, name) for module in modules for name in module.__all__]
     tools = ("view", "check", "nonfinite", "compiler", "optim")
