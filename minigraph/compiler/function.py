@@ -1,6 +1,7 @@
 """`mg.compile`: run generated code where a trace is proved to hold, or else the function."""
 
 import functools
+import gc
 import inspect
 import operator
 import sys
@@ -10,39 +11,35 @@ from dataclasses import dataclass
 from types import MethodType
 from typing import Any
 
-from ..core import Array, Node, tick
-from ..core.arrays import is_sparse, on_device, to_device_of
-from ..core.containers import leaves, mapped
-from ..core.foreign import is_pandas
+from ..core import Array, GraphError, tick
+from ..core.arrays import on_device, to_device_of
+from ..core.containers import leaves
 from ..core.tracing import TRACES
-from ..transforms import is_librarys_call, plain
+from ..transforms import is_librarys_call
 from .emit import NotFinite
-from .pipeline import generate, require_numba
+from .pipeline import require_numba
 from .specialization import Specialization
-from .trace.guards import CannotCompile
 from .trace.proof import Proof
 from .trace.recording import call_on_nodes
-from .trace.signature import Call, describe, live_value, parts_of, substituted
-from .trace.variables import depends_on_variable
+from .trace.signature import Call, describe
+from .trace.variables import without_spent_nodes
 
 MAX_SIGNATURES = 32
 TRACE_COST = 16  # in calls. Each reuse earns one back, and ten traces are free.
-_NOT_PROVED = "it uses {}, which a trace may not hold: do that outside, and pass the result in"
-_CHANGES = (
-    "its ints, its shapes or what it reads keep changing: pass floats, or arrays of one shape"
-)
+_UNPROVED = "it uses {}, which a trace may not hold: do that outside, and pass the result in"
+_NEEDS_DATA = "{}. In a trace, arrays and floats are nodes: do outside what needs plain data"
+_CHANGES = "its ints, its shapes or what it reads keep changing: pass floats or arrays of one shape"
 
 
 @dataclass
 class _Entry:
     """All that is kept for one signature."""
 
-    statics: list[Any]  # kept alive, so that no other object gets an id that is in the signature
     device: Array  # an argument that is on a GPU, if any is
-    specializations: tuple[Specialization, ...] = ()  # the last two, for a flag that flips
+    # The last two, for a flag that flips. Each keeps alive the objects whose ids are in the key.
+    specializations: tuple[Specialization, ...] = ()
     misses: int = 0  # calls that none of them served
     obstacle: str = ""  # why the last attempt to trace failed, if it did
-    needs_nodes: bool | None = None  # whether f fails on plain arguments, once that is known
     used: int = 0  # when it was last called
 
 
@@ -53,6 +50,7 @@ class Compiled:
         functools.update_wrapper(self, f, updated=())
         self._f, self._name, self._native = f, str(getattr(f, "__name__", "compiled")), native
         self._cache: dict[Hashable, _Entry] = {}
+        self._needs_nodes: dict[tuple[type, ...], bool] = {}  # by the types of the arguments
         self._last: Specialization | str = "it has not been called, to fix its shapes"
         self._credit, self._has_warned = 10 * TRACE_COST, False
 
@@ -61,7 +59,7 @@ class Compiled:
         """The Python source of the last call. If there is none, an AttributeError says why."""
         if isinstance(self._last, str):
             raise AttributeError(f"{self._name} has no source, since {self._last}")
-        return self._last.last.source
+        return self._last.code.source
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -79,86 +77,82 @@ class Compiled:
         signature, call = [len(args)], Call(self._f, self._name, args, keywords, [])
         try:
             describe((*args, keywords) if keywords else args, signature, call.values)
-        except ValueError:
+        except Exception:  # an argument is a node, or no array though it looks like one
             return self._f(*args, **keywords)
         entry = self._cache.get(key := tuple(signature)) or self._add_entry(key, call)
         entry.used = tick()
         if entry.device is not None:  # host arrays join the others there, as an op's operands do
             call.values = [to_device_of(x, entry.device) if x.ndim else x for x in call.values]
         try:
-            self._last = found = self._specialization(entry, call)
+            for found in entry.specializations:
+                if found.guards.hold():
+                    self._credit += 1
+                    break
+            else:
+                found = self._specialize(entry, call)
+            self._last = found
             return found.run(call)
         except (FloatingPointError, Warning):  # the caller asked for these
             raise
         except NotFinite:
             obstacle = ""
         except Exception as error:  # nothing has happened yet, so f can start afresh
-            self._last = obstacle = str(error)
-        result = _call_plainly(entry, call)
+            self._last = obstacle = _cause(error)
+        result = self._call_plainly(call)
         if obstacle and not self._has_warned and not is_librarys_call():
             self._has_warned = True
             warnings.warn(f"mg.compile runs {self._name} uncompiled: {obstacle}", stacklevel=2)
-        return mapped(result, _as_result) if any(map(_is_spent, leaves(result))) else result
+        return without_spent_nodes(result)
 
     def _add_entry(self, key: Hashable, call: Call) -> _Entry:
-        blank = substituted(
-            (call.args, call.keywords), lambda x, _: x if live_value(x) is None else None
-        )
-        statics = [x for x in parts_of(blank) if type(x) not in (tuple, list, dict)]
-        entry = _Entry(statics, next(filter(on_device, call.values), None))
+        entry = _Entry(next(filter(on_device, call.values), None))
         by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
         self._cache = dict([*by_use[1 - MAX_SIGNATURES :], (key, entry)])
         return entry
 
-    def _specialization(self, entry: _Entry, call: Call) -> Specialization:
-        """One whose guards hold, or a new one. Tracing that does not pay is tried ever less."""
-        for specialization in entry.specializations:
-            if specialization.guards.hold():
-                self._credit += 1
-                return specialization
+    def _specialize(self, entry: _Entry, call: Call) -> Specialization:
+        """Prove and trace. Where that fails or does not pay, it is tried ever more rarely."""
         entry.misses += 1
         # The models always trace, so that a fit's last digits do not depend on earlier fits.
         can_afford = self._credit > 0 or is_librarys_call(2)
         is_due = entry.misses.bit_count() == 1 and (can_afford or entry.misses > TRACE_COST)
         if not is_due and (entry.obstacle or not can_afford):
-            raise CannotCompile(entry.obstacle or _CHANGES)
+            raise GraphError(entry.obstacle or _CHANGES)
         self._credit -= TRACE_COST
+        restore_collector = gc.enable if gc.isenabled() else gc.disable
         try:
-            if (proof := Proof(self._f, *entry.statics)).obstacles:
-                raise CannotCompile(_NOT_PROVED.format(proof.obstacles[0]))
-            new = Specialization(call, proof, lambda x: generate(x, call.name, self._native))
+            gc.disable()  # tracing makes many objects and no cycles
+            if (proof := Proof(self._f, *call.statics())).obstacles:
+                raise GraphError(_UNPROVED.format(proof.obstacles[0]))
+            new = Specialization(call, proof, self._native)
         except Exception as error:
-            entry.obstacle = str(error)
+            entry.obstacle = _cause(error)
             raise
+        finally:
+            restore_collector()
         entry.specializations, entry.obstacle = (new, *entry.specializations[:1]), ""
         return new
 
-
-def _call_plainly(entry: _Entry, call: Call) -> Any:
-    """Call f itself: on nodes only if it needs them, as `x.at[0]` and `sparse @ w` do."""
-    if not entry.needs_nodes:
-        proof = Proof(call.f, *entry.statics) if entry.needs_nodes is None else None
-        try:
-            result, entry.needs_nodes = call.f(*call.args, **call.keywords), False
-            return result
-        except (AttributeError, TypeError) as error:
-            is_no_array = (
-                type(x) is list or is_sparse(x) or is_pandas(x) for x in leaves(call.args)
-            )
-            if not (proof and (getattr(error, "name", "") in ("at", "named") or any(is_no_array))):
-                raise
-            proof.guards.undo()
-    result, entry.needs_nodes = call_on_nodes(call, set())[0], True
-    return result
-
-
-def _is_spent(leaf: Any) -> bool:
-    """Generated code gives plain data, unless a result carries a variable's gradient."""
-    return isinstance(leaf, Node) and not depends_on_variable(leaf)
+    def _call_plainly(self, call: Call) -> Any:
+        """Call f itself: on nodes only if it needs them, as `x.at[0]` and `sparse @ w` do."""
+        kinds = tuple(map(type, leaves((call.args, call.keywords))))
+        if not self._needs_nodes.get(kinds):
+            proof = None if kinds in self._needs_nodes else Proof(self._f, *call.statics())
+            try:
+                result, self._needs_nodes[kinds] = self._f(*call.args, **call.keywords), False
+                return result
+            except (AttributeError, TypeError) as error:
+                is_ours = getattr(error, "name", "") in ("at", "named")
+                is_no_array = (x is list or {"tocsr", "iloc"} & {*dir(x)} for x in kinds)
+                if not (proof and (is_ours or any(is_no_array))):
+                    raise
+                proof.guards.undo()
+        result, self._needs_nodes[kinds] = call_on_nodes(call, set())[0], True
+        return result
 
 
-def _as_result(leaf: Any, path: Any) -> Any:
-    return plain(leaf) if _is_spent(leaf) else leaf
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, GraphError) else _NEEDS_DATA.format(error)
 
 
 @dataclass

@@ -1,15 +1,14 @@
 """The generated code for one signature, and for one state of all else that the function reads."""
 
-from collections.abc import Callable
 from typing import Any
 
-from ..core import Kind
+from ..core import GraphError, Kind
 from ..core.checks import warn_non_finite
 from ..core.foreign import is_pandas, labels_of
 from .emit import Code, NotFinite, alerts
-from .trace.guards import CannotCompile
+from .pipeline import generate
 from .trace.proof import Proof
-from .trace.recording import Recording, record
+from .trace.recording import record
 from .trace.signature import Call
 from .trace.variables import as_nodes
 
@@ -24,10 +23,10 @@ class Specialization:
     traced when that first happens, and is right for all values.
     """
 
-    def __init__(self, call: Call, proof: Proof, generate: Callable[[Recording], Code]) -> None:
-        self.guards, self._proof, self._generate = proof.guards, proof, generate
+    def __init__(self, call: Call, proof: Proof, native: bool) -> None:
+        self.guards, self._proof, self._native = proof.guards, proof, native
         recording = record(call, proof, careful=False)
-        self._fast = self.last = generate(recording)  # `last` is the code that ran last
+        self._fast = self.code = generate(recording, call.name, native)  # `code` is what ran last
         self._careful: Code | None = None
         self._with_nodes, self._diagnoses = as_nodes(recording, call.name), 0
         # The trace showed that pandas data meant what arrays do, on that call's labels.
@@ -38,27 +37,28 @@ class Specialization:
         self._meets_pandas = reads_tables or bool(self._alignment)
         indexed = (x.inputs[0] for x in recording.order if x.op and x.op.kind is Kind.INDEX)
         if self._alignment and (reads_tables or any(labels_of(x) is not None for x in indexed)):
-            raise CannotCompile(_PANDAS)
+            raise GraphError(_PANDAS)
         chooses = any(node.op and node.op.name == "where" for node in recording.order)
         self._may_hide_nan = chooses or bool(recording.trace.watched)
 
     def run(self, call: Call) -> Any:
         """The function's result. NotFinite means that f should run, to explain an inf or a NaN."""
         if self._alignment and call.alignment() != self._alignment:
-            raise CannotCompile(_PANDAS)
+            raise GraphError(_PANDAS)
         try:
             result = self._execute(self._fast, call)
         except NotFinite:
-            self._careful = self._careful or self._generate(record(call, self._proof, careful=True))
+            if self._careful is None:
+                self._careful = generate(record(call, self._proof, True), call.name, self._native)
             result = self._execute(self._careful, call)[0]
         return self._with_nodes(result, call.values) if self._with_nodes else result
 
     def _execute(self, code: Code, call: Call) -> Any:
-        self.last, context = code, alerts.LOGGING.copy()
+        self.code, context = code, alerts.LOGGING.copy()
         result = context.run(code.run, *call.values)
         met = context.get(alerts.MET)
         if self._meets_pandas and (met or alerts.not_finite(call.values)):
-            raise CannotCompile(_PANDAS)
+            raise GraphError(_PANDAS)
         if code is self._careful and alerts.not_finite(result[1]):
             self._diagnoses += 1
             if self._diagnoses <= MAX_DIAGNOSES:

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..core import GraphError, Node, as_node, in_order
 from ..core.containers import leaves
+from ..core.in_place import READING_HISTORY
 from ..core.tracing import MAKE_NODE, refuse_if_compiling
 
 _GENERATORS = (np.random.BitGenerator, np.random.RandomState)
@@ -39,7 +40,8 @@ class Scalar(Node):
     __slots__ = ()
 
     def __hash__(self) -> int:
-        if not is_librarys_call():
+        # This is is_librarys_call, written out, since each sweep comes here many times for a node.
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith("minigraph."):
             way_out = "look it up outside, or index mg.constant(table) with it"
             refuse_if_compiling("a number that varies as a key of a dict or a set", way_out, self)
         return object.__hash__(self)
@@ -47,8 +49,9 @@ class Scalar(Node):
 
 @contextmanager
 def guarding_scalars() -> Iterator[None]:
-    """Make each op's result a `Scalar` for a while, if it has no axes."""
-    token = MAKE_NODE.set(lambda raw, *history: (Node if raw.ndim else Scalar)(raw, *history))
+    """Make each op's result a `Scalar` for a while, if it has no axes and is no step of a rule."""
+    in_rule = READING_HISTORY.get
+    token = MAKE_NODE.set(lambda x, *rest: (Node if x.ndim or in_rule() else Scalar)(x, *rest))
     try:
         yield
     finally:
@@ -103,8 +106,8 @@ def _names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*(_names(x) for x in code.co_consts if isinstance(x, CodeType)))
 
 
-def _states(generators: list[Any]) -> bytes:
-    return pickle.dumps([np.random.get_state(legacy=False), random.getstate(), generators])
+def _states(generators: list[Any]) -> Any:
+    return random.getstate(), pickle.dumps([np.random.get_state(legacy=False), generators])
 
 
 def _constants(result: Any) -> list[bytes]:

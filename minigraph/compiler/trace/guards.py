@@ -15,10 +15,6 @@ IMMUTABLE = (NoneType, bool, int, float, complex, str, bytes, range, type(...))
 NUMPY_SCALARS = (np.number, np.bool_)
 
 
-class CannotCompile(Exception):
-    """No trace is known to be right for this call. The message names the cause and the way out."""
-
-
 class Guards:
     """Variables, attributes and contents, each with what it held when it was added."""
 
@@ -76,8 +72,8 @@ class Guards:
 
     def hold(self) -> bool:
         """Whether all is as it was."""
-        now = [*map(operator.call, self._reads)]
-        return all(map(operator.is_, now, self._values)) or are_same(now, self._values)
+        is_identical = all(map(operator.is_, map(operator.call, self._reads), self._values))
+        return is_identical or all(map(_is_same, map(operator.call, self._reads), self._values))
 
     def undo(self) -> None:
         """Put back what has changed."""

@@ -12,8 +12,8 @@ from abc import ABC, ABCMeta
 from argparse import Namespace
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
-from enum import Enum, EnumType
-from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from enum import Enum, EnumType, IntEnum
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, Generic
 
 import numpy as np
@@ -29,12 +29,13 @@ from .pure import PANDAS_ATTRIBUTES, is_pure, is_pure_attribute
 _FRAMEWORK = tuple(f"minigraph.{x}" for x in ("core", "ops", "composites", "transforms", "scipy"))
 _TOOLS = ("minigraph.view", "minigraph.check", "minigraph.nonfinite")
 _COLLECTIONS = (tuple, frozenset, list, set, deque, dict, OrderedDict, defaultdict)
-_BASES = {object, type, ABC, ABCMeta, Generic, Enum, EnumType, FunctionType, ModuleType}
-_BASES |= {SimpleNamespace, *Namespace.__mro__, *_COLLECTIONS, *IMMUTABLE}
+_BASES = {object, type, ABC, ABCMeta, Generic, EnumType, FunctionType, ModuleType}
+_BASES |= {SimpleNamespace, *Namespace.__mro__, *IntEnum.__mro__, *_COLLECTIONS, *IMMUTABLE}
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _PARTS = {  # the attributes that hold all that each of these can call or give
     MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
+    functools.cached_property: ("func",),
     property: ("fget", "fset"),
     **dict.fromkeys([staticmethod, classmethod], ("__func__",)),
     slice: ("start", "stop", "step"),
@@ -60,7 +61,11 @@ class Proof:
         self._add(roots, "")
         while self._queue:
             while self._queue:
-                self._admit(*self._queue.popleft())
+                thing, label = self._queue.popleft()
+                try:
+                    self._admit(thing, label)
+                except Exception:  # as for a variable of a closure that has no value yet
+                    self.obstacles.append(label)
             for owner in self._owners:
                 for name in self._attributes:
                     self._add(self._look_up(owner, name), f".{name}")
@@ -102,8 +107,8 @@ class Proof:
     def _admit_function(self, f: FunctionType, label: str) -> None:
         cells = dict(zip(f.__code__.co_freevars, f.__closure__ or (), strict=True))
         module = f.__globals__.get("__name__", "")
-        if is_library(module) or module.startswith(_TOOLS) or CellType() in cells.values():
-            return self.obstacles.append(label)  # or a variable of its closure has no value yet
+        if is_library(module) or module.startswith(_TOOLS):
+            return self.obstacles.append(label)
         if module.startswith(_FRAMEWORK):
             return self._add((x.cell_contents for x in cells.values()), "")  # as mg.grad(f) holds f
         self._owners.append(f)
@@ -123,18 +128,20 @@ class Proof:
 
     def _follow(self, thing: Any, label: str, *steps: Any) -> None:
         """Go along a path as far as no code need run, and admit what it has reached."""
-        for i, step in enumerate(steps):
+        for step in steps:
             if is_array(thing) and step in (LENGTH, "shape", "ndim", "size"):
                 return self.guards.watch_shape(thing)
-            if type(thing) is dict and isinstance(step, tuple) and not isinstance(step[0], slice):
+            is_stored = _is_stored(thing, step)
+            # The variable may name another object by the time that the step is taken.
+            if type(step) is str and not (is_stored and type(thing) is ModuleType):
+                self._attributes.setdefault(step, False)
+            if type(thing) is dict and type(step) is tuple and type(step[0]) is not slice:
                 thing, label = self.guards.watch(thing, step[0]), f"{label}[{step[0]!r}]"
-            elif _is_stored(thing, step):
+            elif is_stored:
                 thing, label = self._look_up(thing, step)[0], f"{label}.{step}"
             else:
-                self._attributes = {
-                    x: False for x in steps[i:] if type(x) is str
-                } | self._attributes
-                break
+                self._add([thing], label)
+                thing = None
         self._add([thing], label)
 
     def _admit_object(self, thing: Any, label: str) -> None:
@@ -150,10 +157,10 @@ class Proof:
             self._add([thing.default_factory] if isinstance(thing, defaultdict) else [], label)
         elif isinstance(thing, ModuleType) and not is_library(thing.__name__):
             self._add([vars(thing).get("__getattr__")], label)
-        elif isinstance(thing, SimpleNamespace | Namespace) or type(thing).__module__.startswith(
-            _FRAMEWORK
-        ):
-            self._add([_own(thing)], label)  # their own methods read any attribute
+        elif isinstance(thing, SimpleNamespace | Namespace):  # its `==` and its text read all of it
+            self.guards.watch_items(vars(thing))
+        elif type(thing).__module__.startswith(_FRAMEWORK):
+            self._add(vars(thing).values(), label)
         elif isinstance(thing, Enum) or hasattr(type(thing), "__dataclass_fields__"):
             self._add([thing.value if isinstance(thing, Enum) else type(thing)], label)
         self._owners += [] if type(thing) in _COLLECTIONS else [thing]
@@ -183,7 +190,7 @@ class Proof:
         found = [self.guards.watch(owner if is_slot else _own(owner), name)]
         found += (x for x in definitions if not _is_generated(x))
         found += classes[:1] if any(type(x) is classmethod for x in found) else []
-        if classes and not isinstance(owner, type):
+        if classes and _own(owner):
             self.guards.watch(owner, "__dict__")  # loading a checkpoint may replace it whole
         return [x for x in found if x is not MISSING]
 

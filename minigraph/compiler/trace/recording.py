@@ -13,7 +13,7 @@ from ...core.foreign import labelled_like, labels_of
 from ...core.in_place import refuse_if_overwritten, was_overwritten
 from ...core.tracing import Trace
 from ...transforms import guarding_scalars
-from .guards import IMMUTABLE, CannotCompile, are_same
+from .guards import IMMUTABLE, are_same
 from .numbers import live_node
 from .on_data import on_data
 from .proof import Proof
@@ -56,7 +56,7 @@ def record(call: Call, proof: Proof, careful: bool) -> Recording:
     finally:
         if not proof.guards.hold():
             proof.guards.undo()
-            raise CannotCompile("it changes something outside itself: return the new state")
+            raise GraphError("it changes something outside itself: return the new state")
     for node in in_order(trace.read, started):
         if node.born < started:  # its value went into the trace as a plain number
             proof.guards.watch(node, "raw")
@@ -96,5 +96,5 @@ def _as_output(leaf: Any, proof: Proof) -> Any:
         return Node(private_copy(leaf))
     elif type(leaf) not in IMMUTABLE and (id(leaf) not in proof.objects or is_container(leaf)):
         kind = type(leaf if labels_of(leaf) is None else labels_of(leaf)).__name__
-        raise CannotCompile(f"it returns a {kind}: return arrays, alone or in tuples and dicts")
+        raise GraphError(f"it returns a {kind}: return arrays, alone or in tuples and dicts")
     return leaf

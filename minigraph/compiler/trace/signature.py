@@ -17,7 +17,7 @@ from ...core.foreign import is_pandas
 from ...core.in_place import LeafValue
 from .guards import NUMPY_SCALARS
 
-_BY_VALUE = (int, str, bytes, range, frozenset, np.dtype, enum.Enum, MethodType)
+_BY_VALUE = (int, complex, str, bytes, range, frozenset, np.dtype, enum.Enum, MethodType)
 _ARRAYS = (np.ndarray, np.memmap, LeafValue, list, float)
 
 
@@ -30,6 +30,12 @@ class Call:
     args: tuple[Any, ...]
     keywords: dict[str, Any]
     values: list[Array]
+
+    def statics(self) -> list[Any]:
+        """What f is given besides live values: objects, keys, and empty copies of dataclasses."""
+        given = self.args, self.keywords
+        blank = substituted(given, lambda leaf, _: leaf if live_value(leaf) is None else None)
+        return [x for x in parts_of(blank) if type(x) not in (tuple, list, dict)]
 
     def alignment(self) -> list[bool]:
         """For each two axes of the pandas arguments, whether they have the same labels."""

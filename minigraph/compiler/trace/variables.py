@@ -13,14 +13,21 @@ import numpy as np
 from ...core import Array, Kind, Node, Primitive, Sweep, as_node, graph, in_order
 from ...core.arrays import private_copy, read_only
 from ...core.checks import checked_sweep
-from ...core.containers import leaves, matching_leaves, rebuild
+from ...core.containers import leaves, mapped, matching_leaves, rebuild
 from ...core.tracing import leads_to
+from ...transforms import plain
 from .recording import Recording
 
 
-def depends_on_variable(leaf: Any) -> bool:
+def _reaches_variable(leaf: Any) -> bool:
     """Whether this is a node from which a gradient leads to a variable."""
     return isinstance(leaf, Node) and leads_to(leaf, lambda source: source.is_variable)
+
+
+def without_spent_nodes(result: Any) -> Any:
+    """What f itself gave, in the form that generated code gives: no other result is a node."""
+    spent = {id(x) for x in leaves(result) if isinstance(x, Node) and not _reaches_variable(x)}
+    return mapped(result, lambda x, _: plain(x) if id(x) in spent else x) if spent else result
 
 
 def as_nodes(recording: Recording, name: str) -> Callable[[Any, list[Array]], Any] | None:
@@ -28,7 +35,7 @@ def as_nodes(recording: Recording, name: str) -> Callable[[Any, list[Array]], An
     older = [x for x in recording.order if x.op is None and x.born < recording.started]
     outputs = leaves(recording.result) if any(x.is_variable for x in older) else []
     sources, like = [*older, *recording.arguments], rebuild(recording.result, itertools.repeat(...))
-    ops = [depends_on_variable(x) and _as_primitive(name, sources, x) for x in outputs]
+    ops = [_reaches_variable(x) and _as_primitive(name, sources, x) for x in outputs]
 
     def with_nodes(result: Any, values: list[Array]) -> Any:
         inputs = (*older, *(Node(private_copy(value)) for value in values))

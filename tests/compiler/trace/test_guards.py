@@ -115,6 +115,11 @@ CHANGES = [
     ("m = Shared()", "m.apply(x)", "m.apply = abs"),
     ("m = Child()", "m.apply(x)", "Child.k = 3.0"),
     ("m = Plain()", "m(x)", "m.__dict__ = {'k': 3.0}"),
+    (
+        "m, n = Plain(), Plain()\ndef g():\n global m\n o, m = m, n\n k, m = m.k, o\n return k",
+        "g() * x",
+        "n.k = 3",
+    ),
     ("", "abs(x)", "abs = np.square"),
     ("a = np.ones(3)", "a.shape[0] * x", "a.resize(4, refcheck=False)"),
     ("a = np.ones(5); b = np.lib.stride_tricks.sliding_window_view(a, 3)", "b @ x", "a[1] = 3"),

@@ -212,6 +212,9 @@ COMPILED = {
     "f = mg.grad(lambda w: np.sum((d[['a', 'b']].values @ w[:2] - d.b.to_numpy()) ** 2))",
     "pandas argument": "d = pd.DataFrame(np.eye(3))\ndef arguments(i): return i * V, d, d[0]\n"
     "f = mg.grad(lambda w, X, y: ((mg.matmul(X, w) - y) ** 2).mean())",
+    "own error": "class Bad(ValueError): pass\ndef f(x):\n if x.ndim > 1: raise Bad\n return x",
+    "namespace passed on": "xp = types.SimpleNamespace(**vars(np))\n"
+    "def f(x): return (lambda lib: lib.sum(x))(xp)",
     "variable's value": "a = mg.variable(V).value\ndef f(x): return a * x",
 }
 
