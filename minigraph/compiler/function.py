@@ -67,7 +67,7 @@ class Compiled:
     def __reduce__(self) -> Any:
         """A decorated function is pickled by its name, as any function is. Traces stay behind."""
         name, module = getattr(self, "__qualname__", ""), sys.modules.get(self.__module__)
-        found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
+        found: Any = functools.reduce(lambda x, key: getattr(x, key, None), name.split("."), module)
         return name if found is self else (Compiled, (_Picklable(self._f), self._native))
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:

@@ -67,22 +67,21 @@ def recorded_once(run: Callable[[], Any], roots: list[Any], complaint: str) -> A
         complaint: What would go wrong, for the error.
     """
     generators, names = _reachable(roots)
-    called, profiler = set[str](), sys.getprofile()
+    called, profiler = dict[str, Any](), sys.getprofile()
     if not (profiler or names.isdisjoint(_MAKE_GENERATORS)):  # it is slow, so it takes a hint
-        sys.setprofile(lambda _, event, f: event == "c_call" and called.add(f.__name__))
-    with guarding_scalars():
-        try:
+        sys.setprofile(lambda _, event, f: event == "c_call" and called.setdefault(f.__name__))
+    try:
+        with guarding_scalars():
             before, result, after = _states(generators), run(), _states(generators)
-        finally:
-            if not profiler:
-                sys.setprofile(None)
-        if after == before and called.isdisjoint(("urandom", "seed", "rand", "randn")):
-            return result
-        # If it seeds what it draws from, each run is the same. Two tosses of a coin may be too.
-        outcomes = ((_constants(run()), _states(generators)) for _ in range(20))
-        if all(outcome == (_constants(result), after) for outcome in outcomes):
-            return result
-    raise GraphError(f"{complaint}: draw them outside and pass them in, as in f(x, mask)")
+    finally:
+        if not profiler:
+            sys.setprofile(None)
+    if after != before or called.keys() & {"urandom", "seed", "rand", "randn"}:
+        # If it seeds what it draws from, each run is the same. So may two tosses of a coin be.
+        first = _constants(result), after
+        if any((_constants(run()), _states(generators)) != first for _ in range(20)):
+            raise GraphError(f"{complaint}: draw them outside and pass them in, as in f(x, mask)")
+    return result
 
 
 def _reachable(roots: list[Any]) -> tuple[list[Any], set[str]]:

@@ -1,8 +1,8 @@
 """Tell, on every call, whether anything that a traced function can read has changed."""
 
-import functools
 import operator
 from collections.abc import Callable
+from functools import partial
 from types import NoneType
 from typing import Any
 
@@ -31,15 +31,12 @@ class Guards:
 
     def watch(self, owner: Any, key: Any) -> Any:
         """Guard an item of a dict, or an attribute of anything else. Give its value, or MISSING."""
-        table = vars(owner) if isinstance(owner, type) else owner if type(owner) is dict else None
-        read = functools.partial(
-            *((getattr, owner) if table is None else [table.get]), key, MISSING
-        )
-        put, remove = (operator.setitem, operator.delitem) if table is owner else (setattr, delattr)
-        old = read()
-        self._add(
-            owner, key, read, lambda: remove(owner, key) if old is MISSING else put(owner, key, old)
-        )
+        is_dict, table = type(owner) is dict, vars(owner) if isinstance(owner, type) else owner
+        get = table.get if is_dict or table is not owner else partial(getattr, owner)
+        put, remove = (operator.setitem, operator.delitem) if is_dict else (setattr, delattr)
+        old = get(key, MISSING)
+        undo = partial(remove, owner, key) if old is MISSING else partial(put, owner, key, old)
+        self._add(owner, key, partial(get, key, MISSING), undo)
         return old
 
     def watch_shape(self, array: Any) -> None:
@@ -50,7 +47,7 @@ class Guards:
     def watch_array(self, array: Any) -> None:
         """Guard an array's shape and entries. `startswith` compares memory without a copy."""
         self.watch_shape(array)
-        rows = np.asarray(array).T if array.flags.f_contiguous else np.asarray(array)
+        rows: Any = np.asarray(array).T if array.flags.f_contiguous else np.asarray(array)
         old = np.frombuffer(saved := rows.tobytes(), rows.dtype).reshape(rows.shape)
         self._add(array, ..., lambda: saved.startswith(rows.ravel()), lambda: np.copyto(rows, old))
 
@@ -59,16 +56,11 @@ class Guards:
         old = table.copy()
         self._add(table, ..., lambda: bool(old.equals(table)), lambda: table.__init__(old.copy()))
 
-    def watch_items(self, items: Any) -> None:
+    def watch_items(self, held: Any) -> None:
         """Guard what a list, a set, a deque or a dict holds."""
-        old, copy = items_of(items), [*items.items()] if isinstance(items, dict) else [*items]
-        fill = items.update if isinstance(items, dict | set) else items.extend
-        self._add(
-            items,
-            MISSING,
-            lambda: are_same(items_of(items), old),
-            lambda: (items.clear(), fill(copy)),
-        )
+        old, pairs = items_of(held), [*held.items()] if isinstance(held, dict) else None
+        fill = partial(held.update if isinstance(held, dict | set) else held.extend, pairs or old)
+        self._add(held, ..., lambda: are_same(items_of(held), old), lambda: held.clear() or fill())
 
     def hold(self) -> bool:
         """Whether all is as it was."""

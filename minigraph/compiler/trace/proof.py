@@ -23,15 +23,13 @@ from ...core.arrays import is_sparse
 from ...core.foreign import is_pandas
 from ...transforms import is_library
 from .bytecode import LENGTH, uses_of
-from .guards import IMMUTABLE, MISSING, Guards, is_array, items_of
+from .guards import IMMUTABLE, MISSING, NUMPY_SCALARS, Guards, is_array, items_of
 from .pure import PANDAS_ATTRIBUTES, is_pure, is_pure_attribute
 
 _FRAMEWORK = tuple(f"minigraph.{x}" for x in ("core", "ops", "composites", "transforms", "scipy"))
-_TOOLS = ("minigraph.view", "minigraph.check", "minigraph.nonfinite")
 _COLLECTIONS = (tuple, frozenset, list, set, deque, dict, OrderedDict, defaultdict)
 _BASES = {object, type, ABC, ABCMeta, Generic, EnumType, FunctionType, ModuleType}
 _BASES |= {SimpleNamespace, *Namespace.__mro__, *IntEnum.__mro__, *_COLLECTIONS, *IMMUTABLE}
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _PARTS = {  # the attributes that hold all that each of these can call or give
     MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
@@ -57,7 +55,7 @@ class Proof:
         self.guards, self.obstacles = Guards(), list[str]()
         self._queue = deque[tuple[Any, str]]()  # each object, and how the code names it
         self._owners: list[Any] = []  # the objects that are passed on
-        self._attributes: dict[str, bool] = {}  # whether any code assigns to each
+        self._attributes, self._assigned = set[str](), set[str]()  # those named, and those set
         self._add(roots, "")
         while self._queue:
             while self._queue:
@@ -67,23 +65,19 @@ class Proof:
                 except Exception:  # as for a variable of a closure that has no value yet
                     self.obstacles.append(label)
             for owner in self._owners:
-                for name in self._attributes:
+                for name in sorted(self._attributes):
                     self._add(self._look_up(owner, name), f".{name}")
         self.obstacles += (f".{name}" for name in self._attributes if not is_pure_attribute(name))
 
     def _add(self, things: Iterable[Any], label: str) -> None:
         for thing in things:
-            if (
-                type(thing) not in IMMUTABLE
-                and thing is not MISSING
-                and id(thing) not in self.objects
-            ):
+            if not (type(thing) in IMMUTABLE or thing is MISSING or id(thing) in self.objects):
                 self.objects[id(thing)] = thing
                 self._queue.append((thing, label or f"a {type(thing).__name__}"))
 
     def _admit(self, thing: Any, label: str) -> None:
         kind, module = type(thing), type(thing).__module__
-        if isinstance(thing, Node | np.number | np.bool_ | np.dtype) or is_pure(thing):
+        if isinstance(thing, (Node, np.dtype, *NUMPY_SCALARS)) or is_pure(thing):
             return
         if kind in _PARTS:
             self._add((getattr(thing, name) for name in _PARTS[kind]), label)
@@ -107,41 +101,37 @@ class Proof:
     def _admit_function(self, f: FunctionType, label: str) -> None:
         cells = dict(zip(f.__code__.co_freevars, f.__closure__ or (), strict=True))
         module = f.__globals__.get("__name__", "")
-        if is_library(module) or module.startswith(_TOOLS):
-            return self.obstacles.append(label)
         if module.startswith(_FRAMEWORK):
             return self._add((x.cell_contents for x in cells.values()), "")  # as mg.grad(f) holds f
+        if is_library(module, "minigraph") and not module.startswith("minigraph.models"):
+            return self.obstacles.append(label)
         self._owners.append(f)
         defaults = (name for name in ("__defaults__", "__kwdefaults__") if getattr(f, name))
         self._add((self.guards.watch(f, name) for name in defaults), f"a default of {f.__name__}")
-        for opcode, what in uses_of(self.guards.watch(f, "__code__")):  # a reload replaces the code
+        for opcode, (name, *steps) in uses_of(self.guards.watch(f, "__code__")):
             if opcode == "unknown":
-                self.obstacles.append(f"`{what}` in {f.__name__}")
+                self.obstacles.append(f"`{name}` in {f.__name__}")
             elif opcode.endswith("GLOBAL"):
-                start = self.guards.watch(f.__globals__, what[0])
-                self._follow(vars(builtins).get(what[0]) if start is MISSING else start, *what)
+                start = self.guards.watch(f.__globals__, name)
+                self._follow(vars(builtins).get(name) if start is MISSING else start, name, *steps)
             elif opcode.endswith("DEREF"):  # the call itself may make the cell; super() has its own
-                cell = cells.get(what[0]) if what[0] != "__class__" else None
-                self._follow(cell and self.guards.watch(cell, "cell_contents"), *what)
+                cell = cells.get(name) if name != "__class__" else None
+                self._follow(cell and self.guards.watch(cell, "cell_contents"), name, *steps)
             else:
-                self._attributes[what] = self._attributes.get(what, False) or opcode == "STORE_ATTR"
+                self._attributes.add(name)
+                self._assigned.update([name] if opcode == "STORE_ATTR" else [])
 
-    def _follow(self, thing: Any, label: str, *steps: Any) -> None:
+    def _follow(self, thing: Any, label: str, *steps: str) -> None:
         """Go along a path as far as no code need run, and admit what it has reached."""
         for step in steps:
             if is_array(thing) and step in (LENGTH, "shape", "ndim", "size"):
                 return self.guards.watch_shape(thing)
             is_stored = _is_stored(thing, step)
             # The variable may name another object by the time that the step is taken.
-            if type(step) is str and not (is_stored and type(thing) is ModuleType):
-                self._attributes.setdefault(step, False)
-            if type(thing) is dict and type(step) is tuple and type(step[0]) is not slice:
-                thing, label = self.guards.watch(thing, step[0]), f"{label}[{step[0]!r}]"
-            elif is_stored:
-                thing, label = self._look_up(thing, step)[0], f"{label}.{step}"
-            else:
-                self._add([thing], label)
-                thing = None
+            if not (is_stored and type(thing) is ModuleType):
+                self._attributes.add(step)
+            self._add([] if is_stored else [thing], label)
+            thing, label = self._look_up(thing, step)[0] if is_stored else None, f"{label}.{step}"
         self._add([thing], label)
 
     def _admit_object(self, thing: Any, label: str) -> None:
@@ -155,7 +145,7 @@ class Proof:
                 self.guards.watch_items(thing)
             self._add(items_of(thing), f"an item of {label}")
             self._add([thing.default_factory] if isinstance(thing, defaultdict) else [], label)
-        elif isinstance(thing, ModuleType) and not is_library(thing.__name__):
+        elif isinstance(thing, ModuleType) and not is_library(thing.__name__, "minigraph"):
             self._add([vars(thing).get("__getattr__")], label)
         elif isinstance(thing, SimpleNamespace | Namespace):  # its `==` and its text read all of it
             self.guards.watch_items(vars(thing))
@@ -164,15 +154,20 @@ class Proof:
         elif isinstance(thing, Enum) or hasattr(type(thing), "__dataclass_fields__"):
             self._add([thing.value if isinstance(thing, Enum) else type(thing)], label)
         self._owners += [] if type(thing) in _COLLECTIONS else [thing]
-        idle = ("__dict__", "__weakref__", "__annotate", *(() if is_class else _CONSTRUCTORS))
+        idle = (
+            "__dict__",
+            "__weakref__",
+            "__annotate",
+            *(() if is_class else ("__new__", "__init__")),
+        )
         for kind in classes:
             # Python calls the special methods, and a transform reads the fields, unnamed.
             for name, value in vars(kind).items():
-                is_method = name.endswith("__") and (callable(value) or _is_computed(value))
+                is_method = name.endswith("__") and (callable(value) or hasattr(value, "__get__"))
                 if is_method and not name.startswith(idle) and not _is_generated(value):
                     self._add([self.guards.watch(kind, name)], label)
             for name, field in vars(kind).get("__dataclass_fields__", {}).items():
-                self._attributes.setdefault(name, False)
+                self._attributes.add(name)
                 self._add(filter(callable, [field.default_factory]), label)
 
     def _look_up(self, owner: Any, name: str) -> list[Any]:
@@ -183,7 +178,7 @@ class Proof:
             return []
         classes = _classes(owner)
         is_defined = any(name in vars(x) or "__getattr__" in vars(x) for x in classes)
-        if not (is_defined or _has_own(owner, name) or self._attributes.get(name)):
+        if not (is_defined or _has_own(owner, name) or name in self._assigned):
             return []  # reading it would raise, and so end the trace
         definitions = [self.guards.watch(kind, name) for kind in classes]
         is_slot = any(map(inspect.ismemberdescriptor, definitions)) and not isinstance(owner, type)
@@ -213,16 +208,12 @@ def _has_own(thing: Any, name: Any) -> bool:
     return (not is_lazy or hasattr(thing, name)) and name in _own(thing)
 
 
-def _is_computed(definition: Any) -> bool:
-    return hasattr(type(definition), "__get__")
-
-
 def _is_stored(owner: Any, name: Any) -> bool:
     """Whether an attribute exists, and is read without running any code."""
-    definitions = [vars(kind)[name] for kind in _classes(owner) if name in vars(kind)]
-    if any(map(_is_computed, definitions)) or inspect.isfunction(type(owner).__getattribute__):
-        return False
-    return not is_pandas(owner) and bool(definitions or _has_own(owner, name))
+    kinds = [type(vars(kind)[name]) for kind in _classes(owner) if name in vars(kind)]
+    is_computed = any(hasattr(kind, "__get__") for kind in kinds) or is_pandas(owner)
+    is_computed |= inspect.isfunction(type(owner).__getattribute__)
+    return not is_computed and bool(kinds or _has_own(owner, name))
 
 
 def _is_generated(definition: Any) -> bool:

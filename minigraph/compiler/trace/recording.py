@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +14,6 @@ from ...core.tracing import Trace
 from ...transforms import guarding_scalars
 from .guards import IMMUTABLE, are_same
 from .numbers import live_node
-from .on_data import on_data
 from .proof import Proof
 from .signature import Call, live_value, parts_of, substituted
 
@@ -23,7 +21,6 @@ from .signature import Call, live_value, parts_of, substituted
 @dataclass(eq=False)
 class _Compilation(Trace):
     read: list[Node] = field(default_factory=list)  # nodes whose plain values f has used
-    on_data: Callable[..., Any] | None = on_data
 
     def reaches(self, node: Node) -> bool:
         self.read.append(node)

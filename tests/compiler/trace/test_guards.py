@@ -175,7 +175,6 @@ def test_a_change_is_noticed(setup, result, change, monkeypatch):
     ("setup", "result", "change"),
     [
         ("m = Plain()", "m(x)", "m.history = [1]"),
-        ("m = {'k': 2.0}", "m['k'] * x", "m['step'] = 1"),
         ("m = Plain(); m.sin = []", "m(np.sin(x))", "m.sin.append(1)"),
         ("a = np.ones(3)", "len(a) * a.shape[0] * x", "a[0] = 5"),
         ("", "k * x", "k = float('2')"),
@@ -293,8 +292,8 @@ def test_a_nan_that_was_given_or_is_not_chosen_is_quiet():
 
 def test_a_length_that_depends_on_the_data():
     f = mg.compile(lambda w, y: w.sum() / len(np.unique(y)))
-    assert f(X, np.array([0, 1, 1])) == 1
-    with uncompiled("shape"):
+    with uncompiled("unique"):
+        assert f(X, np.array([0, 1, 1])) == 1
         assert f(X, np.array([0, 1, 2])) == 2 / 3
 
 

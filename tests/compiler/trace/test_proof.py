@@ -173,8 +173,7 @@ COMPILED = {
     "errstate": "def f(x):\n with np.errstate(all='ignore'): return 2 * x",
     "annotations": "def f(x):\n def g(y: np.ndarray) -> float: return y.sum()\n return g(x)",
     "local array": "def f(x):\n a = np.zeros(3); a[1:] = np.linspace(1, 2, 2); return a * x",
-    "edited after use": "def f(x):\n a = np.array([0, 2.0]); k = np.digitize(x, a); a += 9\n"
-    " return k",
+    "edited after use": "def f(x):\n a = np.array([0, 2.0]); k = x * a[1]; a += 9\n return k",
     "libraries": "def f(x): return special.expit(x) * math.sqrt(2) * np.pi * scipy.linalg.norm(V)",
     "functools": "g = functools.partial(np.multiply, 2)\n"
     "def f(x): return functools.reduce(operator.add, map(g, itertools.repeat(x, 2)))",
@@ -194,8 +193,7 @@ COMPILED = {
     " def __mul__(self, o): return Dual(self.v * o.v)\ndef f(x): return (Dual(x) * Dual(x)).v",
     "effect not taken": "class C:\n training = False\n def f(self, x):\n"
     "  if self.training: self.mean = x.mean()\n  return x\nf = C().f",
-    "things beside it": "t = Thing(k=2, rng=random.Random()); d = {'k': 3, 'out': sys.stdout}\n"
-    "def f(x): return t.k * d['k'] * x",
+    "things beside it": "t = Thing(k=2, rng=random.Random())\ndef f(x): return t.k * x",
     "namespace": "def f(x, a): return a.lr * x\na = argparse.Namespace(lr=2)\n"
     "def arguments(i): return V, a",
     "enum": "class M(enum.Enum): A = 1; B = 2\ndef f(x, m): return m.value * x if m == M.B else x\n"

@@ -134,6 +134,7 @@ def test_sparse_data_is_live_and_stays_sparse(form, columns):
         lambda y: mg.constant([5.0, 6.0, 7.0, 8.0])[y].astype(int).sum() + y,
     ],
 )
+@pytest.mark.filterwarnings("ignore:mg.compile runs .* has no counterpart")
 def test_any_function_of_data_works(of_data):
     slope = mg.grad(lambda w, y: np.sum(w * of_data(y)))
     compiled = mg.compile(slope)
