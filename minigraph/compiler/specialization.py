@@ -30,13 +30,10 @@ class Specialization:
         self._careful: Code | None = None
         self._with_nodes, self._diagnoses = as_nodes(recording, call.name), 0
         # The trace showed that pandas data meant what arrays do, on that call's labels.
-        self._alignment, reads_tables = (
-            call.alignment(),
-            any(map(is_pandas, proof.objects.values())),
-        )
-        self._meets_pandas = reads_tables or bool(self._alignment)
+        has_tables, self._alignment = any(map(is_pandas, proof.objects.values())), call.alignment()
+        self._meets_pandas = has_tables or bool(self._alignment)
         indexed = (x.inputs[0] for x in recording.order if x.op and x.op.kind is Kind.INDEX)
-        if self._alignment and (reads_tables or any(labels_of(x) is not None for x in indexed)):
+        if self._alignment and (has_tables or any(labels_of(x) is not None for x in indexed)):
             raise GraphError(_PANDAS)
         chooses = any(node.op and node.op.name == "where" for node in recording.order)
         self._may_hide_nan = chooses or bool(recording.trace.watched)
@@ -63,9 +60,7 @@ class Specialization:
             self._diagnoses += 1
             if self._diagnoses <= MAX_DIAGNOSES:
                 raise NotFinite
-            warn_non_finite(
-                f"{call.name} gave an inf or a NaN again: call it uncompiled to see why"
-            )
+            warn_non_finite(f"{call.name} gave an inf or a NaN again: run it uncompiled to see why")
         elif met:
             if code is self._fast and alerts.of_kind(met, "over") and alerts.not_finite(result):
                 raise NotFinite  # regrouping the factors may be to blame

@@ -21,6 +21,7 @@ from ..core.tracing import MAKE_NODE, refuse_if_compiling
 
 _GENERATORS = (np.random.BitGenerator, np.random.RandomState)
 _MAKE_GENERATORS = {"default_rng", "Generator", "RandomState", "Random", "secrets", "torch"}
+_ENTROPY = {"urandom", "seed", "rand", "randn"}  # the C functions that a new generator starts from
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn", "torch", "jax"}
 
 
@@ -67,16 +68,16 @@ def recorded_once(run: Callable[[], Any], roots: list[Any], complaint: str) -> A
         complaint: What would go wrong, for the error.
     """
     generators, names = _reachable(roots)
-    called, profiler = dict[str, Any](), sys.getprofile()
-    if not (profiler or names.isdisjoint(_MAKE_GENERATORS)):  # it is slow, so it takes a hint
+    called, may_make_one = dict[str, Any](), bool(names & _MAKE_GENERATORS)
+    if listens := may_make_one and not sys.getprofile():  # listening is slow, so it takes a hint
         sys.setprofile(lambda _, event, f: event == "c_call" and called.setdefault(f.__name__))
     try:
         with guarding_scalars():
             before, result, after = _states(generators), run(), _states(generators)
     finally:
-        if not profiler:
+        if listens:
             sys.setprofile(None)
-    if after != before or called.keys() & {"urandom", "seed", "rand", "randn"}:
+    if after != before or (called.keys() & _ENTROPY if listens else may_make_one):
         # If it seeds what it draws from, each run is the same. So may two tosses of a coin be.
         first = _constants(result), after
         if any((_constants(run()), _states(generators)) != first for _ in range(20)):

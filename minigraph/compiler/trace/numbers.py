@@ -17,15 +17,8 @@ from ...transforms import Scalar, is_librarys_call
 def live_node(value: Array, given: Any) -> Node:
     """The node for an argument that was `given`, and is `value` to NumPy. It is not copied."""
     is_list = type(given) is list or (type(given) is np.ndarray and not given.ndim)
-    kind = (
-        LiveFloat
-        if type(given) is float
-        else LiveList
-        if is_list
-        else Node
-        if value.shape
-        else Scalar
-    )
+    scalar = LiveFloat if type(given) is float else Scalar
+    kind = LiveList if is_list else Node if value.shape else scalar
     return kind(read_only(value.view() if isinstance(value, np.ndarray) else value))
 
 
@@ -44,9 +37,8 @@ class LiveList(Scalar):
 
     def __getitem__(self, key: Any) -> Any:
         picked = Node.__getitem__(self, key)
-        return _as(
-            LiveList if picked.shape else LiveFloat if picked.dtype == float else Scalar, picked
-        )
+        scalar = LiveFloat if picked.dtype == float else Scalar
+        return _as(LiveList if picked.shape else scalar, picked)
 
 
 def _as(kind: type[Node], node: Node) -> Node:
@@ -60,11 +52,9 @@ def _as_in_python(name: str) -> Callable[..., Node]:
     joins = name.endswith(("add__", "mul__", *_COMPARISONS))
 
     def operator(*operands: Any) -> Node:
-        kinds = set(map(type, operands))
-        differs = name.startswith("__i") or (
-            joins and operands[0].ndim and kinds <= {int, list, LiveList}
-        )
-        if type(operands[0]) is LiveList and differs and not is_librarys_call():
+        node, kinds = operands[0], set(map(type, operands))
+        differs = name.startswith("__i") or (joins and node.ndim and kinds <= {int, list, LiveList})
+        if type(node) is LiveList and differs and not is_librarys_call():
             raise GraphError("an operator joins lists, or edits one in place: pass an array")
         if not kinds <= {bool, int, float, LiveFloat, LiveBool}:
             return plain(*operands)
