@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..core import GraphError, Kind
 from ..core.checks import warn_non_finite
 from ..core.foreign import is_pandas, labels_of
@@ -62,7 +64,9 @@ class Specialization:
                 raise NotFinite
             warn_non_finite(f"{call.name} gave an inf or a NaN again: run it uncompiled to see why")
         elif met:
-            if code is self._fast and alerts.of_kind(met, "over") and alerts.not_finite(result):
-                raise NotFinite  # regrouping the factors may be to blame
+            # Regrouping the factors may be to blame, or f may have its own say on warnings.
+            in_doubt = code is self._fast and alerts.of_kind(met, "over")
+            if (in_doubt or id(np.errstate) in self._proof.objects) and alerts.not_finite(result):
+                raise NotFinite
             alerts.report(met, result, call.values, call.name, self._may_hide_nan)
         return result

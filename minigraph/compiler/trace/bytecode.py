@@ -34,7 +34,10 @@ def uses_of(code: CodeType) -> list[tuple[str, list[str]]]:
         elif current and in_len and one.opname in ("PRECALL", "CALL") and one.arg == 1:
             current.append(LENGTH)
         elif one.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "STORE_ATTR"):
-            uses.append((one.opname, [one.argval]))
+            # "W{}".format(i) names all that it reads, and "{0.rate}".format(config) does not.
+            is_plain = before.opname == "LOAD_CONST" and "." not in str(before.argval)
+            if one.argval != "format" or not is_plain or one.is_jump_target:
+                uses.append((one.opname, [one.argval]))
         elif not is_pure_opcode(before, one, after):
             uses.append(("unknown", [_KEYWORDS.get(one.opname, one.opname)]))
     return uses

@@ -40,6 +40,13 @@ class LiveList(Scalar):
         scalar = LiveFloat if picked.dtype == float else Scalar
         return _as(LiveList if picked.shape else scalar, picked)
 
+    def __iter__(self) -> Any:
+        return map(self.__getitem__, range(len(self)))
+
+    def copy(self) -> Any:
+        """Another such node."""
+        return _as(LiveList, Node.copy(self))
+
 
 def _as(kind: type[Node], node: Node) -> Node:
     return kind(node.raw, node.op, node.inputs, node.params)
@@ -53,7 +60,7 @@ def _as_in_python(name: str) -> Callable[..., Node]:
 
     def operator(*operands: Any) -> Node:
         node, kinds = operands[0], set(map(type, operands))
-        differs = name.startswith("__i") or (joins and node.ndim and kinds <= {int, list, LiveList})
+        differs = name.startswith("__i") or (joins and node.ndim and kinds <= _SEQUENCE_OPERANDS)
         if type(node) is LiveList and differs and not is_librarys_call():
             raise GraphError("an operator joins lists, or edits one in place: pass an array")
         if not kinds <= {bool, int, float, LiveFloat, LiveBool}:
@@ -64,6 +71,7 @@ def _as_in_python(name: str) -> Callable[..., Node]:
     return operator
 
 
+_SEQUENCE_OPERANDS = {bool, int, Scalar, list, tuple, LiveList}
 _ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "neg", "pos", "abs"]
 _COMPARISONS = ["__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__"]
 for _name in [f"__{side}{op}__" for op in _ARITHMETIC for side in ("", "r", "i")] + _COMPARISONS:

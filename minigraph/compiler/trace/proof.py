@@ -8,6 +8,7 @@ attribute that the code names is tried on it. That can find more than a call use
 import builtins
 import functools
 import inspect
+import sys
 from abc import ABC, ABCMeta
 from argparse import Namespace
 from collections import OrderedDict, defaultdict, deque
@@ -100,7 +101,8 @@ class Proof:
 
     def _admit_function(self, f: FunctionType, label: str) -> None:
         cells = dict(zip(f.__code__.co_freevars, f.__closure__ or (), strict=True))
-        module = f.__globals__.get("__name__", "")
+        home = sys.modules.get(f.__globals__.get("__name__", ""))  # a doctest only has its name
+        module = home.__name__ if home and vars(home) is f.__globals__ else ""
         if module.startswith(_FRAMEWORK):
             return self._add((x.cell_contents for x in cells.values()), "")  # as mg.grad(f) holds f
         if is_library(module, "minigraph") and not module.startswith("minigraph.models"):

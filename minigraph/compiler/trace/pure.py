@@ -33,8 +33,9 @@ _FUNCTIONS = {
 _LISTED = {id(vars(__import__(m))[x]) for m, names in _FUNCTIONS.items() for x in names.split()}
 _WHOLE_MODULES = ("math", "itertools", "numpy.fft", "scipy.linalg", "scipy.special")
 
-# Of the attributes of the good types (arrays, nodes, generators, classes), only these lead further.
-_UNSAFE = "assign base ctypes dump flags gi_frame mro raw raw_grad resize setflags tofile".split()
+# Of the attributes of the good types (arrays, nodes, strings...), only these lead further.
+_UNSAFE = """assign base ctypes dump flags format format_map gi_frame mro raw raw_grad resize
+    setflags tofile""".split()
 PANDAS_ATTRIBUTES = """T abs astype clip columns copy dot dtype get iloc index items keys loc max
     mean min ndim shape size std sum to_numpy transpose values var""".split()
 

@@ -137,6 +137,8 @@ UNCOMPILED = {
     "str": "def f(x): return len(str(x)) * x",
     "percent": "def f(x): return '%s' % x[0]",
     "format": "def f(x): return '{}'.format(x.sum())",
+    "field": "t = Thing(k=1)\ndef f(x): return '{0.k}'.format(t)\ndef between(i): t.k = i",
+    "copied list": "def f(a): return len(a.copy() + a)\ndef arguments(i): return ([1.0, i],)",
     "caught": "def f(x):\n try: return float(x[0]) * x\n except TypeError: return x",
     "suppressed": "def f(x):\n with contextlib.suppress(TypeError): x = x * float(x[0])\n return x",
     "swallowed": "class C:\n def __enter__(self): pass\n def __exit__(self, *_): return True\n"
@@ -160,7 +162,7 @@ UNCOMPILED = {
 COMPILED = {
     "helpers": "k = 2\ndef g(x, n=2): return k * x**n\ndef f(x): return g(x) + g(x, n=3)",
     "local containers": "def f(x):\n d, xs = {}, []\n for i in range(3):\n"
-    "  d[f'W{i}'] = i * x; xs.append(d['W' + str(i)])\n del d['W0']\n return xs[1:], d",
+    "  d[f'W{i}'] = i * x; xs.append(d['W' + str(i)] + d['W{}'.format(i)])\n del d['W0']\n return xs[1:], d",
     "comprehensions": "def f(x): return sum(k * v for k, v in {i: x for i in {1, 2}}.items())",
     "own generator": "def g(x):\n yield x\n yield from [2 * x]\ndef f(x): return sum(g(x))",
     "unpacking": "def g(*a, **k): return a[0] * k['s']\n"
@@ -203,7 +205,7 @@ COMPILED = {
     "dataclass": "@dataclass(frozen=True, slots=True)\nclass D:\n w: object\n"
     " more: list = field(default_factory=list)\n"
     "def f(d): return replace(d, w=2 * d.w).w, D(d.w).w\ndef arguments(i): return (D(i * V),)",
-    "list of floats": "def f(a): return np.float32(2) * a[1], sum(a), len(a)\n"
+    "list of floats": "def f(a): return a[1], sum(np.float32(2) * k for k in a).dtype.name\n"
     "def arguments(i): return ([1.0, i + 0.5],)",
     "sparse data": "A = sparse.coo_array(np.eye(3))\nf = mg.grad(lambda w: mg.matmul(A.T, w) @ w)",
     "pandas closure": "d = pd.DataFrame({'a': V, 'b': V**2, 'name': list('xyz')})\n"
@@ -321,3 +323,13 @@ def test_an_error_is_the_plain_calls_own_and_follows_its_effects():
         with warnings.catch_warnings(action="error"), pytest.raises(ValueError, match="matmul"):
             compiled(np.ones(3))
     assert len(log) == 2
+
+
+def test_the_function_has_its_own_say_on_warnings():
+    def f(x, mode):
+        with np.errstate(all=mode):
+            return np.log(x)
+
+    assert np.isnan(mg.compile(f)(-1.0, "ignore"))
+    with pytest.raises(FloatingPointError):
+        mg.compile(f)(-1.0, "raise")
