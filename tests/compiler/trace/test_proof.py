@@ -162,7 +162,8 @@ UNCOMPILED = {
 COMPILED = {
     "helpers": "k = 2\ndef g(x, n=2): return k * x**n\ndef f(x): return g(x) + g(x, n=3)",
     "local containers": "def f(x):\n d, xs = {}, []\n for i in range(3):\n"
-    "  d[f'W{i}'] = i * x; xs.append(d['W' + str(i)] + d['W{}'.format(i)])\n del d['W0']\n return xs[1:], d",
+    "  d[f'W{i}'] = i * x; xs.append(d['W' + str(i)] + d['W{}'.format(i)])\n"
+    " del d['W0']\n return xs[1:], d",
     "comprehensions": "def f(x): return sum(k * v for k, v in {i: x for i in {1, 2}}.items())",
     "own generator": "def g(x):\n yield x\n yield from [2 * x]\ndef f(x): return sum(g(x))",
     "unpacking": "def g(*a, **k): return a[0] * k['s']\n"
@@ -215,6 +216,8 @@ COMPILED = {
     "own error": "class Bad(ValueError): pass\ndef f(x):\n if x.ndim > 1: raise Bad\n return x",
     "namespace passed on": "xp = types.SimpleNamespace(**vars(np))\n"
     "def f(x): return (lambda lib: lib.sum(x))(xp)",
+    "module passed on": "def g(xp, x): return xp.sum(xp.sin(x))\n"
+    "def f(x): return g(np, x), mg.grad(lambda x: g(mg, x))(x)",
     "variable's value": "a = mg.variable(V).value\ndef f(x): return a * x",
 }
 
