@@ -131,8 +131,8 @@ def _expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
     if op == "where" and not step.shape and len({x.dtype for x in step.inputs[1:]}) == 1:
         return _scalar_choice(step, operands, names)
     code = _call(step, operands, names)
-    may_be_array = op in ("where", "reshape", "getitem", "transpose") and not step.shape
-    return Text(f"{code}[()]" if may_be_array and not _gives_scalar(step) else code)
+    may_be_array = op in ("where", "reshape", "transpose") or ... in step.params.get("key", ())
+    return Text(f"{code}[()]" if may_be_array and not step.shape else code)
 
 
 def _scalar_choice(step: Step, operands: Sequence[Text], names: Names) -> Text:
@@ -142,10 +142,6 @@ def _scalar_choice(step: Step, operands: Sequence[Text], names: Names) -> Text:
         for source, text in zip(step.inputs[1:], operands[1:], strict=True)
     )
     return Text(f"({x.code} if {operands[0].code} else {y.code})")
-
-
-def _gives_scalar(step: Step) -> bool:
-    return step.op == "getitem" and ... not in step.params["key"]
 
 
 def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
@@ -204,12 +200,9 @@ def _forward_call(step: Step, listed: str, names: Names) -> str:
     if op != "custom" and step.shape and all(map(_is_literal, params.values())):
         keywords = "".join(f", {key}={value!r}" for key, value in params.items())
         return f"{names.of(BUILT_IN[op].forward, op)}({listed}{keywords})"
-    primitive, params = (
-        (params["primitive"], params["params"]) if op == "custom" else (BUILT_IN[op], params)
-    )
-    forward = forward_of(
-        primitive, params, step.shape if op == "custom" or not step.shape else None
-    )
+    primitive = params["primitive"] if op == "custom" else BUILT_IN[op]
+    shape = step.shape if op == "custom" or not step.shape else None
+    forward = forward_of(primitive, params["params"] if op == "custom" else params, shape)
     return f"{names.of(forward, primitive.name)}({listed})"
 
 

@@ -11,10 +11,6 @@ from ...core import Array, GraphError, Node, Primitive
 from ...core.arrays import all_finite
 
 
-class CannotRun(Exception):
-    """No generated code is right for this call. The message says why."""
-
-
 class NotFinite(Exception):
     """Generated code met an inf or a NaN that the graph itself must deal with."""
 

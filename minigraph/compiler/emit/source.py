@@ -53,7 +53,6 @@ class _Writer:
     def __init__(self, program: Program, on_device: bool) -> None:
         self.program, self.on_device, self.names = program, on_device, Names()
         self.name = {step: self.names.new(step.hint) for step in program.arguments}
-        self.older_names: dict[Step, list[str]] = {}  # of an array that was overwritten
         self.lines = self._split_into_lines()
         self.owner = self._owners()
         self.last_read = self._last_reads()
@@ -103,13 +102,9 @@ class _Writer:
             if step.op == "custom":  # its result may be a view of any input, so all must last
                 last.update((self.owner[source], end) for source in step.inputs)
         for line in self.lines:
-            number = last_by_name.get(line.step, end)
-            owner = self.owner[line.step]
-            if (
-                number < end
-                and owner.size >= LARGE
-                and owner.op not in ("input", "constant", "leaf")
-            ):
+            owner, number = self.owner[line.step], last_by_name.get(line.step, end)
+            is_ours = owner.op not in ("input", "constant", "leaf")
+            if is_ours and owner.size >= LARGE and number < end:
                 self.lines[number].frees.append(line.step)
         return last
 
@@ -128,7 +123,8 @@ class _Writer:
             if step.shape and step.op not in STATEMENTS and not indent:
                 statements[0] += f"  # {step.shape}"
             indent = "" if step.op == "end" else indent
-            if not indent and (freed := self._freed(line)):
+            freed = [self.name[x] for x in line.frees if self.name[x] != self.name.get(step)]
+            if freed and not indent and line is not self.lines[-1]:
                 statements.append(f"del {', '.join(freed)}")
             body += [indent + statement for statement in statements]
             indent = "    " if step.op == "for" else indent
@@ -138,38 +134,28 @@ class _Writer:
         head = f"def {name}({', '.join(self.name[x] for x in arguments)}):"
         return "\n".join([head, *(line and f"    {line}" for line in kinds + body), ""])
 
-    def _freed(self, line: _Line) -> list[str]:
-        """All the names of the arrays that die here, unless the result lives on in one."""
-        names = [name for x in line.frees for name in (*self.older_names.get(x, ()), self.name[x])]
-        living = {self.name.get(line.step), *self.older_names.get(line.step, ())}
-        return [name for name in names if name not in living] * (line is not self.lines[-1])
-
     def _text(self, step: Step, user: Step | None = None) -> Text:
         if step in self.name:
             return Text(self.name[step])
         if step.op == "constant":
             return expressions.constant(step, user, self.names)
         operands = [self._text(source, step) for source in step.inputs]
-        if self.on_device and (
-            step.op in ("stack", "where", "scatter_add") or ARRAY in step.params.get("key", ())
-        ):
-            return self._device_call(step, operands)
+        has_index = ARRAY in step.params.get("key", ())
+        if self.on_device and (has_index or step.op in ("stack", "where", "scatter_add")):
+            # On a GPU, the primitive's own function checks indices and moves numbers over.
+            params = {"primitive": BUILT_IN[step.op], "params": step.params}
+            step = Step("custom", step.inputs, params, step.shape, step.dtype)
         return expressions.expression(step, operands, self.names)
-
-    def _device_call(self, step: Step, operands: list[Text]) -> Text:
-        """On a GPU, the primitive's own function checks indices and moves numbers over."""
-        params = {"primitive": BUILT_IN[step.op], "params": step.params}
-        custom = Step("custom", step.inputs, params, step.shape, step.dtype)
-        return expressions.expression(custom, operands, self.names)
 
     def _statements(self, step: Step, number: int) -> list[str]:
         if step.op in EFFECTS:
             return self._effect(step)
         spare = next((x for x in step.inputs if self._is_spare(x, step, number)), None)
-        if spare and _takes_out(step) and step.size >= LARGE:
+        # `**` has short cuts that np.power lacks.
+        if spare and expressions.is_ufunc(step) and step.op != "power" and step.size >= LARGE:
             return [self._overwriting(step, spare)]
         if step.op == "add_at":
-            self._renamed(step, step.inputs[0], keeps_name=True)
+            self.name[step] = self.name[step.inputs[0]]
             return self._effect(step)
         value = self._value(step)
         return [f"{self._named(step)} = {value}"]
@@ -197,27 +183,15 @@ class _Writer:
         self.name[step] = self.names.new(hint or expressions.noun(step))
         return self.name[step]
 
-    def _renamed(self, step: Step, spare: Step, keeps_name: bool) -> str:
-        """Name a result that takes over another array's memory."""
-        older = self.older_names.get(spare, [])
-        self.older_names[step] = older if keeps_name else [*older, self.name[spare]]
-        self.name[step] = self.name[spare] if keeps_name else self._named(step)
-        return self.name[step]
-
     def _overwriting(self, step: Step, spare: Step) -> str:
         """Put the result in an operand's memory, which is still in the cache."""
         operands, old = [self._text(source, step).code for source in step.inputs], self.name[spare]
-        keeps_name = not any(x.stands_out or x.gradient_of for x in (step, spare))
-        name = self._renamed(step, spare, keeps_name)
-        if step.op in ("add", "multiply") and spare is not step.inputs[0]:
-            operands.reverse()
-        if (
-            keeps_name
-            and step.op in ("add", "subtract", "multiply", "divide")
-            and operands[0] == old
-        ):
-            return f"{old} {INFIX[step.op][0]}= {operands[1]}"
-        return f"{f'{name} = ' * (not keeps_name)}np.{step.op}({', '.join(operands)}, out={old})"
+        call = f"np.{step.op}({', '.join(operands)}, out={old})"
+        if any(x.stands_out or x.gradient_of for x in (step, spare)):
+            return f"{self._named(step)} = {call}"
+        self.name[step] = old
+        has_operator = step.op in ("add", "subtract", "multiply", "divide") and operands[0] == old
+        return f"{old} {INFIX[step.op][0]}= {operands[1]}" if has_operator else call
 
     def _value(self, step: Step) -> str:
         """The right-hand side of a step's first statement."""
@@ -264,12 +238,6 @@ class _Writer:
     def _literal(self, value: Any) -> str:
         is_simple = value is None or type(value) in (bool, int, str)
         return repr(value) if is_simple else self.names.of(value, "static")
-
-
-def _takes_out(step: Step) -> bool:
-    return (
-        expressions.is_ufunc(step) and step.op != "power"
-    )  # `**` has short cuts that np.power lacks
 
 
 def _is_whole(step: Step) -> bool:

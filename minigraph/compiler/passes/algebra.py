@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ...core import Array
-from .program import Builder, Program, Step, table
+from .program import LARGE, Builder, Program, Step, table
 
 MODERATE = {"f": 1e9, "d": 1e76}  # for each type, a size whose fourth power is finite
 _POLYNOMIAL = (
@@ -86,6 +86,16 @@ def _factored(step: Step) -> tuple[float, Step]:
     return 1, step
 
 
+def one_more_part(build: Builder, step: Step) -> Step | None:
+    """The gradients of x and of its slices are added into one array."""
+    for x, parts in (step.inputs, step.inputs[::-1]):
+        is_alike = (x.shape, x.dtype) == (parts.shape, parts.dtype) and x.size >= LARGE
+        if parts.op == "scatter_parts" and is_alike and build.is_used_once(parts):
+            keys = (*parts.params["keys"], ())
+            return build.make(parts.op, *parts.inputs, x, like=x, keys=keys, shape=x.shape)
+    return None
+
+
 def identity_matrix(build: Builder, step: Step) -> Step | None:
     """The directions of a Jacobian are the identity matrix, and I A is A."""
     for eye, other in (step.inputs, step.inputs[::-1]):
@@ -161,5 +171,6 @@ def _piled(build: Builder, parts: tuple[Step, ...]) -> Step:
 ALGEBRA = table(
     (merged_factors, ["multiply", "negative"]),
     (identity_matrix, ["matmul"]),
+    (one_more_part, ["add"]),
     (stacked_products, ["add"]),
 )

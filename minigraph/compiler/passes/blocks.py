@@ -137,30 +137,12 @@ def _split_product(step: Step) -> _Split | None:
 
 
 def _stages(steps: list[Step], splits: dict[Step, _Split]) -> dict[Step, int]:
-    """Each step runs as early as it can, unless its whole chain can join a later loop."""
+    """Each step runs as early as it can."""
     stage: dict[Step, int] = {}
-    joined = {step: step for step in steps}  # leads to the step that stands for a chain
-
-    def chain(step: Step) -> Step:
-        while joined[step] is not step:
-            joined[step] = step = joined[joined[step]]
-        return step
-
     for step in steps:
-        reads = _reads(step, splits)
-        stage[step] = max((stage[x] + _waits(step, x, splits) for x in reads), default=0)
-        for x in reads:
-            if x in splits and stage[x] == stage[step]:
-                joined[chain(x)] = chain(step)
-    latest: dict[Step, tuple[int, bool]] = {}
-    for step in steps:
-        for x in _reads(step, splits):
-            if x in splits and chain(x) is not chain(step):
-                waits = _waits(step, x, splits)
-                deadline = stage[step] - waits, waits
-                latest[chain(x)] = min(deadline, latest.get(chain(x), deadline))
-    later = {first: deadline for first, (deadline, waits) in latest.items() if not waits}
-    return {step: later.get(chain(step), stage[step]) for step in steps}
+        waits = (stage[x] + _waits(step, x, splits) for x in _reads(step, splits))
+        stage[step] = max(waits, default=0)
+    return stage
 
 
 def _reads(step: Step, splits: dict[Step, _Split]) -> tuple[Step, ...]:

@@ -15,11 +15,8 @@ from .program import Builder, Step, table
 
 def fold_constants(build: Builder, step: Step) -> Step | None:
     """Compute now what would be the same on every call."""
-    for source in step.inputs:
-        if source.known is None:
-            return None
     op = step.params["primitive"] if step.op == "custom" else BUILT_IN.get(step.op)
-    if op is None:
+    if op is None or any(source.known is None for source in step.inputs):
         return None
     params = step.params["params"] if step.op == "custom" else step.params
     return build.constant(op.compute([source.known for source in step.inputs], params))
@@ -105,24 +102,20 @@ def _as_result(build: Builder, x: Step, step: Step) -> Step | None:
 def neutral_operand(build: Builder, step: Step) -> Step | None:
     """x * 1, 1 * x, x / 1 and x ** 1 are x."""
     x, y = step.inputs
-    if y.known is not None and y.equals(1):
+    if y.equals(1):
         return _as_result(build, x, step)
-    if x.known is not None and step.op == "multiply" and x.equals(1):
-        return _as_result(build, y, step)
-    return None
+    return _as_result(build, y, step) if step.op == "multiply" and x.equals(1) else None
 
 
-def squaring(build: Builder, step: Step) -> Step | None:
-    """x ** 2 is x * x, which is faster."""
+def small_power(build: Builder, step: Step) -> Step | None:
+    """x ** 0 is 1, and x ** 2 is x * x. An array's x ** 3 is x² x, and shares the x²."""
     x, y = step.inputs
-    is_square = y.equals(2) and x.dtype == step.dtype
-    return build.make("multiply", x, x, like=step) if is_square else None
-
-
-def zeroth_power(build: Builder, step: Step) -> Step | None:
-    """x ** 0 is 1, even for an inf or a NaN."""
-    is_one = step.inputs[1].equals(0)
-    return build.stretched(build.constant(step.dtype.type(1)), step.shape) if is_one else None
+    if y.equals(0):  # even for an inf or a NaN
+        return build.stretched(build.constant(step.dtype.type(1)), step.shape)
+    if x.dtype != step.dtype or not (y.equals(2) or (x.shape and y.equals(3))):
+        return None
+    square = build.make("multiply", x, x, like=step)
+    return square if y.equals(2) else build.make("multiply", square, x, like=step)
 
 
 def double_negative(build: Builder, step: Step) -> Step | None:
@@ -150,14 +143,6 @@ def decided_choice(build: Builder, step: Step) -> Step | None:
     return _as_result(build, x if condition.known else y, step)
 
 
-def decided_conjunction(build: Builder, step: Step) -> Step | None:
-    """mask & False is False, and mask & True is the mask."""
-    for x, y in (step.inputs, step.inputs[::-1]):
-        if y.known is not None and not y.shape and x.dtype == y.dtype == bool:
-            return _as_result(build, x if y.known else y, step)
-    return None
-
-
 SIMPLIFY = table(
     (unchanged, [Kind.IDENTITY, "astype", "reshape", "broadcast_to"]),
     (broadcast_last, [Kind.ELEMENTWISE]),
@@ -169,10 +154,8 @@ SIMPLIFY = table(
     (merged_transposes, ["transpose"]),
     (merged_indices, ["getitem"]),
     (neutral_operand, ["multiply", "divide", "power"]),
-    (squaring, ["power"]),
-    (zeroth_power, ["power"]),
+    (small_power, ["power"]),
     (double_negative, ["negative"]),
     (added_negative, ["add", "subtract"]),
     (decided_choice, ["where"]),
-    (decided_conjunction, ["bitwise_and"]),
 )

@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from compiling import without_proof  # noqa: F401  (a fixture)
 from numpy.testing import assert_allclose
 from scipy import optimize, special
 
@@ -82,6 +83,7 @@ def transformed(f, kind):
 
 
 @pytest.mark.parametrize("seed", range(120))
+@pytest.mark.usefixtures("without_proof")
 def test_random_programs_in_blocks(seed, monkeypatch):
     monkeypatch.setattr(blocks, "CACHE", 1 << 16)
     monkeypatch.setattr(blocks, "BLOCK", 1 << 15)
@@ -138,7 +140,7 @@ def test_a_loss_that_is_not_computed_still_warns(size, spoiler):
     slope(1.0, x)
     assert "x * x" not in slope.source
     x[-2] = spoiler
-    with pytest.warns(mg.NonFiniteWarning):
+    with pytest.warns(mg.NonFiniteWarning), np.errstate(over="ignore"):
         assert slope(1.0, x) == size
 
 
