@@ -153,11 +153,12 @@ def _waits(step: Step, source: Step, splits: dict[Step, _Split]) -> bool:
     """Whether the loop that makes `source` must end before `step` can start."""
     if source not in splits:
         return False
-    if step not in splits or splits[step].length != splits[source].length:
+    if step not in splits:
         return True
-    if source.op == "add_at":  # additions to one array may come in any order
-        return step.op != "add_at" or source is not step.inputs[0]
-    return splits[source].is_sum or source not in splits[step].by_rows
+    length, other = splits[step].length, splits[source].length
+    if source.op == "add_at":  # additions to one array come in any order, and shorter loops first
+        return step.op != "add_at" or source is not step.inputs[0] or length < other
+    return length != other or splits[source].is_sum or source not in splits[step].by_rows
 
 
 def _pays(steps: list[Step], splits: dict[Step, _Split]) -> bool:

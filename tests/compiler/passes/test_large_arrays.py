@@ -111,6 +111,13 @@ def test_a_long_chain_needs_no_memory_but_its_result():
     assert peak < 1.4 * x.nbytes and len(slope.source.splitlines()) < 30
 
 
+def test_chains_of_two_lengths_fill_one_array():
+    slope = mg.compile(mg.grad(lambda x: np.sum((x[1:] - x[:-1]) ** 2) + np.sum(np.sin(x) ** 2)))
+    x = DATA.normal(size=300_000)
+    assert_allclose(slope(x), np.sin(2 * x) - 2 * np.diff(np.r_[x[0], x, x[-1]], 2), atol=1e-12)
+    assert slope.source.count("np.zeros") + slope.source.count("np.empty") == 1
+
+
 def test_tall_data_is_read_block_by_block():
     X, w, y = DATA.normal(size=(70_000, 3)), DATA.normal(size=3), DATA.integers(2, size=70_000)
     step = mg.compile(mg.grad(lambda w, X, y: mg.binary_cross_entropy(X @ w, y)))
