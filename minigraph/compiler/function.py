@@ -24,7 +24,7 @@ from .trace.recording import call_on_nodes
 from .trace.signature import Call, describe
 from .trace.variables import without_spent_nodes
 
-MAX_SIGNATURES = 32
+MAX_SIGNATURES = 64
 TRACE_COST = 16  # in calls. Each reuse earns one back, and ten traces are free.
 _UNPROVED = "it uses {}, which a trace may not hold: do that outside, and pass the result in"
 _NEEDS_DATA = "{}. In a trace, arrays and floats are nodes: do outside what needs plain data"
@@ -105,10 +105,10 @@ class Compiled:
         return without_spent_nodes(result)
 
     def _add_entry(self, key: Hashable, call: Call) -> _Entry:
-        entry = _Entry(next(filter(on_device, call.values), None))
-        by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
-        self._cache = dict([*by_use[1 - MAX_SIGNATURES :], (key, entry)])
-        return entry
+        if len(self._cache) >= MAX_SIGNATURES:  # half go at once, so that sorting is rare
+            by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
+            self._cache = dict(by_use[MAX_SIGNATURES // 2 :])
+        return self._cache.setdefault(key, _Entry(next(filter(on_device, call.values), None)))
 
     def _specialize(self, entry: _Entry, call: Call) -> Specialization:
         """Prove and trace. Where that fails or does not pay, it is tried ever more rarely."""
@@ -135,7 +135,7 @@ class Compiled:
 
     def _call_plainly(self, call: Call) -> Any:
         """Call f itself: on nodes only if it needs them, as `x.at[0]` and `sparse @ w` do."""
-        kinds = tuple(map(type, leaves((call.args, call.keywords))))
+        kinds = (*map(type, call.args), *map(type, call.keywords.values()))
         if not self._needs_nodes.get(kinds):
             proof = None if kinds in self._needs_nodes else Proof(self._f, *call.statics())
             try:
@@ -143,7 +143,8 @@ class Compiled:
                 return result
             except (AttributeError, TypeError) as error:
                 is_ours = getattr(error, "name", "") in ("at", "named")
-                is_no_array = (x is list or {"tocsr", "iloc"} & {*dir(x)} for x in kinds)
+                given = map(type, leaves((call.args, call.keywords)))
+                is_no_array = (x is list or {"tocsr", "iloc"} & {*dir(x)} for x in given)
                 if not (proof and (is_ours or any(is_no_array))):
                     raise
                 proof.guards.undo()
