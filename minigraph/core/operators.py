@@ -10,7 +10,6 @@ from . import slots
 from .arrays import Deferred, NodeBase
 from .foreign import PLAIN, applied
 from .in_place import in_place
-from .tracing import compilation
 
 N = TypeVar("N")
 
@@ -26,12 +25,6 @@ def counterpart(name: str) -> Callable[..., Any]:
             "mg.primitive, or call it on .value if it needs no gradient"
         )
     return OPS[name]
-
-
-def _on_data(function: Any, name: str, args: Any, keywords: Any) -> Any:
-    """While compiling, a function that has no op may still take what needs no gradient."""
-    trace = None if name in OPS else compilation()
-    return trace.on_data(function, name, args, keywords) if trace and trace.on_data else None
 
 
 def _method(name: str, written: str = "") -> Any:
@@ -157,8 +150,6 @@ class Operators(NodeBase):
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         if name not in OPS and not hasattr(np, ufunc.__name__):
             slots.load_scipy_ufuncs()
-        if (result := _on_data(getattr(ufunc, method), name, inputs, keywords)) is not None:
-            return result
         op = counterpart(name)
         if keywords:
             advice = ": write a = a + node, not a += node" if "out" in keywords else ""
@@ -170,6 +161,4 @@ class Operators(NodeBase):
             return OPS["like"](self, function, *args, **keywords)
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
         given = {key: value for key, value in keywords.items() if key != "out" or value is not None}
-        if (result := _on_data(function, name, args, given)) is not None:
-            return result
         return applied(counterpart(name), function, f"np.{name}", args, given)

@@ -74,7 +74,6 @@ class Trace:
     gradients: list[tuple[AnyNode, AnyNode]] = field(default_factory=list)  # (node, gradient)
     # The diagnosis of each inf or NaN that an inner transform met, and the time of its sweep.
     problems: list[tuple[object, range]] = field(default_factory=list)
-    on_data: Callable[..., Any] | None = None  # runs a function that has no op, as mg.compile can
     _unreached: set[AnyNode] = field(default_factory=set)  # so that no node is searched twice
 
     @contextmanager
@@ -136,11 +135,6 @@ TRACES: ContextVar[tuple[Trace, ...]] = ContextVar("traces", default=())
 
 MAKE_NODE: ContextVar[Callable[..., AnyNode]] = ContextVar("make_node")
 """What makes an op's node in a trace that will be replayed, where a scalar may not be a key."""
-
-
-def compilation() -> Trace | None:
-    """The trace that `mg.compile` is recording now, if any."""
-    return next((trace for trace in TRACES.get() if trace.compiling), None)
 
 
 def replay() -> Trace | None:

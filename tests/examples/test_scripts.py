@@ -86,7 +86,7 @@ def test_the_notebook(examples):
 
 
 def test_every_example_is_listed_and_tested(examples):
-    table = (examples.parent / "docs" / "examples.md").read_text()
+    table = (examples.parent / "docs/guides/examples.md").read_text()
     tests = "".join(file.read_text() for file in Path(__file__).parent.glob("test_*.py"))
     for script in examples.glob("*.py"):
         assert script.name in table
