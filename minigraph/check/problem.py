@@ -73,12 +73,10 @@ class Problem:
         jacobian: The whole claimed matrix at a point, if the code gives one.
         graph: The graph whose rules make the claim at a point, if they do.
         files: Where the Python code that makes the claim is, if a line can be to blame.
-        variant: The same code on other data, if the given data can hide a mistake.
         data: The arrays that f uses. A wrong factor may be the length of one.
         objection: What to raise in place of a pass, if the call seems to mean something else.
         unchecked: The names of the numbers that f uses and that are not checked.
         details: Headings and texts that tell the reader what was checked.
-        hints: Notes for the reader of a failure.
     """
 
     f: Callable[[Sequence[Array]], list[Array]]
@@ -91,12 +89,10 @@ class Problem:
     jacobian: Callable[[Sequence[Array]], Array] | None = None
     graph: Callable[[Sequence[Array]], Replay] | None = None
     files: frozenset[str] = frozenset()
-    variant: Problem | None = None
     data: Data = ()
     objection: Exception | None = None
     unchecked: tuple[str, ...] = ()
     details: tuple[tuple[str, str], ...] = ()
-    hints: tuple[str, ...] = ()
 
     def values(self, x: Array) -> Array:
         """All the outputs as one vector, where the arrays are the vector x."""
@@ -113,6 +109,15 @@ class UnusableGradient(Exception):
     def __init__(self, kind: str, text: str) -> None:
         super().__init__(text)
         self.kind, self.text = kind, text
+
+    @classmethod
+    def shape(cls, name: str, like: Array, part: Array, hint: str = "") -> UnusableGradient:
+        """The gradient `part` does not fit the array `like`."""
+        hint = hint or "Is it transposed?" * (part.shape[::-1] == like.shape)
+        text = (
+            f"The gradient has the wrong shape: {part.shape}, where {name} has shape {like.shape}."
+        )
+        return cls("shape", f"{text} {hint}".strip())
 
     @classmethod
     def raised(cls, error: Exception) -> UnusableGradient:

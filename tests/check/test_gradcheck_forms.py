@@ -212,12 +212,7 @@ def test_a_pass_says_what_it_did_not_look_at():
     assert "such a name: dbias. Not checked: b" in text_of(report)
 
 
-def test_a_failure_says_how_the_call_was_read():
-    def with_predictions(w, X, y):
-        return np.sum(X @ w * y), X.T @ y, X @ w + 1
-
-    report = mg.gradcheck(with_predictions, X[0], X, X[:, 0], grad=True)
-    assert "taken as those of w, y" in text_of(report)
+def test_a_function_that_ignores_its_arguments_is_told_so():
     report = mg.gradcheck(lambda unused: (B @ B, 2 * B), B, grad=True)
     assert "f does not change with its arguments" in text_of(report)
 
@@ -239,7 +234,6 @@ def test_a_function_that_means_something_else_on_nodes_fails():
         (lambda x: (x - B) @ (x - B), [B], {"grad": lambda x: -200 * (x - B)}),
         (lambda w: np.sum(X @ w) + w @ w, [np.zeros(4)], {"grad": lambda w: X.sum(0)}),
         (np.multiply, [X, np.ones(4)], {"backward": lambda g, x, s: (g, (g * x).sum(0))}),
-        (np.multiply, [X, np.ones(4)], {"backward": lambda g, x, s: g}),
         (lambda a: np.linalg.slogdet(a)[1], [np.eye(3)], {"grad": lambda a: a}),
         (mg.primitive("square", np.square, lambda g, out, x: g * x), [0.0], {}),
     ],
@@ -273,7 +267,7 @@ def test_a_bias_column_that_is_penalised_in_two_matrices():
         return sum(np.sin(m).sum() + 0.1 * np.sum(m[:, 1:] ** 2) for m in (a, c))
 
     pattern = mg.gradcheck(f, W, X, grad=lambda *ms: [np.cos(m) + 0.2 * m for m in ms]).pattern
-    assert (pattern.kind, pattern.columns, pattern.arguments) == ("penalty", (0,), ("a", "c"))
+    assert (pattern.kind, pattern.columns, pattern.arguments) == ("columns", (0,), ("a", "c"))
 
 
 def test_a_repeated_index_is_no_lost_two():
@@ -285,15 +279,6 @@ def test_a_repeated_index_is_no_lost_two():
     report = mg.gradcheck(f, X, [0, 2, 2, 3], grad=True)
     assert report.pattern.rows == (2,)
     assert "square" not in str(report)
-
-
-def test_softmax_with_only_its_diagonal():
-    def slope(z):
-        return softmax(z, axis=-1) * (1 - softmax(z, axis=-1))
-
-    layer = mg.gradcheck(lambda z: softmax(z, axis=-1), W, backward=lambda g, z: g * slope(z))
-    jacobian = mg.gradcheck(softmax, B, jac=lambda z: np.diag(slope(z)))
-    assert layer.pattern.kind == jacobian.pattern.kind == "softmax"
 
 
 @pytest.mark.parametrize(("count", "batch_size"), [(3, None), (4, None), (12, 12)])

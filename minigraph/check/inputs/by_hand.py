@@ -1,18 +1,16 @@
 """The problem of a gradient that no minigraph graph gives: the user's code does, or a library."""
 
-import copy
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...core import Array
-from ..numeric import NEARBY, squeezed
+from ..numeric import squeezed
 from ..problem import EPS, Data, Problem, UnusableGradient, joined, precision
 from .arguments import Arguments
 from .forms import Form
-from .matching import guess_in, ignored_keys, reading_of
+from .matching import ignored_keys, reading_of
 from .values import converted_like, real
 
 
@@ -43,7 +41,7 @@ class HandWritten:
         ignored = ignored_keys(self.result, self.reading(self.result))
         note = ("Note", f"Ignored, as no argument has such a name: {ignored}.")
         is_narrow = precision(point.arrays) > EPS
-        problem = Problem(
+        return Problem(
             self.f,
             self.vjp,
             point,
@@ -54,11 +52,6 @@ class HandWritten:
             data=data,
             unchecked=tuple(self.arguments.held),
             details=(note,) if ignored else (),
-            hints=guess_in(self.arguments, self.result),
-        )
-        other = self._without_ones()
-        return replace(
-            problem, variant=replace(problem, f=other.f, vjp=other.vjp) if other else None
         )
 
     def f(self, arrays: Sequence[Array]) -> list[Array]:
@@ -77,14 +70,9 @@ class HandWritten:
         parts, rows = self._parts(arrays, []), real(self.outputs[0]).size
         for i, part in zip(self.arguments.arrays, parts, strict=True):
             if not self._fits(part, i):
-                wanted = (rows, self.arguments.arrays[i].size)
-                raise UnusableGradient(
-                    "shape",
-                    f"The Jacobian has the wrong shape: {part.shape}. It needs a row for each "
-                    f"output and a column for each entry of {self.arguments.names[i]}: {wanted}."
-                    + " Is it transposed?"
-                    * (part.shape[::-1] == wanted),
-                )
+                name, like = self.arguments.names[i], self.arguments.arrays[i]
+                hint = f"A Jacobian has a row for each output: {rows, like.size}."
+                raise UnusableGradient.shape(name, like, part, hint)
         return np.hstack([part.reshape(rows, -1) for part in parts], dtype=float)
 
     def _first_call(self, new: dict[int, Any]) -> Any:
@@ -105,14 +93,3 @@ class HandWritten:
         if self.form.is_jacobian:
             allowed = [(*output.shape, *like.shape), (output.size, like.size)]
         return squeezed(real(part).shape) in map(squeezed, allowed)
-
-    def _without_ones(self) -> "HandWritten | None":
-        """A scale of all ones hides mistakes even if its own gradient is not checked."""
-        other, random = copy.copy(self), np.random.default_rng(9)
-        other.arguments, found = copy.copy(self.arguments), False
-        other.arguments.leaves = leaves = list(self.arguments.leaves)
-        for i, leaf in enumerate(leaves):
-            floats = isinstance(leaf, np.ndarray) and leaf.dtype.kind == "f" and leaf.size > 1
-            if floats and i not in self.arguments.arrays and (leaf == 1).all():
-                leaves[i], found = random.uniform(1 - NEARBY, 1, leaf.shape), True
-        return other if found else None

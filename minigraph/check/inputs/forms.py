@@ -100,16 +100,11 @@ def _array(result: Any) -> Any:
 
 
 def _scalar(result: Any) -> Any:
-    if isinstance(result, tuple | dict):
+    if isinstance(result, tuple | dict) or real(result).size != 1:
+        is_many = isinstance(result, tuple | dict)
+        what = f"a {type(result).__name__}" if is_many else f"shape {real(result).shape}"
         raise ValueError(
-            f"with grad=, f must return a scalar, and it returned a {type(result).__name__}. For "
-            "(value, gradient), call gradcheck(f, x, grad=True); for (out, cache), "
-            "gradcheck(forward, x, backward=backward)"
-        )
-    if real(result).size != 1:
-        raise ValueError(
-            f"with grad=, f must return a scalar, and it returned shape {real(result).shape}. For "
-            "a Jacobian, call gradcheck(f, x, jac=J); for a layer, gradcheck(f, x, backward=df). "
-            "With grad=True, the value comes first"
+            f"with grad=, f must return a scalar, and it returned {what}. For (value, gradient), "
+            "use grad=True: the value comes first. For a Jacobian use jac=J; for a layer, backward="
         )
     return result

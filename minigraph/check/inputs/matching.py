@@ -71,19 +71,6 @@ def misreading(arguments: Arguments, result: Any, nothing_else: bool = False) ->
     return None
 
 
-def guess_in(arguments: Arguments, result: Any) -> tuple[str, ...]:
-    """A word of warning if only their shapes sent some gradients past a float argument."""
-    taken = _owners(arguments, arguments.arrays)
-    skipped = [k for k in _owners(arguments, arguments.floats) if k < taken[-1] and k not in taken]
-    if not skipped or arguments.chosen or isinstance(result, dict):
-        return ()
-    names = ", ".join(arguments.parameters[k] for k in taken)
-    return (
-        f"The gradients were taken as those of {names}. If that is wrong, return only gradients, "
-        "and say whose they are with argnums=.",
-    )
-
-
 def ignored_keys(result: Any, parts: Parts) -> str:
     """The keys in a dict of gradients that stand for no argument."""
     used = {id(part) for part in parts.values()}

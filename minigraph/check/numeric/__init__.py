@@ -8,12 +8,12 @@ allowing for `noise`. After a failure, `table` measures single entries for the r
 from .claimed import WeightedSum, squeezed
 from .compare import Comparison, Probe, Verdict
 from .differences import Line, central, measure, scales
-from .examine import NEARBY, Result, examine, examine_here
+from .examine import Result, examine, examine_here
 from .table import Table, jacobian_table, table_of
 
 # fmt: off
 __all__ = [
-    "NEARBY", "Comparison", "Line", "Probe", "Result", "Table", "Verdict", "WeightedSum", "central",
+    "Comparison", "Line", "Probe", "Result", "Table", "Verdict", "WeightedSum", "central",
     "examine", "examine_here", "jacobian_table", "measure", "scales", "squeezed", "table_of",
 ]
 # fmt: on

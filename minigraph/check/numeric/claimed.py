@@ -17,7 +17,6 @@ class WeightedSum:
         gradient: The claim at x, as one vector.
         rounding: How far rounding alone could have moved each of its entries.
         last_digit: Of the sum's value: the least that its noise can be.
-        loses_digits: Whether the claim is far off in the user's own float type.
     """
 
     def __init__(self, problem: Problem, outputs: Layout, upstream: Array) -> None:
@@ -27,10 +26,10 @@ class WeightedSum:
         self.parts = self.parts_at(self.point.x)
         self.gradient = self._vector(self.parts)
         self.rounding = self._rounding(max(problem.eps, precision(self.parts)))
-        self.loses_digits = False
-        # An upstream of many scales might itself overflow in a narrow type.
+        # A right formula can still overflow in a narrow type. So can an upstream of many scales.
         if problem.narrow_vjp and np.abs(upstream).max() <= 1e4 * np.abs(upstream).min():
-            self._keep_overflows(self._vector(problem.narrow_vjp(self.upstreams())))
+            narrow = self._vector(problem.narrow_vjp(self.upstreams()))
+            self.gradient = np.where(np.isfinite(narrow), self.gradient, narrow)
 
     def __call__(self, x: Array) -> float:
         """The sum's change from the point. It is NaN outside f's domain."""
@@ -57,14 +56,12 @@ class WeightedSum:
         """Raise if right numbers come in a shape that would stretch their array in an update."""
         for name, like, part in zip(self.point.names, self.point.arrays, self.parts, strict=True):
             if like.size > 1 and np.broadcast_shapes(like.shape, part.shape) != like.shape:
-                raise _wrong_shape(name, like, part, "Its numbers are right: reshape it.")
+                raise UnusableGradient.shape(name, like, part, "Its numbers are right.")
 
     def _vector(self, parts: Sequence[Array]) -> Array:
         for name, like, part in zip(self.point.names, self.point.arrays, parts, strict=True):
             if squeezed(part.shape) != squeezed(like.shape):
-                turned = part.shape[::-1] == like.shape
-                hint = "Is it transposed?" if turned else "A gradient has its argument's shape."
-                raise _wrong_shape(name, like, part, hint)
+                raise UnusableGradient.shape(name, like, part)
         return joined(parts)
 
     def _rounding(self, eps: float) -> Array:
@@ -81,18 +78,7 @@ class WeightedSum:
         digits = max(1e-7, min(100 * eps, 1e-5), 2 * eps)
         return digits * np.abs(self.gradient) + 4 * change + self.problem.tolerance * largest
 
-    def _keep_overflows(self, narrow: Array) -> None:
-        """A formula that is right can still overflow, or lose every digit, in a narrower type."""
-        slack = 1e-2 * np.abs(self.gradient).max() + self.rounding
-        self.loses_digits = bool((np.abs(narrow - self.gradient) > slack).any())
-        self.gradient = np.where(np.isfinite(narrow), self.gradient, narrow)
-
 
 def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
     """A shape without its axes of length 1."""
     return tuple(length for length in shape if length != 1)
-
-
-def _wrong_shape(name: str, like: Array, part: Array, hint: str) -> UnusableGradient:
-    text = f"The gradient has the wrong shape: {part.shape}, where {name} has shape {like.shape}."
-    return UnusableGradient("shape", f"{text} {hint}")

@@ -48,9 +48,9 @@ def examine(problem: Problem) -> Result:
     first = examine_here(problem)
     if first.verdict != "pass" or not (isinstance(first.found, Comparison) and problem.movable):
         return first
-    for point in _nearby_points(first.found, always=problem.variant is not None):
+    for point in _nearby_points(first.found):
         with contextlib.suppress(Exception):  # the point is outside the domain
-            moved = (problem.variant or problem).at(point)
+            moved = problem.at(point)
             if np.isfinite(moved.values(point)).all():
                 second = examine_here(moved, groups=FEW_GROUPS)
                 decisive = second if second.verdict == "fail" else first
@@ -108,7 +108,7 @@ def _evened(problem: Problem, values: Array) -> list[Array]:
     return [weights / sizes] if sizes.max() > 1e4 * sizes.min() else []
 
 
-def _nearby_points(comparison: Comparison, always: bool) -> Iterator[Array]:
+def _nearby_points(comparison: Comparison) -> Iterator[Array]:
     """Move the arrays that are special. If the gradient of one is zero, move them all."""
     layout, x = comparison.total.point, comparison.x
     flat = comparison.outcome.reason or not all(map(np.any, layout.split(comparison.gradient)))
@@ -120,5 +120,5 @@ def _nearby_points(comparison: Comparison, always: bool) -> Iterator[Array]:
             part[...] = 0
         elif array.ndim == 2 and not constant and np.array_equal(array, array.T):
             part[...] = (part + part.T) / 2  # f may be defined for symmetric matrices only
-    if always or offset.any():
+    if offset.any():
         yield from (x + NEARBY * share * offset for share in (1, -1, 0.01, -0.01))

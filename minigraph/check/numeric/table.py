@@ -31,10 +31,11 @@ class Table:
         """A mask of the entries that are seen to be wrong."""
         return ~np.isfinite(self.claimed) | (np.abs(self.claimed - self.measured) > self.allowance)
 
-    def fits(self, gradient: Array, inside: Array) -> bool:
-        """Whether another gradient would have been right, in some entries."""
-        misses = np.abs(gradient - self.measured) > self.allowance + 1e-5 * np.abs(self.measured)
-        return not misses[inside].any()
+    def fits(self, gradient: Array) -> bool:
+        """Whether another gradient would have been right, where this one is clearly not."""
+        slack = self.allowance + 1e-5 * np.abs(self.measured)
+        ours, theirs = (np.abs(x - self.measured) > slack for x in (self.claimed, gradient))
+        return bool(ours.any() and not theirs.any())
 
 
 def table_of(comparison: Comparison) -> Table:

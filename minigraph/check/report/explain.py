@@ -103,11 +103,8 @@ def _with_fault(report: Report, fault: Fault) -> Report:
 
 def _notes(result: Result, worst: Entry | None) -> Iterator[str]:
     found = result.found
-    yield from result.problem.hints if result.verdict == "fail" else ()
     if not isinstance(found, Comparison):
         return
-    if found.total.loses_digits:
-        yield wording.LOSES_DIGITS
     if result.verdict == "pass":
         if found.outcome.reason or not found.largest:
             yield "The gradient is zero here, and so is any multiple of it."

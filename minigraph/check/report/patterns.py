@@ -41,7 +41,7 @@ def pattern_of(table: Table, result: Result) -> Pattern | None:
     numbers = sorted({table.layout.locate(entry)[0] for entry in wrong})
     place, inside = _place(table, wrong, numbers)
     slip = _slip(table, inside, result)
-    if slip and place and slip.kind not in ("transposed", "softmax"):
+    if slip and place and slip.kind != "transposed":
         text = f"{place.text} {slip.text}"
         slip = replace(slip, text=text, rows=place.rows, columns=place.columns)
     found = slip or place
@@ -99,60 +99,23 @@ def _slip(table: Table, inside: Array, result: Result) -> Pattern | None:
         what = "NaN" if np.isnan(gradient).any() else "inf"
         text = f"The gradient has {what} in {non_finite} of {inside.size} entries"
         return Pattern("nan", f"{text}, though f is finite. Look for 0/0, 0 × inf or an overflow.")
-    if result.nonlinear == "ignores":
-        return Pattern(
-            "upstream", "The result is the same for any upstream gradient g: multiply by g."
-        )
     if result.nonlinear:
-        return Pattern("upstream", "The result is not in proportion to the upstream gradient.")
+        how = "the same for any" if result.nonlinear == "ignores" else "not in proportion to the"
+        return Pattern("upstream", f"The result is {how} upstream gradient.")
     if not gradient.any():
-        text = "The claimed gradient is all zeros" if gradient.size > 1 else "The claim is zero"
-        return Pattern("zeros", f"{text}: nothing flowed back.")
+        return Pattern("zeros", "The claimed gradient is all zeros: nothing flowed back.")
+    pairs = zip(table.layout.split(table.claimed), table.layout.split(table.wrong), strict=True)
+    turned = [part.T if part.shape == part.T.shape and bad.any() else part for part, bad in pairs]
+    if table.wrong.sum() > 1 and table.fits(joined(turned)):
+        return Pattern("transposed", "The gradient is transposed: entry [i, j] belongs at [j, i].")
     seen = inside & (table.allowance < math.inf)
-    if table.wrong.sum() > 1 and not table.fits(table.claimed, seen):
-        for pattern, gradient in _corrections(table, result):
-            if table.fits(gradient, table.allowance < math.inf):
-                return pattern
     claimed, measured, slack = table.claimed[seen], table.measured[seen], table.allowance[seen]
-    # One number is always some multiple of another, so it takes a telling one.
-    if (factor := _ratio(claimed, measured, slack)) is not None and (
-        np.sum(np.abs(measured) > slack) > 1
-        or (_whole(factor) or _whole(1 / factor)) > (factor > 0)
-    ):
-        return _factor(factor, table.layout, result.problem.data)
-    return _penalty(table, seen) or _penalty(table, seen & table.wrong)
-
-
-def _penalty(table: Table, entries: Array) -> Pattern | None:
-    x, missing = table.layout.x[entries], (table.measured - table.claimed)[entries]
-    if np.unique(x).size < 3 or (factor := _ratio(missing, x, table.allowance[entries])) is None:
+    if (factor := _ratio(claimed, measured, slack)) is None:
         return None
-    some_right = (~table.wrong & ~np.isnan(table.measured)).any()
-    where = "In the wrong entries, the" if some_right else "The"
-    return Pattern(
-        "penalty",
-        f"{where} measured gradient is the claimed one plus {factor:.4g} times the argument: is a "
-        "penalty on their squares in only one of f and its gradient?",
-    )
-
-
-def _corrections(table: Table, result: Result) -> Iterator[tuple[Pattern, Array]]:
-    """The gradient as it would be without each of the slips that have no number to fit."""
-    layout = table.layout
-    parts = layout.split(table.claimed)
-    wrong = [k for k, mask in enumerate(layout.split(table.wrong)) if mask.any()]
-
-    def with_parts(new: dict[int, Array]) -> Array:
-        return joined([new.get(k, part) for k, part in enumerate(parts)])
-
-    square = [k for k in wrong if parts[k].ndim > 1 and len(set(parts[k].shape[-2:])) == 1]
-    text = "The gradient is transposed: entry [i, j] belongs at [j, i]."
-    yield Pattern("transposed", text), with_parts({k: parts[k].swapaxes(-1, -2) for k in square})
-    for part in with_cross_terms(layout.split(layout.x)[wrong[0]], parts[wrong[0]]):
-        yield Pattern("softmax", SOFTMAX), with_parts({wrong[0]: part})
-    if (z := result.problem.point.x).shape * 2 == parts[0].shape:  # a Jacobian, a gradient a row
-        rows = [next(with_cross_terms(z, row), row) for row in parts[0]]
-        yield Pattern("softmax", SOFTMAX), joined(rows)
+    # One number is always some multiple of another, so it takes a telling one.
+    is_telling = (_whole(factor) or _whole(1 / factor)) > (factor > 0)
+    is_shared = np.sum(np.abs(measured) > slack) > 1
+    return _factor(factor, table.layout, result.problem.data) if is_telling or is_shared else None
 
 
 def with_cross_terms(z: Array, claimed: Array) -> Iterator[Array]:
@@ -185,11 +148,7 @@ def _factor(factor: float, layout: Layout, data: Data) -> Pattern:
     if factor == -1:
         return Pattern("sign", "The sign is flipped.", -1.0)
     if not count or count == 1:
-        text = f"The claim is off by a constant factor of {factor:.{8 if count else 6}g}."
-        n = _whole(np.reciprocal(1 - min(size, 1 / size)))
-        if n > 3 and any(n in array.shape for _, array in data):
-            text += f" That is the ratio of {n} to {n - 1}, as when a count is off by one."
-        return Pattern("factor", text, factor)
+        return Pattern("factor", f"The claim is off by a constant factor of {factor:.8g}.", factor)
     direction = "large" if size > 1 else "small"
     text = f"The claim is off by a constant factor: {count} times too {direction}"
     text += ", with its sign flipped." if factor < 0 else "."
@@ -202,9 +161,6 @@ def _factor(factor: float, layout: Layout, data: Data) -> Pattern:
 def _batch(count: int, layout: Layout, data: Data) -> str | None:
     """What shows that a count is the number of samples, and not of classes or of features."""
     has_rows = len(data) > 1 and all(array.shape[:1] in ((), (count,)) for _, array in data)
-    if has_rows or not any(count in array.shape for array in layout.arrays):
-        for name, array in data:
-            if count in array.shape:
-                size = f"length {count}" if len(array) == count else f"shape {array.shape}"
-                return f"{name} has {size}"
-    return None
+    if not has_rows and any(count in array.shape for array in layout.arrays):
+        return None
+    return next((f"{name} has shape {x.shape}" for name, x in data if count in x.shape), None)

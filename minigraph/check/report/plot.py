@@ -44,14 +44,10 @@ def plot(curve: Curve, verdict: str, ax: Axes | None) -> Axes:
     if ax is None:
         ax = plt.subplots(figsize=(6.4, 4.2), layout="constrained")[1]
     heights = np.append(curve.errors, curve.allowance)
-    heights = heights[np.isfinite(heights) & (heights > 0)]
-    floor = heights.min() / 10 if heights.size else 1e-17  # a log axis has no 0
-    errors = np.maximum(curve.errors, floor)
+    floor = heights.min(where=heights > 0, initial=1) / 10  # a log axis has no 0
     ax.set(xscale="log", yscale="log", xlabel="step size")
     ax.set_ylabel("|central difference − claimed slope|")
-    ax.plot(curve.steps, errors, "o-", markersize=4, label="error")
-    if (exact := curve.errors == 0).any():
-        ax.plot(curve.steps[exact], errors[exact], "v", color="C0", label="exactly 0")
+    ax.plot(curve.steps, np.maximum(curve.errors, floor), "o-", markersize=4, label="error")
     if np.isfinite(curve.allowance):
         ax.axhline(max(curve.allowance, floor), color="C2", linestyle="--", label="allowance")
         ax.axvline(curve.chosen, color="0.4", linestyle=":", label="step used")

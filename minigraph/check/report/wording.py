@@ -42,10 +42,6 @@ NEARBY = (
     "The point that you gave hides this mistake, as zeros, ones or a zero gradient can. These "
     "numbers are from a point close by."
 )
-LOSES_DIGITS = (
-    "The check ran in float64. In the type that you gave, rounding moves the gradient by more "
-    "than 1% of its largest entry."
-)
 
 
 def entry_of(comparison: Comparison, probe: Probe) -> tuple[str, Entry | None]:
