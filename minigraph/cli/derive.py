@@ -1,7 +1,5 @@
 """`minigraph derive`: the gradient of a typed formula, as mathematics. It needs no numbers."""
 
-from __future__ import annotations
-
 import argparse
 import itertools
 import math
@@ -15,7 +13,7 @@ import minigraph as mg
 
 from . import formula
 from .spelling import NAME, FormulaError, plain
-from .typed import LIMITS, graph_of, headed, say, values_of
+from .typed import add_parser, graph_of, headed, say, values_of
 
 Shape = tuple[int, ...]
 
@@ -23,24 +21,17 @@ TENSOR_NOTATION = (
     r"@|\[|\.T\b|\*\*T\b|\b(w|θ|theta) ?//"
     r"|\b(sum|mean|var|std|prod|norm|dot|inv|det|trace|mse|logsumexp|\w*softmax|\w*entropy)\("
 )
+SHAPE = re.compile(rf"({NAME}):\(?([1-9]\d{{0,5}})(?:[x×,] ?([1-9]\d{{0,5}}))?,?\)?")  # X:8x3
 SOFTMAX = r"softmax|sum\(?exp|\bcross_entropy"
 DATA = ("X", "Y", "y", "N")  # in a formula with tensors, these get no gradient
 SAMPLES, FEATURES, MAX_TRIES = 8, 4, 200
 
 
-def add_command(subparsers: argparse._SubParsersAction[Any]) -> None:
+def add_command(subparsers: Any) -> None:
     """Add the `derive` command."""
-    parser = subparsers.add_parser(
-        "derive",
-        help="work out the gradient of a formula",
-        description='Work out the gradient of a formula, as in: minigraph derive "(w*x+b-y)^2"',
-        epilog=LIMITS,
-    )
-    parser.add_argument("formula", metavar="FORMULA", help="with a scalar result; put it in quotes")
-    parser.add_argument(
-        "shapes", metavar="name:shape", nargs="*", default=[],
-        help="as in X:8x3 w:3; a value such as z=[1,2,3] gives a shape too",
-    )  # fmt: skip
+    parser = add_parser(subparsers, "derive", "work out the gradient of a formula", '"(w*x-y)^2"')
+    shapes = "as in X:8x3 w:3; a value such as z=[1,2,3] gives a shape too"
+    parser.add_argument("shapes", metavar="name:shape", nargs="*", default=[], help=shapes)
     parser.add_argument("--latex", action="store_true", help="print LaTeX, for amsmath")
     parser.set_defaults(run=run)
 
@@ -58,8 +49,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _graph(typed: str, words: Sequence[str]) -> mg.Node:
     """The formula on made-up numbers, in the first shapes that fit it."""
-    shapes = dict(filter(None, map(_shape, words)))
-    given = values_of([word for word in words if not _shape(word)])
+    found = [match for word in words if (match := SHAPE.fullmatch(word))]
+    shapes = {plain(x[1]): tuple(int(n) for n in x.groups()[1:] if n) for x in found}
+    if any(math.prod(shape) > formula.MAX_ENTRIES for shape in shapes.values()):
+        raise FormulaError(f"a shape is over the limit of {formula.MAX_ENTRIES:,} entries")
+    given = values_of([word for word in words if not SHAPE.fullmatch(word)])
     shapes |= {name: np.shape(value) for name, (value, _) in given.items()}
     text = headed(typed)[1]
     names = list(dict.fromkeys([*formula.names_in(text), *shapes]))
@@ -75,17 +69,6 @@ def _graph(typed: str, words: Sequence[str]) -> mg.Node:
             errors.append(error)
     hint = "; shapes can be given, as in X:8x3 w:3" if "cannot compute" in str(errors[0]) else ""
     raise FormulaError(f"{errors[0]}{hint}")
-
-
-def _shape(word: str) -> tuple[str, Shape] | None:
-    """Read X:8x3."""
-    length = r"([1-9]\d{0,5})"
-    if not (match := re.fullmatch(rf"({NAME}):\(?{length}(?:[x×,] ?{length})?,?\)?", word)):
-        return None
-    shape = tuple(int(n) for n in match.groups()[1:] if n)
-    if math.prod(shape) > formula.MAX_ENTRIES:
-        raise FormulaError(f"{word} is over the limit of {formula.MAX_ENTRIES:,} entries")
-    return plain(match[1]), shape
 
 
 def _usual_shapes(name: str, names: Sequence[str]) -> list[Shape]:

@@ -1,7 +1,5 @@
 """`minigraph explain`: the chain rule on a formula, as a table and as a picture."""
 
-from __future__ import annotations
-
 import argparse
 import warnings
 from pathlib import Path
@@ -9,31 +7,20 @@ from typing import Any
 
 import minigraph as mg
 
-from .typed import LIMITS, graph_of, say, values_of
+from .typed import add_parser, graph_of, say, values_of
 
-EXAMPLE = 'minigraph explain "1/(1+exp(-(w*x+b)))" w=2 x=-1 b=3 -o neuron.html'
+EXAMPLE = '"1/(1+exp(-(w*x+b)))" w=2 x=-1 b=3 -o neuron.html'
 
 
-def add_command(subparsers: argparse._SubParsersAction[Any]) -> None:
+def add_command(subparsers: Any) -> None:
     """Add the `explain` command."""
-    parser = subparsers.add_parser(
-        "explain",
-        help="show the chain rule on a formula",
-        description=f"Show the chain rule on a formula. For example: {EXAMPLE}",
-        epilog=LIMITS,
-    )
-    parser.add_argument("formula", metavar="FORMULA", help="with a scalar result; put it in quotes")
-    parser.add_argument(
-        "values", metavar="name=value", nargs="*", default=[], help="as in x=2 or z=[1,2,3]"
-    )
-    parser.add_argument(
-        "-o", "--output", metavar="FILE", type=Path,
-        help="also save the picture (.svg .png .pdf .dot) or the step-through page (.html)",
-    )  # fmt: skip
-    parser.add_argument("--expand", action="store_true", help="open composites such as sigmoid")
-    parser.add_argument(
-        "--guards", action="store_true", help="open them into what is really computed"
-    )
+    parser = add_parser(subparsers, "explain", "show the chain rule on a formula", EXAMPLE)
+    add = parser.add_argument
+    add("values", metavar="name=value", nargs="*", default=[], help="as in x=2 or z=[1,2,3]")
+    saved = "also save the picture (.svg .png .pdf .dot) or the step-through page (.html)"
+    add("-o", "--output", metavar="FILE", type=Path, help=saved)
+    add("--expand", action="store_true", help="open composites such as sigmoid")
+    add("--guards", action="store_true", help="open them into what is really computed")
     parser.set_defaults(run=run)
 
 

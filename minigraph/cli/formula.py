@@ -36,32 +36,21 @@ OPERATORS: dict[type, Callable[..., Node]] = {
     ast.UAdd: as_node, ast.Lt: ops.less, ast.LtE: ops.less_equal, ast.Gt: ops.greater,
     ast.GtE: ops.greater_equal, ast.FloorDiv: ops.dot,  # which is how `spelling` writes a·b
 }
-# The functions, by their number of arguments.
-FUNCTIONS: dict[int, dict[str, Callable[..., Node]]] = {
-    1: {
-        "exp": ops.exp, "expm1": ops.expm1, "log": ops.log, "ln": ops.log, "log1p": ops.log1p,
-        "log2": ops.log2, "log10": ops.log10, "sqrt": ops.sqrt, "square": ops.square,
-        "abs": ops.abs, "sign": ops.sign, "sin": ops.sin, "cos": ops.cos, "tan": ops.tan,
-        "arcsin": ops.arcsin, "asin": ops.arcsin, "arccos": ops.arccos, "acos": ops.arccos,
-        "arctan": ops.arctan, "atan": ops.arctan, "sinh": ops.sinh, "cosh": ops.cosh,
-        "tanh": ops.tanh, "sigmoid": composites.sigmoid, "σ": composites.sigmoid,
-        "log_sigmoid": composites.log_sigmoid, "softplus": composites.softplus,
-        "relu": composites.relu, "softmax": composites.softmax,
-        "log_softmax": composites.log_softmax, "logsumexp": composites.logsumexp,
-        "sum": ops.sum, "mean": ops.mean, "prod": ops.prod, "max": ops.max, "min": ops.min,
-        "var": ops.var, "std": ops.std, "norm": ops.linalg.norm, "stop_gradient": ops.stop_gradient,
-        "inv": ops.linalg.inv, "det": ops.linalg.det, "trace": ops.trace,
-    },
-    2: {
-        "max": ops.maximum, "maximum": ops.maximum, "min": ops.minimum, "minimum": ops.minimum,
-        "pow": ops.power, "power": ops.power, "dot": ops.dot, "mse": composites.mse,
-        "cross_entropy": composites.cross_entropy,
-        "binary_cross_entropy": composites.binary_cross_entropy,
-    },
-    3: {"where": ops.where, "clip": ops.clip},
+# The functions, by their number of arguments. `_function` finds each in the library.
+FUNCTIONS = {
+    1: "exp expm1 log ln log1p log2 log10 sqrt square abs sign sin cos tan arcsin asin arccos acos "
+    "arctan atan sinh cosh tanh sigmoid σ log_sigmoid softplus relu softmax log_softmax logsumexp "
+    "sum mean prod max min var std norm stop_gradient inv det trace",
+    2: "max maximum min minimum pow power dot mse cross_entropy binary_cross_entropy",
+    3: "where clip",
+}
+ALIASES = {
+    ("ln", 1): "log", ("asin", 1): "arcsin", ("acos", 1): "arccos", ("atan", 1): "arctan",
+    ("σ", 1): "sigmoid", ("max", 2): "maximum", ("min", 2): "minimum", ("pow", 2): "power",
 }
 # fmt: on
-FUNCTION_NAMES = sorted({name for table in FUNCTIONS.values() for name in table})
+LIBRARY: dict[str, Callable[..., Node]] = vars(ops.linalg) | vars(composites) | vars(ops)
+FUNCTION_NAMES = sorted({name for names in FUNCTIONS.values() for name in names.split()})
 CONSTANTS = {"e": math.e, "pi": math.pi, "π": math.pi, "inf": math.inf, "nan": math.nan}
 MODULES = ("np", "numpy", "math", "mg", "torch", "np.linalg", "numpy.linalg")
 
@@ -78,14 +67,10 @@ def names_in(text: str) -> list[str]:
     called = {x.func for x in parts if isinstance(x, ast.Call)}
     owners = {x.value for x in parts if isinstance(x, ast.Attribute)}
     raised = {x.right for x in parts if isinstance(x, ast.BinOp) and isinstance(x.op, ast.Pow)}
-    names = [
-        as_typed(x.id)
-        for x in sorted((x for x in parts if isinstance(x, ast.Name)), key=lambda x: x.col_offset)
-        if x not in called
-        and not (x in owners and x.id in MODULES)
-        and not (x in raised and x.id == "T")
-    ]
-    return [name for name in dict.fromkeys(names) if name not in CONSTANTS]
+    names = [x for x in parts if isinstance(x, ast.Name) and x not in called]
+    other = {x for x in names if (x in owners and x.id in MODULES) or (x in raised and x.id == "T")}
+    needed = sorted(set(names) - other, key=lambda x: x.col_offset)
+    return list(dict.fromkeys(as_typed(x.id) for x in needed if x.id not in CONSTANTS))
 
 
 class _Reader:
@@ -144,23 +129,15 @@ class _Reader:
         raise FormulaError(f"{self._quoted(tree)} is not something that a formula can hold")
 
     def _named(self, name: str) -> Any:
-        if name in self.variables:
-            return self.variables[name]
-        if name in CONSTANTS:
-            return CONSTANTS[name]
+        if name in self.variables or name in CONSTANTS:
+            return self.variables.get(name, CONSTANTS.get(name))
         if self.numbers_only:
             raise FormulaError(f"{name} is not a number")
-        if name in FUNCTION_NAMES:
-            raise FormulaError(f"{name} has no value: add {name}=1, say, or call it as {name}(x)")
-        raise FormulaError(f"{name} has no value: add one after the formula, as in {name}=1")
+        call = f", or call it as {name}(x)" if name in FUNCTION_NAMES else ""
+        raise FormulaError(f"{name} has no value: add one after the formula, as in {name}=1{call}")
 
     def _is_module(self, tree: ast.expr) -> bool:
-        match tree:
-            case ast.Name(name):
-                return name in MODULES and name not in self.variables
-            case ast.Attribute(ast.Name(name), part):
-                return f"{name}.{part}" in MODULES
-        return False
+        return (name := self._source_of(tree)) in MODULES and name not in self.variables
 
     def _call(self, call: ast.Call) -> tuple[Callable[..., Node], list[ast.expr]]:
         match call.func:
@@ -191,9 +168,10 @@ class _Reader:
 
     def _function(self, name: str, count: int) -> Callable[..., Node]:
         key = name.lower() if name.isascii() else name  # Σ is not σ
-        if key in FUNCTIONS.get(count, {}):
-            return FUNCTIONS[count][key]
-        if counts := [str(n) for n, table in FUNCTIONS.items() if key in table]:
+        counts = [str(n) for n, names in FUNCTIONS.items() if key in names.split()]
+        if str(count) in counts:
+            return LIBRARY[ALIASES.get((key, count), key)]
+        if counts:
             raise FormulaError(f"{name} takes {' or '.join(counts)} argument(s), and got {count}")
         if name in self.variables:
             raise FormulaError(f"{name} is not a function: for a product write {name}*(...)")
@@ -222,14 +200,10 @@ def _applied(function: Callable[..., Node], operands: list[Any], quoted: str) ->
 
 def _index(tree: ast.expr | None) -> Any:
     match tree:
-        case None:
-            return None
-        case ast.Constant(int(position)):
-            return position
-        case ast.UnaryOp(ast.USub(), ast.Constant(int(position))):
-            return -position
         case ast.Slice(start, stop, step):
             return slice(_index(start), _index(stop), _index(step))
         case ast.Tuple(parts):
             return tuple(map(_index, parts))
+        case None | ast.Constant(int()) | ast.UnaryOp(ast.USub(), ast.Constant(int())):
+            return tree and ast.literal_eval(tree)
     raise FormulaError("an index or an axis must be a whole number or a slice, as in z[0] or z[1:]")

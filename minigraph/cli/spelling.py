@@ -23,6 +23,16 @@ NUMBER = r"(?<![\w.])(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d++)?+"
 # Python's keywords are fine names in mathematics (lambda), so they get a mark that none has.
 # So does the abs that stands for bars.
 KEYWORD, MARK = re.compile(rf"\b(?:{'|'.join(keyword.kwlist)})\b"), "ǂ"
+# What Python would misread or explain badly, and what to say instead.
+SLIPS = {
+    "^$": "there is nothing to read",
+    "√": "it is unclear how far the √ reaches: write sqrt(...)",
+    "% ?[-+]": "% is a remainder: write 5% as 0.05, and a remainder as a % (-b)",
+    r"([^\w\s.,:+\-*/%@<>=()\[\]])": "the character {!r} has no meaning in a formula",
+    r"\b(sinh?|cosh?|tanh?|log|ln)\*\*\(?(\d+)\)?\s*\(": "put the power last: {}(x)^{}",
+    rf"({NUMBER}|\)) ?({NAME}|\d+|\()": "a * is missing: write {0}*{1}, not {0}{1}",
+    rf"({NAME}) ([\w.]+)": "{0} {1} needs a sign or brackets: {0}*{1}, {0}({1})",
+}
 
 
 class FormulaError(ValueError):
@@ -32,7 +42,8 @@ class FormulaError(ValueError):
 def plain(text: str) -> str:
     """One spelling for each sign: x² and x^2 become x**2, and x₀ becomes x0."""
     text = re.sub(r"ᵀ\s*(?=[\w(])", ".T·", text).replace("ᵀ", ".T ")
-    text = re.sub(r"√\s*([\w.]++)(?!\s*(\^|\*\*))|√(?=\s*\()", _root, text)
+    text = re.sub(r"√\s*([\w.]++)(?!\s*(\^|\*\*))", r"√(\1)", text)
+    text = re.sub(r"√\s*\(", " sqrt(", text)
     text = re.sub(r"(?<![\d.])[¼-¾⅐-⅞]", r"(\g<0>)", text)
     runs = itertools.groupby(text, lambda c: unicodedata.decomposition(c).partition(" ")[0])
     text = ""
@@ -40,10 +51,6 @@ def plain(text: str) -> str:
         text += _unstyled(style, "".join(run), before=text[-1:])
     text = re.sub(r"\b(sum|mean|max)\(\s*\|([^|]+)\|", r"\1(abs(\2)", text)
     return " ".join(re.sub(r"\|([^|]+)\|", rf" abs{MARK}(\1)", text).split())
-
-
-def _root(match: re.Match[str]) -> str:
-    return f" sqrt({match[1]})" if match[1] else " sqrt"
 
 
 def _unstyled(style: str, run: str, before: str) -> str:
@@ -70,7 +77,9 @@ def parse(typed: str) -> tuple[ast.expr, str]:
     if DOT in typed:
         raise FormulaError(f"{DOT} has no meaning in a formula: divide with /")
     text = KEYWORD.sub(rf"\g<0>{MARK}", plain(typed))
-    _refuse_known_slips(text)
+    for pattern, advice in SLIPS.items():
+        if slip := re.search(pattern, text):
+            raise FormulaError(as_typed(advice.format(*slip.groups())))
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text, mode="eval").body, text
@@ -86,27 +95,4 @@ def parse(typed: str) -> tuple[ast.expr, str]:
 def refuse_unclear_sign(text: str) -> None:
     """Among entries, `a -b` may be one or two."""
     if pair := re.search(r"[\w.]*[\w.)\]] [-+][\w.(]+", text):
-        raise FormulaError(
-            f"{as_typed(pair[0])} may be one entry or two: add a comma, or drop the space"
-        )
-
-
-def _refuse_known_slips(text: str) -> None:
-    if not text:
-        raise FormulaError("there is nothing to read")
-    if "√" in text:
-        raise FormulaError("it is unclear how far the √ reaches: write sqrt(...)")
-    if re.search(r"% ?[-+]", text):
-        raise FormulaError("% is a remainder: write 5% as 0.05, and a remainder as a % (-b)")
-    if stray := re.search(r"[^\w\s.,:+\-*/%@<>=()\[\]]", text):
-        raise FormulaError(f"the character {stray[0]!r} has no meaning in a formula")
-    if power := re.search(r"\b(sinh?|cosh?|tanh?|log|ln)\*\*\(?(\d+)\)?\s*\(", text):
-        raise FormulaError(f"put the power last: {power[1]}(x)^{power[2]}")
-    if pair := re.search(rf"({NUMBER})\s*({NAME}|\()|(\))\s*({NAME}|\d+|\()", text):
-        left, right = (as_typed(part) for part in pair.groups() if part)
-        raise FormulaError(f"a * is missing: write {left}*{right}, not {left}{right}")
-    if pair := re.search(rf"({NAME}) ([\w.]+)", text):
-        left, right = map(as_typed, pair.groups())
-        raise FormulaError(
-            f"{left} {right} needs a sign or brackets: {left}*{right}, {left}({right})"
-        )
+        raise FormulaError(f"{as_typed(pair[0])} may be one entry or two: add a comma or a space")

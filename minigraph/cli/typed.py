@@ -15,6 +15,14 @@ LIMITS = (
 )
 
 
+def add_parser(subparsers: Any, name: str, purpose: str, example: str) -> Any:
+    """Add a command whose first argument is a formula, and return its parser."""
+    description = f"{purpose.capitalize()}, as in: minigraph {name} {example}"
+    parser = subparsers.add_parser(name, help=purpose, description=description, epilog=LIMITS)
+    parser.add_argument("formula", metavar="FORMULA", help="put it in quotes")
+    return parser
+
+
 def options_first(words: Sequence[str]) -> list[str]:
     """Put `--` before the formula, or argparse would take -x^2 for an option."""
     options: list[str] = []
@@ -64,9 +72,7 @@ def values_of(assignments: Sequence[str]) -> dict[str, tuple[Any, str]]:
     # The shell cuts `z=[1, 2]` and `x = 3` at the spaces, so join the words and cut anew.
     stray, *pieces = re.split(rf"(?<![^\s,;])({NAME})\s*=", " ".join(assignments))
     if stray.strip():
-        raise FormulaError(
-            f"expected name=value, and got {stray[:40]!r}; is the formula in quotes?"
-        )
+        raise FormulaError(f"expected name=value, not {stray[:40]!r}; is the formula in quotes?")
     values = {}
     for typed, text in zip(pieces[::2], pieces[1::2], strict=True):
         if (name := plain(typed)) in values:

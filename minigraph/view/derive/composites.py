@@ -1,7 +1,6 @@
 """Which of the library's composites a formula opens, and into what."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ... import composites
 from ...core import Kind, Node, Primitive, graph
@@ -14,15 +13,8 @@ MAX_OPENED = 20  # nodes; a longer composite is an algorithm, and not a formula
 PACKED = ("qr", "eigh", "svd", "convolve", "searchsorted")
 
 
-class Shut(Primitive):
-    """Stands for a whole composite. It can be neither run nor differentiated."""
-
-    def __init__(self, name: str, inputs: int) -> None:
-        super().__init__(name, _never, (_never,) * inputs, Kind.OTHER)
-
-
-def _never(*values: Any) -> None:
-    raise TypeError("a shut composite is only there to be named")
+class Algorithm(Primitive):
+    """Stands for a whole composite, which is named and not written out. It cannot be run."""
 
 
 def is_in_library(node: Node) -> bool:
@@ -44,26 +36,25 @@ def has_textbook_form(call: Group) -> bool:
     return not flaw(call, DIGITS)
 
 
-def with_algorithms_shut(order: Sequence[Node]) -> Node:
+def with_algorithms_as_ops(order: Sequence[Node]) -> Node:
     """A copy of the last node, in whose graph each algorithm of the library is a single op."""
     calls: dict[Group, list[Node]] = {}
     for node in order:
         if node.op and (ours := [call for call in around(node.group) if _is_ours(call)]):
             calls.setdefault(ours[-1], []).append(node)
-    shut: dict[Node, tuple[str, list[Node]]] = {}
+    whole: dict[Node, tuple[str, list[Node]]] = {}
     for call, inside in calls.items():
         if len(inside) > MAX_OPENED or any(x.op and x.op.name in PACKED for x in inside):
             own = {*inside, *(x for x in order if is_in_library(x) and not (x.op or x.name))}
-            operands = dict.fromkeys(x for node in inside for x in node.inputs if x not in own)
-            shut |= dict.fromkeys(inside, (call.name, list(operands)))
-    twins: dict[Node, Node] = {}
+            operands = [x for node in inside for x in node.inputs if x not in own]
+            whole |= dict.fromkeys(inside, (call.name, list(dict.fromkeys(operands))))
+    copies = graph.copy(order)
+    for node, (name, operands) in whole.items():
+        copy, inputs = copies[node], tuple(copies[x] for x in operands if x.born < node.born)
+        op = Algorithm(name, _never_run, (_never_run,) * len(inputs), Kind.OTHER)
+        copy.op, copy.inputs, copy.params = op, inputs, {}
+    return copies[order[-1]]
 
-    def twin(node: Node, inputs: list[Node]) -> Node:
-        twins[node] = graph.like(node, inputs, node.raw)
-        if node in shut:
-            name, operands = shut[node]
-            twins[node].inputs = tuple(twins[x] for x in operands if x in twins)
-            twins[node].op, twins[node].params = Shut(name, len(twins[node].inputs)), {}
-        return twins[node]
 
-    return graph.rewrite(order, twin)[order[-1]]
+def _never_run(*values: object) -> None:
+    raise TypeError("an algorithm in a derivation is only there to be named")

@@ -1,5 +1,6 @@
 """Constants as terms: numbers as people write them, and arrays that have no name."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,20 +16,10 @@ from .terms import HALF, ONE, Term, add, function, multiply, negative, number, p
 
 PI = Term("constant", data="π")
 TAU = multiply(number(2), PI)
-# fmt: off
-IRRATIONAL = {
-    math.pi: PI, math.sqrt(math.pi): power(PI, HALF), math.sqrt(math.tau): power(TAU, HALF),
-    math.e: function("exp", ONE), math.sqrt(2): power(number(2), HALF),
-    math.log(2): function("log", number(2)), math.log(10): function("log", number(10)),
-    math.log(math.tau): function("log", TAU),
-}
-# fmt: on
-MULTIPLES = {
-    f"{times * x**n:.13e}": multiply(number(times), power(term, n))
-    for x, term in IRRATIONAL.items()
-    for n in (1, -1)
-    for times in (2, HALF, 180, Fraction(1, 180), 1)
-}
+# A number is recognised as a simple multiple of one of these, or of its reciprocal.
+IRRATIONAL = {math.pi: PI, math.e: function("exp", ONE)}
+for _size, _term in {2: number(2), 10: number(10), math.pi: PI, math.tau: TAU}.items():
+    IRRATIONAL |= {math.log(_size): function("log", _term), math.sqrt(_size): power(_term, HALF)}
 
 
 def literal(node: Node) -> Term:
@@ -56,11 +47,14 @@ def _scalar(value: Any) -> Term:
     if not math.isfinite(value):
         word = Term("constant", data="NaN" if math.isnan(value) else "∞")
         return negative(word) if value < 0 else word
-    if known := MULTIPLES.get(f"{abs(value):.13e}"):
-        return known if value > 0 else negative(known)
     decimal = Fraction(str(value) if value.dtype.kind == "f" else int(value))
-    simple = decimal.limit_denominator(1000)  # 1/3, and not 0.3333333333333333
-    return number(simple if value.dtype.type(simple) == value else decimal)
+    if value.dtype.type(simple := decimal.limit_denominator(1000)) == value:
+        return number(simple)  # 1/3, and not 0.3333333333333333
+    for (size, term), n in itertools.product(IRRATIONAL.items(), (1, -1)):
+        times = (decimal / Fraction(size) ** n).limit_denominator(180)
+        if abs(times) <= 180 and math.isclose(times * size**n, value, rel_tol=1e-15):
+            return multiply(number(times), power(term, n))
+    return number(decimal)
 
 
 def as_data(term: Term, node: Node) -> Term:

@@ -1,104 +1,74 @@
 """`mg.derive`: the forward equations, and then the chain rule line by line."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
 from ...core import Array, Node, Sweep, graph
-from ...core.textbook import textbook_twins
+from ...core.textbook import textbook_graph
 from ..scene.scene import require_nodes
-from .composites import has_textbook_form, with_algorithms_shut
+from . import terms
+from .composites import has_textbook_form, with_algorithms_as_ops
 from .equations import ACTIVATIONS, Equations
 from .latex import LatexWriter
 from .letters import equations_of, letter_for_array
 from .rules import chain_rule
-from .terms import (
-    OPPOSITE,
-    Term,
-    is_eye,
-    number,
-    simplified,
-    substituted,
-    subterms,
-    sums_to_one_along,
-)
+from .terms import OPPOSITE, Term, number, simplified, substituted, subterms
 from .writing import Writer
 
 MAX_NODES, MAX_LINES, MAX_SIZE = 500, 120, 150  # the last is in symbols, of one formula
 MAX_CLOSED = 24  # symbols, of a closed form that is still worth showing
-MAX_ON_A_ROW, PER_NOTE = 18, 6  # symbols, in LaTeX; shapes
+PER_NOTE = 6  # shapes
 
 Line = list[Term]  # terms that are equal
-Note = list[str | Term]
-Row = list[str]  # a line in writing
+Row = list[str]  # a line in writing, where each side but the first has its sign in front
+NOTES = {
+    "Σ0": "Σᵢ adds up the rows",
+    "Σ1": "Σⱼ adds up the entries of each row",
+    "test": "[a condition] is 1 where it holds, and 0 elsewhere",
+    "backward": "a function named backward is a rule that has no short formula",
+    "…": "dots stand for the other arguments of a function whose steps are left out",
+    "guard": "a clip or a tiny constant that only guards against inf is left out",
+}
 
 
 @dataclass(frozen=True, repr=False)
 class Derivation:
     """The derivation of a gradient. `str` gives it as text, and a notebook typesets it.
 
-    `values` has the entries of each input, and each count such as N, by its name in the formulas.
+    Attributes:
+        values: The entries of each input, and each count such as N, by its name in the formulas.
     """
 
     values: dict[str, Array]
-    _forward: list[Line]
-    _backward: list[Line]
-    _notes: list[Note]
-    _names: Mapping[Term, str]
-    _is_exact: bool
+    _text: str
+    _aligned: str  # the rows of an `align*`
 
-    def _rows(self, writer: type[Writer], about: str) -> tuple[list[Row], list[Row], list[str]]:
-        """The three blocks in writing. Each side but the first has its sign in front."""
-        write = writer(self._names, subterms(chain(*self._forward, *self._backward)))
-        forward, backward = [], []
-        for name, term in self._forward:
-            is_own = self._names.get(term) == name.data
-            forward.append([write(name), f"= {write.defined(term)[0] if is_own else write(term)}"])
-        for line in self._backward:
-            left, *sides = dict.fromkeys(map(write, line))
-            signs = ("=" if self._is_exact or x == write(line[1]) else about for x in sides)
-            backward.append([left, *(f"{sign} {x}" for sign, x in zip(signs, sides, strict=True))])
-        pieces = (
-            (write(x) if isinstance(x, Term) else write.prose(x) for x in n) for n in self._notes
-        )
-        return forward, backward, list(map("".join, pieces))
-
-    def __str__(self) -> str:
-        def aligned(rows: list[Row]) -> list[str]:
-            width = max((len(row[0]) for row in rows), default=0)
-            return [" ".join([row[0].ljust(width), *row[1:]]) for row in rows]
-
-        forward, backward, notes = self._rows(Writer, "≈")
-        blocks = {"Forward": aligned(forward), "Backward": aligned(backward), "Where": notes}
-        return "\n\n".join("\n  ".join([title, *rows]) for title, rows in blocks.items() if rows)
-
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return self._text
 
     @property
     def latex(self) -> str:
         """An `align*` environment, which needs amsmath alone."""
         # pdfLaTeX stops at a letter that its fonts lack, so give that letter's number.
-        body = re.sub(r"[^\0-\x7f]", lambda c: f"[U+{ord(c[0]):04X}]", self._aligned())
+        body = re.sub(r"[^\0-\x7f]", lambda c: f"[U+{ord(c[0]):04X}]", self._aligned)
         return f"\\begin{{align*}}\n{body}\n\\end{{align*}}"
 
     def _repr_latex_(self) -> str:
-        return f"$\\displaystyle \\begin{{aligned}}\n{self._aligned()}\n\\end{{aligned}}$"
-
-    def _aligned(self) -> str:
-        forward, backward, notes = self._rows(LatexWriter, r"\approx")
-        steps = []
-        for (left, *sides), line in zip(backward, self._backward, strict=True):
-            if len(sides) > 1 and sum(term.size for term in line) > MAX_ON_A_ROW:
-                sides[-1] = f"\\\\\n&{sides[-1]}"
-            steps.append(f"{left} &{' '.join(sides)}")
-        blocks = [" &".join(row) for row in forward], steps, [f"&{note}" for note in notes]
-        return " \\\\[1.5ex]\n".join(" \\\\\n".join(rows) for rows in blocks if rows)
+        return f"$\\displaystyle \\begin{{aligned}}\n{self._aligned}\n\\end{{aligned}}$"
 
 
 def derive(node: Node) -> Derivation:
     """The gradient of a scalar, worked out as on a blackboard. It changes no `.grad`.
 
+    Args:
+        node: The result of a graph.
+
+    Returns:
+        The forward equations, and the chain rule line by line.
+
+    Example:
     >>> w, x = mg.variable(2.0, name="w"), mg.constant(3.0, name="x")
     >>> mg.derive(mg.sin(w * x).named("f"))
     Forward
@@ -109,7 +79,7 @@ def derive(node: Node) -> Derivation:
       ∂f/∂u = cos(u)
       ∂f/∂w = (∂f/∂u) x = x cos(w x)
     """
-    equations = equations_of(*_textbook_graph(node))
+    equations = equations_of(*_nodes_of(node))
     _refuse_over(MAX_LINES, len(equations.lines) + len(equations.symbols), "lines")
     forward = [list(line) for line in equations.lines.values()]
     backward = list(_backward(equations))
@@ -123,12 +93,28 @@ def derive(node: Node) -> Derivation:
         inputs[array] = array.fixed
     counts = {name: n for n, name in equations.counts.items() if name in parts}
     values = {equations.names.get(x, x.data): value for x, value in (inputs | counts).items()}
-    notes = [*_legend([x for x in inputs if x in parts], counts), *_remarks(parts, equations)]
-    is_exact = not any(equations.left_out.values())
-    return Derivation(values, forward, backward, notes, equations.names, is_exact)
+    used, layouts = [x for x in inputs if x in parts], []
+    for write in Writer(equations.names, parts), LatexWriter(equations.names, parts):
+        layouts.append(write.layout({
+            "Forward": [_definition(write, *line) for line in forward],
+            "Backward": [_steps(write, line, equations) for line in backward],
+            "Where": [[x] for x in _notes(write, used, counts, parts, equations)],
+        }))  # fmt: skip
+    return Derivation(values, *layouts)
 
 
-def _textbook_graph(node: Node) -> tuple[list[Node], set[Node]]:
+def _definition(write: Writer, name: Term, term: Term) -> Row:
+    is_own = write.names.get(term) == name.data
+    return [write(name), f"= {write.defined(term)[0] if is_own else write(term)}"]
+
+
+def _steps(write: Writer, line: Line, equations: Equations) -> Row:
+    left, *sides = dict.fromkeys(map(write, line))
+    sign = write.FORMS.get("≈", "≈") if any(equations.left_out.values()) else "="
+    return [left, *(f"{'=' if side == write(line[1]) else sign} {side}" for side in sides)]
+
+
+def _nodes_of(node: Node) -> tuple[list[Node], set[Node]]:
     """The nodes of a loss as the textbook has it, and those of them that get a gradient."""
     require_nodes(node, "derived")
     if node.size != 1:
@@ -140,8 +126,8 @@ def _textbook_graph(node: Node) -> tuple[list[Node], set[Node]]:
     _refuse_over(MAX_NODES, len(order), "nodes")
     if not Sweep(order, node.variables()).sources:  # a sweep also refuses an outdated graph
         raise ValueError("there is nothing to derive: the result depends on no variable")
-    order = graph.in_order([textbook_twins(order, has_textbook_form)[node]])
-    order = graph.in_order([with_algorithms_shut(order)])
+    order = graph.in_order([textbook_graph(order, has_textbook_form)[node]])
+    order = graph.in_order([with_algorithms_as_ops(order)])
     return order, Sweep(order, [x for x in order if x.is_variable]).on_path
 
 
@@ -206,45 +192,31 @@ def _add_lines(forward: list[Line], parts: list[Term], equations: Equations) -> 
     if any(term.op == "softmax" for term in parts):
         letters["one_hot"] = "y"
     for term in sorted(parts, key=lambda term: term.size):
-        if term.op in letters and term not in equations.names and not is_eye(term):
+        if term.op in letters and term not in equations.names and not terms.is_eye(term):
             name = equations.fresh(letters[term.op], term.shape)
             equations.names[term] = name.data
             uses = (i for i, line in enumerate(forward) if term in subterms(line))
             forward.insert(next(uses, len(forward) - 1), [name, term])
 
 
-def _legend(inputs: list[Term], counts: dict[Term, int]) -> Iterator[Note]:
-    """What the names stand for."""
-
-    def listed(items: list[Note]) -> Note:
-        return [piece for item in items for piece in (", ", *item)][1:]
-
-    shapes: list[Note] = [[x, f" {x.shape}"] for x in inputs if x.shape]
+def _notes(
+    write: Writer, inputs: Line, counts: dict[Term, int], parts: Line, equations: Equations
+) -> Iterator[str]:
+    """What the names and the signs stand for, and whatever the formulas take for granted."""
+    say, comma = write.prose, write.prose(", ")
+    shapes = [write(x) + say(f" {x.shape}") for x in inputs if x.shape]
     for start in range(0, len(shapes), PER_NOTE):
-        yield ["shapes: ", *listed(shapes[start : start + PER_NOTE])]
+        yield say("shapes: ") + comma.join(shapes[start : start + PER_NOTE])
     if counts:
-        yield listed([[name, f" = {n}"] for name, n in counts.items()])
-    if arrays := [x for x in inputs if x.op == "array"]:
-        yield ["names given here to plain arrays: ", *listed([[x] for x in arrays])]
-
-
-def _remarks(parts: list[Term], equations: Equations) -> Iterator[Note]:
-    """The notation that was used, and whatever the formulas take for granted."""
-    ops = {term.op for term in parts}
+        yield comma.join(write(name) + say(f" = {n}") for name, n in counts.items())
+    if arrays := [write(x) for x in inputs if x.op == "array"]:
+        yield say("names given here to plain arrays: ") + comma.join(arrays)
     labels = {term.args[0] for term in parts if term.op == "one_hot"}
-    for x in (x for x in parts if "softmax" in ops or len(x.shape) == 1):
-        if x.op in ("symbol", "array") and x not in labels and (axes := sums_to_one_along(x)):
+    used = {"test" if x.op in OPPOSITE else x.op for x in parts}
+    used |= {write.sum_sign(x) for x in parts if x.op == "Σ"}
+    for x in (x for x in parts if "softmax" in used or len(x.shape) == 1):
+        if x.op in ("symbol", "array") and x not in labels and (axes := terms.sums_to_one_along(x)):
             line = "each row of " if axes[0] else "each column of " if x.shape[1:] else ""
-            yield [line, x, " sums to 1"]
-    sign_of = Writer({}, parts).sum_sign
-    meanings = {"Σ0": "Σᵢ adds up the rows", "Σ1": "Σⱼ adds up the entries of each row"}
-    if signs := sorted({sign_of(x) for x in parts if x.op == "Σ"} & set(meanings)):
-        yield ["; ".join(meanings[sign] for sign in signs)]
-    if not ops.isdisjoint(OPPOSITE):
-        yield ["[a condition] is 1 where it holds, and 0 elsewhere"]
-    if "backward" in ops:
-        yield ["a function named backward is a rule that has no short formula"]
-    if any(term.op == "custom" and term.data[1] == "…" for term in parts):
-        yield ["dots stand for the other arguments of a function whose steps are left out"]
-    if equations.left_out:
-        yield ["a clip or a tiny constant that only guards against inf is left out"]
+            yield say(line) + write(x) + say(" sums to 1")
+    used |= {x.data[1] for x in parts if x.op == "custom"} | {"guard" for _ in equations.left_out}
+    yield from (say(note) for sign, note in NOTES.items() if sign in used)

@@ -84,43 +84,31 @@ class Equations:
                 term = written_out if written_out.size < term.size else term
         return term
 
-    def _given(self, node: Node) -> Term:
-        name = users_name(node)
-        is_repeat = any(other.data == name for other in self.symbols.values())
-        named = symbol(self.fresh(f"{name}_").data if is_repeat else name, node.shape)
-        self.symbols[node] = named
-        return named
-
-    def _lettered(self, node: Node) -> Term:
-        """Z, or Z1 and Z2 if there are several."""
-        kind = self.letters[node], node.ndim > 1
-        alike = sum(
-            (letter, x.ndim > 1) == kind and not users_name(x) for x, letter in self.letters.items()
-        )
-        self.symbols[node] = self.fresh(self.letters[node], node.shape, numbered=alike > 1)
-        return self.symbols[node]
+    def _symbol(self, node: Node) -> Term:
+        """The user's name for a node, or else its letter: Z, or Z1 and Z2 if there are several."""
+        if name := users_name(node):
+            is_repeat = any(other.data == name for other in self.symbols.values())
+            return symbol(self.fresh(f"{name}_").data if is_repeat else name, node.shape)
+        kinds = [(letter, x.ndim > 1) for x, letter in self.letters.items() if not users_name(x)]
+        is_one_of_many = kinds.count((self.letters[node], node.ndim > 1)) > 1
+        return self.fresh(self.letters[node], node.shape, is_one_of_many)
 
     def _leaves(self) -> dict[Node, Term]:
-        leaves = [node for node in self.order if node.op is None]
-        known = {node: self._given(node) for node in leaves if users_name(node)}
-        for node in self.letters:
-            if node.is_variable:
-                known[node] = self._lettered(node)
-        known = {x: term if x.is_variable else as_data(term, x) for x, term in known.items()}
+        for node in [*filter(users_name, self.order), *self.letters]:
+            if node.op is None:
+                self.symbols[node] = self._symbol(node)
+        known = {x: name if x.is_variable else as_data(name, x) for x, name in self.symbols.items()}
         # y comes before 1 - y, since log(p) is fewer steps from the inputs than log(1 - p).
         depth = graph.rewrite(self.order, lambda _, inputs: 1 + max(inputs, default=0))
-        uses = [
-            (x, user) for user in sorted(self.order, key=depth.__getitem__) for x in user.inputs
-        ]
-        for node, user in uses:
+        users = sorted(self.order, key=depth.__getitem__)
+        for node, user in [(x, y) for y in users for x in y.inputs]:
             if node not in known and _is_data(node):
                 known[node] = in_terms_of(node, subterms(known.values())) or unsigned(node, user)
         return known
 
     def _term(self, node: Node, args: list[Term]) -> Term:
-        term = self._unguarded(node, args) or term_of(
-            node, self._with_count(node, args), is_in_library(node)
-        )
+        term = self._unguarded(node, args)
+        term = term or term_of(node, self._with_count(node, args), is_in_library(node))
         if term.op in ("=", "≠") and args[1].op == "number":
             term = in_terms_of(node, args) or term  # y == 1 is y, if that holds zeros and ones
         term = term if node in self.on_path else as_data(term, node)
@@ -129,7 +117,7 @@ class Equations:
             self.letters.setdefault(node, "u")  # or terms would double with each turn of a loop
         is_new = term not in self._seen
         if node.op and (users_name(node) or node in self.letters):
-            name = self._given(node) if users_name(node) else self._lettered(node)
+            name = self.symbols[node] = self._symbol(node)
             self.lines[node] = name, term
             if term.op not in (*ACTIVATIONS, "exp", "one_hot") or not is_new:
                 name = name if node in self.on_path else as_data(name, node)
@@ -143,7 +131,7 @@ class Equations:
         """The operand, where this node only guards it: p + 1e-12, or a clip of p or of a score."""
         if node.op is None or node.op.name not in ("add", "maximum", "minimum"):
             return None
-        for (x, p), (_, edge) in (pair := list(zip(node.inputs, args, strict=True)), pair[::-1]):
+        for x, p, edge in zip(node.inputs, args, reversed(args), strict=True):
             if edge.op != "number" or x.shape != node.shape:
                 continue
             is_tiny = 0 < edge.data <= TINY or 1 - TINY <= edge.data <= 1

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import ClassVar
 
 from .terms import Rational, Term, factors, product
-from .writing import Binds, Piece, Writer
+from .writing import Binds, Writer
 
+MAX_ROW = 150  # characters of source
 # fmt: off
 GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (
     "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda",
@@ -28,14 +30,25 @@ ESCAPED = {c: f"\\{c}" for c in "_%&#${} "} | {c: f"{{{c}}}" for c in "<>+-=*/:[
 class LatexWriter(Writer):
     """LaTeX that needs amsmath alone. Letters that pdfLaTeX lacks are left in `\\text`."""
 
+    GRADIENT = Binds.POWER  # a built-up fraction needs no brackets in a product
     FORMS: ClassVar[dict[str, str]] = {
-        "()": r"\left({}\right)", "call": r"{}\!\left({}\right)",
-        "[]": r"\left[{}\right]",
+        "()": r"\left({}\right)", "call": r"{}\!\left({}\right)", "[]": r"\left[{}\right]",
+        "test": r"\left[{}\right]", "≤": r"\le", "≥": r"\ge", "≠": r"\ne", "≈": r"\approx",
         "negative": "-{}", "minus": " - ", "times": r"\, ", "each": r" \odot ", "@": " ",
         "T": r"{}^\top", "abs": r"\left|{}\right|", "root": r"\sqrt{{{}}}", "Σ": r"\sum",
         "Σ0": r"\sum\nolimits_i", "Σ1": r"\sum\nolimits_j", "sigmoid": r"\sigma",
         "gradient": r"\frac{{\partial {}}}{{\partial {}}}",
     }  # fmt: skip
+
+    def layout(self, blocks: Mapping[str, list[list[str]]]) -> str:
+        """The rows of an `align*`. A long row goes on below."""
+
+        def aligned(left: str, *sides: str) -> str:
+            gap = " \\\\\n&" if len("".join(sides)) > MAX_ROW else " "
+            return f"{left} &{gap.join(sides)}" if sides else f"&{left}"
+
+        texts = (" \\\\\n".join(aligned(*row) for row in rows) for rows in blocks.values())
+        return " \\\\[1.5ex]\n".join(filter(None, texts))
 
     def name(self, name: str) -> str:
         """One letter is set in italics, with any digits below it, and a word upright."""
@@ -63,14 +76,6 @@ class LatexWriter(Writer):
         digits, _, tens = super().number(value).replace("∞", r"\infty").partition("e")
         factor = "" if digits == "1" else rf"{digits} \cdot "
         return f"{{{factor}10^{{{int(tens)}}}}}" if tens else digits
-
-    def gradient(self, of: str, by: str) -> Piece:
-        """A built-up fraction needs no brackets in a product."""
-        return super().gradient(of, by)[0], Binds.POWER
-
-    def relation(self, sign: str) -> str:
-        """TeX's name for it."""
-        return {"≤": r"\le", "≥": r"\ge", "≠": r"\ne"}.get(sign, sign)
 
     def power(self, base: str, exponent: Term) -> str:
         """Raised."""

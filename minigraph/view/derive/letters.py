@@ -60,9 +60,8 @@ def _letters(draft: Equations) -> dict[Node, str]:
 
 
 def _is_function(term: Term) -> bool:
-    if term.op == "^":
-        return bool(term.args[1].data != -1)
-    return term.op not in (*REWRITTEN, "where")
+    is_power = term.op == "^" and term.args[1].data != -1
+    return is_power or term.op not in (*REWRITTEN, "where")
 
 
 def _role(arg: Term, function: Term) -> str:

@@ -11,21 +11,9 @@ from ...ops import BUILT_IN
 from ...ops.indexing import ARRAY, Key, index_text
 from ..scene.symbols import INFIX
 from . import terms
-from .composites import PACKED, Shut, is_in_library
+from .composites import PACKED, Algorithm, is_in_library
 from .constants import literal, unnamed
-from .terms import (
-    HALF,
-    ONE,
-    OPPOSITE,
-    Term,
-    add,
-    function,
-    is_number,
-    multiply,
-    negative,
-    number,
-    power,
-)
+from .terms import HALF, ONE, OPPOSITE, Term, add, function, multiply, negative, number, power
 
 MAX_LISTED = 4  # entries of an index that is written out
 SATURATED = 15  # from here on, 1 - tanh² has lost most of its digits
@@ -39,7 +27,7 @@ def term_of(node: Node, args: Sequence[Term], in_library: bool = False) -> Term:
     """A node, given the terms of its inputs. The library's own guards go, unless they act here."""
     if (op := node.op) is None:
         return literal(node)
-    if isinstance(op, Shut):
+    if isinstance(op, Algorithm):
         return Term("custom", tuple(args), node.shape, (op.name, "…", node.born))
     if op.kind is Kind.CUSTOM or op.name in PACKED:  # not the NumPy function of that name
         prefix = "custom_" if op.kind is Kind.CUSTOM else "packed_"
@@ -73,10 +61,8 @@ def keywords_of(params: Mapping[str, Any]) -> str:
     """An op's keywords, as a call has them."""
     words = []
     for key, value in params.items():
-        if key == "axis" and isinstance(value, tuple) and len(value) == 1:
-            value = value[0]
-        if isinstance(value, np.ndarray | np.generic):
-            value = value.tolist()
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        value = value[0] if key == "axis" and np.shape(value) == (1,) else value
         if key != "edges" and (key != "keepdims" or value):
             words.append(f"{key}={value if isinstance(value, np.dtype) else repr(value)}")
     return ", ".join(words)
@@ -104,8 +90,8 @@ def _times(node: Node, a: Term, b: Term) -> Term:
 def _where(node: Node, condition: Term, a: Term, b: Term) -> Term | None:
     if condition.op == "number":
         return multiply(a if condition.data else b, number(1, node.shape))
-    if is_number(a, 0) or is_number(b, 0):
-        mask, x = (condition, a) if is_number(b, 0) else (_opposite(condition), b)
+    if terms.is_number(a, 0) or terms.is_number(b, 0):
+        mask, x = (condition, a) if terms.is_number(b, 0) else (_opposite(condition), b)
         chosen = _times(node, x, mask) if mask.args[:1] == (x,) else multiply(x, mask)
         return multiply(chosen, number(1, node.shape))
     if condition.fixed is not None and condition.op in ("symbol", "array", "+"):  # such as a label
@@ -234,7 +220,7 @@ _FORMS: dict[str, Callable[..., Term | None]] = {
     "sqrt": lambda node, x: power(x, HALF),
     "hypot": lambda node, a, b: power(add(power(a, 2), power(b, 2)), HALF),
     "radial": lambda node, size, x, length: multiply(size, x, power(length, -1)),
-    "exp": lambda node, x: number(1, x.shape) if is_number(x, 0) else None,
+    "exp": lambda node, x: number(1, x.shape) if terms.is_number(x, 0) else None,
     "log": _log,
     "log1p": lambda node, x: function("log", add(ONE, x)),
     "xlogy": lambda node, a, b: multiply(a, function("log", b)),

@@ -9,7 +9,7 @@ from ...core import Kind, Node, as_node, constant, graph
 from ...core.arrays import unbroadcast
 from ...core.tracing import Trace
 from ...ops import BUILT_IN
-from .composites import PACKED, Shut
+from .composites import PACKED, Algorithm
 from .reading import keywords_of, term_of
 from .terms import Term, add, is_number, simplified, subterms
 
@@ -41,7 +41,7 @@ def rule_of(node: Node, i: int, upstream: Term, known: Mapping[Node, Term], summ
 
 def _run_rule(node: Node, i: int, g: Node) -> Node | None:
     op: Any = node.op
-    if isinstance(op, Shut) or (op.name in PACKED and op.kind is not Kind.CUSTOM):
+    if isinstance(op, Algorithm) or (op.name in PACKED and op.kind is not Kind.CUSTOM):
         return None
     if op is BUILT_IN["prod"] and (x := node.inputs[0]).raw.all():
         # The real rule is an algorithm that allows for zeros.

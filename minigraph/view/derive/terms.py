@@ -8,7 +8,7 @@ Sums and products work entry by entry, and broadcast as in NumPy.
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -70,9 +70,8 @@ def symbol(name: str, shape: Shape = ()) -> Term:
 
 def one_hot(labels: Term, classes: int) -> Term:
     """A row for each label, with a 1 in the label's column."""
-    return Term(
-        "one_hot", (labels, number(classes)), (*labels.shape, classes), (len(labels.shape),)
-    )
+    shape = (*labels.shape, classes)
+    return Term("one_hot", (labels, number(classes)), shape, (len(labels.shape),))
 
 
 def eye(n: int) -> Term:
@@ -342,28 +341,23 @@ def reshape(term: Term, shape: Shape) -> Term:
 
 # Rewriting
 
-REWRITTEN = ("+", "*", "^", "Σ", "@", "outer", "T", "reshape")
+# How each op that has any algebra is built again, from the old term and its new operands.
+REWRITTEN: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
+    "+": lambda term, args: add(*args),
+    "*": lambda term, args: multiply(*args),
+    "^": lambda term, args: power(*args),
+    "Σ": lambda term, args: total(args[0], term.data, term.shape),
+    "@": lambda term, args: bilinear("@", args[0], args[1], term.shape),
+    "outer": lambda term, args: bilinear("outer", args[0], args[1], term.shape),
+    "T": lambda term, args: transpose(*args),
+    "reshape": lambda term, args: reshape(args[0], term.shape),
+}
 
 
 def _with_args(term: Term, new: Iterable[Term]) -> Term:
     if (args := tuple(new)) == term.args:
         return term
-    match term.op:
-        case "+":
-            return add(*args)
-        case "*":
-            return multiply(*args)
-        case "^":
-            return power(*args)
-        case "Σ":
-            return total(args[0], term.data, term.shape)
-        case "@" | "outer":
-            return bilinear(term.op, args[0], args[1], term.shape)
-        case "T":
-            return transpose(*args)
-        case "reshape":
-            return reshape(args[0], term.shape)
-    return replace(term, args=args)
+    return REWRITTEN[term.op](term, args) if term.op in REWRITTEN else replace(term, args=args)
 
 
 def substituted(term: Term, new: Mapping[Term, Term]) -> Term:

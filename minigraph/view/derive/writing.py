@@ -8,25 +8,11 @@ from fractions import Fraction
 from typing import ClassVar
 
 from ...core.text import printable
-from .terms import (
-    ONE,
-    OPPOSITE,
-    Powers,
-    Rational,
-    Term,
-    add,
-    factors,
-    is_eye,
-    multiply,
-    negative,
-    picked,
-    product,
-    subterms,
-    summands,
-    transpose,
-)
+from . import terms
+from .terms import ONE, OPPOSITE, Powers, Rational, Term, factors, negative, product, summands
 
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+SIGNS = ("sigmoid", "Σ", "Σ0", "Σ1")  # functions that are written with a sign
 AXIS_BOUND = ("@", "outer", "T", "index", "at")
 
 
@@ -42,11 +28,11 @@ Piece = tuple[str, Binds]
 class Writer:
     """Plain mathematics. Side by side is a matrix product or a scalar's, and ⊙ goes by entry."""
 
-    DIGITS = 15
+    DIGITS, GRADIENT = 15, Binds.FRACTION
     FORMS: ClassVar[dict[str, str]] = {
         "()": "({})", "call": "{}({})", "[]": "[{}]", "negative": "−{}", "minus": " − ",
         "times": " ", "each": " ⊙ ", "@": " ", "T": "{}ᵀ", "abs": "|{}|", "root": "√({})",
-        "Σ": "Σ", "Σ0": "Σᵢ", "Σ1": "Σⱼ", "sigmoid": "σ", "gradient": "∂{}/∂{}",
+        "Σ": "Σ", "Σ0": "Σᵢ", "Σ1": "Σⱼ", "sigmoid": "σ", "gradient": "∂{}/∂{}", "test": "[{}]",
     }  # fmt: skip
 
     def __init__(self, names: Mapping[Term, str], parts: Iterable[Term] = ()) -> None:
@@ -66,7 +52,7 @@ class Writer:
             case "symbol" | "constant":
                 return self.name(term.data), Binds.ATOM
             case "gradient":
-                return self.gradient(*map(self.name, term.data))
+                return forms["gradient"].format(*map(self.name, term.data)), self.GRADIENT
             case "+" | "*" if len(summands(term)) > 1:
                 return self._sum(term), Binds.SUM
             case "^" if args[1].op != "number" or args[1].shape:
@@ -81,8 +67,8 @@ class Writer:
                 return self.row(args[0]), Binds.POWER
             case "reshape" if len(args[0].shape) == 1 and term.shape == (*args[0].shape, 1):
                 return self._indexed(args[0], f":, {self.word('None')}"), Binds.ATOM
-            case "reshape" if not term.shape:  # the sum of a single entry
-                return forms["call"].format(forms["Σ"], self(args[0])), Binds.ATOM
+            case "reshape" if term.shape:
+                return self.call("reshape", *args, keywords=str(term.shape)), Binds.ATOM
             case "index":
                 return self._indexed(args[0], self._index(args[1])), Binds.ATOM
             case "at":
@@ -91,11 +77,27 @@ class Writer:
                 return self.word(term.data), Binds.ATOM
             case "abs":
                 return forms["abs"].format(self(args[0])), Binds.ATOM
-            case "Σ":
+            case "Σ" | "reshape":  # a reshape to no axes is the sum of a single entry
                 return self._total(term), Binds.ATOM
             case sign if sign in OPPOSITE:
-                return self.condition(f"{self(args[0])} {self.relation(sign)} {self(args[1])}")
-        return self._function(term), Binds.ATOM
+                test = f" {forms.get(sign, sign)} ".join(map(self, args))
+                return forms["test"].format(test), Binds.ATOM
+            case "one_hot" if terms.is_eye(term):
+                return self.call("eye", args[1]), Binds.ATOM
+            case "softmax" | "one_hot":
+                axis = None if term.data == (len(term.shape) - 1,) else _axis(term.data)
+                return self.call(term.op, *args, keywords=axis), Binds.ATOM
+            case "custom" | "backward":
+                return self.call(term.data[0], *args, keywords=term.data[1]), Binds.ATOM
+        return self.call(term.op, *args, keywords=term.data), Binds.ATOM
+
+    def layout(self, blocks: Mapping[str, list[list[str]]]) -> str:
+        """Blocks of rows under their titles, lined up after each row's first piece."""
+        texts = []
+        for title, rows in blocks.items():
+            width = max((len(row[0]) for row in rows if row[1:]), default=0)
+            texts += ["\n  ".join([title, *(" ".join([a.ljust(width), *b]) for a, *b in rows)])]
+        return "\n\n".join(text for text in texts if text not in blocks)
 
     def name(self, name: str) -> str:
         """A name that could be read as a formula is quoted."""
@@ -113,18 +115,6 @@ class Writer:
         """A number that is not negative."""
         return f"{float(value):.{self.DIGITS}g}" if value < 1e308 else "∞"
 
-    def gradient(self, of: str, by: str) -> Piece:
-        """∂L/∂W."""
-        return self.FORMS["gradient"].format(of, by), Binds.FRACTION
-
-    def relation(self, sign: str) -> str:
-        """The sign of a comparison."""
-        return sign
-
-    def condition(self, text: str) -> Piece:
-        """1 where a comparison holds, and 0 elsewhere."""
-        return self.FORMS["[]"].format(text), Binds.ATOM
-
     def power(self, base: str, exponent: Term) -> str:
         """x², or else x^y."""
         raised = self(exponent, Binds.ATOM)
@@ -138,7 +128,7 @@ class Writer:
     def row(self, vector: Term) -> str:
         """A vector, transposed."""
         if vector.op == "@" and len(vector.args[0].shape) == 2 and vector not in self.names:
-            return self._after(self.row(vector.args[1]), transpose(vector.args[0]))
+            return self._after(self.row(vector.args[1]), terms.transpose(vector.args[0]))
         return self.FORMS["T"].format(self(vector, Binds.ATOM))
 
     def matmul(self, term: Term) -> Piece:
@@ -177,7 +167,7 @@ class Writer:
                 ops = {negative(x).op for x in base.args} if base.op == "+" else set()
                 if n == 1 and ONE not in base.args and ops & {"sigmoid", "softmax"}:
                     rest = product(-coefficient, powers | {base: 0}, term.shape)
-                    return self._product(multiply(rest, add(negative(base))))
+                    return self._product(terms.multiply(rest, terms.add(negative(base))))
             return self.FORMS["negative"].format(self(negative(term), Binds.FRACTION)), Binds.SUM
         if (first := term.args[0] if term.op == "*" else term).op == "number" and first.shape:
             filled = Term("ones" if coefficient else "zeros", data=str(list(term.shape))[1:-1])
@@ -196,14 +186,12 @@ class Writer:
             return (scalars[0], Binds.ATOM) if scalars else self._raised(*powers.popitem())
         powers = dict(sorted(powers.items(), key=lambda item: _place(item[0])))
         tensors = [base for base in powers if set(base.shape) - {1}]
-        scalars += [self._factor(base, n) for base, n in powers.items() if base not in tensors]
+        texts = {base: self(product(1, {base: n}), Binds.POWER) for base, n in powers.items()}
+        scalars += [text for base, text in texts.items() if base not in tensors]
         if len(tensors) == 1 and tensors[0].op in ("@", "outer") and powers[tensors[0]] == 1:
             return self.FORMS["times"].join([*scalars, self(tensors[0])]), Binds.PRODUCT
-        each = self.FORMS["each"].join(self._factor(base, powers[base]) for base in tensors)
+        each = self.FORMS["each"].join(texts[base] for base in tensors)
         return self.FORMS["times"].join(filter(None, [*scalars, each])), Binds.PRODUCT
-
-    def _factor(self, base: Term, n: Rational) -> str:
-        return self(product(1, {base: n}), Binds.POWER)
 
     def _raised(self, base: Term, n: Rational) -> Piece:
         if n == 1:
@@ -221,10 +209,10 @@ class Writer:
 
     def _total(self, term: Term) -> str:
         (x,), axes = term.args, term.data
-        if (pick := picked(term)) and pick[0].op == "one_hot" and len(x.shape) == 1:
+        if (pick := terms.picked(term)) and pick[0].op == "one_hot" and len(x.shape) == 1:
             return self._indexed(pick[1], self(pick[0].args[0]))
-        if sign := self.FORMS.get(self.sum_sign(term)):
-            return self.FORMS["call"].format(sign, self(x))
+        if self.FORMS.get(sign := self.sum_sign(term)):
+            return self.call(sign, x)
         is_kept = len(term.shape) == len(x.shape)
         return self.call("sum", x, keywords=_axis(axes) + ", keepdims=True" * is_kept)
 
@@ -237,27 +225,11 @@ class Writer:
         lines_up = len(term.shape) == 2 or term.data == (0,)
         return f"Σ{term.data[0]}" if len(term.args[0].shape) == 2 and lines_up else ""
 
-    def _function(self, term: Term) -> str:
-        name, keywords = term.op, term.data
-        if name == "sigmoid":
-            return self.FORMS["call"].format(self.FORMS[name], self(term.args[0]))
-        if is_eye(term):
-            return self.call("eye", term.args[1])
-        if name == "softmax":
-            keywords = None if keywords == (len(term.shape) - 1,) else _axis(keywords)
-        elif name == "one_hot":
-            keywords = None
-        elif name == "reshape":
-            keywords = str(term.shape)
-        elif name in ("custom", "backward"):
-            name, keywords, _ = term.data
-        return self.call(name, *term.args, keywords=keywords)
-
     def call(self, name: str, *args: Term, keywords: str | None = None) -> str:
         """f(x, y, axis=0)."""
         listed = [*map(self, args), *([self.word(printable(keywords))] if keywords else [])]
-        quoted = Writer.name(self, printable(name))
-        return self.FORMS["call"].format(self.word(quoted), ", ".join(listed))
+        sign = self.FORMS[name] if name in SIGNS else self.word(Writer.name(self, printable(name)))
+        return self.FORMS["call"].format(sign, ", ".join(listed))
 
 
 def _tells_row_from_vector(term: Term) -> bool:
@@ -270,7 +242,7 @@ def _tells_row_from_vector(term: Term) -> bool:
 def _place(factor: Term) -> int:
     """Where a factor stands: the upstream gradient first, and σ (1 - σ) last."""
     if factor.op == "+" and ONE in factor.args and len(factor.args) == 2:
-        return 4 if any(x.op in ("sigmoid", "tanh") for x in subterms([factor])) else 2
+        return 4 if any(x.op in ("sigmoid", "tanh") for x in terms.subterms([factor])) else 2
     if factor.op == "symbol" and factor.data == "upstream":
         return 0
     first = {"gradient": 0, "@": 0, "symbol": 1, "array": 1, "softmax": 1, "one_hot": 1, "+": 2}
@@ -293,16 +265,12 @@ class TableWriter(Writer):
     DIGITS = 6
     FORMS: ClassVar[dict[str, str]] = Writer.FORMS | {
         "negative": "-{}", "times": " × ", "each": " × ", "@": " @ ", "root": "sqrt({})",
-        "Σ": "sum", "Σ0": "", "Σ1": "", "sigmoid": "sigmoid",
+        "Σ": "sum", "Σ0": "", "Σ1": "", "sigmoid": "sigmoid", "test": "({})", "=": "==",
     }  # fmt: skip
 
     def name(self, name: str) -> str:
         """As it is in the rest of the table."""
         return name
-
-    def condition(self, text: str) -> Piece:
-        """As NumPy has it."""
-        return f"({text.replace(' = ', ' == ')})", Binds.ATOM
 
     def matmul(self, term: Term) -> Piece:
         """A @ B, or outer(x, y)."""
