@@ -20,7 +20,7 @@ rng = np.random.default_rng(0)
 
 def data_sets():
     """Each name and X."""
-    for shape in [(200, 5), (50_000, 30), (2000, 600), (300, 4000)]:
+    for shape in [(200, 5), (5000, 100), (50_000, 30), (2000, 600), (300, 4000)]:
         yield "normal", rng.normal(size=shape)
     yield "raw", rng.normal(size=(5000, 50)) * np.logspace(-2, 3, 50) + 100
     for shape in [(10_000, 30_000), (500, 100_000)]:

@@ -246,7 +246,7 @@ class Estimator(Model):
         _refuse_overflow(x, "X", np.dtype(np.float64))
         # A regression's optimum hangs on its outliers, and L-BFGS finds any linear model's.
         if y is None and (len(shapes) > 2 or not exact):
-            x = robust_moments(samples, x, past.x_moments if past else None)
+            x = robust_moments(samples, x, past.x_moments if past else None, deep=len(shapes) > 2)
         if past:
             x, dtype = past.x_moments.merged(x), np.result_type(dtype, self._params()[0])
             y = past.y_moments.merged(y) if y and past.y_moments else None
@@ -290,7 +290,8 @@ class Estimator(Model):
     def _blank(self) -> Self:
         """A model with the same settings, which has learned nothing."""
         draft = Estimator._continued(self)
-        draft._forget()
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_history"]:
+            delattr(draft, name)
         return draft
 
     def _continued(self) -> Self:
@@ -298,16 +299,11 @@ class Estimator(Model):
         self._check_settings()
         return copy.copy(self)
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_history"]:
-            delattr(self, name)
-
     def _adopt(self, draft: Self, trajectory: Trajectory) -> Self:
         draft._set_weights(trajectory.params())
         draft.loss_curve_ = getattr(draft, "loss_curve_", []) + trajectory.losses
         draft.n_iter_ = len(draft.loss_curve_)
-        self._forget()
-        vars(self).update(vars(draft))
+        self.__dict__ = vars(draft)  # in one step, which Ctrl-C cannot split
         return self
 
 

@@ -49,10 +49,8 @@ class Classifier(Estimator):
         """
         draft = self._continued()
         if self.class_weight == "balanced":
-            raise ValueError(
-                "class_weight='balanced' needs all the labels at once: give partial_fit a dict, "
-                "with samples / (classes × samples of that class) for each label"
-            )
+            way_out = "give partial_fit a dict of samples / (classes × samples of that class)"
+            raise ValueError(f"class_weight='balanced' needs all the labels at once: {way_out}")
         if classes is not None:
             draft._declare(inputs.as_labels(inputs.as_array(classes, "classes"), "classes"))
         if samples := draft._samples(X, y, sample_weight):
@@ -140,10 +138,8 @@ class Classifier(Estimator):
 
     def _set_classes(self, classes: Array) -> None:
         if len(classes) < 2:
-            raise ValueError(
-                f"a classifier needs at least two classes, and got one class: {classes.tolist()}. "
-                "If this is a first chunk for partial_fit, list them all with classes="
-            )
+            way_out = "If this is a first chunk for partial_fit, list them all with classes="
+            raise ValueError(f"y has just one class, {classes.tolist()}, and needs two. {way_out}")
         self.classes_: Array = classes
 
     def _weighted(self, y: Array, weights: Array | None) -> Array | None:
@@ -313,10 +309,8 @@ class LogisticRegression(Classifier):
 
     def _set_classes(self, classes: Array) -> None:
         if len(classes) > 2:
-            raise ValueError(
-                f"Only binary classification is supported. LogisticRegression takes two classes, "
-                f"and got {len(classes)} classes: use SoftmaxRegression"
-            )
+            way_out = f"y has {len(classes)} classes: use SoftmaxRegression"
+            raise ValueError(f"Only binary classification is supported. {way_out}")
         super()._set_classes(classes)
 
     def _outputs(self, y: Array) -> tuple[int, ...]:

@@ -183,10 +183,8 @@ def as_labels(y: Array, what: str = "y") -> Array:
         warn(message, DataConversionWarning)
         y = y[:, 0]
     if y.ndim != 1:
-        raise ValueError(
-            f"{what} must hold one label for each row, and has shape {y.shape}. "
-            "For one-hot rows, pass y.argmax(axis=1)"
-        )
+        way_out = "For one-hot rows, pass y.argmax(axis=1)"
+        raise ValueError(f"{what} has shape {y.shape}, not one label for each row. {way_out}")
     for label in () if y.dtype.kind in "iubSU" else distinct(y):
         if is_missing(label) or (_is_float(label) and math.isinf(label)):
             raise ValueError(f"{what} has a missing label (NaN, inf or None): {label}")
@@ -198,10 +196,8 @@ def find_classes(y: Array) -> Array:
     classes = distinct(y)
     fractions = any(_is_float(label) and label % 1 for label in classes)
     if fractions and len(classes) > np.clip(len(y) // 2, 2, 20):  # half-star ratings are labels
-        raise ValueError(
-            f"y looks continuous, with {len(classes)} different values, and a classifier needs "
-            "labels: use LinearRegression, or put the values in bins"
-        )
+        way_out = "use LinearRegression, or put them in bins"
+        raise ValueError(f"y looks continuous, with {len(classes)} different labels: {way_out}")
     return classes
 
 
@@ -225,7 +221,7 @@ def positions(y: Array, classes: Array) -> Array:
     if y.dtype == object:
         found = {label: position.get(_key(label), -1) for label in set(y)}
         return np.array([found[label] for label in y], np.intp)
-    labels = np.unique(y)  # each is looked up only once
+    labels = distinct(y)  # each is looked up only once
     numbers = [position.get(_key(label), -1) for label in labels]
     return np.array(numbers, np.intp)[np.searchsorted(labels, y)]
 
@@ -268,7 +264,7 @@ def _key(label: Any) -> Any:
 def distinct(y: Array) -> Array:
     """Each label once, sorted."""
     if y.dtype != object:
-        return np.unique(y)
+        return np.unique(y, return_counts=True)[0]  # this way it sorts, and is quicker
     try:
         labels = sorted(set(y), key=lambda label: (type(label).__name__, repr(label)))
     except TypeError as error:

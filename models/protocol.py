@@ -12,6 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
+_signature = functools.lru_cache(inspect.signature)
+
 
 class NotFittedError(ValueError, AttributeError):
     """A model was used before it was trained."""
@@ -190,7 +192,7 @@ class Settings:
 
 
 def _arguments(kind: type, method: str = "__init__") -> dict[str, inspect.Parameter]:
-    _, *after_self = inspect.signature(getattr(kind, method)).parameters.values()
+    _, *after_self = _signature(getattr(kind, method)).parameters.values()
     return {argument.name: argument for argument in after_self}
 
 

@@ -138,10 +138,8 @@ def _generator(state: dict[str, Any]) -> Any:
 def _plain_label(label: Any) -> Any:
     plain = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
     if type(plain) not in (str, int, float, bool):
-        raise TypeError(
-            f"the label {label!r} is a {type(label).__name__}, and a model file holds only text, "
-            "numbers and booleans: fit on such labels, or use pickle"
-        )
+        cause = f"the label {label!r} is a {type(label).__name__}"
+        raise TypeError(f"{cause}, and a model file holds only text and numbers: use pickle")
     return plain
 
 
@@ -186,11 +184,11 @@ def _read(path: PathLike) -> tuple[Header, dict[str, Array]]:
             raise ValueError(f"{path} is truncated, damaged, or not a model: {error}") from error
     try:
         header = json.loads(arrays.pop("header").item())
-        kind, version = header["format"], int(header["version"])
+        version = int(header["version"]) if header["format"] == FORMAT else 0
     except (AttributeError, KeyError, TypeError, ValueError):
-        raise ValueError(f"{foreign}: it has no model header") from None
-    if kind != FORMAT or version < 1:
-        raise ValueError(f"{foreign}: its header says {kind!r}, version {version}")
+        version = 0
+    if version < 1:
+        raise ValueError(f"{foreign}: it has no model header")
     if version > VERSION:
         raise ValueError(f"{path} has format version {version}, which is newer: upgrade minigraph")
     return header, arrays

@@ -155,7 +155,5 @@ class Descent:
 
     def _refuse_divergence(self, before: float, after: float, limit: float) -> None:
         if not after <= limit:  # NaN too
-            raise ValueError(
-                f"training diverged: the objective went from {before:.3g} to {after:.3g} at a "
-                f"learning rate of {self.optimizer.lr:.3g}. Pass a smaller lr"
-            )
+            rise = f"from {before:.3g} to {after:.3g} at a learning rate of {self.optimizer.lr:.3g}"
+            raise ValueError(f"training diverged: the objective went {rise}. Pass a smaller lr")

@@ -139,10 +139,8 @@ class FullBatch:
     def _is_proved(self, here: Iterate, is_level: bool, keep_gains: bool) -> bool:
         """Whether little is left to gain. However flat the loss, W can gain only |dW|² / (2 l2)."""
         problem = self.trajectory.problem
-        (dV, db), squares = problem.split(here.gradient), problem.basis.diagonal**2
-        # The penalty's curvature along each column. White ones have at least that of the others.
-        floor = self.l2 * np.maximum(squares, squares[squares > 0].min()) + 1e-100
-        gains = np.einsum("ij,ij->i", *[dV.reshape(len(dV), -1)] * 2) / floor / 2
+        dV, db = problem.split(here.gradient)
+        gains = np.einsum("ij,ij->i", *[dV.reshape(len(dV), -1)] * 2) / problem.least_curvature / 2
         self.gains = gains if keep_gains else self.gains
         gap = (gains.sum() + np.vdot(db, db) / self.curvature / 2) / max(here.loss, 1e-100)
         if gap <= self.tol * (1 if self.is_linear_classifier else REGRESSION_GAP):
@@ -168,7 +166,7 @@ def _whitens_at_once(problem: Problem, columns: int) -> bool:
         return True  # it alone finds the smallest of equally good weights
     if problem.is_quadratic:  # which it solves in one step
         return columns <= 4 * FEW_COLUMNS
-    return columns <= FEW_COLUMNS or len(problem.samples) <= 4 * FEW_COLUMNS
+    return min(columns, len(problem.samples) / math.prod(problem.shapes[1])) <= FEW_COLUMNS
 
 
 def _within_span(trajectory: Trajectory, basis: Basis) -> Params | None:

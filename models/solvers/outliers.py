@@ -16,10 +16,11 @@ REACH = 1000  # the largest standardised value that minibatch steps can bear
 FAR = 300  # L-BFGS loses sight of a column that is squeezed this many times
 
 
-def robust_moments(samples: Samples, moments: Moments, past: Moments | None) -> Moments:
+def robust_moments(samples: Samples, moments: Moments, past: Moments | None, deep: bool) -> Moments:
     """The centre and spread by which to standardise a classifier's columns for minibatch steps.
 
-    Where far values inflate a column's spread, those of its usual values take their place.
+    Where far values inflate a column's spread, a `deep` network gets the usual values' radius in
+    its place. A linear model, whose steps a far row would swamp, keeps a little of the inflation.
 
     Raises:
         ValueError: If outliers lie so far out that no scale suits both them and the rest.
@@ -32,7 +33,7 @@ def robust_moments(samples: Samples, moments: Moments, past: Moments | None) -> 
         _refuse_outliers(samples, j, centre[j], radius[j])
     # These are the statistics of each column, had it been shrunk towards its centre.
     squeeze = np.maximum(moments.spread, reach / 10) / np.maximum(radius, reach / REACH)
-    pull = 1 - 1 / np.maximum(1, squeeze)
+    pull = 1 - np.maximum(1, squeeze) ** -(1 if deep else 0.75)
     mean, low, high = (x + pull * (centre - x) for x in (moments.mean, moments.low, moments.high))
     variance = moments.variance * (1 - pull) ** 2
     return Moments(moments.count, moments.weight, mean, variance, low, high)

@@ -115,6 +115,12 @@ class Problem:
         first, *others = row_blocks(self.samples.X, self.shapes)
         return [] if others else [self.batch(first)]
 
+    @cached_property
+    def least_curvature(self) -> Array:
+        """Along each column: the penalty's. White columns have at least that of the others."""
+        squares = self.basis.diagonal**2
+        return self.l2 * np.maximum(squares, squares[squares > 0].min()) + 1e-100
+
     def params_at(self, point: Array) -> Params:
         """The parameters that a point stands for, in the type of the data if that can hold them."""
         W, b, *rest = self._centred(point)

@@ -31,7 +31,7 @@ def row_blocks(X: Array, shapes: list[tuple[int, ...]]) -> list[slice]:
     if is_sparse(X):  # a slice is a copy, so only the size of the scores calls for blocks
         return [*blocks(X.shape[0], units, at_least=4 * BLOCK_ENTRIES // units + 1)]
     width = max(X.shape[1], units)
-    return [*blocks(len(X), width, at_least=min(4096, 64 + 2**19 // width))]
+    return [*blocks(len(X), width, at_least=min(4096, 64 + 2**20 // width))]
 
 
 def take(X: Array, rows: Array) -> Array:
@@ -99,10 +99,12 @@ class Moments:
     def of(cls, block: Array, weights: Array) -> Moments:
         """The statistics of one block."""
         low, high = _over_rows(np.minimum, block), _over_rows(np.maximum, block)
-        shares = weights / weights.sum()
+        block, shares = block.astype(np.float64, copy=False), weights / weights.sum()
         mean = np.minimum(np.maximum(shares @ block, low), high)  # exact in a constant column
-        centred = dense(block, mean)
-        variance = shares @ np.square(centred, out=centred)
+        if (np.maximum(low, -high) > 0).any():  # some column lies away from 0
+            variance = shares @ np.square(centred := block - mean, out=centred)
+        else:
+            variance = _variance(shares @ np.square(block), mean, high - low, shares)
         return cls(len(block), float(weights.sum()), mean, variance, low, high)
 
     @classmethod
@@ -116,9 +118,7 @@ class Moments:
         columns = X.T  # a new matrix, whose data can be replaced
         mean = np.minimum(np.maximum(columns @ shares, low), high)
         columns.data = np.square(values)
-        # This formula cancels far from 0, where the range keeps it within reason.
-        most = np.square(high - low) / 4
-        variance = np.minimum(np.maximum(columns @ shares - mean**2, shares.min() * most), most)
+        variance = _variance(columns @ shares, mean, high - low, shares)
         return cls(X.shape[0], float(weights.sum()), mean, variance, low, high)
 
     def merged(self, other: Moments) -> Moments:
@@ -140,6 +140,11 @@ class Moments:
     def offset(self) -> float:
         """How many spreads from 0 the farthest column lies."""
         return float(np.max(abs(self.mean) / np.where(self.spread > 0, self.spread, 1)))
+
+
+def _variance(mean_square: Array, mean: Array, span: Array, shares: Array) -> Array:
+    """The quick formula. It cancels far from 0, where the range keeps it within reason."""
+    return np.clip(mean_square - mean**2, shares.min() * span**2 / 4, span**2 / 4)
 
 
 def _over_rows(ufunc: np.ufunc, block: Array) -> Array:

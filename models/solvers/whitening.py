@@ -82,8 +82,13 @@ class Whitening:
 
     @cached_property
     def _correlations(self) -> Array:
-        total = sum(block.T @ block for block in self._centred_blocks(len(self.columns)))
-        return total / (self.scale * self.moments.weight) / self.scale[:, None]
+        X, moments = self.samples.X, self.moments
+        is_plain = X.dtype == np.float64 and not is_sparse(X) and self.samples.weights is None
+        if is_plain and len(self.columns) == X.shape[1] and moments.offset < 10:  # needs no copy
+            total = X.T @ X - len(X) * np.outer(moments.mean, moments.mean)
+        else:
+            total = sum(block.T @ block for block in self._centred_blocks(len(self.columns)))
+        return total / (self.scale * moments.weight) / self.scale[:, None]
 
     @cached_property
     def _orthogonal_axes(self) -> Array:

@@ -20,6 +20,7 @@ from minigraph.models import (
     MLPClassifier,
     SoftmaxRegression,
     base,
+    losses,
 )
 
 
@@ -215,6 +216,13 @@ def test_ctrl_c_keeps_the_iterations_that_finished(solver, batches, data, monkey
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert model.score(X, y if batches else 1 - y) > 0.8
+
+
+def test_training_runs_compiled(model, data, monkeypatch):
+    compiled = mg.compile(mg.value_and_grad(losses.objective))
+    monkeypatch.setattr(base, "_value_and_grad", compiled)
+    model.partial_fit(*data, sample_weight=1 + data[1])
+    assert "def objective" in compiled.source
 
 
 def test_verbose_shows_a_bar_and_the_default_prints_nothing(data, capsys):

@@ -79,6 +79,14 @@ def test_the_loss_is_that_of_the_data_as_given(last):
     assert model.partial_fit(X, y).loss_curve_[-1] == pytest.approx(expected)
 
 
+def test_far_rows_of_the_wrong_class_hold_a_weight_down(objective, newton):
+    X = np.random.default_rng(1).normal(size=(500, 2))
+    y = 1 * (X[:, 0] > 0)
+    X[:4, 0], y[:4] = [600, 700, 800, 900], 0
+    model = LogisticRegression(solver="adam", random_state=0).fit(X, y)
+    assert objective(model, X, y, 1e-4) < 1.03 * objective(newton(X, y, 1e-4), X, y, 1e-4)
+
+
 def test_the_columns_of_a_long_tail_are_not_copied():
     X = np.random.default_rng(0).lognormal(0, 1.5, (50_000, 60))
     tracemalloc.start()
