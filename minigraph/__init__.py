@@ -10,31 +10,10 @@
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from . import ops
-from .composites import (
-    binary_cross_entropy,
-    cross_entropy,
-    log_sigmoid,
-    log_softmax,
-    logsumexp,
-    mse,
-    one_hot,
-    relu,
-    sigmoid,
-    softmax,
-    softplus,
-)
-from .core import (
-    GraphError,
-    Node,
-    NonFiniteWarning,
-    Primitive,
-    composite,
-    constant,
-    primitive,
-    slots,
-    variable,
-)
+from . import composites, ops
+from .composites import *  # noqa: F403
+from .core import GraphError, Node, NonFiniteWarning, Primitive, composite, primitive, slots
+from .core.leaves import constant, variable
 from .ops import *  # noqa: F403
 
 __version__ = "0.2.0"
@@ -89,12 +68,12 @@ else:
 # fmt: off
 __all__ = [
     "SGD", "Adam", "Diagnosis", "GraphError", "Node", "NonFiniteWarning", "Primitive",
-    "assert_gradients", "binary_cross_entropy", "compile", "composite", "constant", "cross_entropy",
-    "derive", "diagnose", "draw", "explain", "grad", "gradcheck", "hessian", "hvp", "jacobian",
-    "jvp", "log_sigmoid", "log_softmax", "logsumexp", "mse", "one_hot", "primitive", "relu",
-    "sigmoid", "softmax", "softplus", "value_and_grad", "variable", "vjp", "vmap",
+    "assert_gradients", "compile", "composite", "constant", "derive", "diagnose", "draw", "explain",
+    "grad", "gradcheck", "hessian", "hvp", "jacobian", "jvp", "primitive", "value_and_grad",
+    "variable", "vjp", "vmap",
 ]
 # fmt: on
+__all__ += composites.__all__
 __all__ += ops.__all__
 if not TYPE_CHECKING:
     __all__ = [name for name in __all__ if name in __dir__()]

@@ -6,11 +6,11 @@ runs: the same function, rearranged so that no step overflows or cancels. `activ
 """
 
 from .activations import log_sigmoid, log_softmax, logsumexp, relu, sigmoid, softmax, softplus
-from .losses import binary_cross_entropy, cross_entropy, mse, one_hot, pick_label
+from .losses import binary_cross_entropy, cross_entropy, mse, one_hot
 
 # fmt: off
 __all__ = [
     "binary_cross_entropy", "cross_entropy", "log_sigmoid", "log_softmax", "logsumexp", "mse",
-    "one_hot", "pick_label", "relu", "sigmoid", "softmax", "softplus",
+    "one_hot", "relu", "sigmoid", "softmax", "softplus",
 ]
 # fmt: on

@@ -12,21 +12,8 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from numpy import float64, ndarray
 
-from . import in_place, slots
-from .arrays import (
-    QUIET,
-    AnyNode,
-    Array,
-    Deferred,
-    NodeBase,
-    all_finite,
-    as_float,
-    fit_to_input,
-    is_sparse,
-    private_copy,
-    read_only,
-    to_device_of,
-)
+from . import arrays, in_place, slots
+from .arrays import QUIET, AnyNode, Array, Deferred, NodeBase, is_sparse, private_copy, read_only
 from .errors import GraphError, NonFiniteWarning
 from .foreign import refuse_if_apart
 from .kinds import Kind
@@ -148,7 +135,7 @@ def fitted(part: Any, op: Any, i: int, out: Array, source: Array) -> Array:
         return part  # the common cases, which need nothing
     if isinstance(part, Deferred):
         return part
-    return fit_to_input(_checked(part, op, i, out, source), source)
+    return arrays.fit_to_input(_checked(part, op, i, out, source), source)
 
 
 def _checked(part: Any, op: Any, i: int, out: Array, source: Array) -> Array:
@@ -238,7 +225,9 @@ def seed_for(output: AnyNode, upstream: Any) -> Array:
     given = private_copy(np.ones(output.shape) if upstream is None else upstream)
     if given.shape != output.shape:
         raise ValueError(f"the upstream has shape {given.shape}, and its node has {output.shape}")
-    return read_only(to_device_of(given, output.raw).astype(as_float(output.raw).dtype))
+    return read_only(
+        arrays.to_device_of(given, output.raw).astype(arrays.as_float(output.raw).dtype)
+    )
 
 
 def checked_sweep(
@@ -248,7 +237,9 @@ def checked_sweep(
     found = sweep.run(seeds, keep_all, edges)
     results = [found[source] for source in sweep.sources if source in found]
     values = [node.raw for node in results] if sweep.symbolic else results
-    if all(map(all_finite, values)) and all(all_finite(output.raw) for output in seeds):
+    if all(map(arrays.all_finite, values)) and all(
+        arrays.all_finite(output.raw) for output in seeds
+    ):
         return found, None
     del found, results, values
     return slots.recover(sweep, seeds, keep_all, edges)

@@ -175,9 +175,8 @@ class Interface(Operators):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Self]:
-        pick: Any = (
-            OPS["getitem"] if self.ndim == 1 else operator.getitem
-        )  # a Series goes by position
+        # A Series goes by position.
+        pick: Any = OPS["getitem"] if self.ndim == 1 else operator.getitem
         return (pick(self, i) for i in range(len(self)))
 
     def __bool__(self: AnyNode) -> bool:

@@ -111,8 +111,8 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Node:
         return roll(ravel(a), shift, 0).reshape(np.shape(a))
     x, shifts = as_node(a), np.ravel(shift).astype(int)
     for i, one_axis in zip(*np.broadcast_arrays(range(len(shifts)), axis), strict=True):
-        n = x.shape[one_axis]
-        x = take(x, (np.arange(n) - shifts[i]) % max(n, 1), int(one_axis))
+        at, cut = one_axis % x.ndim, int(-shifts[i] % max(x.shape[one_axis], 1))
+        x = concatenate([x[along(at, slice(cut, None))], x[along(at, slice(cut))]], at)
     return x
 
 
