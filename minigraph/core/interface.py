@@ -1,5 +1,6 @@
 """The side of a node that users touch: its value and gradient, its shape and its name."""
 
+import copy
 import math
 import operator
 from collections.abc import Iterator
@@ -160,10 +161,9 @@ class Interface(Operators):
         return len(self.raw.shape)
 
     @property
-    def size(self: AnyNode) -> int:
+    def size(self) -> int:
         """The number of entries."""
-        size: int = math.prod(self.raw.shape)
-        return size
+        return math.prod(self.shape)
 
     def item(self) -> Any:
         """The only entry, as a Python number."""
@@ -231,10 +231,7 @@ class Interface(Operators):
         return np.array(self._converted(_NO_ARRAY), dtype, copy=copy)
 
     def __copy__(self: AnyNode) -> Any:
-        if self.op is not None:
-            return self.copy()
-        make, arguments = self.__reduce__()
-        return make(*arguments)
+        return copy.deepcopy(self) if self.op is None else self.copy()
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise TypeError(

@@ -116,8 +116,7 @@ class Operators(NodeBase):
     swapaxes, repeat, take = _method("swapaxes"), _method("repeat"), _method("take")
     dot, trace, diagonal = _method("dot"), _method("trace"), _method("diagonal")
     astype, copy = _method("astype"), _method("ndarray.copy", "copy")
-    clip, round = _method("clip"), _method("round")
-    flatten = _method("flatten")
+    clip, round, flatten = _method("clip"), _method("round"), _method("flatten")
     _reshape, _transpose = _method("reshape"), _method("transpose")
 
     def reshape(self, *shape: Any, **keywords: Any) -> Self:

@@ -40,9 +40,9 @@ def full_like(
     shape, dtype = like.shape if shape is None else shape, like.dtype if dtype is None else dtype
     if not np.isscalar(fill_value):
         return astype(broadcast_to(as_nodes(like, fill_value)[1], shape), dtype)
-    where: Any = {"like": like.raw} if on_device(like.raw) else {}
     # Not np.full, which would pass CuPy a keyword that it lacks.
-    filled = np.empty(shape, dtype, "C" if order in ("K", "A") else order, **where)
+    order = "C" if order in ("K", "A") else order
+    filled = np.empty(shape, dtype, order, like=like.raw if on_device(like.raw) else None)
     filled[...] = np.full((), fill_value, dtype)[()]
     return Node(read_only(filled))
 

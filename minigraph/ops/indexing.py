@@ -83,9 +83,7 @@ def _stand_in(array: Array, extreme: Any) -> Array:
 
 def _zeros(shape: tuple[int, ...], like: Array) -> Array:
     """Zeros in C order, so that `ravel()` is a view. `zeros_like` might keep another order."""
-    return (
-        np.zeros(shape, like.dtype, like=like) if on_device(like) else np.zeros(shape, like.dtype)
-    )
+    return np.zeros(shape, like.dtype, like=like if on_device(like) else None)
 
 
 def _add_into(total: Array, values: Array, key: Key, arrays: Sequence[Array]) -> None:

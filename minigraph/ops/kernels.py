@@ -80,9 +80,8 @@ def extreme(name: str, x: Array, axis: tuple[int, ...], keepdims: bool) -> Array
     matrix, along = _as_matrix(x, axis) or (None, 0)
     if matrix is None or matrix.shape[1] > SHORT_ROW:
         return getattr(x, name)(axis=axis, keepdims=keepdims)
-    return getattr(np.asfortranarray(matrix), name)(along).reshape(
-        _reduced_shape(x, axis, keepdims)
-    )
+    extremes = getattr(np.asfortranarray(matrix), name)(along)
+    return extremes.reshape(_reduced_shape(x, axis, keepdims))
 
 
 def argsort(x: Array, axis: int) -> Array:

@@ -271,9 +271,8 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     if n and (prepend is not None or append is not None):
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
         parts = as_arrays(*(part for part in (prepend, x, append) if part is not None))
-        x = concatenate(
-            [p if p.ndim else zeros_like(x, p.dtype, shape=edge) + p for p in parts], axis
-        )
+        pieces = [p if p.ndim else zeros_like(x, p.dtype, shape=edge) + p for p in parts]
+        x = concatenate(pieces, axis)
     for _ in range(n):
         later, earlier = x[along(axis, slice(1, None))], x[along(axis, slice(-1))]
         x = later != earlier if x.dtype == bool else later - earlier

@@ -10,9 +10,8 @@ Function = Callable[..., Any]
 
 
 def _has_node(value: Any) -> bool:
-    return (
-        any(map(_has_node, value)) if isinstance(value, list | tuple) else isinstance(value, Node)
-    )
+    is_sequence = isinstance(value, list | tuple)
+    return any(map(_has_node, value)) if is_sequence else isinstance(value, Node)
 
 
 def _unwrapped(result: Any) -> Any:
