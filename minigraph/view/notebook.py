@@ -27,14 +27,29 @@ table.minigraph :is(th, code.short, pre) {{ white-space: pre; }}
 .minigraph .minigraph-value {{ color: light-dark({", ".join(THEMES["value"])}); }}
 .minigraph .minigraph-gradient {{ color: light-dark({", ".join(THEMES["gradient"])}); }}
 </style>""".replace(";", " !important;")  # over the notebook's own rules for tables and code
+# Turning lightness round and then the hues back keeps green green and red red.
+INVERTED = "{ filter: invert(93%) hue-rotate(180deg); }"
+DARK_PICTURE = f"""{DARK} svg.minigraph {INVERTED}
+@media (prefers-color-scheme: dark) {{ svg.minigraph:root {INVERTED} }}"""
+
+
+def size_in_a_cell(svg: str) -> tuple[int, int]:
+    """A picture's size in pixels: a cell's width, unless its text would be too small or large."""
+    width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', svg)[0])
+    scale = min(max(CELL / width, MIN_SCALE), MAX_SCALE)
+    return round(width * scale), round(height * scale)
 
 
 def for_a_cell(svg: str) -> str:
-    """A picture as wide as a cell, unless its text would be too small: then the cell scrolls."""
-    width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', svg)[0])
-    scale = min(max(CELL / width, MIN_SCALE), MAX_SCALE)
-    size = f'width="{width * scale:.0f}" height="{height * scale:.0f}"'
-    return re.sub(r'width="\S+" height="\S+"', size, svg, count=1)
+    """A picture that keeps its size, so that a narrow cell scrolls, and that follows the theme.
+
+    It stays plain SVG, since a sanitised export drops any picture inside HTML. Jupyter makes an
+    image of it, which has only a colour scheme to go by. Colab and VS Code put it in their page.
+    """
+    width, height = size_in_a_cell(svg)
+    size = f'class="minigraph" width="{width}" height="{height}" style="max-width: none"'
+    svg = re.sub(r'width="\S+" height="\S+"', size, svg, count=1)
+    return svg.replace("</svg>", f"<style>{DARK_PICTURE}</style></svg>")
 
 
 def text(words: str, colour: str = "") -> str:

@@ -1,17 +1,25 @@
-// A number as people type it: -0.5, −0,5, 1/4, 3e-5, inf, 0.993 × (1 − 0.993). Else null.
+// A number as people type it: -0.5, −0,5, 1/4, 3e-5, inf, = 0.993 × (1 − 0.993), exp(-1).
 
-const TOKEN = /(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|nan|\S/g;
+const TOKEN = /(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[a-z]+|\S/g;
 const SPELLINGS = [
   [/[−–]/g, "-"],
   [/\*\*/g, "^"],
-  [/[×x·⋅]/g, "*"],
+  [/[×·⋅]|(?<!e)x/g, "*"],
   [/[÷⁄]/g, "/"],
   [/,/g, "."],
   [/∞|infinity/g, "inf"],
 ];
+const CONSTANTS = new Map(Object.entries({ inf: Infinity, nan: NaN, pi: Math.PI, π: Math.PI }));
+const sigmoid = (x) => 1 / (1 + Math.exp(-x));
+const FUNCTIONS = new Map(Object.entries({ sigmoid, σ: sigmoid, ln: Math.log, "√": Math.sqrt }));
+for (const name of "exp log sqrt abs sin cos tan sinh cosh tanh".split(" ")) {
+  FUNCTIONS.set(name, Math[name]);
+}
 
+// Of an equation, the last side counts. What is not arithmetic gives null.
 function readNumber(typed) {
-  const powers = typed.replace(/[⁻⁰¹²³⁴-⁹]+/g, "^$&"); // or x² would become x2
+  const side = typed.split(/[=≈~]/).findLast((part) => part.trim()) ?? "";
+  const powers = side.replace(/[⁻⁰¹²³⁴-⁹]+/g, "^$&"); // or x² would become x2
   let text = powers.normalize("NFKC").toLowerCase();
   for (const [spelling, sign] of SPELLINGS) text = text.replace(spelling, sign);
   const tokens = text.match(TOKEN) ?? [];
@@ -26,7 +34,8 @@ function readNumber(typed) {
 
   function product() {
     let value = factor();
-    for (let sign; (sign = tokens[0] === "(" ? "*" : take("*", "/")); ) {
+    const isImplied = () => /^[(√\p{L}]/u.test(tokens[0] ?? ""); // as in 2(1 − 0.5) and 2 exp(1)
+    for (let sign; (sign = isImplied() ? "*" : take("*", "/")); ) {
       value = sign === "*" ? value * factor() : value / factor();
     }
     return value;
@@ -40,8 +49,9 @@ function readNumber(typed) {
   }
 
   function operand() {
-    if (take("inf")) return Infinity;
-    if (take("nan")) return NaN;
+    if (CONSTANTS.has(tokens[0])) return CONSTANTS.get(tokens.shift());
+    if (tokens[1] === "^" && take("e")) return Math.E;
+    if (FUNCTIONS.has(tokens[0])) return FUNCTIONS.get(tokens.shift())(operand());
     const bracketed = take("(");
     const value = bracketed ? sum() : Number(tokens.shift());
     if (bracketed ? !take(")") : Number.isNaN(value)) wellFormed = false;

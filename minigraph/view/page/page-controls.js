@@ -17,6 +17,7 @@ function toggleTheme() {
 function toggleFullScreen() {
   if (document.fullscreenElement) document.exitFullscreen();
   else if (document.fullscreenEnabled) root.requestFullscreen();
+  focusStep();
 }
 
 const buttons = {
@@ -57,12 +58,16 @@ function press(event) {
 
 for (const [id, action] of Object.entries(buttons)) {
   byId(id).addEventListener("click", action);
+  byId(id).addEventListener("click", (event) => event.detail && focusStep()); // by a pointer
   for (const key of byId(id).dataset.keys?.split(" ") ?? []) keys.set(key, action);
 }
 byId("quiz").hidden = !steps.some((step) => step?.edge?.question);
 byId("full").hidden = !document.fullscreenEnabled;
 byId("slider").max = last;
 byId("slider").addEventListener("input", (event) => go(event.target.valueAsNumber));
+for (const end of ["pointerup", "change"]) {
+  byId("slider").addEventListener(end, () => isOpen(at) && focusStep());
+}
 addEventListener("keydown", press);
 addEventListener("hashchange", goToAddress);
 prefersDark.addEventListener("change", showTheme);

@@ -46,7 +46,10 @@ function paintGradients(done) {
     const isRunningSum = step && !step.complete && !step.target.shape.length;
     mark(gradientOf(wire), "unknown", !(step?.complete || isRunningSum));
     if (isRunningSum) overwrite(gradientOf(wire), `${step.gradient} + …`);
+    for (const id of [`wire${wire}`, `stem${wire}`]) mark(byId(id), "unreached", !step?.complete);
   }
+  const taken = new Set(done.map((step) => step.edge?.id));
+  for (const edge of svg.querySelectorAll(".edge[id^=edge]")) mark(edge, "unreached", !taken.has(edge.id));
 }
 
 // What a step lights up, with what is most important to keep in view first.

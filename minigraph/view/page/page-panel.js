@@ -14,7 +14,8 @@ function describe(step, asking) {
   byId("equation").replaceChildren(...terms);
   mark(byId("equation"), "long", terms.map((each) => each.firstChild.data).join("").length > 50);
   byId("remark").textContent = remark;
-  byId("note").textContent = asking ? "" : ((step?.edge ?? step)?.note ?? "");
+  const note = asking ? "" : (step?.edge ?? step)?.note;
+  byId("note").textContent = note || ((step?.edge?.user ?? step)?.meaning ?? "");
   byId("step").scrollTop = 0;
 }
 

@@ -1,6 +1,7 @@
 // The quiz: it asks the questions that quiz.py wrote, and lets no one past an open one.
 
 const TOLERANCE = 0.02; // the student works from rounded numbers
+const DOUBLE_TAP = 700; // milliseconds
 const STORED_AS = `minigraph-quiz-${byId("steps").dataset.digest}`;
 
 // By step: `verdicts` on what was answered, and `drafts` that were typed but not yet checked.
@@ -17,20 +18,25 @@ const firstOpenQuestion = () => (quiz.on && asked().find((i) => !quiz.verdicts[i
 const isOpen = (i) => i === firstOpenQuestion();
 
 // A link may start the quiz part of the way through.
-function setQuiz(on, from = 0) {
-  if (!answered().length) quiz.from = from;
+function setQuiz(on, from) {
+  if (on) quiz.from = from;
   quiz.on = on && asked().length > 0;
 }
 
 function toggleQuiz() {
-  setQuiz(!quiz.on);
-  byId("next").focus({ preventScroll: true }); // for Enter to go on
+  setQuiz(!quiz.on, answered().length ? quiz.from : 0);
   go(at);
+  focusStep();
+}
+
+// The keys go to the answer, or else to Next, so that Enter always goes on.
+function focusStep() {
+  const id = !isOpen(at) ? "next" : questionAt(at).choices.length ? "question" : "guess";
+  byId(id).focus({ preventScroll: true });
 }
 
 function retake() {
   Object.assign(quiz, { from: 0, verdicts: {}, drafts: {} });
-  store();
   go(last);
 }
 
@@ -46,8 +52,11 @@ function showQuiz() {
   byId("result").textContent = `Quiz finished: ${score()} right.`;
   byId("review").hidden = !missed().length;
   byId("question").hidden = !isOpen(at);
+  mark(document.body, "choosing", isOpen(at) && questionAt(at).choices.length > 0);
   if (isOpen(at)) ask(questionAt(at));
-  else if (hadFocus) byId("next").focus({ preventScroll: true });
+  if (isOpen(at) ? !byId("slider").matches(":active") : hadFocus) focusStep(); // not in mid-drag
+  quiz.step = at;
+  store();
 }
 
 function ask({ prompt, choices }) {
@@ -56,8 +65,6 @@ function ask({ prompt, choices }) {
   byId("typing").hidden = choices.length > 0;
   byId("guess").value = quiz.drafts[at] ?? "";
   byId("choices").replaceChildren(...choices.map(choiceButton));
-  if (document.activeElement === byId("slider")) return; // it may be in mid-drag
-  byId(choices.length ? "question" : "guess").focus({ preventScroll: true });
 }
 
 function choiceButton([text], i) {
@@ -81,8 +88,8 @@ function check() {
   if (guess === null) {
     byId("verdict").textContent = choices.length
       ? `Pick one, with a click or the keys 1 to ${choices.length}.`
-      : "Type a number or some arithmetic, such as -0.25 or 0.5 × (1 − 0.2).";
-    return byId(choices.length ? "question" : "guess").focus({ preventScroll: true });
+      : "Type a number or some arithmetic, such as -0.25 or 0.5 × (1 − exp(-2)).";
+    return focusStep();
   }
   const match = accepted.map(readNumber).findIndex((number) => isClose(guess, number));
   if (match < 0) record(false, `Not quite: you said ${typed}, and it is ${answer}.`);
@@ -91,13 +98,16 @@ function check() {
 
 function isClose(guess, number) {
   if (!Number.isFinite(number)) return Object.is(guess, number);
-  return Math.abs(guess - number) <= TOLERANCE * Math.abs(number);
+  const inTwoDigits = [0.999999, 1.000001].map((tie) => Number((number * tie).toPrecision(2)));
+  return inTwoDigits.includes(guess) || Math.abs(guess - number) <= TOLERANCE * Math.abs(number);
 }
 
 function record(right, text) {
   quiz.verdicts[at] = { right, text };
-  store();
   go(at);
+  // These may appear under the finger, and the second half of a double tap must not press them.
+  byId("retake").disabled = byId("review").disabled = true;
+  setTimeout(() => (byId("retake").disabled = byId("review").disabled = false), DOUBLE_TAP);
 }
 
 byId("guess").addEventListener("input", (event) => {

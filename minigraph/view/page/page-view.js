@@ -10,10 +10,9 @@ const margin = () => 10 * unit();
 const scaleToHold = (width, height) =>
   Math.min((frame().width - 2 * margin()) / width, (frame().height - 2 * margin()) / height);
 const fitting = () => Math.min(scaleToHold(fullWidth, fullHeight), 2.5 * unit());
+const leastScale = () => 0.75 * unit(); // the picture's text is 14 units high, so it keeps 10 pixels
 // A graph whose text would be too small is shown in part, and the view follows the steps.
-const readable = () => (fitting() >= 0.68 * unit() ? fitting() : 0.9 * unit());
-
-let usualScale = readable; // or `fitting`, after Fit
+const usualScale = () => (fitting() >= leastScale() ? fitting() : 0.9 * unit());
 let chosenScale = null; // after a zoom, which outlasts steps and resizing
 
 function render() {
@@ -37,14 +36,15 @@ function boundsOf(parts) {
   return { x: from.x, y: from.y, width: to.x - from.x, height: to.y - from.y };
 }
 
-// Bring the step into view. If its parts are far apart, zoom out for this step only.
-function follow({ keepScale = false, recentre = false } = {}) {
+// Bring the step into view. If its parts are far apart, zoom out for this step only, as far as
+// the text can be read. What still does not fit is left out, the least important first.
+function follow({ scale, recentre = false } = {}) {
   if (fitting() <= 0) return; // a notebook has hidden the page
   const parts = partsInPlay();
+  const roomFor = ({ width, height }) => scaleToHold(width, height);
   let box = boundsOf(parts);
-  const roomFor = scaleToHold(box.width, box.height);
-  const scale = keepScale ? view.scale : Math.min(chosenScale ?? usualScale(), roomFor);
-  if (scale > roomFor) box = boundsOf(parts.slice(0, 1));
+  scale ??= Math.max(Math.min(chosenScale ?? usualScale(), roomFor(box)), leastScale());
+  while (roomFor(box) < scale && parts.length > 1 && parts.pop()) box = boundsOf(parts);
   recentre ||= scale !== view.scale;
   view.scale = scale;
   followAlong("x", box.x, box.width, frame().width, fullWidth, recentre);
@@ -65,15 +65,17 @@ function zoom(factor, pointer) {
   const gate = partsInPlay()[0].getBoundingClientRect();
   const x = clamp(pointer?.clientX ?? gate.x + gate.width / 2, box.left, box.right);
   const y = clamp(pointer?.clientY ?? gate.y + gate.height / 2, box.top, box.bottom);
-  chosenScale = clamp(view.scale * factor, fitting() / 4, 10 * unit());
+  if (factor < 1 && view.scale < leastScale()) return; // after Fit
+  chosenScale = clamp(view.scale * factor, leastScale(), 10 * unit());
   const growth = chosenScale / view.scale - 1;
   view.scale = chosenScale;
   pan((box.x + box.width / 2 - x) * growth, (box.y + box.height / 2 - y) * growth);
 }
 
+// An overview, however small its text. The next step or zoom makes that legible again.
 function fit() {
-  [usualScale, chosenScale] = [fitting, null];
-  follow({ recentre: true });
+  chosenScale = null;
+  follow({ scale: fitting(), recentre: true });
 }
 
 const pointers = new Map();
@@ -105,5 +107,5 @@ canvas.addEventListener("pointerdown", (event) => {
 canvas.addEventListener("pointermove", drag);
 canvas.addEventListener("lostpointercapture", (event) => pointers.delete(event.pointerId));
 new ResizeObserver(() =>
-  follow({ keepScale: view.scale === chosenScale, recentre: chosenScale === null }),
+  follow({ scale: view.scale === chosenScale ? chosenScale : null, recentre: chosenScale === null }),
 ).observe(canvas);

@@ -44,6 +44,6 @@ function go(target) {
 function goToAddress() {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const step = clamp(parseInt(fragment.get("step"), 10) || 0, 0, last);
-  setQuiz(fragment.has("quiz"), step);
+  setQuiz(fragment.has("quiz"), step === quiz.step ? quiz.from : step); // a reload is no new link
   go(step);
 }

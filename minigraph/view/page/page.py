@@ -8,13 +8,14 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from ..notebook import DARK
-from ..scene.colours import stylesheet
+from ..notebook import DARK, size_in_a_cell
+from ..scene.colours import Key, Pen, stylesheet
 from ..steps.quiz import pose
 from ..steps.reasons import for_an_edge
 from ..steps.steps import Steps
 
 PARTS = ("", "-graph", "-view", "-panel", "-arithmetic", "-quiz", "-controls")  # of the script
+BARS, MAX_HEIGHT = 330, 900  # pixels of an inline page: all but its picture, and the whole
 
 # A frame keeps each page's ids, styles and keys to itself, and needs no script in the notebook.
 # A notebook that is not trusted drops the frame, and shows the text inside it.
@@ -22,19 +23,25 @@ INLINE = Template("""\
 <style>$dark .minigraph-page { color-scheme: dark; }</style>
 <iframe class="minigraph-page" title="Backpropagation through $title"
   sandbox="allow-scripts allow-forms" allow="fullscreen"
-  style="box-sizing: border-box; width: 100%; height: 540px; border: 1px solid #8886"
+  style="box-sizing: border-box; width: 100%; height: ${height}px; border: 1px solid #8886"
   srcdoc="$page">Run this cell to step through backpropagation.</iframe>""")
 
 
 class Page:
-    """The step-through page. A notebook shows it inline, and `html` is all of it, as one file."""
+    """The step-through page. A notebook shows it inline.
 
-    def __init__(self, title: str, svg: str, steps: Steps) -> None:
-        self._title = title
+    Attributes:
+        html: All of it, as the text of one file.
+    """
+
+    def __init__(self, title: str, svg: str, steps: Steps, key: Key | None = None) -> None:
+        self._title, self._height = title, min(BARS + size_in_a_cell(svg)[1], MAX_HEIGHT)
         data = json.dumps([steps.forward, steps.backward], default=_fields, ensure_ascii=False)
+        legend = _legend(*key) if key else ""
         self.html = Template(_read("page.html")).substitute(
             title=html.escape(title),
-            style=stylesheet() + _read("page.css"),
+            style=stylesheet(svg + legend) + _read("page.css"),
+            key=legend,
             picture=svg[svg.index("<svg") :],
             # With no "<" left, no name can close the script element that holds the steps.
             steps=data.replace("<", "\\u003c"),
@@ -56,9 +63,8 @@ class Page:
         return target
 
     def _repr_html_(self) -> str:
-        return INLINE.substitute(
-            dark=DARK, title=html.escape(self._title), page=html.escape(self.html)
-        )
+        title, page = html.escape(self._title), html.escape(self.html)
+        return INLINE.substitute(dark=DARK, title=title, height=self._height, page=page)
 
     def __repr__(self) -> str:
         return f"<the steps through {self._title}: a notebook shows them, or save them as .html>"
@@ -70,6 +76,12 @@ def _fields(part: object) -> object:
     if facts := fields.pop("facts", None):
         fields |= {"question": pose(facts), "note": for_an_edge(facts)}
     return fields
+
+
+def _legend(title: str, pens: dict[str, Pen]) -> str:
+    """The key to flow stands outside the picture, where it stays in sight."""
+    item = '<span><svg><rect width="100%" fill="{}" height="{}"/></svg>{}</span>'
+    return title + "".join(item.format(*pen, size) for size, pen in pens.items())
 
 
 def _read(name: str) -> str:

@@ -5,20 +5,21 @@ from collections.abc import Collection
 import graphviz
 from rich.cells import cell_len
 
-from ...core import Node
+from ... import __all__ as public_names
+from ...core import Gradients, Node
 from ...core.textbook import around
 from ...core.tracing import Group
-from ..scene.colours import COLOURS
-from ..scene.gradients import Backward
+from ..scene.colours import COLOURS, Pen
 from ..scene.numerals import MAX_NAME, counted, is_small, one_line
 from ..scene.scene import Gate, Scene, given_name
 from ..scene.symbols import settings
 from ..scene.window import Window
 from . import labels, layout
+from .flow import Flow
 from .gate_text import free_letters, gate_text
 from .labels import escaped, font
 
-SHOWABLE = ("values", "gradients", "shapes", "names")
+SHOWABLE = ("values", "gradients", "shapes", "names", "flow")
 
 # All text has one size, so that none of it is too small when a picture is scaled to a slide.
 FONT = {"fontname": "Arial", "fontsize": "14", "fontcolor": COLOURS["ink"]}
@@ -40,43 +41,50 @@ MAX_WITH_HEAT = 60  # wires: in a bigger picture heat maps are too small to read
 class Diagram:
     """Writes the wires in a window, and their gates, into a Digraph."""
 
-    def __init__(self, scene: Scene, window: Window, show: Collection[str]) -> None:
-        self.scene, self.whole, self.show = scene, window.whole, show
+    def __init__(self, scene: Scene, window: Window, show: Collection[str], flow: Flow | None):
+        self.scene, self.whole, self.show, self.flow = scene, window.whole, show, flow
         self.shown = dict.fromkeys(window.wires).keys()
         room, self.abridged = layout.fit_to_a_slide(scene) if self.whole else (layout.NARROW, set())
-        self.arrays = labels.ArrayWriter(scene.digits, len(self.shown) <= MAX_WITH_HEAT, room)
+        has_heat = len(self.shown) <= MAX_WITH_HEAT
+        self.arrays = labels.ArrayWriter(scene.digits, has_heat, room, self.flow)
         self.letters = free_letters(scene)
         self.dot = graphviz.Digraph("minigraph", graph_attr=GRAPH, node_attr=GATE, edge_attr=EDGE)
         self.frames: dict[Group | None, graphviz.Digraph] = {None: self.dot}
 
-    def build(self, backward: Backward | None, note: str, remarks: list[str]) -> graphviz.Digraph:
+    def build(self, gradients: Gradients, note: str, remarks: list[str]) -> graphviz.Digraph:
         """The whole picture, with a note on the marked node and any remarks as its caption."""
         gates = dict.fromkeys(self.scene.gates[wire] for wire in self.shown)
         for gate in gates:
             name = self._id(gate)  # Graphviz keeps a `group` in line, and does not cross it
             self._frame(gate.frame).node(name, id=name, group=name, **self._style(gate))
         for wire in self.shown:
-            self._wire(wire, backward)
+            self._wire(wire, gradients)
         # A subgraph is copied when it is added, so the innermost go first.
         for call in sorted(filter(None, self.frames), key=lambda call: -len(list(around(call)))):
             self.frames[call.parent].subgraph(self.frames[call])
         for gate in gates:
             self._edges_into(gate)
+        self.dot.graph_attr["class"] = "flow" if self.flow else None  # for the page's style
         if self.whole:
             layout.arrange(self.dot, self.scene)
+        # A gate of a textbook formula is explained here, unless the reader can look it up.
+        steps = (gate for gate in gates if gate.box and self.scene.is_one_gate(gate.box))
+        remarks = [*dict.fromkeys(x.meaning for x in steps if x.name not in public_names), *remarks]
         width = min(max(60, 10 * len(gates)), 110)
         self.texts = [labels.paragraph(note, "mark", width)]
         self.texts += [labels.paragraph(remark, "grey", width) for remark in remarks]
-        if caption := labels.caption([self.arrays.key(), *self.texts]):
+        flow_key = labels.flow_key(*self.flow.key()) if self.flow else ""
+        if caption := labels.caption([flow_key, self.arrays.key(), *self.texts]):
             self.dot.graph_attr["label"] = caption
         return self.dot
 
-    def for_the_page(self, backward: Backward) -> list[str]:
+    def for_the_page(self, gradients: Gradients, room: dict[int, int]) -> list[str]:
         """Lines of DOT, to follow those of `build`, that add all that the steps refer to."""
         extra, key = graphviz.Digraph(), self.arrays.key()
         for wire in self.shown:
-            extra.node(f"wire{self.scene.ids[wire]}", self._label(wire, backward, SHOWABLE))
-        if self.arrays.key() != key:
+            i = self.scene.ids[wire]
+            extra.node(f"wire{i}", self._label(wire, gradients, SHOWABLE, room.get(i, 0)))
+        if self.flow or self.arrays.key() != key:  # the page has its own key to flow
             extra.attr(label=labels.caption([self.arrays.key(), *self.texts]))
         return list(extra.body)
 
@@ -97,20 +105,29 @@ class Diagram:
             style = BOX | {"label": escaped(gate.name)}
         return style | MARKED | {"penwidth": "2.5"} if node is self.scene.marked else style
 
-    def _label(self, wire: Node, backward: Backward | None, show: Collection[str]) -> str:
+    def _label(self, wire: Node, gradients: Gradients, show: Collection[str], room: int = 0) -> str:
         above = below = ""
         in_full = is_small(wire.raw) and wire not in self.abridged
-        has_gradient = backward is not None and wire in backward.on_path
         if not show:  # a worksheet gives the inputs, and has a blank for everything else
             show = [] if wire.op else ["values", "shapes"]
             above = labels.blank(wire.raw, "value", in_full) if wire.op else ""
-            below = labels.blank(wire.raw, "gradient", in_full) if has_gradient else ""
+            below = labels.blank(wire.raw, "gradient", in_full) if wire in gradients else ""
         if "values" in show:
             colour = "grey" if self.scene.forms.is_stale(wire) else "value"
             above = self.arrays.write(wire.raw, colour, in_full)
-        if "gradients" in show and backward and has_gradient:
-            below = self.arrays.write(backward.of(wire), "gradient", in_full)
-        return labels.wire(self.scene.ids[wire], self._headings(wire, show), above, below)
+        if "gradients" in show and wire in gradients:
+            below = self.arrays.write(gradients[wire], "gradient", in_full)
+        i = self.scene.ids[wire]
+        return labels.wire(i, self._headings(wire, show), above, below, self._pen(f"wire{i}"), room)
+
+    def _pen(self, name: str) -> Pen:
+        """The colour and the width of the wire or the edge with some ID."""
+        return self.flow.pen(self.flow.sizes.get(name, 0)) if self.flow else (COLOURS["wire"], 1)
+
+    def _stroke(self, name: str) -> dict[str, str]:
+        """The same as DOT's attributes. On a wide edge an arrowhead would be as big as a gate."""
+        colour, width = self._pen(name)
+        return {"color": colour, "penwidth": str(width), "dir": "none"} if self.flow else {}
 
     def _headings(self, wire: Node, show: Collection[str]) -> list[str]:
         name, given = self.scene.names[wire], given_name(wire)
@@ -123,11 +140,12 @@ class Diagram:
             headings.append(font(str(wire.shape), "grey"))
         return list(filter(None, headings))
 
-    def _wire(self, wire: Node, backward: Backward | None) -> None:
+    def _wire(self, wire: Node, gradients: Gradients) -> None:
         gate, i = self.scene.gates[wire], self.scene.ids[wire]
-        frame, label = self._frame(gate.frame), self._label(wire, backward, self.show)
+        frame, label = self._frame(gate.frame), self._label(wire, gradients, self.show)
         frame.node(f"wire{i}", label, id=f"wire{i}", group=self._id(gate), shape="plain", style="")
-        frame.edge(self._id(gate), f"wire{i}:line:w", id=f"stem{i}", arrowhead="none")
+        stroke = self._stroke(f"wire{i}")
+        frame.edge(self._id(gate), f"wire{i}:line:w", id=f"stem{i}", arrowhead="none", **stroke)
         if hidden := sum(self.shown.isdisjoint(user.outputs) for user in self.scene.users[wire]):
             self.dot.edge(f"wire{i}:line:e", self._stub(f"after{i}", hidden, "use"), style="dotted")
 
@@ -151,6 +169,7 @@ class Diagram:
                 id=self.scene.edge_id(source, gate, i),
                 style="dashed" if has_gradient and source not in gate.takes_gradient else None,
                 weight="4" if on_main_line else None,  # a heavier edge is drawn straighter
+                **self._stroke(self.scene.edge_id(source, gate, i)),
             )
         if hidden:
             self.dot.edge(self._stub(f"before{name}", hidden, "input"), name, style="dotted")

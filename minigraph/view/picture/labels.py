@@ -7,12 +7,14 @@ import numpy as np
 
 from ...core import Array
 from ...core.arrays import is_sparse
-from ..scene.colours import COLOURS
+from ..scene.colours import COLOURS, Pen
 from ..scene.numerals import as_matrix, number, spread
+from .flow import Flow
 
 # For the most negative entry and the most positive. Each pair differs for the colour-blind too.
 HEAT = {"value": ((118, 42, 131), (27, 120, 55)), "gradient": ((33, 102, 172), (190, 30, 45))}
 HEAT_ROWS, HEAT_COLUMNS, HEAT_CELL = 6, 10, 6
+CHARACTER = 9  # points across a digit, in the widest font that may stand in for Arial
 TABLE = '<TABLE BORDER="0" CELLBORDER="0" CELLSPACING="0" CELLPADDING="0"'
 
 
@@ -32,14 +34,17 @@ def paragraph(text: str, colour: str, width: int, align: str = "CENTER") -> str:
     return "".join(f'{font(line, colour)}<BR ALIGN="{align}"/>' for line in lines)
 
 
-def wire(i: int, headings: list[str], above: str, below: str) -> str:
-    """The label of wire number i. Edges meet it at the port `line`; the page finds it by IDs."""
-    line = f'HEIGHT="1" BGCOLOR="{COLOURS["wire"]}"></TD>'
+def wire(i: int, headings: list[str], above: str, below: str, pen: Pen, room: int) -> str:
+    """The label of wire number i, with room for at least so many characters.
+
+    Edges meet it at the port `line`, and the page finds its parts by their IDs.
+    """
+    line = f'HEIGHT="{pen[1]}" BGCOLOR="{pen[0]}"></TD>'
     # Edges stop just short of a port, so the line goes on a little at both ends.
     end, gap = f'<TD WIDTH="2" {line}', "<TD></TD>"
     cells = [*(f"<TD>{x}</TD>" for x in headings), _findable("value", i, above or font(""))]
     rows = [[gap, cell, gap] for cell in [*cells, _findable("gradient", i, below or font(""))]]
-    rows.insert(-1, [end, f'<TD PORT="line" WIDTH="24" {line}', end])
+    rows.insert(-1, [end, f'<TD PORT="line" WIDTH="{max(CHARACTER * room, 24)}" {line}', end])
     return f"<{_table(rows)}>"
 
 
@@ -61,9 +66,9 @@ def _table(rows: list[list[str]], more: str = "") -> str:
 class ArrayWriter:
     """Writes values and gradients, and notes the colours of its heat maps for their key."""
 
-    def __init__(self, digits: int, heat: bool, room: int) -> None:
+    def __init__(self, digits: int, heat: bool, room: int, flow: Flow | None) -> None:
         self.digits, self.heat, self.room = digits, heat, room  # characters on a line
-        self.mapped: set[str] = set()
+        self.flow, self.mapped = flow, set[str]()
 
     def write(self, value: Array, colour: str, in_full: bool) -> str:
         """A number, a tensor's entries, or its range and heat map."""
@@ -94,19 +99,37 @@ class ArrayWriter:
         matrix = as_matrix(value)
         cells = sampled(matrix.T if matrix.shape[1] == 1 else matrix)
         self.mapped |= {colour, *["mark"] * bool(np.isnan(cells).any())}
+        if self.flow and colour == "gradient":
+            return _cells([[self.flow.pen(abs(x))[0] for x in row] for row in cells.tolist()])
         scale = np.abs(cells[np.isfinite(cells)]).max(initial=0) or 1
-        return _shaded(cells / scale, colour, HEAT_CELL)
+        return _cells([[_shade(x, colour) for x in row] for row in (cells / scale).tolist()])
 
     def key(self) -> str:
         """What the colours of the heat maps mean, if there are any."""
         items = []
-        for colour in filter(self.mapped.__contains__, HEAT):
-            bar = _shaded(np.linspace(-1, 1, 7)[None], colour, 10)
+        signed = [x for x in HEAT if x in self.mapped and not (self.flow and x == "gradient")]
+        for colour in signed:
+            bar = _cells([[_shade(x, colour) for x in np.linspace(-1, 1, 7)]], 10, 10)
             items += [font(f"{colour}s:  −", colour), bar, font("+    ", colour)]
         if "mark" in self.mapped:
-            items += [_shaded(np.array([[np.nan]]), "value", 10), font("inf or NaN    ", "mark")]
-        items.append(font("each map has its own scale, with 0 in the middle", "grey"))
-        return _table([[f'<TD CELLPADDING="2">{x}</TD>' for x in items]]) if self.mapped else ""
+            items += [_cells([[COLOURS["mark-tint"]]], 10, 10), font("inf or NaN    ", "mark")]
+        if signed:
+            items.append(font("each map has its own scale, with 0 in the middle", "grey"))
+        return _centred([items]) if items else ""
+
+
+def flow_key(title: str, pens: dict[str, Pen]) -> str:
+    """A piece of wire for each of some sizes, above that size."""
+    wires = [_cells([[colour]], 56, width) for colour, width in pens.values()]
+    return _centred([["", *wires], [font(title, "gradient"), *(font(x, "grey") for x in pens)]])
+
+
+def _centred(rows: list[list[str]]) -> str:
+    """Graphviz shares any spare width among columns, so a margin of many columns takes it."""
+    margin = '<TD COLSPAN="50"></TD>'
+    return _table(
+        [[margin, *(f'<TD CELLPADDING="2">{x}</TD>' for x in row), margin] for row in rows]
+    )
 
 
 def blank(value: Array, colour: str, in_full: bool) -> str:
@@ -116,11 +139,10 @@ def blank(value: Array, colour: str, in_full: bool) -> str:
     return _table([[f'<TD WIDTH="48" HEIGHT="24" {paint}></TD>'] * columns] * rows)
 
 
-def _shaded(strengths: Array, colour: str, side: int) -> str:
-    cell = f'<TD FIXEDSIZE="TRUE" WIDTH="{side}" HEIGHT="{side}" BGCOLOR="{{}}"></TD>'
-    rows = [[cell.format(_shade(x, colour)) for x in row] for row in strengths.tolist()]
-    height, width = (side * size for size in strengths.shape)
-    return _table(rows, f' FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="{height}"')
+def _cells(colours: list[list[str]], width: int = HEAT_CELL, height: int = HEAT_CELL) -> str:
+    size = ' FIXEDSIZE="TRUE" WIDTH="{}" HEIGHT="{}"'.format
+    rows = [[f'<TD{size(width, height)} BGCOLOR="{x}"></TD>' for x in row] for row in colours]
+    return _table(rows, size(width * len(rows[0]), height * len(rows)))
 
 
 def sampled(matrix: Array) -> Array:

@@ -11,13 +11,14 @@ from ...core import Node
 from ...nonfinite import diagnose
 from ..notebook import for_a_cell
 from ..page.page import Page
-from ..scene.gradients import Backward
+from ..scene.gradients import Backward, already_known
 from ..scene.numerals import DIGITS, counted, one_line, summary
 from ..scene.scene import Scene, require_nodes
 from ..scene.window import Window, for_a_picture
 from ..steps.steps import Steps
 from . import render
 from .diagram import SHOWABLE, Diagram
+from .flow import Flow
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
 PNG_DPI = 192  # sharp on a slide
@@ -31,25 +32,30 @@ class Picture:
         dot: The picture as a `graphviz.Digraph`. What you change on it is shown and saved.
     """
 
+    dot: graphviz.Digraph
+
     def __init__(self, scene: Scene, window: Window, note: str, show: Collection[str]) -> None:
-        diagram, remarks, drawn = Diagram(scene, window, show), [window.remark], None
         self._title, self._size = scene.names[scene.output], len(window.wires)
         self._steps: Steps | Exception
         try:
             backward = Backward(scene)
         except Exception as error:  # a user's rule may raise anything, and the values still help
-            self._steps = error
-            if scene.forms.is_stale(scene.output):
-                remarks.append(f"Grey values are out of date: {error}.")
-        else:
-            self._steps = Steps(scene, window.wires, backward)
-            if scene.output.raw_grad is not None or not show:  # only what was computed, or blanks
-                drawn = backward
-                if scene.output.op and (backward.seed != 1).any():
-                    upstream = summary(backward.seed, scene.digits)
-                    remarks.append(f"Gradients start from the upstream {upstream}.")
-        self.dot: graphviz.Digraph = diagram.build(drawn, note, remarks)
-        self._page_lines = diagram.for_the_page(backward) if isinstance(self._steps, Steps) else []
+            is_stale, self._steps = scene.forms.is_stale(scene.output), error
+            remarks = [window.remark, f"Grey values are out of date: {error}." * is_stale]
+            self.dot = Diagram(scene, window, show, None).build({}, note, remarks)
+            return
+        self._steps = Steps(scene, window.wires, backward)
+        everything = {wire: backward.of(wire) for wire in window.wires if wire in backward.on_path}
+        is_asked_for = not show or "flow" in show  # a worksheet has a blank for each
+        gradients = everything if is_asked_for else already_known(scene, everything)
+        remarks = [window.remark]
+        if gradients is everything and scene.output.op and (backward.seed != 1).any():
+            upstream = summary(backward.seed, scene.digits)
+            remarks.append(f"Gradients start from the upstream {upstream}.")
+        flow = Flow(scene, everything, self._steps) if "flow" in show else None
+        diagram, self._key = Diagram(scene, window, show, flow), flow.key() if flow else None
+        self.dot = diagram.build(gradients, note, remarks)
+        self._page_lines = diagram.for_the_page(everything, self._steps.longest_numbers())
 
     def page(self) -> Page:
         """The two passes step by step, with a quiz.
@@ -65,7 +71,8 @@ class Picture:
             raise self._steps
         dot = self.dot.copy()
         dot.body += self._page_lines  # in DOT, the later word on a node wins
-        return Page(self._title, render.render(dot.source, "svg", dot.engine).decode(), self._steps)
+        svg = render.render(dot.source, "svg", dot.engine).decode()
+        return Page(self._title, svg, self._steps, self._key)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the picture to a file.
@@ -140,7 +147,8 @@ def draw(
         note: A caption. By default it is the finding of `mg.diagnose`, if any.
         guards: Open composites into the overflow-safe form that is really computed.
         show: Any of "values", "gradients", "shapes" and "names" (those of `mg.explain`).
-            `()` gives a worksheet, with a blank for all but the inputs.
+            With "flow", a wire's width and colour follow the size of its gradient, on a
+            logarithmic scale. `()` gives a worksheet, with a blank for all but the inputs.
         digits: Significant digits, from 1 to 17.
 
     Returns:

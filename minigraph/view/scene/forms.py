@@ -30,10 +30,9 @@ class Forms:
         self._stale = {*stale, *graph.downstream(order, stale)}
         self._choices: dict[Group, str] = {}
         calls = (call for node in order for call in textbook.calls_giving(node))
-        has_formulas = any(map(self.is_textbook, calls))
-        self._copies = textbook.textbook_twins(order, self.is_textbook) if has_formulas else {}
+        has_formulas = any(map(self.is_textbook, calls)) or any(map(textbook.is_corrected, order))
+        self._copies = textbook.textbook_graph(order, self.is_textbook) if has_formulas else {}
         self._originals = {copy: node for node, copy in self._copies.items()}
-        self.shown(self.output).raw_grad = self.output.raw_grad
 
     def shown(self, node: Node) -> Node:
         """The node that is shown for one of the user's. For a hidden guard, its call's result."""
@@ -42,16 +41,20 @@ class Forms:
                 return self._copies.get(call.textbook.result(), node)
         return self._copies.get(node, node)
 
+    def original(self, shown: Node) -> Node:
+        """The user's node for one that is shown."""
+        return self._originals.get(shown, shown)
+
     def purpose(self, shown: Node) -> str:
         """What a guard is for."""
-        node = self._originals.get(shown, shown)
+        node = self.original(shown)
         hidden = any(map(self.is_textbook, textbook.calls_giving(node)))
         return "" if hidden else textbook.purpose(node)
 
     def is_stale(self, shown: Node) -> bool:
         """Whether a node was computed before one of its leaves was assigned."""
         results = (c.textbook.result() for c in around(shown.group) if self.is_textbook(c))
-        nodes = [self._originals.get(shown, shown), *results]
+        nodes = [self.original(shown), *results]
         return shown.op is not None and not self._stale.isdisjoint(nodes)
 
     def is_textbook(self, call: Group | None) -> bool:

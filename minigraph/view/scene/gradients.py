@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core import Array, Edge, Node, Sweep, graph
+from ...core import Array, Edge, Gradients, Node, Sweep, as_node, graph
 from ...core.arrays import read_only
 from ...core.checks import refuse_stale, seed_for
 from ...nonfinite import checked_sweep
@@ -41,15 +41,15 @@ class Backward:
     """The gradient of every node of a scene that depends on a variable."""
 
     def __init__(self, scene: Scene) -> None:
-        output = scene.output
+        output, upstream = scene.output, scene.forms.output.raw_grad
         refuse_stale(scene.forms.real_order)  # the scene's nodes may be copies, which cannot tell
         sweep = Sweep(scene.order, (node for node in scene.order if node.is_variable))
-        if output.raw_grad is None and output.size != 1:
+        if upstream is None and output.size != 1:
             raise ValueError(
                 f"the chain rule starts from a scalar, and this node has shape {output.shape}: "
                 "reduce it with .sum() or .mean(), or call its backward(upstream) first"
             )
-        self.on_path, self.seed = sweep.on_path, seed_for(output, output.raw_grad)
+        self.on_path, self.seed = sweep.on_path, seed_for(output, upstream)
         edges: list[Edge] = []
         self.reached = checked_sweep(sweep, {output: self.seed}, True, edges)[0]
         self._edges: dict[Node, dict[int, Array]] = defaultdict(dict)
@@ -66,3 +66,19 @@ class Backward:
             return self._edges.get(gate.wire, {})
         wanted = [i for i, operand in enumerate(gate.operands) if operand in self.on_path]
         return gate.vjp([x.raw for x in gate.operands], wanted, self.reached[gate.wire])
+
+
+def already_known(scene: Scene, gradients: Gradients) -> Gradients:
+    """Those of some gradients that a picture gives away: all, once `backward()` has found them.
+
+    Until then it has only each `.grad` that was set by hand, as when a class works backward
+    from `loss.grad = 1`.
+    """
+    output = scene.forms.output
+    last_sweep = max(getattr(node, "swept", 0) for node in scene.forms.real_order)
+    if output.raw_grad is not None and last_sweep > output.changed:
+        return gradients
+    if output.raw_grad is None and last_sweep:  # what is there was left by another graph
+        return {}
+    own = {wire: scene.forms.original(wire).raw_grad for wire in gradients}
+    return {wire: as_node(grad).raw for wire, grad in own.items() if grad is not None}

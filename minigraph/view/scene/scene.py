@@ -5,6 +5,7 @@ inside a folded composite and the plain numbers that are written into their gate
 composite shows its textbook formula, so the wires may be copies of the user's nodes.
 """
 
+import inspect
 import math
 import operator
 from collections import Counter, defaultdict
@@ -36,6 +37,12 @@ class Gate:
         """The name of the composite or the primitive."""
         maker = self.box or self.outputs[0].op
         return one_line(maker.name) if maker else ""
+
+    @property
+    def meaning(self) -> str:
+        """What a composite does, in the first line of its docstring."""
+        lines = (self.box and inspect.getdoc(self.box.function)) or ""
+        return lines and one_line(f"{self.name}: {lines.splitlines()[0].replace('`', '')}")
 
 
 def is_anonymous(node: Node) -> bool:

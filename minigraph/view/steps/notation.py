@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Hashable, Sequence
 
 from ...core import Array, Node, Sweep, graph
-from ...core.textbook import textbook_twins
+from ...core.textbook import textbook_graph
 from ...ops.indexing import index_text
 from ..derive import terms
 from ..derive.composites import has_textbook_form
@@ -117,7 +117,7 @@ def _through_box(
     inside: list[Node], known: dict[Node, Term], source: Node, upstream: Term
 ) -> tuple[Term, Term | None]:
     """A composite's result, and what the chain rule makes of `upstream` on the way to `source`."""
-    result = textbook_twins(inside, has_textbook_form)[inside[-1]]
+    result = textbook_graph(inside, has_textbook_form)[inside[-1]]
     order = graph.in_order([result], since=max(node.born for node in inside))
     known = {x: term if x is source else as_data(term, x) for x, term in known.items()}
     known = graph.rewrite(order, lambda x, args: term_of(x, args, True), known)

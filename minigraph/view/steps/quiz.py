@@ -49,6 +49,19 @@ class EdgeFacts:
         return digits_for(self.operands[self.i].value, self.result.value / self.slope, self.digits)
 
     @property
+    def question_digits(self) -> int | None:
+        """The digits for a formula in the operands, or in the result, as f × (1 − f) is.
+
+        None, if nobody would work the slope out by hand.
+        """
+        if self.slope is None or len(self.operands) > MAX_OPERANDS:
+            return None
+        for_result = digits_for(self.result.value, self.slope, max(self.digits, DIGITS))
+        digits = max(self.operand_digits, for_result)
+        is_small = len(self.gate.nodes) <= MAX_NODES and digits <= max(MAX_DIGITS, self.digits)
+        return digits if is_small and not any(x.value.shape for x in self.operands) else None
+
+    @property
     def is_elementwise(self) -> bool:
         """Whether each entry of the contribution is that of the upstream times a local slope."""
         kinds = (Kind.ELEMENTWISE, Kind.IDENTITY, Kind.CHECK)
@@ -91,13 +104,8 @@ def pose(edge: EdgeFacts) -> Question | None:
 
 
 def _number_question(edge: EdgeFacts, place: str = "") -> Question:
-    """It gives digits enough for a formula in the operands, or in the result, as f × (1 − f) is."""
-    shown = [*edge.operands, edge.result]
-    for_result = digits_for(edge.result.value, edge.slope, max(edge.digits, DIGITS))
-    digits = max(edge.operand_digits, for_result)
-    is_small = len(edge.operands) <= MAX_OPERANDS and len(edge.gate.nodes) <= MAX_NODES
-    has_tensors = not place and any(x.shape for x in [*edge.gate.operands, *edge.gate.nodes])
-    if has_tensors or not is_small or digits > max(MAX_DIGITS, edge.digits):
+    shown, digits = [*edge.operands, edge.result], edge.question_digits
+    if digits is None:
         shown, digits, slopes = [Operand("local slope", edge.slope)], edge.digits, []
     else:  # a student may also work from the picture, which has fewer digits
         slopes = [slope for count in {digits, edge.digits} for slope in _slopes_from(edge, count)]
@@ -155,7 +163,8 @@ def _rule_question(edge: EdgeFacts, chance: random.Random) -> Question | None:
             faults.setdefault(text, fault)
     kind, choices = "product" if _is_matmul(edge) else "rule", list(faults.items())[:MAX_CHOICES]
     prompt = f"Which {kind} gives the contribution to {edge.operands[edge.i].name}.grad?"
-    shapes = [f"{each.name} is {each.value.shape}" for each in edge.operands if each.value.shape]
+    known = [Operand("upstream", edge.upstream), *edge.operands]
+    shapes = [f"{each.name} is {each.value.shape}" for each in known if each.value.shape]
     chance.shuffle(choices)
     return Question(prompt, rule, ", ".join(shapes[:4]), choices=choices) if choices[1:] else None
 

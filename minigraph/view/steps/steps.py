@@ -25,6 +25,7 @@ class ValueStep:
     formula: str = ""
     numbers: str = ""  # the formula with the values filled in, or the shapes
     setting: str = ""  # the opened composite that the gate stands in, and a guard's purpose
+    meaning: str = ""  # of a folded composite
     note: str = ""
     precise: dict[int, str] = field(default_factory=dict)  # wires that `numbers` gives more digits
 
@@ -71,6 +72,19 @@ class Steps:
                 if edge.gate.operands[edge.i] in self._values:
                     self._add(edge)
 
+    @np.errstate(all="ignore")
+    def longest_numbers(self) -> dict[int, int]:
+        """For each wire, the most characters that a step writes on it in place of its own."""
+        texts = [pair for step in self.forward for pair in step.precise.items()]
+        for step in self.backward:
+            if not (step.complete or step.target.shape):
+                texts.append((step.target.wire, f"{step.gradient} + …"))
+            if step.edge and (digits := (facts := step.edge.facts).question_digits):
+                texts += [
+                    (x.wire, number(x.value, digits)) for x in [*facts.operands, facts.result]
+                ]
+        return {wire: len(text) for wire, text in sorted(texts, key=lambda pair: len(pair[1]))}
+
     def _value_step(self, wire: Node) -> ValueStep:
         scene, gate, value = self._scene, self._scene.gates[wire], summary(wire.raw, self._digits)
         step = ValueStep(scene.ids[wire], scene.gate_id(gate), scene.names[wire], wire.shape, value)
@@ -80,7 +94,7 @@ class Steps:
         operands = [self._operand(node) for node in function.operands]
         self._edges[wire] = edges = self._edges_into(function, operands)
         step.formula = notation.formula(gate, [operand.name for operand in operands])
-        step.setting = reasons.for_a_gate(gate)
+        step.setting, step.meaning = reasons.for_a_gate(gate), gate.meaning
         digits = max((edge.operand_digits for edge in edges), default=self._digits)
         if digits > max(MAX_DIGITS, self._digits):
             step.note, digits = reasons.ROUND_OFF, self._digits

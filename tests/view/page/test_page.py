@@ -261,8 +261,13 @@ def test_the_quiz_gives_enough_digits_and_accepts_work_from_fewer(visit):
 def test_numbers_and_arithmetic_as_people_type_them(visit):
     numbers = {"−0,5": -0.5, "1/4": 0.25, "½": 0.5, "3E-5": 3e-5, "-1/2²": -0.25, "2**-1": 0.5}
     numbers |= {".5 x (1 – .2)": 0.4, "1 - 2 - 3": -4, "8 ÷ 2 ÷ 2": 2, "-∞": -math.inf, "１２": 12}
-    numbers |= dict.fromkeys(["", "-", "1 2", "(1", "1)", "1..2", "e", "0x", "alert(1)", "1+"])
-    assert visit().evaluate("all => all.map(readNumber)", list(numbers)) == list(numbers.values())
+    numbers |= {"exp(-1)": math.exp(-1), "2e^-1": 2 * math.exp(-1), "1 − tanh(0)²": 1, "√4 x 2": 4}
+    numbers |= {"= -0.197": -0.197, "x.grad = 2 × 3 ≈ 6": 6, "1/2 =": 0.5, "2ln(1) + σ(0)": 0.5}
+    numbers |= dict.fromkeys(
+        ["exp", "constructor", "=", "", "-", "1 2", "(1", "1)", "1..2", "e", "0x", "alert(1)", "1+"]
+    )
+    read = visit().evaluate("all => all.map(readNumber)", list(numbers))
+    assert dict(zip(numbers, read, strict=True)) == pytest.approx(numbers)
 
 
 def test_a_whole_quiz_from_the_end_with_a_reload_a_finish_and_a_retake(visit):
@@ -285,6 +290,89 @@ def test_a_whole_quiz_from_the_end_with_a_reload_a_finish_and_a_retake(visit):
     page = visit("step=99&quiz", mg.variable(3.0) * 2)  # another graph has another score
     guess(page, "2")
     expect(page.locator("#result")).to_have_text("Quiz finished: 1 of 1 right.")
+
+
+def test_an_answer_that_is_rounded_to_two_digits_is_right(visit):
+    page = visit("step=99&quiz", mg.variable(1.0) * 0.0133)
+    attempts = {
+        "0.013": "Right",
+        "= 1.3e-2": "Right",
+        "0.014": "Not",
+        "0.01": "Not",
+        "0.0128": "Not",
+    }
+    for typed, verdict in attempts.items():
+        guess(page, typed)
+        expect(page.locator("#verdict")).to_contain_text(verdict)
+        page.evaluate("retake()")
+
+
+def test_a_double_tap_on_the_last_check_keeps_the_score(visit):
+    page = visit(f"step={LAST}&quiz", size=(360, 640))
+    page.keyboard.type("0.39")
+    page.evaluate("""() => {  // wherever the second tap lands
+        document.querySelector("#typing button").click();
+        for (const button of document.querySelectorAll("#panel button[id]")) button.click();
+    }""")
+    expect(page.locator("#result")).to_have_text("Quiz finished: 1 of 1 right.")
+    page.click("#retake")
+    expect(page.locator("#finish")).to_be_hidden()
+
+
+def test_a_second_link_opens_the_quiz_at_its_own_step(visit):
+    page = visit(f"step={FIRST_EDGE}&quiz")
+    guess(page, "-0.534")
+    page.evaluate("location.hash = 'step=18&quiz'")
+    expect(page.locator("#prompt")).to_contain_text("1 of 4.")
+    guess(page, "0")
+    page.keyboard.press("Enter")
+    page.reload()
+    expect(page.locator("#prompt")).to_contain_text("2 of 4.")
+    address = page.url.split("#")[0]
+    page.goto("about:blank")
+    page.goto(f"{address}#step=14&quiz")
+    expect(page.locator("#position")).to_have_text("14 / 21")
+
+
+def test_after_a_drag_of_the_slider_the_keys_go_to_the_answer(visit):
+    page = visit("quiz")
+    box = page.locator("#slider").bounding_box()
+    page.mouse.move(box["x"] + 5, box["y"] + box["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"], box["y"], steps=5)
+    page.mouse.up()
+    guess(page, "-0.534")
+    expect(page.locator("#verdict")).to_have_text("Right. Score: 1 of 1.")
+
+
+@pytest.mark.parametrize("button", ["#full", "#theme", "#zoom-in"])
+def test_enter_goes_on_after_a_click_on_a_button(visit, button):
+    page = visit("step=3")
+    page.click(button)
+    page.keyboard.press("Enter")
+    expect(page.locator("#position")).to_have_text("4 / 21")
+    page.evaluate("document.fullscreenElement && document.exitFullscreen()")
+
+
+def test_a_phone_shows_a_whole_tensor_question_with_buttons_for_a_finger(visit):
+    X, W = mg.constant(np.ones((8, 4)), "inputs"), mg.variable(np.eye(4, 3), "weights")
+    loss = mg.cross_entropy((X @ W).named("logits"), np.arange(8) % 3)
+    page = visit(graph=loss)
+    for size in [(360, 640), (320, 568), (844, 340)]:
+        resize(page, *size)
+        for step in (4, 5):
+            page.evaluate(f"setQuiz(true, {step}), go({step})")
+            assert in_sight(page, "#heading, #remark, #prompt, #choices button, nav button"), size
+            for button in page.locator("button:visible").all():
+                assert min(button.bounding_box()[side] for side in ("width", "height")) >= 44
+
+
+def test_pick_label_is_explained(visit):
+    picture = mg.draw(mg.cross_entropy(mg.variable([[1.0, 2.0]]), [1]), expand=1)
+    page = visit("step=2", picture.page())
+    expect(page.locator(".lit.gate")).to_contain_text("pick")
+    expect(page.locator("#note")).to_contain_text("the entry of its label")
+    assert "the entry of its label" in picture.dot.graph_attr["label"]
 
 
 def test_a_typed_guess_is_kept_and_next_checks_it(visit):
@@ -316,17 +404,68 @@ def test_a_projector_is_filled(visit):
     assert text_size(page, "#equation") >= 40 and text_size(page, "#equation small") >= 20
 
 
-def test_every_step_of_a_big_network_is_on_the_screen(visit, network_page):
-    page = visit(graph=network_page, size=(1920, 1080))
-    assert in_sight(page, ".wire:not(.waiting)")
-    page.keyboard.press("ArrowRight")
-    assert text_size(page, ".lit.wire [id^=a_value] text") >= 20
-    resize(page, 1280, 720)
-    cut_off = page.evaluate(f"""[...steps.keys()].slice(1).filter((i) => {{
+@pytest.mark.parametrize("size", [(1280, 720), (360, 640)], ids=str)
+def test_every_step_of_a_big_network_is_legible_and_has_its_gate_in_sight(
+    visit, network_page, size
+):
+    page = visit(graph=network_page, size=size)
+    seen = page.evaluate(f"""[...steps.keys()].filter((i) => i % 3 === 0).map((i) => {{
         go(i);
-        return ![...document.querySelectorAll(".lit:is(.gate, .wire)")].every({IN_SIGHT});
+        const lit = document.querySelector(".lit.gate") ?? document.querySelector(".lit.wire");
+        return [14 * document.querySelector("svg text").getScreenCTM().a, !i || ({IN_SIGHT})(lit)];
     }})""")
-    assert cut_off == [] and int(page.input_value("#slider")) > 150
+    assert len(seen) > 50 and all(pixels >= 10 and is_in_sight for pixels, is_in_sight in seen)
+
+
+def test_only_fit_makes_text_too_small_and_not_for_long(visit, network_page):
+    page = visit("step=40", network_page)
+    for keys in ("-" * 9, "0+", ["0", "-", "ArrowRight"]):
+        for key in keys:
+            page.keyboard.press(key)
+        assert text_size(page, ".lit.wire text") >= 10
+    page.keyboard.press("0")
+    assert in_sight(page, ".gate, .wire")
+    resize(page, 1920, 1080)
+    assert text_size(page, ".lit.wire text") >= 20
+
+
+def test_a_number_with_more_digits_stays_on_its_wire(visit):
+    x, y = mg.variable(1.23456789012e-7, "x"), mg.variable(1.23456788e-7, "y")
+    page = visit("quiz", mg.tanh((x - y) * -9e15) + x * 1.2345e-9 + mg.sin(x))
+    overhangs = page.evaluate("""[false, true].flatMap((on) => [...steps.keys()].flatMap((i) => {
+        Object.assign(quiz, { on, from: i });
+        go(i);
+        return [...originals.keys()].map((text) => {
+            const line = text.closest(".wire").querySelectorAll(":scope > polygon")[1].getBBox();
+            return [text.textContent.length, text.getBBox().width - line.width];
+        });
+    }))""")
+    assert max(length for length, _ in overhangs) >= 15 and max(x for _, x in overhangs) <= 2
+
+
+def test_with_flow_a_wire_gives_nothing_away_until_its_gradient_is_known(visit):
+    page = visit(graph=mg.draw(1e-4 * mg.exp(mg.variable(0.0, "x")), show=["flow"]).page())
+
+    def widths():
+        width = "all => all.map((e) => parseFloat(getComputedStyle(e).strokeWidth))"
+        return page.eval_on_selector_all("[id^=stem] path", width)
+
+    assert widths() == [1, 1, 1]
+    page.keyboard.press("End")
+    assert 1 < widths()[0] == widths()[1] < widths()[2]
+    assert in_sight(page, "#key span") and "1e-06" in page.inner_text("#key")
+
+
+def test_an_inline_page_is_as_high_as_its_picture_needs(visit, neuron_page):
+    tall = mg.stack([mg.variable(1.0) for _ in range(6)]).sum()
+    pages = [mg.draw(mg.exp(mg.variable(1.0))).page(), neuron_page, mg.draw(tall).page()]
+    cells = "".join(page._repr_html_() for page in pages)
+    notebook = visit(graph=f"<meta charset=utf-8>{cells}", size=(900, 2400))
+    heights = [frame.bounding_box()["height"] for frame in notebook.locator("iframe").all()]
+    assert heights[0] < 450 and heights == sorted(set(heights))
+    for frame in notebook.frames[1:]:
+        expect(frame.locator(".gate").last).to_be_in_viewport()
+        assert in_sight(frame, ".gate, .wire") and text_size(frame, "svg text") >= 10
 
 
 def test_a_resize_keeps_the_zoom_and_the_gate(visit):

@@ -83,6 +83,29 @@ def test_no_gradient_is_drawn_before_this_graphs_backward():
     assert COLOURS["gradient"] not in mg.draw(mg.exp(x)).dot.source
 
 
+def test_only_the_gradients_that_were_set_by_hand_are_drawn():
+    x, y = mg.variable(3.0, "x"), mg.variable(5.0, "y")
+    loss = mg.sigmoid(product := x * y) * 2
+
+    def drawn(expand=False):
+        return sorted(Drawing(mg.draw(loss, expand)).written("a_gradient"))
+
+    x.grad = 0.25
+    assert drawn() == ["0.25"]
+    loss.grad, product.grad = 1.0, 7
+    assert drawn() == drawn(True) == ["0.25", "1", "7"]
+    loss.backward()
+    assert len(drawn()) == 5 and "7" not in drawn()
+
+
+def test_a_difference_that_keeps_its_digits_has_just_the_gates_that_were_written():
+    z = mg.variable(30.0, "z")
+    loss = swept(mg.log(1 - 1 / (1 + mg.exp(-z))))
+    gates = {"z", "×-1", "exp", "+1", "1/x", "1−x", "log"}
+    assert sorted(Drawing(mg.draw(loss)).written("gate")) == sorted(gates)
+    assert mg.explain(loss).count("←") == 6
+
+
 def test_gradients_are_this_graphs_own_after_another_backward():
     x = mg.variable(3.0, "x")
     square = swept(x * x)
