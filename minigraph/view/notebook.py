@@ -16,17 +16,18 @@ MAX_UNBROKEN = 20  # characters in a cell
 CELL, MIN_SCALE, MAX_SCALE = 860, 0.8, 1.2  # pixels across a cell; text is 14 pixels at scale 1
 
 DARK = ':is([data-jp-theme-light="false"], .vscode-dark, [theme=dark])'  # Jupyter, VS Code, Colab
-STYLE = f"""<style>
-table.minigraph {{ margin-left: 0; color-scheme: light; }}
+# A sanitised export prints a style or a frame as text, and keeps classes. Jupyter hides these.
+HIDDEN = "lm-Widget lm-mod-hidden hidden"
+STYLE = f"""<div class="{HIDDEN}"><style>
+table.minigraph {{ margin-left: 0; }}
 {DARK} table.minigraph {{ color-scheme: dark; }}
-table.minigraph caption {{ text-align: left; font-weight: bold; }}
-table.minigraph :is(td, th) {{ text-align: left; vertical-align: top; padding: 0.25em 0.6em; }}
-table.minigraph :is(code, pre) {{ color: inherit; background: none; padding: 0; margin: 0; }}
-table.minigraph code {{ font: inherit; }}
-table.minigraph :is(th, code.short, pre) {{ white-space: pre; }}
+table.minigraph td {{ text-align: left; vertical-align: top; padding: 0.25em 0.6em; }}
+.minigraph :is(code, pre) {{ font: inherit; color: inherit; background: none; padding: 0; }}
+.minigraph pre {{ font-family: monospace; margin: 0; }}
+.minigraph :is(b, code.short, pre) {{ white-space: pre; }}
 .minigraph .minigraph-value {{ color: light-dark({", ".join(THEMES["value"])}); }}
 .minigraph .minigraph-gradient {{ color: light-dark({", ".join(THEMES["gradient"])}); }}
-</style>""".replace(";", " !important;")  # over the notebook's own rules for tables and code
+</style></div>""".replace(";", " !important;")  # over the notebook's own rules for tables and code
 # Turning lightness round and then the hues back keeps green green and red red.
 INVERTED = "{ filter: invert(93%) hue-rotate(180deg); }"
 DARK_PICTURE = f"""{DARK} svg.minigraph {INVERTED}
@@ -58,14 +59,12 @@ def text(words: str, colour: str = "") -> str:
     return words and f'<code class="{" ".join(classes)}">{html.escape(words)}</code>'
 
 
-def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A table of cells that are HTML already."""
-    lines = [_row(header, "th") if header else "", *(_row(cells, "td") for cells in rows)]
-    return f'<table class="minigraph"><caption>{caption}</caption>{"".join(lines)}</table>'
-
-
-def _row(cells: Sequence[str], tag: str) -> str:
-    return f"<tr>{''.join(f'<{tag}>{cell}</{tag}>' for cell in cells)}</tr>"
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table of cells that are HTML already, with no tag that a sanitised export refuses."""
+    head = "".join(f'<td role="columnheader"><b>{cell}</b></td>' for cell in header)
+    lines = [head, *("".join(f"<td>{cell}</td>" for cell in cells) for cells in rows)]
+    body = "".join(f"<tr>{line}</tr>" for line in lines if line)
+    return f'<div class="minigraph"><b>{title}</b><table class="minigraph">{body}</table></div>'
 
 
 def node_html(node: Node) -> str:

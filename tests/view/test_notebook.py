@@ -65,3 +65,13 @@ def test_names_stay_text():
             shown = Parsed(source)
             assert {tag for tag, text in shown.texts if name in text} == {"code"}  # not typeset
             assert "script" not in dict(shown.tags)
+
+
+def test_what_a_sanitised_export_would_print_as_markup_is_hidden():
+    """nbconvert keeps these tags and their classes, and a picture only if it has no HTML form."""
+    kept = {"div", "pre", "code", "span", "table", "tr", "td", "b"}
+    picture = mg.draw(neuron())
+    assert not hasattr(picture, "_repr_html_") and not hasattr(picture, "_repr_mimebundle_")
+    for shown in (neuron(), mg.explain(neuron()), picture.page()):
+        hidden = r'(?s)<div class="lm-Widget lm-mod-hidden.*?</div>\s*'
+        assert {tag for tag, _ in Parsed(re.sub(hidden, "", shown._repr_html_())).tags} <= kept

@@ -45,5 +45,5 @@ function goToAddress() {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const step = clamp(parseInt(fragment.get("step"), 10) || 0, 0, last);
   setQuiz(fragment.has("quiz"), step === quiz.step ? quiz.from : step); // a reload is no new link
-  go(step);
+  go(quiz.on && !fragment.has("step") ? last : step); // it stops at the first open question
 }

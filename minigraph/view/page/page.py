@@ -8,23 +8,27 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from ..notebook import DARK, size_in_a_cell
+from ..notebook import DARK, HIDDEN, size_in_a_cell
 from ..scene.colours import Key, Pen, stylesheet
 from ..steps.quiz import pose
 from ..steps.reasons import for_an_edge
 from ..steps.steps import Steps
 
 PARTS = ("", "-graph", "-view", "-panel", "-arithmetic", "-quiz", "-controls")  # of the script
-BARS, MAX_HEIGHT = 330, 900  # pixels of an inline page: all but its picture, and the whole
+# Pixels of an inline page: all but its picture, the least that is no phone on its side, the most.
+BARS, LOW, HIGH = 330, 455, 900
 
 # A frame keeps each page's ids, styles and keys to itself, and needs no script in the notebook.
-# A notebook that is not trusted drops the frame, and shows the text inside it.
+# Where frames and styles are dropped, as from an untrusted notebook, the sentence shows instead.
 INLINE = Template("""\
-<style>$dark .minigraph-page { color-scheme: dark; }</style>
-<iframe class="minigraph-page" title="Backpropagation through $title"
-  sandbox="allow-scripts allow-forms" allow="fullscreen"
+<div class="$hidden minigraph-page"><style>
+div.minigraph-page.lm-Widget { display: block !important; }
+div.minigraph-page + div { display: none; }
+$dark .minigraph-page { color-scheme: dark; }
+</style><iframe title="Backpropagation through $title" allow="fullscreen"
   style="box-sizing: border-box; width: 100%; height: ${height}px; border: 1px solid #8886"
-  srcdoc="$page">Run this cell to step through backpropagation.</iframe>""")
+  sandbox="allow-scripts allow-forms" srcdoc="$page"></iframe></div>
+<div>Run this cell to step through backpropagation.</div>""")
 
 
 class Page:
@@ -35,7 +39,7 @@ class Page:
     """
 
     def __init__(self, title: str, svg: str, steps: Steps, key: Key | None = None) -> None:
-        self._title, self._height = title, min(BARS + size_in_a_cell(svg)[1], MAX_HEIGHT)
+        self._title, self._height = title, min(max(BARS + size_in_a_cell(svg)[1], LOW), HIGH)
         data = json.dumps([steps.forward, steps.backward], default=_fields, ensure_ascii=False)
         legend = _legend(*key) if key else ""
         self.html = Template(_read("page.html")).substitute(
@@ -63,8 +67,8 @@ class Page:
         return target
 
     def _repr_html_(self) -> str:
-        title, page = html.escape(self._title), html.escape(self.html)
-        return INLINE.substitute(dark=DARK, title=title, height=self._height, page=page)
+        texts = {"title": html.escape(self._title), "page": html.escape(self.html)}
+        return INLINE.substitute(texts, dark=DARK, hidden=HIDDEN, height=self._height)
 
     def __repr__(self) -> str:
         return f"<the steps through {self._title}: a notebook shows them, or save them as .html>"

@@ -108,7 +108,7 @@ def _gradient_row(step: GradientStep) -> list[str]:
 
 def _as_html(part: Table | str) -> str:
     if isinstance(part, str):
-        return f"<p>{notebook.text(part)}</p>"
+        return f'<div class="minigraph">{notebook.text(part)}</div>'
     title, colour, header, rows = part
     cells = ([*map(notebook.text, row), notebook.text(last, colour)] for *row, last in rows)
     return notebook.table(title, header, cells)

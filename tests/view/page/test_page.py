@@ -319,6 +319,10 @@ def test_a_double_tap_on_the_last_check_keeps_the_score(visit):
     expect(page.locator("#finish")).to_be_hidden()
 
 
+def test_a_link_with_no_step_opens_the_first_question(visit):
+    expect(visit("quiz").locator("#prompt")).to_contain_text("1 of 12.")
+
+
 def test_a_second_link_opens_the_quiz_at_its_own_step(visit):
     page = visit(f"step={FIRST_EDGE}&quiz")
     guess(page, "-0.534")
@@ -335,7 +339,7 @@ def test_a_second_link_opens_the_quiz_at_its_own_step(visit):
 
 
 def test_after_a_drag_of_the_slider_the_keys_go_to_the_answer(visit):
-    page = visit("quiz")
+    page = visit("step=0&quiz")
     box = page.locator("#slider").bounding_box()
     page.mouse.move(box["x"] + 5, box["y"] + box["height"] / 2)
     page.mouse.down()
@@ -462,7 +466,7 @@ def test_an_inline_page_is_as_high_as_its_picture_needs(visit, neuron_page):
     cells = "".join(page._repr_html_() for page in pages)
     notebook = visit(graph=f"<meta charset=utf-8>{cells}", size=(900, 2400))
     heights = [frame.bounding_box()["height"] for frame in notebook.locator("iframe").all()]
-    assert heights[0] < 450 and heights == sorted(set(heights))
+    assert heights[0] < 500 and heights == sorted(set(heights))
     for frame in notebook.frames[1:]:
         expect(frame.locator(".gate").last).to_be_in_viewport()
         assert in_sight(frame, ".gate, .wire") and text_size(frame, "svg text") >= 10
@@ -542,6 +546,18 @@ def test_pages_in_a_notebook_keep_to_themselves_and_take_its_theme(visit, neuron
     notebook.evaluate("scrollTo(0, 9999)")
     expect(hidden.locator("html")).to_have_attribute("data-theme", "dark")
     expect(hidden.locator(".gate", has_text="w0")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("theme", ["", "theme=dark"])
+def test_colabs_theme_reaches_tables_pictures_and_pages(visit, neuron_page, theme):
+    x = mg.variable(1.0)
+    cells = x._repr_html_() + mg.draw(x)._repr_svg_() + neuron_page._repr_html_()
+    notebook = visit(graph=f"<html {theme}><meta charset=utf-8>{cells}")
+    colour = notebook.eval_on_selector("pre", "e => getComputedStyle(e).color")
+    paint = notebook.eval_on_selector("svg", "e => getComputedStyle(e).filter")
+    assert (luminance(colour) > 0.3, "invert" in paint) == (bool(theme), bool(theme))
+    page = notebook.frame_locator("iframe").locator("html")
+    expect(page).to_have_attribute("data-theme", "dark" if theme else "light")
 
 
 def test_pan_and_zoom(visit):
