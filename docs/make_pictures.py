@@ -4,6 +4,9 @@ Given a folder, it writes the pictures there and leaves the tour alone.
 The screenshots need Playwright and `chromium` on PATH, and the tour needs JupyterLab.
 """
 
+import contextlib
+import io
+import runpy
 import shutil
 import sys
 import tempfile
@@ -14,8 +17,9 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 import minigraph as mg
+from minigraph.view import Picture
 
-DOCS = Path(__file__).parent
+DOCS = Path(__file__).resolve().parent
 # A repository's page, and a notebook that is not yet trusted, can be relied on for PNG alone.
 PICTURES_AS_PNG = """
 from minigraph.view.picture import render
@@ -77,6 +81,17 @@ def recurrence() -> mg.Node:
     return h
 
 
+def sigmoid_beside_relu() -> Picture:
+    """The example's picture. What the example prints and writes is thrown away."""
+    script = str(DOCS.parent / "examples" / "vanishing_gradients.py")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        contextlib.chdir(scratch),
+        contextlib.redirect_stdout(io.StringIO()),
+    ):
+        return runpy.run_path(script)["picture"]
+
+
 def swept(node: mg.Node) -> mg.Node:
     """The node after `backward()`. The overflow's warning is what its picture shows."""
     with warnings.catch_warnings(action="ignore", category=mg.NonFiniteWarning):
@@ -91,10 +106,10 @@ def save_pictures(folder: Path) -> None:
         "logistic.svg": mg.draw(swept(logistic())),
         "overflow.svg": mg.draw(swept(overflow())),
         "huge.svg": mg.draw(swept(recurrence())),
-        "softmax.png": mg.draw(swept(softmax())),
         "softmax-opened.png": mg.draw(swept(softmax()), expand=True),
         "guards.svg": mg.draw(swept(mg.sigmoid(mg.variable(-2.0, "z"))), expand=True, guards=True),
         "worksheet.svg": mg.draw(neuron(), show=()),
+        "flow.png": sigmoid_beside_relu(),
         "mlp.png": mg.draw(swept(mlp())),
     }
     for name, picture in pictures.items():

@@ -54,12 +54,14 @@ class EdgeFacts:
 
         None, if nobody would work the slope out by hand.
         """
-        if self.slope is None or len(self.operands) > MAX_OPERANDS:
+        operands, nodes = self.gate.operands, self.gate.nodes
+        if self.slope is None or len(operands) > MAX_OPERANDS or len(nodes) > MAX_NODES:
+            return None
+        if any(x.shape for x in [*operands, *nodes]) and not self.is_elementwise:
             return None
         for_result = digits_for(self.result.value, self.slope, max(self.digits, DIGITS))
         digits = max(self.operand_digits, for_result)
-        is_small = len(self.gate.nodes) <= MAX_NODES and digits <= max(MAX_DIGITS, self.digits)
-        return digits if is_small and not any(x.value.shape for x in self.operands) else None
+        return digits if digits <= max(MAX_DIGITS, self.digits) else None
 
     @property
     def is_elementwise(self) -> bool:

@@ -6,6 +6,7 @@ from scipy import sparse
 from view.specimens import SVG, Drawing, neuron, source_texts, swept
 
 import minigraph as mg
+from minigraph.view.picture.labels import sampled
 from minigraph.view.scene.colours import COLOURS
 
 
@@ -114,3 +115,9 @@ def test_a_sparse_matrix_is_drawn_without_being_made_dense():
     total = swept(mg.matmul(X, mg.variable(np.ones(300_000), "w")).sum())
     for view in (mg.draw(total).dot.source, mg.explain(total), X._repr_html_()):
         assert "sparse" in view and "300,000 stored" in view
+
+
+def test_a_heat_map_keeps_a_single_nan():
+    matrix = np.zeros((600, 1000))
+    matrix[599, 0] = np.nan
+    assert np.argwhere(np.isnan(sampled(matrix))).tolist() == [[5, 0]]

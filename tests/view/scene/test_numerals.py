@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from minigraph.view.picture.labels import sampled
 from minigraph.view.scene.numerals import number, one_line, summary
 
 
@@ -56,9 +55,3 @@ def test_tensors_on_one_line(value, text):
 
 def test_control_characters_are_written_as_escapes():
     assert one_line("a\x1b[31m\x00b\nc\u202e\ud800") == r"a\x1b[31m\x00b c\u202e\ud800"
-
-
-def test_a_heat_map_keeps_a_single_nan():
-    matrix = np.zeros((600, 1000))
-    matrix[599, 0] = np.nan
-    assert np.argwhere(np.isnan(sampled(matrix))).tolist() == [[5, 0]]

@@ -142,3 +142,15 @@ def test_an_op_that_refuses_rounded_values_is_still_shown():
 
     op = mg.primitive("atanh", forward, lambda upstream, out, x: upstream / (1 - x * x))
     assert steps_of(op(mg.variable(0.9999)))["forward"][-1]["numbers"] == "atanh(0.9999)"
+
+
+def test_a_box_of_scalars_with_tensors_inside_gives_its_slope():
+    total = mg.composite(lambda x: mg.sum(x * np.arange(4.0)))
+    assert givens(question_on("x", total(mg.variable(1.0, "x")))) == {"slope": 6}
+
+
+def test_the_wrong_rules_for_a_loss_are_slips_of_the_right_one():
+    loss = mg.cross_entropy(mg.variable(np.tri(2, 3), "z"), mg.constant(np.eye(2, 3), "t"))
+    rules = [f"upstream × (softmax(z) {sign} t){mean}" for sign in "−+" for mean in ("/2", "")]
+    faults = dict(question_on("z", loss)["choices"])
+    assert [bool(faults[rule]) for rule in rules] == [False, True, True, True]
