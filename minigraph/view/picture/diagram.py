@@ -31,6 +31,7 @@ BOX = ROUNDED | {"margin": "0.1,0.06", "color": COLOURS["box"], "fillcolor": COL
 TEXT = {"shape": "box", "style": "", "penwidth": "0", "margin": "0.04", "width": "0", "height": "0"}
 MARKED = {"style": "rounded,filled", "fillcolor": COLOURS["mark-tint"], "color": COLOURS["mark"]}
 FRAME = {"style": "rounded,filled", "color": COLOURS["box"], "fillcolor": COLOURS["frame-tint"]}
+FRAME |= {"labeljust": "l", "labelloc": "t"}
 
 PORTS = {2: ("nw", "sw"), 3: ("nw", "w", "sw")}  # operands enter from top to bottom
 ANY_ORDER = ("add", "multiply", "maximum", "minimum", "equal", "not_equal")
@@ -67,7 +68,11 @@ class Diagram:
         self.dot.graph_attr["class"] = "flow" if self.flow else None  # for the page's style
         if self.whole:
             layout.arrange(self.dot, self.scene)
-        # A gate of a textbook formula is explained here, unless the reader can look it up.
+        self._add_caption(list(gates), note, remarks)
+        return self.dot
+
+    def _add_caption(self, gates: list[Gate], note: str, remarks: list[str]) -> None:
+        """It explains each gate of a textbook formula that the reader could not look up."""
         steps = (gate for gate in gates if gate.box and self.scene.is_one_gate(gate.box))
         remarks = [*dict.fromkeys(x.meaning for x in steps if x.name not in public_names), *remarks]
         width = min(max(60, 10 * len(gates)), 110)
@@ -76,7 +81,6 @@ class Diagram:
         flow_key = labels.flow_key(*self.flow.key()) if self.flow else ""
         if caption := labels.caption([flow_key, self.arrays.key(), *self.texts]):
             self.dot.graph_attr["label"] = caption
-        return self.dot
 
     def for_the_page(self, gradients: Gradients, room: dict[int, int]) -> list[str]:
         """Lines of DOT, to follow those of `build`, that add all that the steps refer to."""
@@ -179,11 +183,7 @@ class Diagram:
             if call not in self.frames:
                 title = labels.paragraph(one_line(call.name), "box", MAX_NAME, "LEFT")
                 title += labels.paragraph(self.scene.forms.remark(call), "grey", 32, "LEFT")
-                style = FRAME | {
-                    "label": f"<{title or font('')}>",
-                    "labeljust": "l",
-                    "labelloc": "t",
-                }
+                style = FRAME | {"label": f"<{title or font('')}>"}
                 self.frames[call] = graphviz.Digraph(f"cluster{len(self.frames)}", graph_attr=style)
         return self.frames[group]
 

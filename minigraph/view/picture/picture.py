@@ -40,8 +40,11 @@ class Picture:
         try:
             backward = Backward(scene)
         except Exception as error:  # a user's rule may raise anything, and the values still help
-            is_stale, self._steps = scene.forms.is_stale(scene.output), error
-            remarks = [window.remark, f"Grey values are out of date: {error}." * is_stale]
+            self._steps, remarks = error, [window.remark]
+            if scene.forms.is_stale(scene.output):
+                remarks.append(f"Grey values are out of date: {error}.")
+            elif "flow" in show:
+                remarks.append(one_line(f"No flow is shown: {error}.", MAX_NOTE))
             self.dot = Diagram(scene, window, show, None).build({}, note, remarks)
             return
         self._steps = Steps(scene, window.wires, backward)

@@ -201,5 +201,5 @@ def _fault(compute: Callable[..., Array], values: list[Array], wanted: Array) ->
         return "has shapes that do not fit together"
     if found.shape and found.shape != wanted.shape:
         return f"has shape {found.shape}, not {wanted.shape}"
-    is_right = np.allclose(found, wanted, rtol=1e-4, atol=0, equal_nan=True)
+    is_right = np.allclose(to_host(found), to_host(wanted), rtol=1e-4, atol=0, equal_nan=True)
     return "" if is_right else "gives other numbers"

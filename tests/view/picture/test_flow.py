@@ -74,3 +74,7 @@ def test_the_key_has_the_powers_of_ten_and_what_is_not_finite():
 )
 def test_the_size_of_a_tensor_is_its_root_mean_square(entries, size):
     assert size_of(np.array(entries, float)) == pytest.approx(size, rel=1e-12, abs=0)
+
+
+def test_a_node_that_is_no_scalar_says_why_it_has_no_flow():
+    assert "starts from a scalar" in mg.draw(mg.variable([1.0, 2.0]) * 2, show=["flow"]).dot.source
