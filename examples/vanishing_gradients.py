@@ -46,5 +46,5 @@ for pair in zip(sigmoid_weights, relu_weights, strict=True):
 
 Path("output").mkdir(exist_ok=True)
 picture = mg.draw(both, show=["flow"])
-print("\nWrote", picture.save("output/vanishing_gradients.png"))
+print("\nWrote", picture.save("output/vanishing_gradients.svg"))
 print("Wrote", picture.save("output/vanishing_gradients.html"))

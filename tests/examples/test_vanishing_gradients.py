@@ -11,4 +11,4 @@ def test_the_gradient_vanishes_only_through_sigmoids(run):
 
     assert first_over_last(shown.sigmoid_weights) < 0.01
     assert 0.1 < first_over_last(shown.relu_weights) < 10
-    assert shown.wrote == {"vanishing_gradients.png", "vanishing_gradients.html"}
+    assert shown.wrote == {"vanishing_gradients.svg", "vanishing_gradients.html"}

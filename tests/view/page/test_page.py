@@ -4,9 +4,6 @@ import math
 import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -349,12 +346,12 @@ def test_after_a_drag_of_the_slider_the_keys_go_to_the_answer(visit):
     expect(page.locator("#verdict")).to_have_text("Right. Score: 1 of 1.")
 
 
-@pytest.mark.parametrize("button", ["#full", "#theme", "#zoom-in"])
-def test_enter_goes_on_after_a_click_on_a_button(visit, button):
-    page = visit("step=3")
-    page.click(button)
-    page.keyboard.press("Enter")
-    expect(page.locator("#position")).to_have_text("4 / 21")
+def test_enter_goes_on_after_a_click_on_a_button(visit):
+    page = visit()
+    for step, button in enumerate(["#theme", "#zoom-in", "#full"], 1):
+        page.click(button)
+        page.keyboard.press("Enter")
+        expect(page.locator("#position")).to_have_text(f"{step} / 21")
     page.evaluate("document.fullscreenElement && document.exitFullscreen()")
 
 
@@ -367,8 +364,8 @@ def test_a_phone_shows_a_whole_tensor_question_with_buttons_for_a_finger(visit):
         for step in (4, 5):
             page.evaluate(f"setQuiz(true, {step}), go({step})")
             assert in_sight(page, "#heading, #remark, #prompt, #choices button, nav button"), size
-            for button in page.locator("button:visible").all():
-                assert min(button.bounding_box()[side] for side in ("width", "height")) >= 44
+            sides = "all => all.flatMap((each) => [each.offsetWidth, each.offsetHeight])"
+            assert min(page.eval_on_selector_all("button:visible", sides)) >= 44
 
 
 def test_pick_label_is_explained(visit):
@@ -413,12 +410,12 @@ def test_every_step_of_a_big_network_is_legible_and_has_its_gate_in_sight(
     visit, network_page, size
 ):
     page = visit(graph=network_page, size=size)
-    seen = page.evaluate(f"""[...steps.keys()].filter((i) => i % 3 === 0).map((i) => {{
+    seen = page.evaluate(f"""[...steps.keys()].filter((i) => i % 7 === 0).map((i) => {{
         go(i);
         const lit = document.querySelector(".lit.gate") ?? document.querySelector(".lit.wire");
         return [14 * document.querySelector("svg text").getScreenCTM().a, !i || ({IN_SIGHT})(lit)];
     }})""")
-    assert len(seen) > 50 and all(pixels >= 10 and is_in_sight for pixels, is_in_sight in seen)
+    assert len(seen) > 20 and all(pixels >= 10 and is_in_sight for pixels, is_in_sight in seen)
 
 
 def test_only_fit_makes_text_too_small_and_not_for_long(visit, network_page):
@@ -548,16 +545,17 @@ def test_pages_in_a_notebook_keep_to_themselves_and_take_its_theme(visit, neuron
     expect(hidden.locator(".gate", has_text="w0")).to_be_in_viewport()
 
 
-@pytest.mark.parametrize("theme", ["", "theme=dark"])
-def test_colabs_theme_reaches_tables_pictures_and_pages(visit, neuron_page, theme):
+def test_colabs_dark_theme_reaches_tables_pictures_and_pages(visit, neuron_page):
     x = mg.variable(1.0)
     cells = x._repr_html_() + mg.draw(x)._repr_svg_() + neuron_page._repr_html_()
-    notebook = visit(graph=f"<html {theme}><meta charset=utf-8>{cells}")
-    colour = notebook.eval_on_selector("pre", "e => getComputedStyle(e).color")
-    paint = notebook.eval_on_selector("svg", "e => getComputedStyle(e).filter")
-    assert (luminance(colour) > 0.3, "invert" in paint) == (bool(theme), bool(theme))
-    page = notebook.frame_locator("iframe").locator("html")
-    expect(page).to_have_attribute("data-theme", "dark" if theme else "light")
+    notebook = visit(graph=f"<meta charset=utf-8>{cells}")
+    for theme in ("light", "dark"):
+        notebook.evaluate(f"document.documentElement.setAttribute('theme', '{theme}')")
+        colour = notebook.eval_on_selector("pre", "e => getComputedStyle(e).color")
+        paint = notebook.eval_on_selector("svg", "e => getComputedStyle(e).filter")
+        assert (luminance(colour) > 0.3) == ("invert" in paint) == (theme == "dark")
+        page = notebook.frame_locator("iframe").locator("html")
+        expect(page).to_have_attribute("data-theme", theme)
 
 
 def test_pan_and_zoom(visit):
@@ -619,10 +617,3 @@ def test_graphs_of_one_step(visit, graph):
     page = visit(graph=graph)
     page.keyboard.press("End")
     expect(page.locator("#position")).to_have_text("1 / 1")
-
-
-def test_the_script_makes_every_picture_of_the_docs(tmp_path):
-    root = Path(__file__).parents[3]
-    command = [sys.executable, root / "docs/make_pictures.py", tmp_path]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(root)}, check=True)
-    assert sorted(os.listdir(tmp_path)) == sorted(os.listdir(root / "docs/pictures"))

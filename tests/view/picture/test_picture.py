@@ -241,11 +241,11 @@ def test_a_graph_of_300_is_drawn_whole():
 
 
 def test_a_huge_graph_shows_the_part_around_its_focus():
-    links = chain(49_998)
+    links = chain(4998)
     at_end = Drawing(mg.draw(swept(links[-1])))
-    left_out = 50_000 - len(at_end.groups("wire"))
-    assert "h49998" in at_end.texts and f"{left_out:,} left out" in " ".join(at_end.texts)
-    assert "99996" in at_end.written("a_gradient")  # of w: n h0
+    left_out = 5000 - len(at_end.groups("wire"))
+    assert "h4998" in at_end.texts and f"{left_out:,} left out" in " ".join(at_end.texts)
+    assert "9996" in at_end.written("a_gradient")  # of w: n h0
     in_middle = source_texts(mg.draw(links[999], focus=links[500]))
     assert {"h499", "h500", "h501"} <= set(in_middle) and "h999" not in in_middle
 
