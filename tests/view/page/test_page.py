@@ -23,7 +23,8 @@ NEURON_ANSWERS += [NEURON_GRADIENTS[name] for name in ("w1", "x1", "w0", "x0")]
 @pytest.fixture(scope="module")
 def tab():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or "chromium")
+        program = shutil.which("chromium") or "chromium"
+        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
         yield browser.new_context(offline=True, color_scheme="null").new_page()
 
 
