@@ -37,7 +37,7 @@ class Forms:
     def shown(self, node: Node) -> Node:
         """The node that is shown for one of the user's. For a hidden guard, its call's result."""
         for call in list(around(node.group))[::-1]:
-            if self.is_textbook(call) and all(node.born > x.born for x in call.textbook.operands):
+            if self.is_textbook(call) and _is_replaced(node, call):
                 return self._copies.get(call.textbook.result(), node)
         return self._copies.get(node, node)
 
@@ -81,7 +81,7 @@ class Forms:
             for node, user in uses
             if node.op and node.group is not user
             for call in around(node.group)
-            if call.textbook and call.textbook.result() is not node and call not in around(user)
+            if call not in around(user) and _is_replaced(node, call)
         }
 
     def _choose(self, call: Group) -> str:
@@ -93,3 +93,11 @@ class Forms:
             return AS_COMPUTED
         flaw = "" if result in self._stale else textbook.flaw(call, self.digits)
         return f"{AS_COMPUTED}: the textbook form {flaw} here" if flaw else REARRANGED
+
+
+def _is_replaced(node: Node, call: Group) -> bool:
+    """Whether a call's formula replaces a node: it came after the operands, before the result."""
+    result = call.textbook and call.textbook.result()
+    if result is None:
+        return False
+    return all(x.born < node.born < result.born for x in call.textbook.operands)
