@@ -85,7 +85,7 @@ def _fields(part: object) -> object:
 def _legend(title: str, pens: dict[str, Pen]) -> str:
     """The key to flow stands outside the picture, where it stays in sight."""
     item = '<span><svg><rect width="100%" fill="{}" height="{}"/></svg>{}</span>'
-    return title + "".join(item.format(*pen, size) for size, pen in pens.items())
+    return f"<i>{title}</i>" + "".join(item.format(*pen, size) for size, pen in pens.items())
 
 
 def _read(name: str) -> str:
