@@ -18,11 +18,13 @@ start = random.normal(0, np.sqrt(2 / WIDTH), (DEPTH, WIDTH, WIDTH))  # the same 
 
 @mg.composite  # so that a layer is one box in the picture
 def sigmoid_layer(h, W):
+    """The sigmoid of a product."""
     return mg.sigmoid(h @ W)
 
 
 @mg.composite
 def relu_layer(h, W):
+    """The ReLU of a product."""
     return mg.relu(h @ W)
 
 
