@@ -8,48 +8,38 @@ for (const title of svg.querySelectorAll("title")) title.remove(); // these hold
 for (const gate of svg.querySelectorAll("[id^=gate]")) mark(gate, "gate");
 for (const wire of svg.querySelectorAll("[id^=wire]")) mark(wire, "wire");
 
-// Until the next step, a scalar on a wire may read otherwise: a sum so far, or more digits.
-const originals = new Map();
-
-function overwrite(cell, content) {
-  const text = cell?.querySelector("text");
-  if (!text) return;
+// Where paths meet, a wire shows its sum so far in place of its gradient.
+function writeSum(wire, sum) {
+  const text = gradientOf(wire).querySelector("text");
   const { x, width } = text.getBBox();
   if (width) text.setAttribute("x", x + width / 2);
   mark(text, "centred", width > 0);
-  if (!originals.has(text)) originals.set(text, text.textContent);
-  text.textContent = content;
+  text.dataset.gradient ??= text.textContent;
+  text.textContent = `${sum} + …`;
 }
 
 function paint(asking) {
-  for (const [text, content] of originals) text.textContent = content;
-  originals.clear();
-  paintValues();
+  computed.forEach((step, i) => {
+    mark(valueOf(step.wire), "unknown", i >= at);
+    mark(byId(`wire${step.wire}`), "waiting", i >= at);
+  });
   paintGradients(steps.slice(computed.length + 1, asking ? at : at + 1));
   for (const part of svg.querySelectorAll(".lit")) mark(part, "lit", false);
   for (const id of litIds(steps[at])) mark(byId(id), "lit");
 }
 
-function paintValues() {
-  computed.forEach((step, i) => {
-    mark(valueOf(step.wire), "unknown", i >= at);
-    mark(byId(`wire${step.wire}`), "waiting", i >= at);
-  });
-  const precise = (steps[at]?.edge?.question ?? steps[at])?.precise ?? {};
-  for (const [wire, text] of Object.entries(precise)) overwrite(valueOf(wire), text);
-}
-
 function paintGradients(done) {
+  for (const text of svg.querySelectorAll("[data-gradient]")) text.textContent = text.dataset.gradient;
   const latest = new Map(done.map((step) => [step.target.wire, step]));
-  for (const { wire } of forward) {
+  for (const { wire, shape } of forward) {
     const step = latest.get(wire);
-    const isRunningSum = step && !step.complete && !step.target.shape.length;
+    const isRunningSum = step && !step.complete && !shape.length;
     mark(gradientOf(wire), "unknown", !(step?.complete || isRunningSum));
-    if (isRunningSum) overwrite(gradientOf(wire), `${step.gradient} + …`);
+    if (isRunningSum) writeSum(wire, step.gradient);
     for (const id of [`wire${wire}`, `stem${wire}`]) mark(byId(id), "unreached", !step?.complete);
   }
   const taken = new Set(done.map((step) => step.edge?.id));
-  for (const edge of svg.querySelectorAll(".edge[id^=edge]")) mark(edge, "unreached", !taken.has(edge.id));
+  for (const edge of svg.querySelectorAll("[id^=edge]")) mark(edge, "unreached", !taken.has(edge.id));
 }
 
 // What a step lights up, with what is most important to keep in view first.

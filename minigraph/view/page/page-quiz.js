@@ -60,8 +60,7 @@ function showQuiz() {
 }
 
 function ask({ prompt, choices }) {
-  const count = asked().length;
-  byId("prompt").textContent = `${asked().indexOf(at) + 1} of ${count}. ${prompt}`;
+  byId("prompt").textContent = `${asked().indexOf(at) + 1} of ${asked().length}. ${prompt}`;
   byId("typing").hidden = choices.length > 0;
   byId("guess").value = quiz.drafts[at] ?? "";
   byId("choices").replaceChildren(...choices.map(choiceButton));
@@ -69,9 +68,7 @@ function ask({ prompt, choices }) {
 
 function choiceButton([text], i) {
   const button = element("button", "", element("kbd", "", i + 1), text);
-  button.type = "button";
-  button.addEventListener("click", () => choose(i));
-  return button;
+  return Object.assign(button, { type: "button", onclick: () => choose(i) });
 }
 
 function choose(i) {

@@ -7,9 +7,9 @@ const view = { x: fullWidth / 2, y: fullHeight / 2, scale: 1 };
 const frame = () => canvas.getBoundingClientRect();
 const unit = () => parseFloat(getComputedStyle(document.body).fontSize) / 16; // more on a projector
 const margin = () => 10 * unit();
-const scaleToHold = (width, height) =>
+const roomFor = ({ width, height }) =>
   Math.min((frame().width - 2 * margin()) / width, (frame().height - 2 * margin()) / height);
-const fitting = () => Math.min(scaleToHold(fullWidth, fullHeight), 2.5 * unit());
+const fitting = () => Math.min(roomFor({ width: fullWidth, height: fullHeight }), 2.5 * unit());
 const leastScale = () => 0.75 * unit(); // the picture's text is 14 units high, so it keeps 10 pixels
 // A graph whose text would be too small is shown in part, and the view follows the steps.
 const usualScale = () => (fitting() >= leastScale() ? fitting() : 0.9 * unit());
@@ -41,7 +41,6 @@ function boundsOf(parts) {
 function follow({ scale, recentre = false } = {}) {
   if (fitting() <= 0) return; // a notebook has hidden the page
   const parts = partsInPlay();
-  const roomFor = ({ width, height }) => scaleToHold(width, height);
   let box = boundsOf(parts);
   scale ??= Math.max(Math.min(chosenScale ?? usualScale(), roomFor(box)), leastScale());
   while (roomFor(box) < scale && parts.length > 1 && parts.pop()) box = boundsOf(parts);

@@ -41,11 +41,10 @@ class Page:
     def __init__(self, title: str, svg: str, steps: Steps, key: Key | None = None) -> None:
         self._title, self._height = title, min(max(BARS + size_in_a_cell(svg)[1], LOW), HIGH)
         data = json.dumps([steps.forward, steps.backward], default=_fields, ensure_ascii=False)
-        legend = _legend(*key) if key else ""
         self.html = Template(_read("page.html")).substitute(
             title=html.escape(title),
-            style=stylesheet(svg + legend) + _read("page.css"),
-            key=legend,
+            style=stylesheet() + _read("page.css"),
+            key=_legend(*key) if key else "",
             picture=svg[svg.index("<svg") :],
             # With no "<" left, no name can close the script element that holds the steps.
             steps=data.replace("<", "\\u003c"),

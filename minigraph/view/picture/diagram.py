@@ -35,6 +35,7 @@ FRAME |= {"labeljust": "l", "labelloc": "t"}
 
 PORTS = {2: ("nw", "sw"), 3: ("nw", "w", "sw")}  # operands enter from top to bottom
 ANY_ORDER = ("add", "multiply", "maximum", "minimum", "equal", "not_equal")
+SUM_SO_FAR = len("-.e-00 + …")  # what the page may write on a wire where paths meet, besides digits
 MAX_ENTERING = 12  # edges of one gate, in a graph that is shown in part
 MAX_WITH_HEAT = 60  # wires: in a bigger picture heat maps are too small to read
 
@@ -82,12 +83,13 @@ class Diagram:
         if caption := labels.caption([flow_key, self.arrays.key(), *self.texts]):
             self.dot.graph_attr["label"] = caption
 
-    def for_the_page(self, gradients: Gradients, room: dict[int, int]) -> list[str]:
+    def for_the_page(self, gradients: Gradients) -> list[str]:
         """Lines of DOT, to follow those of `build`, that add all that the steps refer to."""
         extra, key = graphviz.Digraph(), self.arrays.key()
         for wire in self.shown:
-            i = self.scene.ids[wire]
-            extra.node(f"wire{i}", self._label(wire, gradients, SHOWABLE, room.get(i, 0)))
+            has_sums = len(self.scene.users[wire]) > 1 and wire in gradients and not wire.shape
+            room = has_sums * (self.scene.digits + SUM_SO_FAR)
+            extra.node(f"wire{self.scene.ids[wire]}", self._label(wire, gradients, SHOWABLE, room))
         if self.flow or self.arrays.key() != key:  # the page has its own key to flow
             extra.attr(label=labels.caption([self.arrays.key(), *self.texts]))
         return list(extra.body)

@@ -58,7 +58,7 @@ class Picture:
         flow = Flow(scene, everything, self._steps) if "flow" in show else None
         diagram, self._key = Diagram(scene, window, show, flow), flow.key() if flow else None
         self.dot = diagram.build(gradients, note, remarks)
-        self._page_lines = diagram.for_the_page(everything, self._steps.longest_numbers())
+        self._page_lines = diagram.for_the_page(everything)
 
     def page(self) -> Page:
         """The two passes step by step, with a quiz.

@@ -39,12 +39,11 @@ for level, pair in enumerate(zip(_ramp(LIGHT_RAMP), _ramp(DARK_RAMP), strict=Tru
 COLOURS = {name: light for name, (light, _) in THEMES.items()}
 
 
-def stylesheet(svg: str) -> str:
+def stylesheet() -> str:
     """CSS with a variable for each colour, and rules by which a picture follows the theme."""
     return "".join(
         f":root {{ --{name}: light-dark({light}, {dark}); }}\n"
         f'svg [fill="{light}"] {{ fill: var(--{name}); }}\n'
         f'svg [stroke="{light}"] {{ stroke: var(--{name}); }}\n'
         for name, (light, dark) in THEMES.items()
-        if light in svg or not name.startswith("flow")
     )

@@ -1,7 +1,6 @@
 """A gate in the table and on the page: as a formula, and as a rule for its gradient."""
 
-import math
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Sequence
 
 from ...core import Array, Node, Sweep, graph
 from ...core.textbook import textbook_graph
@@ -15,12 +14,11 @@ from ..derive.terms import ONE, Term, add, negative, subterms, symbol
 from ..derive.writing import TableWriter
 from ..scene.gradients import GateFunction
 from ..scene.numerals import number
-from ..scene.scene import Gate, Scene
+from ..scene.scene import Gate
 from ..scene.symbols import INFIX, enclosed, settings
 
 MAX_OPERANDS = 6  # in a formula
 MAX_NODES, MAX_SIZE = 60, 24  # nodes of a gate, and symbols of a rule, that is still written out
-FIRST_BLANK = 0xE000  # private characters stand for the wires, until their names are filled in
 
 
 def formula(gate: Gate, operands: Sequence[str]) -> str:
@@ -48,46 +46,13 @@ def filled_in(gate: Gate, values: Sequence[Array], digits: int) -> str:
     return formula(gate, [str(value.shape or number(value, digits)) for value in values])
 
 
-class Rules:
-    """Writes the rules of a scene's edges. A loop of scalars repeats a few, so they are kept."""
+def rules(gate: GateFunction, i: int, names: dict[Node, str], is_slope: bool) -> list[str]:
+    """How a gradient reaches operand i, if a short formula says so, and then slips of it.
 
-    def __init__(self, scene: Scene) -> None:
-        self._names = scene.names
-        self._known: dict[Hashable, list[str]] = {}
-
-    def __call__(self, gate: GateFunction, i: int, is_slope: bool) -> list[str]:
-        """How a gradient reaches operand i, if a short formula says so, and then slips of it.
-
-        The formula is the local slope, or else one in `upstream`.
-        """
-        if max(len(gate.operands), len(gate.nodes)) > MAX_NODES:
-            return []
-        wires = [x for x in dict.fromkeys([*gate.operands, gate.wire]) if x in self._names]
-        blanks = {x: chr(FIRST_BLANK + place) for place, x in enumerate(wires)}
-        key = gate.is_box, i, _pattern([*gate.operands, *gate.nodes], blanks) or gate.wire
-        if key not in self._known:
-            self._known[key] = _rules(gate, i, blanks, is_slope)
-        names = {ord(blanks[x]): self._names[x] for x in wires}
-        return [text.translate(names) for text in self._known[key]]
-
-
-def _pattern(nodes: list[Node], wires: Collection[Node]) -> Hashable:
-    """All that a scalar gate's formula depends on: its ops, its numbers, ties and saturation."""
-    if any(x.shape or x.params or not math.isfinite(x.raw) for x in nodes):
-        return None
-    values = [0, 1, -1, *(x.raw.item() for x in nodes)]
-    places = {x: place for place, x in enumerate(nodes)}
-    return tuple(
-        (
-            (x.op, *map(places.get, x.inputs)) if x is nodes[-1] or x not in wires else places[x],
-            (values.index(value), value > SATURATED, value < -SATURATED, x.dtype),
-            value if x.op is None and x not in wires else None,
-        )
-        for x, value in zip(nodes, values[3:], strict=True)
-    )
-
-
-def _rules(gate: GateFunction, i: int, names: dict[Node, str], is_slope: bool) -> list[str]:
+    The formula is the local slope, or else one in `upstream`.
+    """
+    if max(len(gate.operands), len(gate.nodes)) > MAX_NODES:
+        return []
     wire, source = gate.wire, gate.operands[i]
     upstream = ONE if is_slope else symbol("upstream", wire.shape)
     known = {x: symbol(names[x], x.shape) if x in names else literal(x) for x in gate.operands}

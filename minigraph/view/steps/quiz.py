@@ -20,11 +20,10 @@ SIGNS = {operator.matmul: " @ ", operator.mul: " × ", operator.truediv: "/"}
 
 @dataclass(frozen=True)
 class Operand:
-    """A value that a gate takes or gives. A plain number written into the gate has no wire."""
+    """A value that a gate takes or gives. A plain number is its own name."""
 
     name: str
     value: Array
-    wire: int = -1
 
 
 @dataclass(frozen=True)
@@ -47,21 +46,6 @@ class EdgeFacts:
         if self.slope is None:
             return self.digits
         return digits_for(self.operands[self.i].value, self.result.value / self.slope, self.digits)
-
-    @property
-    def question_digits(self) -> int | None:
-        """The digits for a formula in the operands, or in the result, as f × (1 − f) is.
-
-        None, if nobody would work the slope out by hand.
-        """
-        operands, nodes = self.gate.operands, self.gate.nodes
-        if self.slope is None or len(operands) > MAX_OPERANDS or len(nodes) > MAX_NODES:
-            return None
-        if any(x.shape for x in [*operands, *nodes]) and not self.is_elementwise:
-            return None
-        for_result = digits_for(self.result.value, self.slope, max(self.digits, DIGITS))
-        digits = max(self.operand_digits, for_result)
-        return digits if digits <= max(MAX_DIGITS, self.digits) else None
 
     @property
     def is_elementwise(self) -> bool:
@@ -87,7 +71,6 @@ class Question:
     given: str
     accepted: list[str] = field(default_factory=list)
     choices: list[tuple[str, str]] = field(default_factory=list)  # a rule, and any fault in it
-    precise: dict[int, str] = field(default_factory=dict)  # wires, as `given` writes them
 
 
 @np.errstate(all="ignore")
@@ -95,7 +78,7 @@ def pose(edge: EdgeFacts) -> Question | None:
     """The question on an edge, if there is a fair one."""
     if edge.slope is not None:
         return _number_question(edge)
-    chance = random.Random(f"{edge.result.wire} {edge.i} {edge.rules[:1]}")
+    chance = random.Random(f"{edge.result.name} {edge.i} {edge.rules[:1]}")
     if edge.is_elementwise and edge.upstream.size:
         return _entry_question(edge, chance)
     before, after = edge.upstream, edge.contribution
@@ -106,13 +89,18 @@ def pose(edge: EdgeFacts) -> Question | None:
 
 
 def _number_question(edge: EdgeFacts, place: str = "") -> Question:
-    shown, digits = [*edge.operands, edge.result], edge.question_digits
-    if digits is None:
+    """It gives digits enough for a formula in the operands, or in the result, as f × (1 − f) is."""
+    shown, gate = [*edge.operands, edge.result], edge.gate
+    for_result = digits_for(edge.result.value, edge.slope, max(edge.digits, DIGITS))
+    digits = max(edge.operand_digits, for_result)
+    is_small = len(gate.operands) <= MAX_OPERANDS and len(gate.nodes) <= MAX_NODES
+    is_scalar = edge.is_elementwise or not any(x.shape for x in [*gate.operands, *gate.nodes])
+    if not (is_small and is_scalar and digits <= max(MAX_DIGITS, edge.digits)):
         shown, digits, slopes = [Operand("local slope", edge.slope)], edge.digits, []
     else:  # a student may also work from the picture, which has fewer digits
         slopes = [slope for count in {digits, edge.digits} for slope in _slopes_from(edge, count)]
     texts = {each.name: number(each.value, digits) for each in shown}
-    plain = {number(each.value) for each in shown}  # a plain number is its own name
+    plain = {number(each.value) for each in shown}
     given = [f"At {place}: upstream = {number(edge.upstream, edge.digits)}"] * bool(place)
     given += [
         f"{x} {'is short for' if x in plain else '='} {t}" for x, t in texts.items() if x != t
@@ -126,7 +114,6 @@ def _number_question(edge: EdgeFacts, place: str = "") -> Question:
         number(edge.contribution, edge.digits),
         ", ".join(given),
         accepted=list(dict.fromkeys(repr(float(each)) for each in (edge.contribution, *near))),
-        precise={each.wire: texts[each.name] for each in shown if each.wire >= 0},
     )
 
 

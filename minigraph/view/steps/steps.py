@@ -1,6 +1,6 @@
 """The two passes as a list of steps in writing, for the page and the table to show."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,7 +27,6 @@ class ValueStep:
     setting: str = ""  # the opened composite that the gate stands in, and a guard's purpose
     meaning: str = ""  # of a folded composite
     note: str = ""
-    precise: dict[int, str] = field(default_factory=dict)  # wires that `numbers` gives more digits
 
 
 @dataclass
@@ -60,7 +59,6 @@ class Steps:
     @np.errstate(all="ignore")
     def __init__(self, scene: Scene, shown: list[Node], grads: Backward) -> None:
         self._scene, self._grads, self._digits = scene, grads, scene.digits
-        self._rules = notation.Rules(scene)
         self._edges: dict[Node, list[EdgeFacts]] = {}  # for each wire, those into its gate
         self._values = {wire: self._value_step(wire) for wire in shown}
         self._sums: dict[Node, tuple[Array, GradientStep]] = {}  # so far, and the step that said so
@@ -71,19 +69,6 @@ class Steps:
             for edge in self._edges.get(wire, []):
                 if edge.gate.operands[edge.i] in self._values:
                     self._add(edge)
-
-    @np.errstate(all="ignore")
-    def longest_numbers(self) -> dict[int, int]:
-        """For each wire, the most characters that a step writes on it in place of its own."""
-        texts = [pair for step in self.forward for pair in step.precise.items()]
-        for step in self.backward:
-            if not (step.complete or step.target.shape):
-                texts.append((step.target.wire, f"{step.gradient} + …"))
-            if step.edge and (digits := (facts := step.edge.facts).question_digits):
-                texts += [
-                    (x.wire, number(x.value, digits)) for x in [*facts.operands, facts.result]
-                ]
-        return {wire: len(text) for wire, text in sorted(texts, key=lambda pair: len(pair[1]))}
 
     def _value_step(self, wire: Node) -> ValueStep:
         scene, gate, value = self._scene, self._scene.gates[wire], summary(wire.raw, self._digits)
@@ -98,16 +83,13 @@ class Steps:
         digits = max((edge.operand_digits for edge in edges), default=self._digits)
         if digits > max(MAX_DIGITS, self._digits):
             step.note, digits = reasons.ROUND_OFF, self._digits
-        elif digits > self._digits:
-            step.precise = {x.wire: number(x.value, digits) for x in operands if not x.value.shape}
         numbers = notation.filled_in(gate, [operand.value for operand in operands], digits)
         step.numbers = "" if numbers in (step.formula, value) else numbers
         step.note = step.note or reasons.for_a_value(wire, function.operands, numbers)
         return step
 
     def _operand(self, node: Node) -> Operand:
-        name = self._scene.names.get(node) or number(node.raw)
-        return Operand(name, node.raw, self._scene.ids.get(node, -1))
+        return Operand(self._scene.names.get(node) or number(node.raw), node.raw)
 
     def _edges_into(self, gate: GateFunction, operands: list[Operand]) -> list[EdgeFacts]:
         parts, result = self._grads.contributions(gate), self._operand(gate.wire)
@@ -116,7 +98,7 @@ class Steps:
         edges = []
         for i, part in parts.items():
             product = self._grads.of(gate.wire), slopes.get(i), part
-            rules = self._rules(gate, i, is_slope=i in slopes)
+            rules = notation.rules(gate, i, self._scene.names, is_slope=i in slopes)
             edges.append(EdgeFacts(gate, operands, result, i, *product, rules, self._digits))
         return edges
 

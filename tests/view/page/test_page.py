@@ -236,9 +236,7 @@ def test_an_opened_composite_steps_through_textbook_gates_or_guards(visit):
 def test_a_forward_step_adds_up(visit):
     page = visit("step=1", mg.variable(3.0135, "x") - 3)
     assert equation(page)[-3:] == ["3.0135 − 3", "=", "0.0135"]
-    assert "3.0135" in on_wires(page, "value")
-    page.keyboard.press("ArrowRight")
-    assert "3.01" in on_wires(page, "value")
+    assert "3.01" in on_wires(page, "value")  # more digits would run into the gate
 
 
 def test_the_quiz_gives_enough_digits_and_accepts_work_from_fewer(visit):
@@ -246,7 +244,6 @@ def test_the_quiz_gives_enough_digits_and_accepts_work_from_fewer(visit):
     page = visit("step=99", mg.sigmoid(w * x + b).named("f"))
     page.keyboard.press("q")
     f = re.search(r"f = (\S+)", page.inner_text("#remark"))[1]
-    assert f in on_wires(page, "value")
     slope = math.exp(-5) / (1 + math.exp(-5)) ** 2
     assert float(f) * (1 - float(f)) == pytest.approx(slope, rel=0.01)
     attempts = {f"{f}(1 − {f})": "Right.", "0.993 × 0.007": "Right, from", "0.0075": "Not quite"}
@@ -431,18 +428,17 @@ def test_only_fit_makes_text_too_small_and_not_for_long(visit, network_page):
     assert text_size(page, ".lit.wire text") >= 20
 
 
-def test_a_number_with_more_digits_stays_on_its_wire(visit):
+def test_a_long_number_stays_on_its_wire(visit):
     x, y = mg.variable(1.23456789012e-7, "x"), mg.variable(1.23456788e-7, "y")
-    page = visit("quiz", mg.tanh((x - y) * -9e15) + x * 1.2345e-9 + mg.sin(x))
-    overhangs = page.evaluate("""[false, true].flatMap((on) => [...steps.keys()].flatMap((i) => {
-        Object.assign(quiz, { on, from: i });
+    page = visit(graph=(x - y) * 2 + x * -1.2345e-9 + mg.sin(x) * -7.7777e-5)
+    overhangs = page.evaluate("""[...steps.keys()].flatMap((i) => {
         go(i);
-        return [...originals.keys()].map((text) => {
+        return [...document.querySelectorAll(".wire text")].map((text) => {
             const line = text.closest(".wire").querySelectorAll(":scope > polygon")[1].getBBox();
-            return [text.textContent.length, text.getBBox().width - line.width];
+            return [text.textContent, text.getBBox().width - line.width];
         });
-    }))""")
-    assert max(length for length, _ in overhangs) >= 15 and max(x for _, x in overhangs) <= 2
+    })""")
+    assert "-7.78e-05 + …" in dict(overhangs) and max(width for _, width in overhangs) <= 2
 
 
 def test_with_flow_a_wire_gives_nothing_away_until_its_gradient_is_known(visit):
