@@ -24,7 +24,7 @@ _LAZY = {
     for package, names in {
         "nonfinite": "Diagnosis diagnose",
         "optim": "SGD Adam",
-        "transforms": "grad hessian hvp jacobian jvp value_and_grad vjp vmap",
+        "transforms": "grad hessian hvp jacobian jvp scan value_and_grad vjp vmap",
         "compiler": "compile",
         "view": "derive draw explain",
         "check.gradcheck": "assert_gradients gradcheck",
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from .compiler import compile
     from .nonfinite import Diagnosis, diagnose
     from .optim import SGD, Adam
-    from .transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp, vmap
+    from .transforms import grad, hessian, hvp, jacobian, jvp, scan, value_and_grad, vjp, vmap
     from .view import draw, explain
     from .view.derive.derivation import derive
 else:
@@ -67,10 +67,33 @@ else:
 
 # fmt: off
 __all__ = [
-    "SGD", "Adam", "Diagnosis", "GraphError", "Node", "NonFiniteWarning", "Primitive",
-    "assert_gradients", "compile", "composite", "constant", "derive", "diagnose", "draw", "explain",
-    "grad", "gradcheck", "hessian", "hvp", "jacobian", "jvp", "primitive", "value_and_grad",
-    "variable", "vjp", "vmap",
+    "SGD",
+    "Adam",
+    "Diagnosis",
+    "GraphError",
+    "Node",
+    "NonFiniteWarning",
+    "Primitive",
+    "assert_gradients",
+    "compile",
+    "composite",
+    "constant",
+    "derive",
+    "diagnose",
+    "draw",
+    "explain",
+    "grad",
+    "gradcheck",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
+    "primitive",
+    "scan",
+    "value_and_grad",
+    "variable",
+    "vjp",
+    "vmap",
 ]
 # fmt: on
 __all__ += composites.__all__

@@ -26,6 +26,7 @@ For `out = x * y` the two rules give `upstream * y` and `upstream * x`; for `x +
 
 Gradients: TypeAlias = "dict[Node, Array]"
 NO_PARAMS: dict[str, Any] = {}
+LOOP = Kind.LOOP
 tick = itertools.count(1).__next__  # a clock, to tell which of two values is the newer
 
 
@@ -166,7 +167,8 @@ class Sweep:
 
     def parts(self, node: Node, upstream: Array) -> Iterator[tuple[int, Array]]:
         """One node's step: for each input, its number and what its rule makes of `upstream`."""
-        if node.op is None:
+        if node.op is None or node.op.kind is LOOP:  # one loop serves all the inputs of a scan
+            yield from node.op.parts(self, node, upstream) if node.op else ()  # type: ignore
             return
         out, inputs = self.view(node), tuple(map(self.view, node.inputs))
         for i, source in enumerate(node.inputs):
@@ -179,9 +181,7 @@ class Sweep:
         self, seeds: Gradients, keep_all: bool = False, edges: list[Edge] | None = None
     ) -> Gradients:
         """From the outputs' gradients, find those of the sources, or of every node on the way.
-
-        Give a list as `edges` to have each step of the chain rule reported in it.
-        """
+        Give a list as `edges` to have each step of the chain rule reported in it."""
         grads = {node: seed for node, seed in seeds.items() if node in self.on_path}
         kept = self.on_path if keep_all else set(self.sources)
         # From last to first, every use of a node comes before the node itself,

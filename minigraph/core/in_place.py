@@ -131,7 +131,7 @@ def _refuse_if_shared(node: AnyNode, symbol: str) -> None:
     for trace in TRACES.get():
         if trace.mapping and all(born < example.born for example in trace.inputs):
             raise GraphError(
-                f"mg.vmap cannot map `{symbol}=` on an array that the examples share: "
+                f"{trace.name} cannot map `{symbol}=` on an array that the examples share: "
                 "return each example's part, and combine them afterwards"
             )
 

@@ -17,6 +17,7 @@ class Kind(Enum):
     JOIN = auto()  # puts its inputs next to one another along `axis`
     PRODUCT = auto()  # a sum of products, linear in each input
     MATRIX = auto()  # works on the last two axes of each input; the axes before them broadcast
+    LOOP = auto()  # runs a graph for each step, as `scan` does; it has `parts` and `written_out`
     OTHER = auto()  # a built-in op of none of these kinds
     CUSTOM = auto()  # a user's op, of which nothing is known
 

@@ -69,6 +69,7 @@ class Trace:
     compiling: bool = False
     checked: bool = True  # whether sweeps look for inf and NaN; compiled code does so itself
     mapping: bool = False  # whether the inputs stand for any one example, in `mg.vmap`
+    name: str = "mg.vmap"  # the transform that is mapping, for errors
     careful: bool = False  # whether sweeps take care even if this example has no inf or NaN
     watched: list[AnyNode] = field(default_factory=list)  # what a replay must find finite
     gradients: list[tuple[AnyNode, AnyNode]] = field(default_factory=list)  # (node, gradient)
@@ -148,7 +149,7 @@ def refuse_if_compiling(action: str, way_out: str, node: AnyNode = None) -> None
         if trace.compiling and (node is None or trace.reaches(node)):
             raise GraphError(f"mg.compile cannot record {action}: {way_out}")
         if trace.mapping and node is not None and trace.reaches(node):
-            raise GraphError(f"mg.vmap cannot map {action}: {way_out}")
+            raise GraphError(f"{trace.name} cannot map {action}: {way_out}")
 
 
 def refuse_to_cut(node: AnyNode, action: str) -> None:

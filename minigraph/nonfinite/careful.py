@@ -6,10 +6,11 @@ It is several times slower, so it runs only after the plain sweep met an inf or 
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from ..core import Array, Edge, Gradients, Kind, Node, Sweep
+from ..core import Array, Gradients, Kind, Node, Sweep
 from ..core.arrays import read_only
 from ..core.kinds import MOVES_ENTRIES
 from .constants import ConstantEntries
@@ -20,11 +21,11 @@ class CarefulSweep(Sweep):
     """The engine's sweep, with each node's step limited to the entries in use."""
 
     def run(
-        self, seeds: Gradients, keep_all: bool = False, edges: list[Edge] | None = None
+        self, seeds: Gradients, keep_all: bool = False, edges: Any = None, used: Any = None
     ) -> Gradients:
-        """As `Sweep.run`. An entry whose seed is 0 is not in use."""
+        """As `Sweep.run`. An entry whose seed is 0 is not in use, unless `used` gives the masks."""
         self._constants = ConstantEntries(list(seeds), self.sources, self.view)
-        self._used = {node: seed != 0 for node, seed in seeds.items()}
+        self.used = used or {node: seed != 0 for node, seed in seeds.items()}
         return super().run(seeds, keep_all, edges)
 
     def passed_on(self, node: Node, upstream: Array) -> Array:
@@ -36,10 +37,10 @@ class CarefulSweep(Sweep):
         """Each input's part of the gradient. Its used entries are added up in the same way."""
         if self.on_path.isdisjoint(node.inputs):
             return
-        used = self.passed_on(node, read_only(self._used.pop(node))) != 0
+        used = self.passed_on(node, read_only(self.used.pop(node))) != 0
         for i, (part, mask) in self._pulled(node, self.passed_on(node, upstream), used).items():
             if (source := node.inputs[i]) in self.on_path:
-                self._used[source] = self._used[source] + mask if source in self._used else mask
+                self.used[source] = self.used[source] + mask if source in self.used else mask
                 yield i, part
 
     def _pulled(self, node: Node, upstream: Array, used: Array) -> dict[int, tuple[Array, Array]]:
@@ -47,6 +48,9 @@ class CarefulSweep(Sweep):
         if node.op.kind in MOVES_ENTRIES:  # its rule multiplies nothing, and moves a mask as well
             masks = dict(super().parts(node, used.astype(node.dtype)))
             return {i: (part, masks[i]) for i, part in super().parts(node, upstream)}
+        if node.op.kind is Kind.LOOP:  # it carries the mask beside the gradient, step by step
+            both = super().parts(node, np.stack([upstream, used], axis=-1))
+            return {i: (part[..., 0], part[..., 1] != 0) for i, part in both}
         pulled = Dependence(node, self.symbolic).pull(upstream, used)
         if node.op.kind is Kind.PRODUCT:
             for i, (part, mask) in pulled.items():

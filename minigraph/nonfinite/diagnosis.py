@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..core import Array, Edge, Gradients, Node, Sweep, in_order
+from ..core import Array, Edge, Gradients, Kind, Node, Sweep, in_order
 from ..core.arrays import all_finite, is_sparse, to_device_of
 from ..core.checks import seed_for
 from ..core.kinds import MOVES_ENTRIES
@@ -135,6 +135,9 @@ def in_values(order: list[Node], seeds: Gradients) -> Diagnosis | None:
 def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
     last_nan = None
     while node.op is not None:
+        if is_loop(node):  # so that the step can be named
+            node = node.op.written_out(node)  # type: ignore[attr-defined]
+            order = in_order([node])
         last_nan = (node, entry) if np.isnan(node.raw[entry]) else last_nan
         behind = _behind(node, _only(entry, node))
         causes = (
@@ -177,6 +180,8 @@ def _follow_gradient(
 ) -> Diagnosis:
     """Walk towards the output, for as long as the upstream gradient was already spoiled."""
     while edge := next((e for e in into[node] if not np.isfinite(e.contribution[entry])), None):
+        if is_loop(edge.node) and (inside := _in_loop(edge, grads[edge.node])):
+            return inside
         spoiled = _user_of(edge, entry, ~np.isfinite(grads[edge.node]))
         if spoiled is None:
             return _blame_rule(order, edge, entry)
@@ -188,6 +193,19 @@ def _follow_gradient(
     )
     what = f"the gradient of {node.label} is {_number(grads[node][entry])} ({cause})"
     return Diagnosis(node, "backward", entry, f"in the backward pass, {what}{_at(entry)}.")
+
+
+def is_loop(node: Node) -> bool:
+    """Whether a node is a `scan`, which can be written out step by step."""
+    return node.op is not None and node.op.kind is Kind.LOOP
+
+
+def _in_loop(edge: Edge, upstream: Array) -> Diagnosis | None:
+    """The step of a loop in which a sound upstream is spoiled."""
+    if not all_finite(upstream):
+        return None
+    end, source = edge.node.op.written_out(edge.node), edge.node.inputs[edge.index]
+    return _swept_with_care(Sweep(in_order([end]), [source]), {end: upstream}, [])[1]
 
 
 def _user_of(edge: Edge, entry: Entry, candidates: Array) -> Entry | None:

@@ -6,14 +6,16 @@ any others.
 `recording` records a call and sweeps backward through it, and `forward` sweeps forward.
 `derivatives` and `jacobians` make the public functions of those two. `batching` runs a graph on a
 batch, with `looping` for ops that it has no rule for; `mapping` makes `vmap` of it. `replay`
-refuses what a graph that is recorded once would get wrong on other values.
+refuses what a graph that is recorded once would get wrong on other values. `loops` builds `scan`
+on all of these.
 """
 
 from .derivatives import grad, hvp, jvp, value_and_grad, vjp
 from .jacobians import hessian, jacobian
+from .loops import Body, Loop, scan
 from .mapping import vmap
 from .recording import plain
 from .replay import Scalar, guarding_scalars, is_library, is_librarys_call
 
 __all__ = ["grad", "hessian", "hvp", "jacobian", "jvp", "plain", "value_and_grad", "vjp", "vmap"]
-__all__ += ["Scalar", "guarding_scalars", "is_library", "is_librarys_call"]
+__all__ += ["Body", "Loop", "Scalar", "guarding_scalars", "is_library", "is_librarys_call", "scan"]

@@ -95,11 +95,11 @@ class BatchedCall:
         """The op itself, with some of its keywords changed."""
         return self.op.within_rule(*values, **self.params | changed)
 
-    def repeated(self) -> list[Array]:
-        """The values as batches: one that is not mapped is the same for every example."""
+    def repeated(self, count: int | None = None) -> list[Array]:
+        """The first values as batches: one that is not mapped is the same for every example."""
         return [
             x if is_mapped else np.broadcast_to(to_device_of(x, self.first), (self.size, *x.shape))
-            for x, is_mapped in zip(self.values, self.mapped, strict=True)
+            for x, is_mapped in zip(self.values[:count], self.mapped, strict=False)
         ]
 
 

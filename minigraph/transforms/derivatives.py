@@ -177,10 +177,10 @@ def hvp(f: Function) -> Function:
         array([6., 6.])
     """
 
-    def gradient(*args: Any, **keywords: Any) -> tuple[Any, ...]:
-        return tuple(leaves(grad(f)(*args, **keywords)))
-
     def product(x: Any, v: Any, *args: Any, **keywords: Any) -> Any:
+        def gradient(*args: Any, **keywords: Any) -> tuple[Any, ...]:
+            return tuple(leaves(grad(f)(*args, **keywords)))
+
         call = Linearization(gradient, 0, (x, *args), keywords)  # it is symmetric, so Hv = vᵀH
         slopes = call.pull(call.for_inputs(matching_leaves(x, v, "v")))
         return call.after_inner_warnings(call.like_arguments(slopes))

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, Kind, Node, Sweep, as_node, in_order, tick
-from ..core.arrays import fit_to_input, read_only, to_device_of
+from ..core import Array, Kind, Node, Sweep, in_order, tick
+from ..core.arrays import read_only, to_device_of
 from ..core.checks import while_rules_run
 from ..core.graph import rewrite
 from ..core.kinds import MOVES_ENTRIES
@@ -152,17 +152,14 @@ def any_upstream(node: Node) -> Node:
 
 def _transposed(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) -> Array:
     """Record the node's rules on a stand-in for the upstream, and sweep back to that."""
-    op, symbolic, started = node.op, isinstance(view(node), Node), tick()
-    assert op is not None
-    out, *inputs = (x if symbolic else Node(x.raw) for x in (node, *node.inputs))
-    upstream = any_upstream(node)
-    rules = (op.apply_rule(i, upstream, out, inputs, node.params) for i in tangents)
-    parts = [as_node(fit_to_input(x, inputs[i])) for i, x in zip(tangents, rules, strict=True)]
+    symbolic, started, upstream = isinstance(view(node), Node), tick(), any_upstream(node)
+    step = Sweep([], [node.inputs[i] for i in tangents], symbolic=True)
+    parts = [part for _, part in step.parts(node, upstream)]
     sweep = Sweep(in_order(parts, started), [upstream], symbolic or bool(lead))
 
     def pull(directions: list[Array]) -> list[Array]:
-        found = sweep.run(added_up(parts, directions))
-        return [found[upstream] if upstream in found else np.zeros_like(sweep.view(out))]
+        found = sweep.run(added_up(zip(parts, directions, strict=True)))
+        return [found[upstream] if upstream in found else np.zeros_like(sweep.view(node))]
 
     given = list(tangents.values())
     return (vectorized(pull, parts)(given, view) if lead else pull(given))[0]

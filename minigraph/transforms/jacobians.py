@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Array, GraphError, Kind, Node
+from ..core import Array, GraphError, Node
 from ..core.arrays import read_only, to_device_of
 from ..core.containers import rebuild
 from ..core.foreign import refuse_if_apart
 from .batching import Batched, vectorized
 from .derivatives import push_by_pulling
 from .forward import has_linear_rules, push
+from .loops import has_users_op
 from .recording import Argnums, Function, Linearization, with_care_if_needed
 
 CHUNK = 1 << 16  # entries that one batched value may always have: they fit in the cache
@@ -106,7 +107,7 @@ class _Jacobian:
 
     def __init__(self, call: Linearization) -> None:
         self.call = call
-        self.custom = [x for x in call.sweep.on_path if x.op and x.op.kind is Kind.CUSTOM]
+        self.custom = list(filter(has_users_op, call.sweep.on_path))
         is_tall = _count(call.inputs) <= _count(call.outputs)
         self.forward = is_tall and all(map(has_linear_rules, self.custom))
         ends = call.inputs, call.outputs

@@ -91,9 +91,9 @@ class Linearization:
         sweep = self.sweep
         if not self.symbolic and any(isinstance(upstream, Node) for upstream in upstreams):
             sweep = Sweep(self.order, self.inputs, symbolic=True)
-        given = [(y, g) for y, g in zip(self.outputs, upstreams, strict=True) if g is not None]
-        seeds = [sweep.view(shaped_like(y, g, "the upstream gradient")) for y, g in given]
-        found = self._sweep(sweep, added_up([y for y, _ in given], seeds))
+        given = ((y, g) for y, g in zip(self.outputs, upstreams, strict=True) if g is not None)
+        seeds = ((y, sweep.view(shaped_like(y, g, "the upstream gradient"))) for y, g in given)
+        found = self._sweep(sweep, added_up(seeds))
         grads = [found[x] if x in found else np.zeros_like(sweep.view(x)) for x in self.inputs]
         return grads if sweep.symbolic else [read_only(grad).copy() for grad in grads]
 
@@ -130,10 +130,10 @@ class Linearization:
         return result
 
 
-def added_up(nodes: Iterable[Node], gradients: Iterable[Array]) -> Gradients:
+def added_up(pairs: Iterable[tuple[Node, Array]]) -> Gradients:
     """The seeds of a sweep. A node that comes twice gets the sum of its gradients."""
     seeds: Gradients = {}
-    for node, gradient in zip(nodes, gradients, strict=True):
+    for node, gradient in pairs:
         seeds[node] = seeds[node] + gradient if node in seeds else gradient
     return seeds
 

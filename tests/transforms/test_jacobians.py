@@ -41,7 +41,7 @@ def test_compiled_source_does_not_grow():
 
 
 @ways
-@pytest.mark.parametrize("size", [3, 1200])
+@pytest.mark.parametrize("size", [3, 400])
 @pytest.mark.parametrize("rows", [slice(None), slice(1, None)], ids=["forward", "backward"])
 def test_the_branch_not_taken_and_the_warning(way, size, rows):
     x = np.r_[-1.0, 0.0, np.full(size - 2, 4.0)]

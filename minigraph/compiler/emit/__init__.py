@@ -1,7 +1,7 @@
 """From a program to Python source, and the function that it defines.
 
-`source` lays out the lines, and `expressions` writes each step. The code calls `runtime`, and
-`alerts` repeats what NumPy warned of while it ran.
+`source` lays out the lines, and `expressions` writes each step, but for a `scan`, which
+`loops` writes. The code calls `runtime`, and `alerts` repeats what NumPy warned of while it ran.
 """
 
 from . import alerts

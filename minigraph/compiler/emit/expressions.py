@@ -67,7 +67,7 @@ class Names:
     def __init__(self) -> None:
         self.namespace: dict[str, Any] = {"np": np, "require_finite": require_finite}
         self._taken = {*self.namespace, *keyword.kwlist, "__debug__", "__builtins__"}
-        self._taken |= {"start", "rows", "range", "slice"}  # of the loops over blocks
+        self._taken |= {"start", "rows", "range", "slice", "zip"}  # of the loops
         self._counts: Counter[str] = Counter()
         self._objects: dict[int, str] = {}
 
@@ -155,6 +155,8 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
         case "require_finite":
             below = f", below={params['below']:.0e}" if params else ""
             return f"require_finite({listed}{below})"
+        case "result":
+            return f"{first}[{params['index']}]"
         case "rows":
             return f"{first}[rows]"
         case "reshape":

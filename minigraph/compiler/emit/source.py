@@ -13,12 +13,12 @@ from ...ops import BUILT_IN
 from ...ops.indexing import ARRAY, index_text
 from ..passes import EFFECTS, LARGE, Program, Step, is_fresh
 from ..trace.recording import Recording
-from . import expressions
+from . import expressions, loops
 from .expressions import ATOM, INFIX, Names, Text
 
 MAX_NESTED = 6  # ops in one expression, before a part of it gets a name
 # These are never part of an expression.
-STATEMENTS = (*EFFECTS, "add_at", "zeros", "empty", "buffer", "leaf")
+STATEMENTS = (*EFFECTS, "add_at", "zeros", "empty", "buffer", "leaf", "scan")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class _Line:
 
 def write(program: Program, name: str, recording: Recording) -> Code:
     """Write the source, and define the function."""
-    writer = _Writer(program, recording.on_device)
+    writer = _Writer(program, recording.on_device, Names())
     name = writer.names.new(name if name.isidentifier() else "compiled")
     source = writer.function(name, recording.result)
     namespace = writer.names.namespace
@@ -50,8 +50,8 @@ def write(program: Program, name: str, recording: Recording) -> Code:
 
 
 class _Writer:
-    def __init__(self, program: Program, on_device: bool) -> None:
-        self.program, self.on_device, self.names = program, on_device, Names()
+    def __init__(self, program: Program, on_device: bool, names: Names) -> None:
+        self.program, self.on_device, self.names = program, on_device, names
         self.name = {step: self.names.new(step.hint) for step in program.arguments}
         self.lines = self._split_into_lines()
         self.owner = self._owners()
@@ -108,8 +108,7 @@ class _Writer:
                 self.lines[number].frees.append(line.step)
         return last
 
-    def function(self, name: str, result: Any) -> str:
-        """The whole source."""
+    def _body(self) -> list[str]:
         body: list[str] = []
         in_backward, indent = False, ""
         has_loops = any(line.step.op == "for" for line in self.lines)
@@ -128,7 +127,16 @@ class _Writer:
                 statements.append(f"del {', '.join(freed)}")
             body += [indent + statement for statement in statements]
             indent = "    " if step.op == "for" else indent
-        body.append(f"return {self._result(result, iter(self._outputs()))}")
+        return body
+
+    def _loop_body(self, program: Program) -> tuple[list[str], list[str], list[str]]:
+        writer = _Writer(program, self.on_device, self.names)
+        arguments, lines = [writer.name[x] for x in program.arguments], writer._body()
+        return arguments, lines, [writer._text(x).code for x in program.outputs]
+
+    def function(self, name: str, result: Any) -> str:
+        """The whole source."""
+        body = [*self._body(), f"return {self._result(result, iter(self._outputs()))}"]
         arguments = self.program.arguments
         kinds = [f"# {self.name[x]}: {x.dtype.name}{list(x.shape) or ''}" for x in arguments]
         head = f"def {name}({', '.join(self.name[x] for x in arguments)}):"
@@ -150,6 +158,9 @@ class _Writer:
     def _statements(self, step: Step, number: int) -> list[str]:
         if step.op in EFFECTS:
             return self._effect(step)
+        if step.op == "scan":
+            given = [self._text(source).code for source in step.inputs]
+            return loops.statements(step, self._named(step), given, self.names, self._loop_body)
         spare = next((x for x in step.inputs if self._is_spare(x, step, number)), None)
         # `**` has short cuts that np.power lacks.
         if spare and expressions.is_ufunc(step) and step.op != "power" and step.size >= LARGE:

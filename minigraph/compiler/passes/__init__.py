@@ -3,11 +3,12 @@
 `program` defines the steps, and merges common subexpressions. `lowering` makes a program of a
 graph. `simplify`, `algebra` and `tuning` are tables of rewrites, each for one step at a time.
 `blocks` then runs large arrays in pieces that fit the cache, and `vectorize` runs many single
-numbers as one array.
+numbers as one array. `loops` takes the rewrites into the body of a `scan`.
 """
 
 from .algebra import ALGEBRA, without_unused_loss
 from .blocks import in_blocks
+from .loops import tuned_for_python
 from .lowering import to_program
 from .program import EFFECTS, LARGE, Program, Step, is_fresh, rewritten
 from .simplify import SIMPLIFY
@@ -16,5 +17,5 @@ from .vectorize import vectorized
 
 __all__ = [
     "ALGEBRA", "EFFECTS", "LARGE", "SIMPLIFY", "Program", "Step", "in_blocks", "is_fresh",
-    "rewritten", "to_program", "tuned", "vectorized", "without_unused_loss",
+    "rewritten", "to_program", "tuned", "tuned_for_python", "vectorized", "without_unused_loss",
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 """Turn a recorded graph into a program."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 from ...core import Node
 from ...core.arrays import all_finite, is_sparse
 from ...ops import BUILT_IN
+from ...transforms import Loop
 from ..trace.recording import Recording
+from .loops import loop_steps
 from .program import Program, Step
 
 
@@ -17,7 +20,9 @@ def to_program(recording: Recording) -> Program:
     step_of: dict[Node, Step] = {}
     steps = []
     for node in recording.order:
-        step = step_of[node] = _step(node, tuple([step_of[x] for x in node.inputs]), recording)
+        *before, step = _steps(recording, node, tuple([step_of[x] for x in node.inputs]))
+        steps += before
+        step_of[node] = step
         if step.op in ("isinf", "isfinite") and _is_taken_as_finite(node.inputs[0], recording):
             steps.append(Step("require_finite", step.inputs, {}, (), step.dtype))
             step = step_of[node] = Step("constant", (), {}, step.shape, step.dtype, node.raw)
@@ -27,6 +32,12 @@ def to_program(recording: Recording) -> Program:
     _name_steps(step_of, recording)
     arguments = [step_of[node] for node in recording.arguments]
     return Program(arguments, steps, [step_of[node] for node in outputs])
+
+
+def _steps(recording: Recording, node: Node, inputs: tuple[Step, ...]) -> list[Step]:
+    if isinstance(node.op, Loop) and not recording.on_device:  # there it runs as the graph does
+        return loop_steps(node.op.body, inputs, functools.partial(_steps, recording))
+    return [_step(node, inputs, recording)]
 
 
 def _is_taken_as_finite(node: Node, recording: Recording) -> bool:

@@ -18,6 +18,8 @@ from ...ops import BUILT_IN
 _KINDS = {
     op: kind
     for kind, ops in {
+        Kind.ELEMENTWISE: ("pow",),
+        Kind.LOOP: ("scan", "result"),
         Kind.PRODUCT: ("dot", "vdot", "vecdot", "sparse_product"),
         Kind.SCATTER: ("zeros", "empty", "add_at"),
         Kind.JOIN: ("gather",),

@@ -1,0 +1,177 @@
+"""`mg.scan`: trace the user's function on one step, and check that it can be repeated."""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ...core import Array, Node, as_node, as_nodes, composite, tick
+from ...core.arrays import all_finite, is_sparse
+from ...core.checks import warn_non_finite
+from ...core.containers import leaves, mapped, matching_leaves, rebuild
+from ...core.foreign import refuse_if_apart
+from ...core.in_place import refuse_if_overwritten
+from ...core.tracing import Trace, replay
+from ...nonfinite.diagnosis import in_values
+from ...ops.elementwise import typed
+from ..recording import graph_of, plain, with_care_if_needed
+from ..replay import recorded_once
+from .primitive import hoisted, recorded
+from .recurrence import Recurrence, first_of, stand_in
+
+Step = Callable[[Any, Any], tuple[Any, Any]]
+
+
+@composite
+def scan(
+    f: Step, init: Any, xs: Any = None, length: Any = None, reverse: bool = False, unroll: Any = 1
+) -> tuple[Any, Any]:
+    """Run a loop as one op, as `jax.lax.scan` does. It gives what this would:
+
+        carry, ys = init, []
+        for x in xs:
+            carry, y = f(carry, x)
+            ys.append(y)
+        return carry, np.stack(ys)
+
+    f is called once, on nodes, and its graph is run for every step. So the graph, and the code
+    that `mg.compile` writes, do not grow with the length. f may close over nodes, call transforms
+    and call `scan`. It must be pure: what it prints or appends to, it does only once. On a GPU,
+    the arrays in `init` and `xs` must be there already.
+
+    Args:
+        f: A function from `(carry, x)` to `(new carry, y)`. The new carry has the structure,
+            shapes and types of the old one. y may be None.
+        init: The first carry: an array, a container of arrays, or None. A Python number takes the
+            type that f gives it.
+        xs: An array or a container of arrays, with one entry for each step along the first axis.
+            So a list of arrays is several sequences: `np.stack` makes it one. It may be None.
+        length: The number of steps. It is needed only if `xs` holds no array.
+        reverse: Whether to go from the last entry to the first. `ys[i]` still belongs to `xs[i]`.
+        unroll: JAX's hint to its compiler. It changes no result there, and nothing here.
+
+    Returns:
+        `(last carry, ys)`, where each array in y is stacked along a new first axis. They are nodes
+        in the same cases as the results of `grad`.
+
+    Raises:
+        TypeError: If f returns no pair, or a carry of another structure, shape or type.
+        ValueError: If the lengths differ, or there is none.
+        GraphError: If f does what would be frozen at the first step: a Python `if`, `.value` or a
+            boolean index on a value that varies (use `mg.where`), or a random draw (pass it in xs).
+
+    Example:
+        >>> mg.scan(lambda total, x: (total + x, total), 0.0, [1.0, 2.0, 3.0])
+        (np.float64(6.0), array([0., 1., 3.]))
+        >>> def compound(rate):
+        ...     return mg.scan(lambda money, _: (money * (1 + rate), None), 100.0, length=2)[0]
+        >>> print(mg.grad(compound)(0.5))
+        300.0
+    """
+    started, sequences = tick(), _nodes(xs)
+    count, entries = _length(sequences, length), {first_of(x, reverse): x for x in sequences}
+
+    def attempt(careful: bool) -> tuple[Any, list[Array]]:
+        trace = Trace(set(entries), mapping=True, checked=False, careful=careful, name="mg.scan")
+        carries, new, y = _traced(f, init, rebuild(xs, entries), trace)
+        _refuse_changes(init, carries, new)
+        update = dict(zip(carries, new, strict=True))
+        results = _results(Recurrence(carries, update, entries, _nodes(y), count, bool(reverse)))
+        # An inf or a NaN that a transform inside f meets is looked for in the results.
+        return (y, results), results if trace.watched else []
+
+    y, results = with_care_if_needed(attempt, lambda values: None)
+    order, symbolic = graph_of(results, started, (init, xs))
+    if not symbolic:
+        _warn_as_numpy_would(order, results)
+        results = list(map(plain, results))
+    return rebuild(init, results), rebuild(y, results[len(leaves(init)) :])
+
+
+def _nodes(tree: Any) -> list[Node]:
+    nodes = list(map(as_node, leaves(tree)))
+    for node in nodes:
+        refuse_if_overwritten(node)
+        refuse_if_apart(node)
+    return nodes
+
+
+def _length(sequences: list[Node], length: int | None) -> int:
+    if any(not x.shape or is_sparse(x.raw) for x in sequences):
+        raise ValueError("mg.scan takes dense arrays as xs, with an entry for each step")
+    lengths = {*map(len, sequences), *([] if length is None else [operator.index(length)])}
+    if len(lengths) != 1 or min(lengths) < 0:
+        found = f"lengths {sorted(lengths)}" if lengths else "neither"
+        raise ValueError(f"mg.scan needs one number of steps, from xs or length=, and got {found}")
+    return lengths.pop()
+
+
+def _traced(f: Step, init: Any, x: Any, trace: Trace) -> tuple[dict[Node, Node], list[Node], Any]:
+    """Call f on stand-ins. Give those of the carries with their first values, the new ones, and y.
+
+    A Python number has no type of its own. It starts with the one that the arrays suggest, and if
+    f gives it another, as in `0 + 0.5`, f is called again with that.
+    """
+    first = _nodes(init)  # in mg.compile, a node that `adapts` stands for a Python number
+    numbers = [type(c) in (bool, int, float) or getattr(c, "adapts", False) for c in leaves(init)]
+    arrays = [*leaves(x), *(c for c, number in zip(first, numbers, strict=True) if not number)]
+    floats = np.result_type(0.0, *(array.dtype for array in arrays if array.dtype.kind == "f"))
+
+    def next_type(old: Node, new: Node, is_number: bool) -> Any:
+        if not is_number or not np.can_cast(old.dtype, new.dtype, "same_kind"):
+            return old.dtype
+        is_new_float = new.dtype.kind == "f" and (new is old or old.dtype.kind != "f")
+        return floats if is_new_float else new.dtype
+
+    def call() -> Any:
+        return f(*rebuild((init, x), [*carries, *leaves(x)]))  # f may edit its containers
+
+    dtypes = list(map(next_type, first, first, numbers))
+    for _ in range(1 + 2 * sum(numbers)):
+        carries = {stand_in(c.raw): c for c in map(typed, first, dtypes)}
+        trace.inputs.update(carries)
+        with trace.running():
+            pair = recorded_once(call, [f], "mg.scan would give every step the same random numbers")
+        new = _new_carries(init, carries, pair)
+        tried, dtypes = dtypes, list(map(next_type, carries.values(), new, numbers))
+        if dtypes == tried:
+            break
+    return carries, new, pair[1]
+
+
+def _new_carries(init: Any, carries: Iterable[Node], pair: Any) -> list[Node]:
+    """What f returned in the place of each leaf of `init`. A Python number takes its type."""
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise TypeError("mg.scan needs f to return a pair, as in `return carry, None`")
+    try:
+        parts = matching_leaves(init, pair[0], "the new carry")
+        if any(x is None for x in parts) or len(leaves(tuple(parts))) != len(leaves(pair[0])):
+            raise ValueError("the new carry must have None exactly where init has")
+    except ValueError as error:
+        raise TypeError(f"mg.scan needs a carry that keeps its structure: {error}") from None
+    return _nodes([as_nodes(old, new)[1] for old, new in zip(carries, parts, strict=True)] or None)
+
+
+def _refuse_changes(init: Any, carries: Iterable[Node], new: list[Node]) -> None:
+    paths = leaves(mapped(init, lambda _, path: "".join(f"[{key!r}]" for key in path)))
+    for path, *both in zip(paths, carries, new, strict=True):
+        before, after = (f"{x.dtype}{list(x.shape)}" for x in both)
+        if before != after:
+            change = f"f turns carry{path} from {before} into {after}: give init that form"
+            raise TypeError(f"mg.scan needs a carry that keeps its shape and type, but {change}")
+
+
+def _results(loop: Recurrence) -> list[Node]:
+    if not loop.length:
+        empty: Any = (np.zeros_like(y, shape=(0, *y.shape)) for y in loop.ys)
+        return [*loop.init.values(), *empty]
+    # A graph that is replayed on other values is never drawn or diagnosed.
+    return hoisted(loop) if replay() else recorded(loop, as_traced=True)
+
+
+def _warn_as_numpy_would(order: list[Node], results: list[Node]) -> None:
+    """A graph is quiet about an inf or a NaN, so say where one arose, unless one was given."""
+    is_new = all(all_finite(node.raw) for node in order if node.op is None)
+    if is_new and (diagnosis := in_values(order, dict.fromkeys(results, True))):
+        warn_non_finite(diagnosis)
