@@ -33,13 +33,14 @@ def recorded(loop: Recurrence, as_traced: bool = False) -> list[Node]:
     """The last carries and the stacked ys, from one node for each type among them."""
     finals, stacks = dict[Node, Node](), dict[Node, Node]()
     dtypes = {x.dtype for x in (*loop.init, *loop.ys)}
-    for dtype in sorted(dtypes, key=lambda x: (x.kind == "f", x.name)):  # a picture opens the last
+    for dtype in sorted(dtypes, key=lambda x: (x.kind != "f", x.name)):
         carries, ys = ([x for x in nodes if x.dtype == dtype] for nodes in (loop.init, loop.ys))
         body, inputs = Body.of(part := loop.pruned(carries, ys), dtype)
         if dtype.kind == "f" and any(map(may_get_gradient, inputs)):  # the rule reads each carry
             body, inputs = Body.of(part := loop.pruned(carries, ys + carries), dtype)
         op, ends = Loop(body, as_traced), [*part.init, *part.ys]
-        node = rearranged(_first_step_apart, op, *inputs) if as_traced else op(*inputs)
+        opens = as_traced and not (finals or stacks)  # a picture opens the first, which has floats
+        node = rearranged(_first_step_apart, op, *inputs) if opens else op(*inputs)
         for k, result in body.unpacked(node).items():
             (finals if k < body.carries else stacks)[ends[k]] = result
     return [*(finals[c] for c in loop.init), *(stacks[y] for y in loop.ys)]

@@ -190,7 +190,8 @@ def test_bad_calls_name_their_cause(f, init, xs, length, error, message):
 
 def test_a_picture_opens_into_one_step():
     w = mg.variable(0.5, name="w")
-    last = mg.scan(lambda h, x: (mg.tanh(w * h + x), None), 1.0, np.ones(40))[0]
+    h, masks = mg.scan(lambda h, x: (mg.tanh(w * h + x), h > 0), 1.0, np.ones(40))
+    last = h * masks[0]
     last.backward()
     shut, opened = (str(mg.explain(last, expand=expand)) for expand in (False, True))
     assert "scan" in shut and "tanh" not in shut
