@@ -1,4 +1,4 @@
-"""Each transform, eager and compiled, as a ratio to PyTorch and to jax.jit. It prints Markdown.
+"""Each transform, eager, compiled and native, beside PyTorch and jax.jit. It prints Markdown.
 
 python benchmarks/calls.py [WORD...]      only the rows whose name holds one of the words
 """
@@ -22,10 +22,10 @@ random = np.random.default_rng(2)
 
 
 def unrolled(step, state, inputs):
-    """A Python loop, which is all that minigraph and PyTorch have."""
+    """A Python loop, since PyTorch has no scan. It gives only the last state."""
     for item in inputs:
-        state = step(state, item)
-    return state
+        state, _ = step(state, item)
+    return state, None
 
 
 def torch_grad(f):
@@ -41,20 +41,19 @@ def torch_grad(f):
 # The peers leave the direction of a Jacobian to their user, and get the better one.
 MINIGRAPH = SimpleNamespace(
     np=np, grad=mg.grad, tall=mg.jacobian, wide=mg.jacobian, hessian=mg.hessian, hvp=mg.hvp,
-    jvp=mg.jvp, loop=unrolled, sigmoid=mg.sigmoid, softmax=mg.softmax, logsumexp=mg.logsumexp,
+    jvp=mg.jvp, scan=mg.scan, sigmoid=mg.sigmoid, softmax=mg.softmax, logsumexp=mg.logsumexp,
     each=lambda f: mg.vmap(mg.grad(f), (None, 0, 0)),
 )  # fmt: skip
 JAX = SimpleNamespace(
     np=jax.numpy, grad=jax.grad, tall=jax.jacfwd, wide=jax.jacrev, hessian=jax.hessian, jvp=jax.jvp,
     hvp=lambda f: lambda x, v: jax.jvp(jax.grad(f), (x,), (v,))[1],
-    loop=lambda step, state, inputs: jax.lax.scan(lambda *a: (step(*a), None), state, inputs)[0],
-    sigmoid=jax.nn.sigmoid, softmax=jax.nn.softmax, logsumexp=jax.nn.logsumexp,
+    scan=jax.lax.scan, sigmoid=jax.nn.sigmoid, softmax=jax.nn.softmax, logsumexp=jax.nn.logsumexp,
     each=lambda f: jax.vmap(jax.grad(f), (None, 0, 0)),
 )  # fmt: skip
 TORCH = SimpleNamespace(
     np=torch, grad=torch_grad, tall=torch.func.jacfwd, wide=torch.func.jacrev, jvp=torch.func.jvp,
     hvp=lambda f: lambda x, v: torch.autograd.functional.vhp(f, x, v)[1],
-    loop=unrolled, sigmoid=torch.sigmoid, softmax=torch.softmax, logsumexp=torch.logsumexp,
+    scan=unrolled, sigmoid=torch.sigmoid, softmax=torch.softmax, logsumexp=torch.logsumexp,
     hessian=torch.func.hessian, each=lambda f: torch.func.vmap(torch.func.grad(f), (None, 0, 0)),
 )  # fmt: skip
 
@@ -101,8 +100,8 @@ def soft_k_means(lib):
 
 def leaky_units(lib):
     """A recurrent net's last state."""
-    step = lambda W: lambda h, u: 0.5 * h + lib.np.tanh(h @ W + u)  # noqa: E731
-    return lambda W, inputs: lib.np.sum(lib.loop(step(W), inputs[0], inputs))
+    step = lambda W: lambda h, u: (0.5 * h + lib.np.tanh(h @ W + u), None)  # noqa: E731
+    return lambda W, inputs: lib.np.sum(lib.scan(step(W), inputs[0], inputs)[0])
 
 
 def normal(*shape, dtype="float64"):
@@ -161,35 +160,36 @@ ROWS = {
 
 
 def measured(make, arguments):
-    """Compiled code's time in µs, the three ratios, and the seconds of its first call."""
+    """Compiled code's time in µs, the four ratios, and the seconds of each first call."""
     args = list(arguments())
     for_jax, for_torch = jax.device_put(args), [torch.as_tensor(array) for array in args]
-    jitted, torched = jax.jit(make(JAX)), make(TORCH)
-    eager, compiled = make(MINIGRAPH), mg.compile(make(MINIGRAPH))
+    jitted, torched, eager = jax.jit(make(JAX)), make(TORCH), make(MINIGRAPH)
+    compiled, native = (mg.compile(make(MINIGRAPH), native=flag) for flag in (False, True))
     steps = [
         lambda: jitted(*for_jax).block_until_ready(),
         lambda: torched(*for_torch).detach(),
         lambda: eager(*args),
         lambda: compiled(*args),
+        lambda: native(*args),
     ]
-    first, truth = timeit.timeit(steps[-1], number=1), np.asarray(steps[0]())
+    firsts, truth = [timeit.timeit(step, number=1) for step in steps[3:]], np.asarray(steps[0]())
     for step in steps[1:]:
         np.testing.assert_allclose(step(), truth, atol=1e-4 * np.abs(truth).max())
-    jit, peer, slow, fast = map(float, seconds(steps, rounds=5))
-    return 1e6 * fast, fast / peer, fast / jit, slow / peer, first
+    jit, peer, slow, fast, fastest = map(float, seconds(steps, rounds=5))
+    return 1e6 * fast, (slow / peer, fast / peer, fast / jit, fastest / jit), firsts
 
 
 def main(words):
     """Print the table."""
-    titles = "compiled / PyTorch", "compiled / jax.jit", "eager / PyTorch"
-    header("call", "compiled, µs", *titles, "first compiled call, s")
-    ratios = []
+    titles = "eager / PyTorch", "compiled / PyTorch", "compiled / jax.jit", "native / jax.jit"
+    header("call", "compiled, µs", *titles, "first compiled call, s", "first native call, s")
+    rows = []
     for name, entry in ROWS.items():
         if not words or any(word in name for word in words):
-            time, *three, first = measured(*entry)
-            row(name, f"{time:,.0f}", *three, first)
-            ratios.append(three)
-    row("geometric mean", "", *map(statistics.geometric_mean, zip(*ratios, strict=True)), "")
+            time, ratios, firsts = measured(*entry)
+            row(name, f"{time:,.0f}", *ratios, *firsts)
+            rows.append(ratios)
+    row("geometric mean", "", *map(statistics.geometric_mean, zip(*rows, strict=True)))
 
 
 if __name__ == "__main__":

@@ -64,10 +64,10 @@ class Text(NamedTuple):
 class Names:
     """Hands out identifiers, and holds the objects that the generated code refers to."""
 
-    def __init__(self) -> None:
+    def __init__(self, *reserved: str) -> None:
         self.namespace: dict[str, Any] = {"np": np, "require_finite": require_finite}
-        self._taken = {*self.namespace, *keyword.kwlist, "__debug__", "__builtins__"}
-        self._taken |= {"start", "rows", "range", "slice", "zip"}  # of the loops
+        self._taken = {*self.namespace, *reserved, *keyword.kwlist, "__debug__", "__builtins__"}
+        self._taken |= {"start", "rows", "length", "len", "range", "slice", "zip"}  # of the loops
         self._counts: Counter[str] = Counter()
         self._objects: dict[int, str] = {}
 
@@ -97,16 +97,20 @@ def constant(step: Step, user: Step | None, names: Names) -> Text:
     if not isinstance(value, np.generic) or value.itemsize > 8:
         is_index = user is not None and "key" in user.params and step.dtype.kind == "i"
         return Text(names.of(value, step.hint or ("positions" if is_index else "constant")))
-    number = str(value) if np.isfinite(value) else str(value).replace("inf", "np.inf")
-    number = number.replace("nan", "np.nan")
     is_kernels = user is not None and user.op == "power" and _has_kernel(user)
     if user and not is_kernels and (user.op in INFIX or is_ufunc(user) or user.op == "where"):
         operands = user.inputs[user.op == "where" :]
         if any(x.known is None and x.dtype == step.dtype for x in operands):
-            return Text(number, UNARY if number.startswith("-") else ATOM)
-    if step.dtype == bool:
-        return Text(f"np.{number}_")
-    return Text(f"np.{step.dtype.name}({number})")
+            return number(value)
+    return Text(
+        f"np.{value}_" if step.dtype == bool else f"np.{step.dtype.name}({number(value).code})"
+    )
+
+
+def number(value: np.generic) -> Text:
+    """A number as Python reads it."""
+    code = str(value).replace("inf", "np.inf").replace("nan", "np.nan")
+    return Text(code, UNARY if code.startswith("-") else ATOM)
 
 
 def expression(step: Step, operands: Sequence[Text], names: Names) -> Text:
@@ -157,6 +161,10 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
             return f"require_finite({listed}{below})"
         case "result":
             return f"{first}[{params['index']}]"
+        case "kernel":  # a number may come as an array of no axes, which Numba tells apart
+            pairs = zip(step.inputs, operands, strict=True)
+            given = [y.code if x.shape else f"np.{x.dtype.name}({y.code})" for x, y in pairs]
+            return f"{names.of(params['run'], params['name'])}({', '.join(given + params['more'])})"
         case "rows":
             return f"{first}[rows]"
         case "reshape":

@@ -173,13 +173,14 @@ class _Writer:
 
     def _effect(self, step: Step) -> list[str]:
         params = step.params
-        if step.op == "require_finite":
+        if step.op in ("require_finite", "kernel"):
             return [self._text(step).code]
         if step.op == "for":
             return [
                 f"for start in range(0, {params['length']}, {params['rows']}):",
                 f"    rows = slice(start, start + {params['rows']})  # a block fits in the cache",
-            ]
+                f"    length = len(range({params['length']})[rows])",
+            ][: 2 + params["native"]]
         if step.op == "end":
             return []
         target, value, *arrays = (self._text(source).code for source in step.inputs)

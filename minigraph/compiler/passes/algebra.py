@@ -61,6 +61,25 @@ def _is_polynomial(step: Step) -> bool:
     return step.op in _POLYNOMIAL or (step.op == "power" and any(map(last[0].equals, (3, 4))))
 
 
+def without_unused_log(build: Builder, step: Step) -> Step | None:
+    """A log is finite just where x / √x is, which is several times faster."""
+    (log,) = step.inputs
+    if log.op not in ("log", "log1p") or log.size < LARGE // 8 or not build.is_used_once(log):
+        return None
+    x, one = log.inputs[0], build.constant(log.dtype.type(1))
+    x = x if log.op == "log" else build.make("add", one, x, like=log)
+    ratio = build.make("divide", x, build.make("sqrt", x, like=log), like=log)
+    return build.make(step.op, ratio, like=step, **step.params)
+
+
+def before_scatter(build: Builder, step: Step) -> Step | None:
+    """The gradient of a large table is mostly zeros, so test the rows that are added to it."""
+    (x,) = step.inputs
+    if x.op != "scatter_add" or x.dtype.char not in MODERATE or x.size < LARGE:
+        return None
+    return build.make(step.op, x.inputs[0], like=step, below=MODERATE[x.dtype.char])
+
+
 def merged_factors(build: Builder, step: Step) -> Step | None:
     """a (b x) is (a b) x, for numbers a and b. The chain rule leaves many such pairs."""
     outer, x = _factored(step)
@@ -170,6 +189,8 @@ def _piled(build: Builder, parts: tuple[Step, ...]) -> Step:
 
 ALGEBRA = table(
     (merged_factors, ["multiply", "negative"]),
+    (without_unused_log, ["require_finite"]),
+    (before_scatter, ["require_finite"]),
     (identity_matrix, ["matmul"]),
     (one_more_part, ["add"]),
     (stacked_products, ["add"]),

@@ -18,6 +18,13 @@ BLOCK = 1 << 17  # bytes of a typical array in one block
 PRODUCT_ROWS = 256  # fewer would slow BLAS down
 
 
+class BlockLength(int):
+    """The rows of a block, in a shape. It is written as a variable, since the last has fewer."""
+
+    def __repr__(self) -> str:
+        return "length"
+
+
 class _Split(NamedTuple):
     """How a step runs on a block."""
 
@@ -26,9 +33,15 @@ class _Split(NamedTuple):
     is_sum: bool = False  # whether the blocks' results add up, or else are the result's rows
 
 
+def needs_blocks(program: Program) -> bool:
+    """Whether NumPy works on a large array. A native loop keeps its values in registers."""
+    by_numpy = (step for step in program.steps if not step.native and is_fresh(step))
+    return any(x.nbytes >= CACHE for step in by_numpy for x in (step, *step.inputs))
+
+
 def in_blocks(program: Program) -> Program:
     """The same program, with loops over blocks where they pay."""
-    if all(step.nbytes < CACHE for step in program.steps):
+    if not needs_blocks(program):
         return program
     splits, groups = _splits(program), defaultdict[tuple[int, int], list[Step]](list)
     for step, stage in _stages(program.steps, splits).items():
@@ -163,7 +176,8 @@ def _waits(step: Step, source: Step, splits: dict[Step, _Split]) -> bool:
 
 def _pays(steps: list[Step], splits: dict[Step, _Split]) -> bool:
     """Whether large arrays are read again, or read after they are made, within the loop."""
-    passes = [x for step in steps for x in {step, *splits[step].by_rows} if x.nbytes >= CACHE]
+    made = (step for step in steps if step.op != "require_finite")
+    passes = [x for step in made for x in {step, *splits[step].by_rows} if x.nbytes >= CACHE]
     rows = _block_rows(steps, splits)
     enough = 1 if any(splits[step].is_sum for step in steps) else 3  # a result's rows are copied
     return len(passes) - len(set(passes)) >= enough and 2 * rows <= splits[steps[0]].length
@@ -208,7 +222,7 @@ class _Loops:
 
     def add_loop(self, steps: list[Step]) -> None:
         """Add a loop, after the arrays that it fills."""
-        length, rows = self.splits[steps[0]].length, _block_rows(steps, self.splits)
+        length, rows = self.splits[steps[0]].length, BlockLength(_block_rows(steps, self.splits))
         body: list[Step] = []
         part: dict[Step, Step] = {}
 
@@ -242,7 +256,8 @@ class _Loops:
                 body.append(self._collected(step, inner))
         inside = set(body)
         outer = dict.fromkeys(x for step in body for x in step.inputs if x not in inside)
-        self.steps.append(Step("for", (), {"length": length, "rows": rows}, (), steps[0].dtype))
+        params = {"length": length, "rows": int(rows), "native": any(x.native for x in body)}
+        self.steps.append(Step("for", (), params, (), steps[0].dtype))
         self.steps += [*body, Step("end", tuple(outer), {}, (), steps[0].dtype)]
 
     def _collected(self, step: Step, inner: Step) -> Step:

@@ -30,7 +30,8 @@ _KINDS = {
 }
 _MAY_BE_VIEWS = (None, Kind.IDENTITY, Kind.CHECK, Kind.LAYOUT, Kind.OTHER, Kind.CUSTOM)
 _PLAIN_PARAMS = {"getitem", "reshape", "transpose", "broadcast_to", "sum"}  # repr() tells all
-EFFECTS = ("require_finite", "store", "accumulate", "add_rows", "for", "end")  # these give no value
+# These steps give no value.
+EFFECTS = ("require_finite", "store", "accumulate", "add_rows", "for", "end", "kernel")
 LARGE = 4096  # entries from which a pass over an array costs more than a call
 
 
@@ -52,6 +53,7 @@ class Step:
     hint: str = ""  # what to call it in the source
     stands_out: bool = False  # whether a reader would look for it, so that it gets its own line
     gradient_of: Step | None = None
+    native: bool = False  # whether it is to run as machine code, so that NumPy's tuning is no use
 
     @property
     def size(self) -> int:
@@ -70,7 +72,7 @@ class Step:
 
     def on(self, inputs: Iterable[Step]) -> Step:
         """A copy with other inputs. A pass leaves the steps that it is given as they are."""
-        described = self.known, self.hint, self.stands_out, self.gradient_of
+        described = self.known, self.hint, self.stands_out, self.gradient_of, self.native
         return Step(self.op, tuple(inputs), self.params, self.shape, self.dtype, *described)
 
     def take_name_of(self, other: Step) -> None:
@@ -118,7 +120,7 @@ class Builder:
 
     def add(self, step: Step) -> Step:
         """Add a step whose inputs are here already, and return the one that stands for it."""
-        for rewrite in self.rewrites(step.op):
+        for rewrite in () if step.native else self.rewrites(step.op):
             if (better := rewrite(self, step)) is not None:
                 return better
         twin = self._seen.setdefault(_identity(step), step)

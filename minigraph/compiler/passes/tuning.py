@@ -124,7 +124,7 @@ def small_product(build: Builder, step: Step) -> Step | None:
 
 
 def _is_short_row_extreme(step: Step) -> bool:
-    if step.op not in ("max", "min") or step.params["axis"] != (1,):
+    if step.native or step.op not in ("max", "min") or step.params["axis"] != (1,):
         return False
     shape = step.inputs[0].shape
     return len(shape) == 2 and shape[0] >= MANY_ROWS and 1 < shape[1] <= SHORT_ROW

@@ -28,7 +28,7 @@ Term = tuple[Step, ...]  # one step, or the two factors of a product
 
 def vectorized(program: Program) -> Program | None:
     """The same program, with scalar steps run in batches; None if no batch would pay."""
-    if sum(not step.shape for step in program.steps) < ARRAY_CALL:
+    if sum(not (step.shape or step.native) for step in program.steps) < ARRAY_CALL:
         return None
     plan = _Plan(program)
     return without_dead_code(_Buffers(plan).program()) if plan.batches else None
@@ -65,7 +65,8 @@ class _Plan:
         candidates: dict[Hashable, list[Step]] = defaultdict(list)
         for step in program.steps:
             sources = step.inputs if step in self.absorbed else self.operands(step)
-            depth = self.depth[step] = 1 + max([self.depth[x] for x in sources], default=-1)
+            depth = max([self.depth[x] for x in sources], default=-1) + (step.op != "result")
+            self.depth[step] = depth  # a scan's results stay next to it
             if step in self.absorbed:
                 continue
             if _is_entry(step):
