@@ -6,7 +6,7 @@ import minigraph
 
 project = html_title = "minigraph"
 release = minigraph.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ext.githubpages"]
 
 # Markdown as GitHub reads it
 myst_enable_extensions = ["dollarmath", "strikethrough"]
