@@ -75,7 +75,9 @@ def main(site: Path) -> None:
     )
     threading.Thread(target=server.serve_forever, daemon=True).start()
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        )
         visits = [visit(browser, f"http://127.0.0.1:{server.server_port}/") for _ in range(VISITS)]
     for name in visits[0]:
         print(f"{name:36}{statistics.median(each[name] for each in visits):8.2f}")

@@ -77,6 +77,11 @@ def test_a_typed_formula_has_every_view(page):
         page.get_by_role("button", name=view).click()
         quiz = page.frame_locator("#view iframe").locator("#quiz")
         expect(quiz).to_have_attribute("aria-pressed", is_quiz)
+    page.locator("#text").press("End")
+    for key in "+t":
+        page.keyboard.type(key, delay=600)  # time for a new quiz to take the keys, if it would
+    expect(page.locator("#text")).to_be_focused()
+    page.frame_locator("#view iframe").locator("#guess").fill("1")
 
 
 def test_a_vector_has_a_slider_for_each_entry(page):
@@ -124,7 +129,6 @@ def test_markup_from_a_program_runs_nothing_and_fetches_nothing(page):
     assert output.locator(".scrolls").inner_html() == "<b>bold</b><p></p>"
 
 
-@pytest.mark.skip(reason="needs a part of the package that is still to come")
 def test_the_rest_of_the_package_works_or_says_why_not(page):
     code = """
 import matplotlib.pyplot as plt, numpy as np, minigraph as mg
@@ -164,7 +168,6 @@ def test_typed_code_survives_the_menu_and_a_reload(fresh, site):
     expect(editor).to_have_text("mine = 1")
 
 
-@pytest.mark.skip(reason="needs a part of the package that is still to come")
 def test_every_example_in_the_menu_shows_its_picture(page):
     titles = page.locator("#examples option:enabled").all_inner_texts()
     assert {"Softmax regression, opened", "A vanishing gradient"} <= set(titles)

@@ -31,6 +31,8 @@ const KINDS = {
       title: "Backpropagation, step by step",
       sandbox: "allow-scripts allow-forms",
       allow: "fullscreen *",
+      inert: true, // until it has loaded, or the quiz would take the keys from whoever is typing
+      onload: ({ target }) => (target.inert = false),
       src: dataAddress("text/html", data) + fragment,
     }),
 };
@@ -48,7 +50,7 @@ export function append(container, output) {
 function latex({ data, text }) {
   const block = element("div", { className: "scrolls" });
   try {
-    const spaced = data.replaceAll("\\\\\n", "\\\\[0.8ex]\n"); // or fractions would touch
+    const spaced = data.replace(/\\frac.*\\\\$/gm, "$&[1.7ex]"); // or the fractions would touch
     katex.render(spaced, block, { displayMode: true, fleqn: true, strict: false });
   } catch {
     block.replaceChildren(element("pre", {}, text));
