@@ -40,13 +40,16 @@ mathjax_path = "../assets/manual.js"  # KaTeX from this site, in place of MathJa
 mathjax_options = {"type": "module"}
 
 
-def bars_stay_bars(app, what, name, value, options, lines: list[str]) -> None:
-    """In a docstring |x| is an absolute value, where reStructuredText sees a substitution."""
-    for i, line in enumerate(lines):
-        if not line.lstrip().startswith((">>>", "...")):
-            lines[i] = re.sub(r"`[^`]*`|(\|)", lambda found: r"\|" if found[1] else found[0], line)
+def as_plain_text(app, what, name, value, options, lines: list[str]) -> None:
+    """Docstrings are written for help(): |x| is an absolute value, and what is indented is code."""
+    text = re.sub(r"`[^`]*`|^ *(?:>>>|\.\.\.) .*|(\|)", _escaped_bar, "\n".join(lines), flags=re.M)
+    lines[:] = re.sub(r"(?m)^(\w.*[^:\n]):\n\n(?= +[^ >])", r"\1::\n\n", text).split("\n")
+
+
+def _escaped_bar(found: re.Match[str]) -> str:
+    return r"\|" if found[1] else found[0]
 
 
 def setup(app) -> None:
     """Sphinx calls this."""
-    app.connect("autodoc-process-docstring", bars_stay_bars)
+    app.connect("autodoc-process-docstring", as_plain_text)
