@@ -2,6 +2,7 @@
 
 `source` lays out the lines, and `expressions` writes each step, but for a `scan`, which
 `loops` writes. The code calls `runtime`, and `alerts` repeats what NumPy warned of while it ran.
+`native/` turns parts of a program into kernels for Numba, which that code then calls.
 """
 
 from . import alerts

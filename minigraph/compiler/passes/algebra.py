@@ -1,6 +1,7 @@
 """Rewrites that hold only for finite values, and then up to rounding.
 
-They are for the code that assumes finite values, which gives up at an overflow.
+They are for the code that assumes finite values, which gives up at an overflow. The first few
+make its tests for inf and NaN cheaper, and the others save passes over arrays.
 """
 
 import math
@@ -11,16 +12,7 @@ from ...core import Array
 from .program import LARGE, Builder, Program, Step, table
 
 MODERATE = {"f": 1e9, "d": 1e76}  # for each type, a size whose fourth power is finite
-_POLYNOMIAL = (
-    "add",
-    "subtract",
-    "multiply",
-    "negative",
-    "square",
-    "sum",
-    "scatter_parts",
-    "reshape",
-)
+_POLYNOMIAL = ("add", "subtract", "multiply", "negative", "square", "sum", "scatter_parts")
 MANY_TERMS = 4  # fewer products than this are faster one by one
 
 
@@ -46,19 +38,16 @@ def without_unused_loss(program: Program) -> Program:
 
 def _is_polynomial(step: Step) -> bool:
     """Whether a step is moderate if its operands are, for a few steps in a row."""
-    limit, last = MODERATE.get(step.dtype.char), step.inputs[-1:]
-    for x in step.inputs:
-        if (
-            not limit
-            or x.dtype != step.dtype
-            or not (x.known is None or np.all(abs(x.known) < limit))
-        ):
-            return False
+    if step.dtype.char not in MODERATE or any(x.dtype != step.dtype for x in step.inputs):
+        return False
+    known = [x.known for x in step.inputs if x.known is not None]
+    if not all(np.all(abs(value) < MODERATE[step.dtype.char]) for value in known):
+        return False
     if step.op == "log1p":  # softplus
-        return last[0].op == "exp"
+        return step.inputs[0].op == "exp"
     if step.op == "divide":  # a mean
-        return last[0].known is not None and bool(np.all(last[0].known >= 1))
-    return step.op in _POLYNOMIAL or (step.op == "power" and any(map(last[0].equals, (3, 4))))
+        return step.inputs[1].known is not None and bool(np.all(known[-1] >= 1))
+    return step.op in (*_POLYNOMIAL, "reshape") or (step.op == "power" and step.inputs[1].equals(4))
 
 
 def without_unused_log(build: Builder, step: Step) -> Step | None:
@@ -91,18 +80,13 @@ def merged_factors(build: Builder, step: Step) -> Step | None:
 
 def _factored(step: Step) -> tuple[float, Step]:
     """A step as a number times an array. An extreme factor may keep it in range, and so stays."""
-    if step.shape and step.dtype.char in "fd":
-        if step.op == "negative":
-            return -1, step.inputs[0]
-        for x, y in (step.inputs, step.inputs[::-1]) if step.op == "multiply" else ():
-            if (
-                y.known is not None
-                and not y.shape
-                and x.dtype == step.dtype
-                and 1e-9 < abs(y.known) < 1e9
-            ):
-                return float(y.known), x
-    return 1, step
+    if not step.shape or step.dtype.char not in "fd":
+        return 1, step
+    for x, y in (step.inputs, step.inputs[::-1]) if step.op == "multiply" else ():
+        is_number = y.known is not None and not y.shape and x.dtype == step.dtype
+        if is_number and 1e-9 < abs(y.known) < 1e9:
+            return float(y.known), x
+    return (-1, step.inputs[0]) if step.op == "negative" else (1, step)
 
 
 def one_more_part(build: Builder, step: Step) -> Step | None:
