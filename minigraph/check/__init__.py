@@ -7,7 +7,11 @@
 4. `report/` puts it all into facts and words.
 """
 
-from .gradcheck import assert_gradients, gradcheck
+from .gradcheck import assert_gradients, check_script, gradcheck
+from .inputs.script.notebook import notebook_cells
+from .inputs.script.passes import ScriptError
 from .report import Report
 
-__all__ = ["Report", "assert_gradients", "gradcheck"]
+__all__ = [
+    "Report", "ScriptError", "assert_gradients", "check_script", "gradcheck", "notebook_cells",
+]  # fmt: skip

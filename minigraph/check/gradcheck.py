@@ -1,14 +1,17 @@
 """The checker's entry points. Each makes a problem, and `check` takes it from there."""
 
-import random
+import contextlib
+import itertools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..core import Node
-from .inputs import float64_and_gradients, problem_of
+from ..core import Array, Node
+from .inputs.calls import problem_of
+from .inputs.script.running import script_problem
 from .locate.rules import find_fault
 from .numeric import Result, examine
 from .problem import Problem, UnusableGradient, joined
@@ -24,6 +27,7 @@ def gradcheck(
     backward: Function | None = None,
     jac: Function | bool | None = None,
     argnums: int | Sequence[int] | None = None,
+    model: Any = None,
 ) -> Report:
     """Check a gradient against finite differences, with no step or tolerance to choose.
 
@@ -39,11 +43,17 @@ def gradcheck(
             with keys such as `W`, `dW` or `grad_W`. For a node: a dict from any nodes of its
             graph to their gradients.
         backward: For a layer: `backward(upstream, cache)` if f returns `(out, cache)`, and
-            otherwise `backward(upstream, *args)` or `backward(upstream)`.
+            otherwise `backward(upstream, *args)` or `backward(upstream)`. Weights that the layer
+            keeps and gives a gradient are checked too. With `model`: `backward(*args)`, which is
+            called right after `f(*args)`.
         jac: For an f that gives an array: a function that gives its Jacobian, or True if f
             returns `(value, jacobian)`.
         argnums: The positions of the arguments that the gradients are for. By default they go
             to the first float arguments whose shapes they have.
+        model: What holds the weights, if they are no arguments: an object, a list of layers, a
+            dict such as `globals()`, or a PyTorch module. f then runs the forward and the backward
+            pass, maybe the update too, and returns the loss. The gradients are what it also
+            returns, or else what it leaves beside the weights, or else the step that it takes.
 
     Returns:
         A `Report`, which is truthy only on a pass. Print it for an explanation.
@@ -67,17 +77,12 @@ def gradcheck(
     """
     keywords = {"grad": grad, "backward": backward, "jac": jac}
     given = {name: v for name, v in keywords.items() if v is not None and v is not False}
-    # The check calls f far more often, and at stranger points, than its owner would.
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()
-        with float64_and_gradients():
-            try:
-                return check(problem_of(f, args, given, argnums))
-            except UnusableGradient as error:
-                return unusable(error)
-            finally:
-                np.random.set_state(numpy_state)
-                random.setstate(python_state)
+    with _quietly():
+        try:
+            with problem_of(f, args, given, argnums, model) as problem:
+                return check(problem)
+        except UnusableGradient as error:
+            return unusable(error)
 
 
 def assert_gradients(f: Function | Node, *args: Any, **keywords: Any) -> None:
@@ -97,6 +102,57 @@ def assert_gradients(f: Function | Node, *args: Any, **keywords: Any) -> None:
     __tracebackhide__ = True  # pytest then points at the caller's line
     if not (report := gradcheck(f, *args, **keywords)):
         raise AssertionError(str(report))
+
+
+def check_script(
+    source: str,
+    filename: str = "script.py",
+    loss: str | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Report:
+    """Check the gradients of a training script as it stands, as `minigraph check` does.
+
+    The script runs in this process, with its output hidden, up to the first pass of the innermost
+    loop that trains weights. That pass is the step that is checked.
+
+    Args:
+        source: The text of a script, or of a notebook if `filename` ends in `.ipynb`.
+        filename: What to call it in the report. Modules are imported from its folder.
+        loss: An expression for the loss of one pass, in the loop's variables, if it has none.
+        progress: Called before each evaluation of the loss, with the number so far.
+
+    Returns:
+        A `Report`. Its `line.number` is the number of the wrong line, if one is named.
+
+    Raises:
+        ScriptError: If the script raises, or has no training loop or no loss.
+
+    Example:
+        >>> from minigraph.check import check_script
+        >>> check_script('''
+        ... w = 1.0
+        ... for _ in range(1000):
+        ...     loss = (w - 3) ** 2
+        ...     w -= 0.1 * 2 * (w - 3)
+        ... ''').verdict
+        'pass'
+    """
+    with _quietly(), script_problem(source, filename, loss) as problem:
+        counts = itertools.count(1)
+
+        def f(arrays: Sequence[Array]) -> list[Array]:
+            if progress:
+                progress(next(counts))
+            return problem.f(arrays)
+
+        return check(replace(problem, f=f))
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """A check calls the code far more often, and at stranger points, than its owner would."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield
 
 
 def check(problem: Problem) -> Report:
@@ -120,7 +176,9 @@ def _wrong_line(result: Result) -> Any:
     try:
         forward = TracedRun(lambda: problem.values(x), budget, files)
         backward = TracedRun(
-            lambda: joined(problem.vjp(problem.point.inputs(x), result.upstreams)), budget, files
+            lambda: joined(problem.gradients(problem.point.inputs(x), result.upstreams)),
+            budget,
+            files,
         )
         return Search(Forward(forward, upstream), backward, x, problem.values).find()
     except Exception:

@@ -68,6 +68,9 @@ class Problem:
         point: The arrays at which to check.
         eps: The precision of the outputs.
         tolerance: The share of an array's largest slope by which the claim may be off.
+        scaled: How many of the last arrays have a claim that holds only up to one common positive
+            factor, as a step does.
+        rate: That factor, once it has been found.
         movable: Whether `vjp` can be asked at other points.
         narrow_vjp: The claim at the point in the user's own float type, if that is not float64.
         jacobian: The whole claimed matrix at a point, if the code gives one.
@@ -84,6 +87,8 @@ class Problem:
     point: Layout
     eps: float = EPS
     tolerance: float = 0.0
+    scaled: int = 0
+    rate: float = 1.0
     movable: bool = True
     narrow_vjp: Callable[[Sequence[Array]], list[Array]] | None = None
     jacobian: Callable[[Sequence[Array]], Array] | None = None
@@ -97,6 +102,11 @@ class Problem:
     def values(self, x: Array) -> Array:
         """All the outputs as one vector, where the arrays are the vector x."""
         return joined(self.f(self.point.inputs(x)))
+
+    def gradients(self, arrays: Sequence[Array], upstreams: Sequence[Array]) -> list[Array]:
+        """The claim, with the rate taken out."""
+        parts, exact = self.vjp(arrays, upstreams), len(arrays) - self.scaled
+        return [*parts[:exact], *(part / self.rate for part in parts[exact:])]
 
     def at(self, x: Array) -> Problem:
         """The same problem at another point."""
@@ -114,9 +124,7 @@ class UnusableGradient(Exception):
     def shape(cls, name: str, like: Array, part: Array, hint: str = "") -> UnusableGradient:
         """The gradient `part` does not fit the array `like`."""
         hint = hint or "Is it transposed?" * (part.shape[::-1] == like.shape)
-        text = (
-            f"The gradient has the wrong shape: {part.shape}, where {name} has shape {like.shape}."
-        )
+        text = f"It has the wrong shape: {part.shape}, where {name} has shape {like.shape}."
         return cls("shape", f"{text} {hint}".strip())
 
     @classmethod

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import derive, exercises, explain, typed
+from . import check, derive, exercises, explain, typed
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"minigraph {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    check.add_command(commands)
     explain.add_command(commands)
     derive.add_command(commands)
     exercises.add_command(commands)

@@ -10,8 +10,8 @@ from ..numeric import squeezed
 from ..problem import EPS, Data, Problem, UnusableGradient, joined, precision
 from .arguments import Arguments
 from .forms import Form
-from .matching import ignored_keys, reading_of
-from .values import converted_like, real
+from .matching import reading_of
+from .values import converted_like, is_numeric, on_host, real
 
 
 class HandWritten:
@@ -22,24 +22,25 @@ class HandWritten:
         self.arguments = arguments = Arguments(form.functions[0], form.outputs, args, argnums)
         given = arguments.wrapped(arguments.layout().arrays)
         try:  # labels and counts may have to stay whole for the gradient, though not for f
-            self.result = self._first_call({i: given[i] for i in arguments.floats})
+            result = self._first_call({i: given[i] for i in arguments.floats})
         except Exception:
             if len(arguments.floats) == len(arguments.arrays):
                 raise
-            self.result = self._first_call(given)
-        self.reading = reading_of(arguments, self.result, self._fits)
-        arguments.hold([i for i in arguments.arrays if i not in self.reading(self.result)])
+            result = self._first_call(given)
+        self.reading = reading_of(arguments, result, self._fits)
+        arguments.hold([i for i in arguments.arrays if i not in self.reading(result)])
 
-    def problem(self, data: Data) -> Problem:
-        """Whether the claim is right. `data` has the other arrays that the code refers to."""
+    def problem(self, near: Data) -> Problem:
+        """Whether the claim is right. `near` has all else that the code refers to."""
+        given = zip(self.arguments.names, self.arguments.leaves, strict=True)
+        named = [*given, *(each for each in near if not each[0].startswith("args["))]
+        data = [(name, on_host(x)) for name, x in named if is_numeric(x) and np.ndim(x)]
         point = self.arguments.layout()
         arrays = point.inputs(point.x)
         outputs = self.f(arrays)
         parts = self._parts(arrays, [np.ones(output.shape) for output in outputs])
         # A float64 result can have float32 parts, such as X.T @ X.
         coarse = precision([*parts, *(array for name, array in data if name not in point.names)])
-        ignored = ignored_keys(self.result, self.reading(self.result))
-        note = ("Note", f"Ignored, as no argument has such a name: {ignored}.")
         is_narrow = precision(point.arrays) > EPS
         return Problem(
             self.f,
@@ -51,7 +52,6 @@ class HandWritten:
             jacobian=self.jacobian if self.form.is_jacobian else None,
             data=data,
             unchecked=tuple(self.arguments.held),
-            details=(note,) if ignored else (),
         )
 
     def f(self, arrays: Sequence[Array]) -> list[Array]:

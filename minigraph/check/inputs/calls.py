@@ -1,8 +1,7 @@
 """Tell which form a call of `gradcheck` has, and hand it to the adapter for that form."""
 
 import contextlib
-import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,62 +14,62 @@ from .arguments import Arguments
 from .by_hand import HandWritten
 from .forms import Form, Function, with_backward, with_derivative
 from .matching import misreading
-from .values import is_numeric, on_host
+from .model.adapters import of_model, with_weights
+from .model.places import places_in
+from .model.state import State
+from .model.variables import in_float64
 
 
+@contextlib.contextmanager
 def problem_of(
-    f: Function | Node, args: Sequence[Any], given: dict[str, Any], argnums: Any
+    f: Any, args: Sequence[Any], given: dict[str, Any], argnums: Any, model: Any
+) -> Iterator[Problem]:
+    """The problem that a call stands for. After the block, the user's state is as it was.
+
+    `given` has the keywords that name a derivative.
+    """
+    roots = {} if isinstance(f, Node) else {"f": f, **given, "args": args, "model": model}
+    with libraries.float64_and_gradients(), State(places_in(roots)) as state:
+        yield _adapted(f, args, given, argnums, model, state)
+
+
+def _adapted(
+    f: Any, args: Sequence[Any], given: dict[str, Any], argnums: Any, model: Any, state: State
 ) -> Problem:
-    """The problem that a call stands for. `given` has the keywords that name a derivative."""
     if len(given) > 1:
         raise TypeError(f"give the derivative in one way, not as {'= and '.join(given)}=")
+    keyword = next(iter(given), "")
+    code: Any = given.get(keyword)
     if isinstance(f, Node):
-        return _of_graph(f, args, given)
+        if args or (given and not isinstance(given.get("grad"), Mapping)):
+            raise TypeError(_OF_A_GRAPH)
+        return graphs.of_inner_nodes(f, code) if code else graphs.of_node(f)
     if not callable(f):
         raise TypeError(f"gradcheck needs a function or a node, and got {type(f).__name__}")
-    chosen = _chosen(args, argnums)
-    if not given:
-        return _of_function(f, args, chosen)
-    return _by_hand(_form(f, *given.popitem()), args, chosen, libraries.library_in(args))
-
-
-def _chosen(args: Sequence[Any], argnums: int | Sequence[int] | None) -> list[int] | None:
+    if given and not (callable(code) or (code is True and keyword != "backward")):
+        raise TypeError(f"{keyword}= takes a function. For a value dx, give lambda x: dx")
+    if model is not None:
+        backward = code if callable(code) else None
+        return in_float64(state, lambda _: of_model(f, backward, args, model))
     if not args:
-        raise ValueError(
-            "there is nothing to check: give f's arguments, as in gradcheck(f, x), or pass a "
-            "graph to check its variables, as in gradcheck(f())"
-        )
-    if argnums is None:
-        return None
+        raise ValueError(_NO_ARGUMENTS)
+    chosen = None if argnums is None else _positions(argnums, len(args))
+    if not given:
+        return _of_function(f, args, chosen, state)
+    form = with_backward(f, code) if keyword == "backward" else with_derivative(f, code, keyword)
+    return _by_hand(form, args, chosen, libraries.library_in(args), state)
+
+
+def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
     numbers = np.atleast_1d(argnums).tolist()
-    if not numbers or not all(type(k) is int and -len(args) <= k < len(args) for k in numbers):
-        raise ValueError(f"argnums must be positions among the {len(args)} arguments: {argnums!r}")
-    return [k % len(args) for k in numbers]
+    if not numbers or not all(type(k) is int and -count <= k < count for k in numbers):
+        raise ValueError(f"argnums must be positions among the {count} arguments: {argnums!r}")
+    return [k % count for k in numbers]
 
 
-def _form(f: Function, keyword: str, value: Any) -> Form:
-    if keyword == "backward" and callable(value):
-        return with_backward(f, value)
-    if keyword != "backward" and (value is True or callable(value)):
-        return with_derivative(f, value, keyword)
-    raise TypeError(
-        f"{keyword}= takes a function, not the derivative's value: for one that is computed "
-        "already, call gradcheck(f, x, grad=lambda x: dx)"
-    )
-
-
-def _of_graph(output: Node, args: Sequence[Any], given: dict[str, Any]) -> Problem:
-    if not args and isinstance(gradients := given.get("grad"), Mapping):
-        return graphs.of_inner_nodes(output, gradients)
-    if args or given:
-        raise TypeError(
-            "a graph is checked at its variables' values: call gradcheck(node), or "
-            "gradcheck(node, grad={inner: gradient})"
-        )
-    return graphs.of_node(output)
-
-
-def _of_function(f: Function, args: Sequence[Any], chosen: list[int] | None) -> Problem:
+def _of_function(
+    f: Function, args: Sequence[Any], chosen: list[int] | None, state: State
+) -> Problem:
     """The graph that f builds, or the backward pass of the library that it uses."""
     f, args = libraries.opened(f, args)
     plain, result = Arguments(f, f, args, chosen), None
@@ -81,7 +80,7 @@ def _of_function(f: Function, args: Sequence[Any], chosen: list[int] | None) -> 
     try:
         if not library:
             return graphs.of_function(f, plain)
-        problem = _by_hand(libraries.own_backward(library, f), args, chosen, library)
+        problem = _by_hand(libraries.own_backward(library, f), args, chosen, library, state)
     except Exception as error:
         raise misreading(plain, result) or error from None
     whose = f"{libraries.TITLES[library]}'s backward pass."
@@ -89,20 +88,24 @@ def _of_function(f: Function, args: Sequence[Any], chosen: list[int] | None) -> 
 
 
 def _by_hand(
-    form: Form, args: Sequence[Any], chosen: list[int] | None, library: str | None
+    form: Form, args: Sequence[Any], chosen: list[int] | None, library: str | None, state: State
 ) -> Problem:
-    code = None
-    with contextlib.suppress(Exception):  # f may hold float32 weights, and take nothing else
-        code = (
-            HandWritten(form, libraries.converted(library, args, True), chosen) if library else None
-        )
-    code = code or HandWritten(form, libraries.converted(library, args, False), chosen)
-    given = list(zip(code.arguments.names, code.arguments.leaves, strict=True))
-    f = form.functions[0]
-    scopes = [getattr(f, "keywords", {}), getattr(getattr(f, "__self__", 0), "__dict__", {})]
-    scopes += inspect.getclosurevars(f)[:2] if inspect.isfunction(f) else ()
-    others = [item for scope in scopes for item in scope.items()]
-    others += [("a default", x) for x in getattr(f, "__defaults__", None) or ()]
-    data = [(name, on_host(x)) for name, x in given + others if is_numeric(x) and np.ndim(x)]
+    owner = getattr(form.functions[0], "__self__", form.functions[0])
+    roots = places_in({"self": owner, "functions": form.functions})
     files = {f.__code__.co_filename for f in form.functions if hasattr(f, "__code__")}
-    return replace(code.problem(data), files=frozenset(() if library else files))
+
+    def build(wide: bool) -> Problem:
+        with State(roots if form.takes_upstream else []) as own:  # a backward pass may take a step
+            code = HandWritten(form, libraries.converted(library, args, wide), chosen)
+            near = [(p.name, p.get()) for p, _ in state.found if p.depth < 3 and p.width < 50]
+            problem = replace(code.problem(near), files=frozenset(() if library else files))
+        return with_weights(problem, roots) if own.found else problem
+
+    return in_float64(state, build) if library or form.takes_upstream else build(False)
+
+
+_OF_A_GRAPH = "a graph is checked at its variables' values: call gradcheck(node[, grad={inner: g}])"
+_NO_ARGUMENTS = (
+    "there is nothing to check: give f's arguments, as in gradcheck(f, x), or what holds its "
+    "weights, as in gradcheck(f, model=net), or a graph, as in gradcheck(f())"
+)

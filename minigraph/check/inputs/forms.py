@@ -1,6 +1,8 @@
 """The ways to hand over a gradient, each as the same two functions."""
 
+import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,8 @@ from ...core.containers import is_container, leaves
 from .values import on_host, real, returned
 
 Function = Callable[..., Any]
+RATE = 0.01  # for a backward pass that takes a step too, and asks how long that is to be
+_RATES = r"(?i)lr|\w*rate|step_?size"
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,10 @@ def with_derivative(f: Function, derivative: Function | bool, keyword: str) -> F
 def with_backward(forward: Function, backward: Function) -> Form:
     """A layer: its backward takes the upstream, then the cache or else forward's arguments."""
 
+    names = inspect.signature(backward).parameters if hasattr(backward, "__code__") else ()
+    rates = {name: RATE for name in names if re.fullmatch(_RATES, name)}
+    call = functools.partial(backward, **rates)
+
     def split(*args: Any) -> tuple[list[Any], list[Any]]:
         result = returned(forward(*args), "forward")
         if not isinstance(result, tuple):
@@ -68,8 +76,8 @@ def with_backward(forward: Function, backward: Function) -> Form:
         outputs, cache = split(*args)  # a layer that is an object keeps its cache in itself
         choices = [cache, args, [*cache, *args]] if cache else [args, [*outputs, *args], []]
         for rest in choices:
-            if _takes(backward, len(upstreams) + len(rest)):
-                return returned(backward(*upstreams, *rest), "backward")
+            if _takes(call, len(upstreams) + len(rest)):
+                return returned(call(*upstreams, *rest), "backward")
         raise TypeError(
             "backward must be backward(upstream, cache) if forward returns (out, cache), and "
             f"backward(upstream, *args) if it returns out. It takes {inspect.signature(backward)}"

@@ -54,7 +54,6 @@ def float64_and_gradients() -> Iterator[None]:
         if torch := sys.modules.get("torch"):
             stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.enable_grad())
-            stack.enter_context(torch.random.fork_rng(devices=[]))
         if jax := sys.modules.get("jax"):
             owner = jax if hasattr(jax, "enable_x64") else jax.experimental
             stack.enter_context(owner.enable_x64(True))
@@ -105,8 +104,12 @@ def own_backward(library: str, f: Function) -> Form:
             by_id = dict(zip(map(id, inputs), new, strict=True))
             return rebuild(args, (by_id.get(id(x), x if keep else None) for x in leaves(args)))
 
-        pull = _pull_torch if library == "torch" else _pull_jax
-        found = filled(pull(lambda *new: floats(*filled(new, True)), inputs, upstreams), False)
+        vjp = _vjp_in_torch if library == "torch" else sys.modules["jax"].vjp
+        _, pull = vjp(lambda *new: floats(*filled(new, True)), *inputs)
+        try:
+            found = filled(pull(list(upstreams)), False)
+        except Exception as error:
+            raise UnusableGradient.raised(error) from error
         return found if len(args) > 1 else found[0]
 
     return Form(floats, gradients, (f,), takes_upstream=True)
@@ -124,21 +127,14 @@ def _holds_floats(leaf: Any) -> bool:
     return bool(library_of(leaf)) and "float" in str(leaf.dtype)
 
 
-def _pull_torch(f: Function, inputs: Sequence[Any], upstreams: Sequence[Any]) -> Any:
-    torch = sys.modules["torch"]
-    inputs = [x.detach().requires_grad_() for x in inputs]
+def _vjp_in_torch(f: Function, *inputs: Any) -> tuple[list[Any], Function]:
+    """As `jax.vjp`. It runs `backward`, which also gives the parameters their gradients."""
+    torch, inputs = sys.modules["torch"], tuple(x.detach().requires_grad_() for x in inputs)
     outputs = f(*(x.clone() for x in inputs))  # a clone may be edited in place
-    live = [(out, g) for out, g in zip(outputs, upstreams, strict=True) if out.requires_grad]
-    try:
-        torch.autograd.backward([out for out, _ in live], [g for _, g in live], inputs=inputs)
-    except Exception as error:
-        raise UnusableGradient.raised(error) from error
-    return [torch.zeros_like(x) if x.grad is None else x.grad for x in inputs]
 
+    def pull(upstreams: Sequence[Any]) -> list[Any]:
+        live = [(out, g) for out, g in zip(outputs, upstreams, strict=True) if out.requires_grad]
+        torch.autograd.backward([out for out, _ in live], [g for _, g in live])
+        return [torch.zeros_like(x) if x.grad is None else x.grad for x in inputs]
 
-def _pull_jax(f: Function, inputs: Sequence[Any], upstreams: Sequence[Any]) -> Any:
-    _, pull = sys.modules["jax"].vjp(f, *inputs)
-    try:
-        return pull(list(upstreams))
-    except Exception as error:
-        raise UnusableGradient.raised(error) from error
+    return outputs, pull

@@ -71,14 +71,6 @@ def misreading(arguments: Arguments, result: Any, nothing_else: bool = False) ->
     return None
 
 
-def ignored_keys(result: Any, parts: Parts) -> str:
-    """The keys in a dict of gradients that stand for no argument."""
-    used = {id(part) for part in parts.values()}
-    items = result.items() if isinstance(result, dict) else ()
-    unused = (key for key, part in items if part is not None and not is_container(part))
-    return ", ".join(str(key) for key in unused if id(result[key]) not in used)
-
-
 def _readings(arguments: Arguments, result: Any) -> Iterator[Reading]:
     args, chosen = arguments.args, arguments.chosen
     starts = [0, *itertools.accumulate(len(leaves(arg)) for arg in args)]

@@ -1,5 +1,6 @@
 """Turn the arrays of NumPy, pandas, PyTorch and JAX into plain ones, and back."""
 
+import functools
 import sys
 from numbers import Real
 from typing import Any
@@ -13,9 +14,14 @@ from ...core.foreign import is_pandas
 
 def library_of(value: Any) -> str | None:
     """Which of "torch" and "jax" an array belongs to, if either."""
-    roots = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
-    found = "torch" if "torch" in roots else "jax" if roots & {"jax", "jaxlib"} else None
+    found = _library_of_class(type(value))  # type: ignore[arg-type]
     return found if found and isinstance(getattr(value, "shape", None), tuple) else None
+
+
+@functools.lru_cache
+def _library_of_class(kind: Any) -> str | None:
+    roots = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
+    return "torch" if "torch" in roots else "jax" if roots & {"jax", "jaxlib"} else None
 
 
 def on_host(value: Any) -> Array:

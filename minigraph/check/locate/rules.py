@@ -178,9 +178,8 @@ def _blame(node: Node, i: int, alone: Result, real_upstream: bool = False) -> Fa
     """Say what the rule gives, and should. If the entry feeds one output, its upstream is 1."""
     text = f"The rule of {_where(node)} for input {i} ({node.inputs[i].label}) is wrong."
     if isinstance(found := alone.found, Comparison) and (probe := found.outcome.probe):
-        entries, moved, upstream = probe.line.entries, found.x.copy(), 1.0
-        moved[entries] += probe.measured.step
-        felt = alone.problem.values(moved) != found.total.outputs.x
+        entries, upstream = probe.line.entries, 1.0
+        felt = alone.problem.values(probe.line.point(probe.measured.step)) != found.total.outputs.x
         where = "With the upstream that it had" if real_upstream else "With a random upstream"
         if entries.size == felt.sum() == 1 and not real_upstream:
             upstream, where = found.total.upstream[felt].item(), f"At {found.x[entries[0]]:.6g}"

@@ -9,11 +9,11 @@ from .claimed import WeightedSum, squeezed
 from .compare import Comparison, Probe, Verdict
 from .differences import Line, central, measure, scales
 from .examine import Result, examine, examine_here
-from .table import Table, jacobian_table, table_of
+from .table import Table, table_of, wrong_row
 
 # fmt: off
 __all__ = [
     "Comparison", "Line", "Probe", "Result", "Table", "Verdict", "WeightedSum", "central",
-    "examine", "examine_here", "jacobian_table", "measure", "scales", "squeezed", "table_of",
+    "examine", "examine_here", "measure", "scales", "squeezed", "table_of", "wrong_row",
 ]
 # fmt: on

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core import Array
 from ..problem import Layout, Problem, UnusableGradient, joined, precision
+from .differences import Line
 
 
 class WeightedSum:
@@ -45,12 +46,19 @@ class WeightedSum:
 
     def parts_at(self, x: Array, factor: float = 1) -> list[Array]:
         """The claim at any point, for a multiple of the upstream, as the code gives it."""
-        return self.problem.vjp(self.point.inputs(x), self.upstreams(factor))
+        return self.problem.gradients(self.point.inputs(x), self.upstreams(factor))
 
     def is_multiple(self, upstream_factor: float, factor: float) -> bool:
         """Whether a multiple of the upstream gives that multiple of the claim."""
         other = self._vector(self.parts_at(self.point.x, upstream_factor)) / factor
         return not (np.abs(other - self.gradient) > self.rounding + 1e-300).any()
+
+    def bend(self, line: Line, distance: float) -> float:
+        """How far the claimed slope along a line is from straight, as it is across a kink."""
+        with contextlib.suppress(Exception):  # an end is outside the domain
+            ends = sum(joined(self.parts_at(line.point(t))) for t in (distance, -distance))
+            return abs(float((ends - 2 * self.gradient)[line.entries] @ line.weights))
+        return 0.0
 
     def refuse_extra_axes(self) -> None:
         """Raise if right numbers come in a shape that would stretch their array in an update."""
@@ -74,6 +82,8 @@ class WeightedSum:
                 with contextlib.suppress(Exception):  # the point is outside the domain
                     moved = np.abs(joined(self.parts_at(point)) - self.gradient)
                     change = np.fmax(change, np.nan_to_num(moved, posinf=0))
+        first = self.point.starts[-1 - self.problem.scaled]  # a step is rounded as its weight is
+        change[first:] += eps * np.abs(x[first:]) / self.problem.rate
         largest = joined([np.full(p.shape, p.max(initial=0)) for p in self.point.split(sizes)])
         digits = max(1e-7, min(100 * eps, 1e-5), 2 * eps)
         return digits * np.abs(self.gradient) + 4 * change + self.problem.tolerance * largest

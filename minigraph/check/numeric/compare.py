@@ -2,14 +2,14 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from ...core import Array
 from .claimed import WeightedSum
-from .differences import UNMEASURED, Estimate, Line, measure, scales
+from .differences import RATIO, UNMEASURED, Estimate, Line, measure, scales
 from .noise import hidden_noise, noise_of, with_own_noise
 
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -97,15 +97,22 @@ class Comparison:
         claimed = float(self.gradient[entries] @ weights)
         steps = line.steps(self.sizes)
         # The first probe tries every step. If all is well there, the others can start higher.
-        trusted = bool(self.probes) and self.probes[0].agrees
+        has_failed = any(probe.wrong for probe in self.probes[:64])
+        trusted = has_failed or (bool(self.probes) and self.probes[0].agrees)
         found = measure(line, steps[SKIPPED:], self.noise) if trusted else UNMEASURED
         precise = found.trouble == "noise" or found.error < PRECISE * abs(found.slope)
-        if not (precise and abs(claimed - found.slope) <= found.error + rounding):
+        if not (precise and (has_failed or abs(claimed - found.slope) <= found.error + rounding)):
             found = measure(line, steps, self.noise)
         if abs(claimed - found.slope) > found.error + rounding:
             found = with_own_noise(line, found)
-        self.probes.append(Probe(line, claimed, found, found.error + float(rounding)))
-        return self.probes[-1]
+        probe = Probe(line, claimed, found, found.error + float(rounding))
+        if probe.wrong and probe.miss < 100 * probe.allowance:
+            # Several kinks within the step can look like a smooth function of another slope.
+            bend = RATIO * self.total.bend(line, RATIO * found.step)
+            found = replace(found, error=found.error + bend)
+            probe = Probe(line, claimed, found, probe.allowance + bend)
+        self.probes.append(probe)
+        return probe
 
     def _random_weights(self, count: int) -> Array:
         return self.random.choice([-1, 1], count) * self.random.uniform(0.5, 1, count)
@@ -230,7 +237,8 @@ class Comparison:
             return False
         worst = max(probe.allowance for probe in probes)
         nearby = max(p.line.movement(p.measured.step) / p.measured.step for p in probes)
-        if self.largest <= np.max(self.total.rounding[self.entries]) or not self.total.last_digit:
+        rounding = max(np.max(self.total.rounding[self.entries]), 8 * self.total.last_digit)
+        if self.largest <= rounding or not self.total.last_digit:
             constant = max(probe.measured.error for probe in probes) <= NEGLIGIBLE
             return self.largest <= worst and (constant or worst <= RESOLUTION * nearby)
         # The claim may be small, yet not zero: only a far finer measurement settles that.

@@ -45,10 +45,14 @@ class Line:
     def __call__(self, t: float) -> float:
         """f at distance t from x. It is NaN outside f's domain."""
         if t not in self.known:
-            point = self.x.copy()
-            point[self.entries] += t * self.weights
-            self.known[t] = self.f(point)
+            self.known[t] = self.f(self.point(t))
         return self.known[t]
+
+    def point(self, t: float) -> Array:
+        """The point at distance t from x."""
+        point = self.x.copy()
+        point[self.entries] += t * self.weights
+        return point
 
     @functools.cached_property
     def unit(self) -> float:

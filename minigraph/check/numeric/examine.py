@@ -11,6 +11,7 @@ from ..problem import Layout, Problem, UnusableGradient
 from .claimed import WeightedSum
 from .compare import GROUPS, ONE_BY_ONE, Comparison, Verdict
 from .differences import scales
+from .rate import rate_of
 
 FEW_GROUPS = 2  # for a second opinion
 NEARBY = 0.1  # how far a nearby point is, relative to each entry
@@ -28,6 +29,7 @@ class Result:
         nonlinear: "ignores" if the claim is the same for any upstream, "other" if it is out of
             proportion to it in another way, and otherwise empty.
         nearby: The verdict at a point close by, if one was tried.
+        moved: Whether the verdict rests on that point.
     """
 
     problem: Problem
@@ -36,6 +38,7 @@ class Result:
     evaluations: int = 0
     nonlinear: str = ""
     nearby: Verdict | None = None
+    moved: bool = False
 
     @property
     def verdict(self) -> Verdict:
@@ -46,16 +49,18 @@ class Result:
 def examine(problem: Problem) -> Result:
     """Check a problem at its point, and close by as well if that point can hide a mistake."""
     first = examine_here(problem)
-    if first.verdict != "pass" or not (isinstance(first.found, Comparison) and problem.movable):
+    if first.verdict == "fail" or not (isinstance(first.found, Comparison) and problem.movable):
         return first
-    for point in _nearby_points(first.found):
+    passed = first.verdict == "pass"
+    for point in _past_luck(first.found) if passed else _past_kinks(first.found):
         with contextlib.suppress(Exception):  # the point is outside the domain
-            moved = problem.at(point)
-            if np.isfinite(moved.values(point)).all():
-                second = examine_here(moved, groups=FEW_GROUPS)
-                decisive = second if second.verdict == "fail" else first
-                count = first.evaluations + second.evaluations
-                return replace(decisive, nearby=second.verdict, evaluations=count)
+            second = examine_here(problem.at(point), groups=FEW_GROUPS if passed else GROUPS)
+            count = first.evaluations + second.evaluations
+            first = replace(first, nearby=second.verdict, evaluations=count)
+            if second.verdict == "fail" or (second.verdict == "pass" and not passed):
+                return replace(second, moved=True, evaluations=count)
+            if passed and np.isfinite(problem.values(point)).all():
+                break
     return first
 
 
@@ -70,6 +75,9 @@ def examine_here(problem: Problem, one_by_one: int = ONE_BY_ONE, groups: int = G
     upstream = _random_upstream(outputs.x.size)
     try:
         total = WeightedSum(problem, outputs, upstream)
+        if problem.scaled:
+            problem = replace(problem, rate=rate_of(total))
+            total = WeightedSum(problem, outputs, upstream)
         others = _evened(problem, outputs.x) if groups == GROUPS else []
         nonlinear = ""
         if not total.is_multiple(-2, -2):  # a rule that forgets its upstream is right when it is 1
@@ -108,8 +116,8 @@ def _evened(problem: Problem, values: Array) -> list[Array]:
     return [weights / sizes] if sizes.max() > 1e4 * sizes.min() else []
 
 
-def _nearby_points(comparison: Comparison) -> Iterator[Array]:
-    """Move the arrays that are special. If the gradient of one is zero, move them all."""
+def _past_luck(comparison: Comparison) -> Iterator[Array]:
+    """Zeros, ones and a zero gradient let mistakes pass. Move those arrays, or else all."""
     layout, x = comparison.total.point, comparison.x
     flat = comparison.outcome.reason or not all(map(np.any, layout.split(comparison.gradient)))
     # Towards 1/2, since many domains end at 0 or at 1.
@@ -120,5 +128,12 @@ def _nearby_points(comparison: Comparison) -> Iterator[Array]:
             part[...] = 0
         elif array.ndim == 2 and not constant and np.array_equal(array, array.T):
             part[...] = (part + part.T) / 2  # f may be defined for symmetric matrices only
-    if offset.any():
-        yield from (x + NEARBY * share * offset for share in (1, -1, 0.01, -0.01))
+    yield from (x + NEARBY * share * offset for share in (1, -1, 0.01, -0.01) if offset.any())
+
+
+def _past_kinks(comparison: Comparison) -> Iterator[Array]:
+    """A network with small weights and zero biases starts on or next to many kinks."""
+    x, reason, random = comparison.x, comparison.outcome.reason, np.random.default_rng(9)
+    if reason == "noise" or (reason == "kink" and len(comparison.total.point.arrays) > 1):
+        sizes = np.maximum(scales(x), np.median(scales(x)))
+        yield from (x + k * NEARBY * sizes * random.uniform(-1, 1, x.size) for k in (1, 3, 10))

@@ -1,17 +1,15 @@
 """After a failure, measure the entries one by one, so that a pattern can show."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from ...core import Array
-from ..problem import Layout, Problem
-from .compare import Comparison
-from .differences import RATIO, central
+from ..problem import Layout
+from .compare import Comparison, Probe
+from .differences import central
 
 SAMPLE = 10  # entries that are measured in an array too large to measure whole
 
@@ -60,28 +58,9 @@ def table_of(comparison: Comparison) -> Table:
     return Table(layout, comparison.gradient, measured, allowance, agree)
 
 
-def jacobian_table(comparison: Comparison) -> Table | None:
-    """If a whole matrix is claimed and is seen to be wrong: each probed column, row by row."""
-    problem, outputs, x = comparison.total.problem, comparison.total.outputs.x, comparison.x
-    if not problem.jacobian or outputs.size == 1:
-        return None
-    claimed = problem.jacobian(problem.point.inputs(x))
-    measured, allowance = np.full((2, *claimed.shape), math.nan)
-    sizes = np.abs(outputs) + np.nan_to_num(np.abs(claimed) @ np.abs(x))
-    for probe in comparison.probes:
-        if probe.line.entries.size == 1 and not probe.measured.gap:
-            (j,), step = probe.line.entries, probe.measured.step
-            with contextlib.suppress(Exception):  # the step leaves f's domain
-                near, far = (central(partial(_moved, problem, j), h) for h in (step, RATIO * step))
-                measured[:, j] = near
-                allowance[:, j] = abs(near - far) + 64 * problem.eps * sizes / step
-    allowance += max(1e-6, 10 * problem.tolerance) * np.abs(measured)
-    layout = Layout(["J"], [np.zeros(claimed.shape)])
-    table = Table(layout, claimed.ravel(), measured.ravel(), allowance.ravel())
-    return table if table.wrong.any() else None
-
-
-def _moved(problem: Problem, entry: int, distance: float) -> Array:
-    x = problem.point.x.copy()
-    x[entry] += distance
-    return problem.values(x)
+def wrong_row(comparison: Comparison, probe: Probe, column: Array) -> tuple[int, float]:
+    """The row of a Jacobian's column that a probe's miss comes from, and its measured slope."""
+    total, line = comparison.total, probe.line
+    slopes = central(lambda t: total.problem.values(line.point(t)), probe.measured.step)
+    row = int(np.argmax(np.nan_to_num(np.abs(total.upstream * (column - slopes)), nan=math.inf)))
+    return row, float(slopes[row])

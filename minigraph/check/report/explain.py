@@ -1,14 +1,11 @@
 """Put the numbers, and the location of a failure, together as a report."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ..locate.rules import Fault
-from ..numeric import Comparison, Result, Table, jacobian_table, table_of
+from ..numeric import Comparison, Probe, Result, table_of, wrong_row
 from ..problem import UnusableGradient
 from . import wording
 from .patterns import Pattern, listed, pattern_of
@@ -20,22 +17,24 @@ def report_on(result: Result, fault: Fault | None = None, line: Any = None) -> R
     """The report on a check, with the op or the line that is to blame, if one was found."""
     problem, found = result.problem, result.found
     report = _measured(result, found) if isinstance(found, Comparison) else unusable(found)
-    if fault:
-        report = _with_fault(report, fault)
-    if line:
+    report = _with_fault(report, fault) if fault else report
+    report = _with_line(report, line) if line else report
+    report = replace(report, details=report.details + problem.details)
+    if isinstance(found, Comparison):
+        if problem.scaled:
+            report = _with(report, "Rate", wording.RATE.format(problem.rate), rate=problem.rate)
+        report = _with(report, "Note", " ".join(_notes(result, found)))
+    if unchecked := problem.unchecked:
         report = _with(
-            report,
-            "Line" if line[0] else "Near",
-            f"{line[0]}\n{line[1]}" if line[0] else line[1],
-            line=line[0],
+            report, "Not checked", f"{listed(unchecked)} (held fixed)", unchecked=unchecked
         )
-    for heading, text in problem.details:
-        report = _with(report, heading, text)
-    report = _with(report, "Note", " ".join(_notes(result, report.worst)))
-    if problem.unchecked:
-        text = f"{listed(problem.unchecked)} (held fixed)"
-        report = _with(report, "Not checked", text, unchecked=problem.unchecked)
     return replace(report, evaluations=result.evaluations, checked=tuple(problem.point.names))
+
+
+def _with_line(report: Report, line: Any) -> Report:
+    if line[0]:
+        return _with(report, "Line", f"{line[0]}\n{line[1]}", line=line[0])
+    return _with(report, "Near", line[1])
 
 
 def unusable(error: UnusableGradient) -> Report:
@@ -53,38 +52,28 @@ def _measured(result: Result, comparison: Comparison) -> Report:
     """The worst entry, and then the pattern of a failure or the reason for a doubt."""
     outcome, probe = comparison.outcome, comparison.outcome.probe
     report = Report(verdict=outcome.verdict, summary=wording.summary_of(comparison))
-    if probe:
-        label, worst = wording.entry_of(comparison, probe)
-        curve = curve_of(probe, comparison.sizes, label)
-        report = _with(
-            report, "Worst", f"{label}: {wording.slopes(probe)}", worst=worst, _curve=curve
-        )
+    report = _with_worst(report, comparison, probe) if probe else report
     if outcome.verdict == "inconclusive":
         advice = wording.REASONS[str(outcome.reason)][1]
         return _with(report, "What to do", advice, reason=outcome.reason)
-    if outcome.verdict == "pass":
-        return report
-    table = table_of(comparison)
-    if matrix := jacobian_table(comparison):
-        report = _with_entry(replace(report, details=()), comparison, matrix)
-    pattern = pattern_of(matrix or table, result)
-    return _with(report, "Pattern", pattern.text if pattern else "", pattern=pattern)
+    pattern = pattern_of(table_of(comparison), result) if outcome.verdict == "fail" else None
+    return _with(report, "Pattern", pattern.text, pattern=pattern) if pattern else report
 
 
-def _with_entry(report: Report, comparison: Comparison, table: Table) -> Report:
-    """Speak of a Jacobian's own entries, and not of their weighted sums."""
-    miss = np.nan_to_num(np.abs(table.claimed - table.measured), nan=math.inf)
-    i = int(np.argmax(np.where(table.wrong, miss, 0)))
-    numbers = float(table.claimed[i]), float(table.measured[i]), float(table.allowance[i])
-    worst, point = Entry("J", table.layout.locate(i)[1], *numbers), comparison.total.point
-    (row, column), counts = worst.index, f" in {table.wrong.sum()} of {table.claimed.size} entries"
-    k, index = point.locate(column)
-    report = replace(
-        report, summary=f"the Jacobian is wrong{'' if comparison.grouped else counts}."
-    )
-    report = _with(report, "Worst", f"{worst.label}: {wording.mismatch(*numbers)}", worst=worst)
-    where = f"the slope of output {row} in {point.names[k]}{list(index) or ''}"
-    return _with(report, "Where", f"row {row}, column {column}: {where}")
+def _with_worst(report: Report, comparison: Comparison, probe: Probe) -> Report:
+    """The entry that shows the verdict best. Where a whole matrix is claimed, one of its own."""
+    problem, (label, worst) = comparison.total.problem, wording.entry_of(comparison, probe)
+    report = replace(report, _curve=curve_of(probe, comparison.sizes, label))
+    if not (worst and probe.wrong and problem.jacobian):
+        return _with(report, "Worst", f"{label}: {wording.slopes(probe)}", worst=worst)
+    j = int(probe.line.entries[0])
+    column = problem.jacobian(problem.point.inputs(comparison.x))[:, j]
+    i, slope = wrong_row(comparison, probe, column)
+    allowance = probe.allowance / abs(comparison.total.upstream[i])
+    worst = Entry("J", (i, j), float(column[i]), slope, allowance)
+    numbers = wording.mismatch(worst.claimed, slope, allowance)
+    report = _with(report, "Worst", f"{worst.label}: {numbers}", worst=worst)
+    return _with(report, "Where", f"row {i}, column {j}: the slope of output {i} in {label}")
 
 
 def _with_fault(report: Report, fault: Fault) -> Report:
@@ -101,22 +90,14 @@ def _with_fault(report: Report, fault: Fault) -> Report:
     return report
 
 
-def _notes(result: Result, worst: Entry | None) -> Iterator[str]:
-    found = result.found
-    if not isinstance(found, Comparison):
-        return
+def _notes(result: Result, found: Comparison) -> Iterator[str]:
+    if result.moved:
+        yield wording.MOVED[result.verdict]
     if result.verdict == "pass":
         if found.outcome.reason or not found.largest:
             yield "The gradient is zero here, and so is any multiple of it."
-            yield (
-                "A point close by passes too." if result.nearby == "pass" else "Try another point."
-            )
-        return
-    if result.nearby:
-        yield wording.NEARBY
-    if result.verdict == "fail" and not any(probe.measured.slope for probe in found.probes):
+            yield from ["A point close by passes too."] if result.nearby == "pass" else ()
+    elif result.verdict == "fail" and not any(probe.measured.slope for probe in found.probes):
         yield "f does not change with its arguments here. If it keeps its weights, use model=."
-    if found.total.upstream.size > 1 and worst and worst.argument != "J":
-        yield "f has several outputs, so these are slopes of a randomly weighted sum."
-    elif found.total.upstream[0] == -2:
-        yield "These numbers are for an upstream gradient of -2."
+    elif (found.total.upstream != 1).any() and not result.problem.jacobian:
+        yield "These are slopes of the outputs' sum, weighted by an upstream gradient of ours."

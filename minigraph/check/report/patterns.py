@@ -18,14 +18,27 @@ SOFTMAX = (
 
 @dataclass(frozen=True)
 class Pattern:
-    """What the wrong entries have in common. docs/guides/wrong-gradient.md lists the kinds."""
+    """What the wrong entries have in common.
+
+    Attributes:
+        kind: How the claim is wrong: it has the wrong "shape", raised an "error", holds a "nan",
+            is out of proportion to its "upstream", is all "zeros", is "transposed", has the wrong
+            "sign", is off by a "factor", or belongs to a function with another "meaning" on nodes.
+            Or else only where: in one "entry", some "rows" or "columns", or an "argument".
+        text: The same in words.
+        factor: The claimed slopes over the measured ones, for "sign" and "factor".
+        batch_size: The number of samples, if the factor is that or one over that.
+        arguments: The names of the arrays that are seen to be wrong.
+        rows: The wrong rows of those, if all their other rows are right.
+        columns: Likewise.
+    """
 
     kind: str
     text: str
-    factor: float | None = None  # claimed / measured, for "sign" and "factor"
-    batch_size: int | None = None  # if the factor is that, or one over that
-    arguments: tuple[str, ...] = ()  # those seen to be wrong
-    rows: tuple[int, ...] = ()  # of the wrong arguments, if all their other rows are right
+    factor: float | None = None
+    batch_size: int | None = None
+    arguments: tuple[str, ...] = ()
+    rows: tuple[int, ...] = ()
     columns: tuple[int, ...] = ()
 
     @property

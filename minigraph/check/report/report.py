@@ -4,32 +4,40 @@ from __future__ import annotations
 
 import html
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core import Node
 from ...core.text import printable
 from ..numeric import Verdict
 from .patterns import Pattern
+from .plot import Curve, plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from ..locate.wrong_line import SourceLine
-    from .plot import Curve
 
 _COLOURS = {"pass": "#2f9a48", "fail": "#e5534b", "inconclusive": "#b7791f"}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One entry of the gradient, as claimed and as measured."""
+    """One entry of the gradient, as claimed and as measured.
+
+    Attributes:
+        argument: The name of its array.
+        index: Its position in that.
+        claimed: Its slope, as the code under test gives it.
+        measured: Its slope by finite differences, or NaN if that could not be measured.
+        allowance: How far apart the two may be.
+    """
 
     argument: str
     index: tuple[int, ...]
     claimed: float
-    measured: float  # NaN if it could not be measured
-    allowance: float  # how far apart the two may be
+    measured: float
+    allowance: float
 
     @property
     def label(self) -> str:
@@ -39,23 +47,45 @@ class Entry:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Report:
-    """What `gradcheck` found. It is truthy only on a pass, and prints as an explanation."""
+    """What a check found. It is truthy only on a pass, and prints as an explanation.
+
+    Attributes:
+        verdict: "pass", "fail" or "inconclusive".
+        reason: Why it is inconclusive: a "kink", the "edge" of f's domain, "noise" in f, a
+            "rounded" part of f, an "unsteady" gradient, a "random" f, or a "non-finite" one.
+        worst: The entry that shows the verdict best, if a single one was measured. For several
+            outputs its slopes are those of a randomly weighted sum. In a Jacobian its `argument`
+            is "J" and its `index` is (row, column).
+        pattern: What the wrong entries have in common, if anything.
+        line: The wrong line of a backward pass by hand, if one is proved: its `file`, `number`
+            and `text`, the `name` that it writes, and the `reason`.
+        culprit: The name of the primitive whose rule is wrong.
+        culprit_input: The number of the input that this rule is for.
+        node: Where a graph's failure arose: the culprit's node, a `stop_gradient` or a kink.
+        evaluations: How many values of f the comparison used.
+        rate: The learning rate, if the gradient was read from a step.
+        checked: The names of the arrays and numbers that were checked.
+        unchecked: Those of the others that f depends on.
+        summary: The first line of the explanation.
+        details: The rest of it, as (heading, text) pairs.
+    """
 
     verdict: Verdict
-    reason: str | None = None  # why it is inconclusive
+    reason: str | None = None
     worst: Entry | None = None
     pattern: Pattern | None = None
-    line: SourceLine | None = None  # the first wrong line of a backward pass by hand
-    culprit: str | None = None  # the name of the primitive whose rule is wrong
+    line: SourceLine | None = None
+    culprit: str | None = None
     culprit_input: int | None = None
-    node: Node | None = None  # where the failure arose: the culprit's node, or a stop_gradient
-    evaluations: int = 0  # of f
+    node: Node | None = None
+    evaluations: int = 0
+    rate: float | None = None
     checked: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
     summary: str
-    details: tuple[tuple[str, str], ...] = ()  # each a heading and a paragraph
-    _output: Node | None = field(default=None)
-    _curve: Curve | None = field(default=None)
+    details: tuple[tuple[str, str], ...] = ()
+    _output: Node | None = None
+    _curve: Curve | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -63,12 +93,12 @@ class Report:
     def __str__(self) -> str:
         lines = [textwrap.fill(printable(f"{self.verdict.upper()}: {self.summary}"), 88)]
         for heading, text in self.details:
-            start, (code, prose) = f"  {heading + ':':<13}", _split(heading, text)
+            start, (code, prose) = f"  {heading + ':':<13}", _split(text)
             indent = " " * len(start)
             lines += [start + code] if code else []  # a line of code is never wrapped
             first = indent if code else start
             wrapper = textwrap.TextWrapper(88, first, indent, break_on_hyphens=False)
-            lines.append(wrapper.fill(prose))
+            lines += wrapper.wrap(prose)
         return "\n".join(lines)
 
     __repr__ = __str__
@@ -77,7 +107,7 @@ class Report:
         colour = _COLOURS[self.verdict]
         cell = 'style="text-align:left;vertical-align:top;padding-right:1em"'
         rows = "".join(
-            f"<tr><th {cell}>{heading}</th><td {cell}>{_html(heading, text)}</td></tr>"
+            f"<tr><th {cell}>{heading}</th><td {cell}>{_html(text)}</td></tr>"
             for heading, text in self.details
         )
         # The class keeps MathJax away from a name with $ in it.
@@ -89,33 +119,41 @@ class Report:
         )
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Plot the error against the step size, for the worst entry. It needs matplotlib."""
-        from .plot import plot
+        """Plot the error against the step size, for the worst entry. It needs matplotlib.
 
+        A right gradient makes a V, with rounding on the left and curvature on the right. A wrong
+        one has a flat floor above the allowance.
+
+        Args:
+            ax: Where to plot. By default, in a new figure.
+
+        Returns:
+            The axes.
+        """
         if self._curve is None:
             raise ValueError(f"no slope was measured, so there is nothing to plot: {self.summary}")
         return plot(self._curve, self.verdict, ax)
 
     def draw(self) -> Any:
-        """Draw the graph around the node where the failure arose."""
+        """Draw the graph around the node where the failure arose.
+
+        Returns:
+            The picture, as from `mg.draw`.
+        """
         from ...view import draw
 
         if self.node is None or self._output is None:
             raise ValueError("this report blames no node of a graph, so there is nothing to draw")
-        note = (
-            f"wrong rule for input {self.culprit_input}" if self.culprit else "gradient lost here"
-        )
+        note = f"wrong rule for input {self.culprit_input}" if self.culprit else "gradient lost"
         return draw(self._output, focus=self.node, highlight=self.node, note=note)
 
 
-def _split(heading: str, text: str) -> tuple[str, str]:
+def _split(text: str) -> tuple[str, str]:
     """The line of code that a detail opens with, if any, and the rest."""
-    code, _, prose = (
-        text.partition("\n") if heading in ("Line", "Near", "Guard") else ("", "", text)
-    )
+    code, _, prose = text.rpartition("\n")
     return printable(code), printable(prose)
 
 
-def _html(heading: str, text: str) -> str:
-    code, prose = map(html.escape, _split(heading, text))
+def _html(text: str) -> str:
+    code, prose = map(html.escape, _split(text))
     return f'<code style="white-space:pre-wrap">{code}</code><br>{prose}' if code else prose

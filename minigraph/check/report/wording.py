@@ -6,42 +6,26 @@ from ...core.text import printable
 from ..numeric import Comparison, Probe
 from .report import Entry
 
-REASONS = {
-    "kink": (
-        "f has a kink or a jump at this point, so it has no single slope there.",
-        "Move the point a little, for example by adding small random numbers, and check again.",
-    ),
-    "edge": (
-        "this point is at the edge of f's domain: a short step away, f raises or is not finite.",
-        "Check at a point further inside the domain.",
-    ),
+REASONS = {  # why a check is inconclusive, and what to do
+    "kink": ("f has a kink or a jump here, and so no single slope.", "Move the point a little."),
+    "edge": ("a short step away, f raises or is not finite.", "Check further inside its domain."),
     "noise": (
         "rounding noise in f hides slopes of this size.",
-        "Take any large constant out of f, compute it in float64, and check where it is steeper: "
-        "away from a minimum, and from saturation.",
+        "Take any large constant out of f, compute it in float64, and check where it is steeper.",
     ),
-    "rounded": (
-        "a part of f is rounded, so short steps miss a slope that longer steps show.",
-        "Compute all of f in float64, with no rounding and no cast to float32.",
-    ),
+    "rounded": ("a part of f is rounded, so short steps miss its slope.", "Use float64 in all f."),
     "unsteady": (
-        "the claimed gradient is too unsteady to compare: it moves with the last digits of x.",
-        "Check in float64, away from a minimum or a kink. If the gradient function is random, or "
-        "adds to its last result, make it give the same numbers on every call.",
+        "the claimed gradient moves with the last digits of x, or from call to call.",
+        "Check in float64, away from a minimum or a kink, with the same result on every call.",
     ),
-    "random": (
-        "f is random: it gives different values at the same point.",
-        "Draw the random numbers once, outside f, or seed the generator inside f.",
-    ),
-    "non-finite": (
-        "f or its argument is inf or NaN at this point, so there is no slope.",
-        "Check at a point where f is finite.",
-    ),
+    "random": ("f gives different values at one point.", "Draw its random numbers outside it."),
+    "non-finite": ("f or its argument is inf or NaN here.", "Check at a point where f is finite."),
 }
-NEARBY = (
-    "The point that you gave hides this mistake, as zeros, ones or a zero gradient can. These "
-    "numbers are from a point close by."
-)
+MOVED = {
+    "pass": "Kinks or rounding left a doubt at the given point, so this is one close by.",
+    "fail": "The given point hides this mistake, as zeros or ones can, so this is one close by.",
+}
+RATE = "{:.4g}, found from the step. So a factor that all the gradients share cannot be seen."
 
 
 def entry_of(comparison: Comparison, probe: Probe) -> tuple[str, Entry | None]:
@@ -83,13 +67,15 @@ def mismatch(claimed: float, measured: float, error: float) -> str:
 def summary_of(comparison: Comparison) -> str:
     """The report's first line."""
     outcome, count = comparison.outcome, comparison.entries.size
+    subject = "the gradient"
+    if comparison.total.problem.jacobian:
+        subject, count = "the Jacobian", 1  # its entries are not those that were measured
     if outcome.verdict == "inconclusive":
         return REASONS[str(outcome.reason)][0]
     if outcome.verdict == "fail":
         wrong = sum(probe.wrong for probe in comparison.probes)
         counted = count > 1 and wrong and not comparison.grouped
-        return "the gradient is wrong" + (f" in {wrong} of {count} entries." if counted else ".")
+        return f"{subject} is wrong" + (f" in {wrong} of {count} entries." if counted else ".")
     how = ", tried in groups" if comparison.grouped else ""
     entries = f" in all {count:,} entries" if count > 1 else ""
-    subject = "Jacobian" if comparison.total.problem.jacobian else "gradient"
-    return f"the {subject} matches finite differences{entries}{how}."
+    return f"{subject} matches finite differences{entries}{how}."

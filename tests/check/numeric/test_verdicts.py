@@ -168,3 +168,37 @@ def test_float32_data_under_float64_weights(seed):
     assert mg.gradcheck(loss, w, grad=lambda w: 2 * (X.T @ X @ w - X.T @ y) / 30)
     assert mg.gradcheck(loss, w, grad=lambda w: 2 / 30 * X.T @ (X @ w - y))
     assert mg.gradcheck(loss, w, grad=lambda w: 2.001 / 30 * X.T @ (X @ w - y)).verdict == "fail"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_relu_net_of_small_weights_and_zero_biases(seed):
+    random = rng(seed)
+    x, y = random.normal(size=(40, 2)), random.normal(size=(40, 4))
+    layers = [(0.01 * random.normal(size=(n, 4)), np.zeros(4)) for n in (2, 4, 4, 4)]
+
+    def f(layers, masks):
+        inputs = [x]
+        for w, b in layers:
+            inputs.append(np.maximum(z := inputs[-1] @ w + b, 0))
+        d, gradients = z - y, []
+        for (w, _), a in zip(layers[::-1], inputs[-2::-1], strict=True):
+            gradients.insert(0, (a.T @ d, d.sum(axis=0)))
+            d = d @ w.T * (a > 0 if masks else 1)
+        return np.sum((z - y) ** 2) / 2, gradients
+
+    assert mg.gradcheck(f, layers, True, grad=True)
+    assert mg.gradcheck(f, layers, False, grad=True).verdict == "fail"
+
+
+@pytest.mark.parametrize("size", [0, 1e-12, 1])
+def test_a_bias_before_batch_norm_has_no_gradient(size):
+    x, g = rng().normal(size=(2, 16, 3))
+
+    def f(b):
+        h = (x + b - (x + b).mean(0)) / (spread := (x + b).std(0))
+        return np.sum(g * h), np.sum((g - g.mean(0) - h * (g * h).mean(0)) / spread, 0)
+
+    assert mg.gradcheck(f, size * x[0], grad=True)
+    assert (
+        mg.gradcheck(lambda b: (f(b)[0], f(b)[1] + 1e-6), size * x[0], grad=True).verdict == "fail"
+    )

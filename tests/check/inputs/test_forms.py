@@ -162,10 +162,10 @@ def test_a_jacobian_with_a_row_far_smaller_than_the_rest():
     assert mg.gradcheck(lambda x, slip: scales * np.sin(x), B, 2.0, jac=jac).worst.index == (1, 1)
 
 
-@pytest.mark.parametrize(("A", "kind"), [(X, "shape"), (X[:4], "transposed")])
-def test_a_transposed_jacobian(A, kind):
+@pytest.mark.parametrize("A", [X, X[:4]])
+def test_a_transposed_jacobian(A):
     assert mg.gradcheck(lambda x: (A @ x, A), X[0], jac=True)
-    assert mg.gradcheck(lambda x: A @ x, X[0], jac=lambda x: A.T).pattern.kind == kind
+    assert mg.gradcheck(lambda x: A @ x, X[0], jac=lambda x: A.T).verdict == "fail"
 
 
 def test_gradients_by_hand_for_inner_nodes():
@@ -186,6 +186,8 @@ def test_gradients_by_hand_for_inner_nodes():
         (lambda x: (x @ x, {"dx": x}), {}, "grad=True"),
         (lambda x: (float(x @ x), np.asarray(x).tolist()), {}, "grad=True"),
         (lambda x: ({"dx": x}, x @ x), {}, "grad=True"),
+        (lambda x: (-7 * x, x @ x), {}, "grad=True"),
+        (lambda x: (np.sin(x), (x,)), {}, "backward="),
         (lambda x: {"grad": x, "loss": x @ x}, {}, "grad=True"),
         (lambda x: (2 * x, x @ x), {"grad": True}, "value comes first"),
         (lambda x: (x @ x, x), {"grad": np.sin}, "grad=True"),
@@ -202,6 +204,15 @@ def test_a_call_that_cannot_be_read_shows_the_right_one(f, keywords, message):
         mg.gradcheck(f, B, **keywords)
 
 
+def test_right_numbers_in_a_shape_that_would_spread():
+    def check(factor, shape, given):
+        return mg.gradcheck(np.sum, B.reshape(shape), grad=lambda w: np.full(given, factor))
+
+    assert check(1.0, (1, 3), 3)
+    assert "Its numbers are right" in check(1.0, 3, (3, 1)).pattern.text
+    assert check(7.0, 3, (3, 1)).pattern.factor == 7
+
+
 def test_a_dict_of_gradients_may_come_before_the_cost():
     assert mg.gradcheck(lambda w: ({"dw": 2 * w}, w @ w), B, grad=True)
     assert not mg.gradcheck(lambda w: ({"dw": w}, w @ w), B, grad=True)
@@ -209,7 +220,7 @@ def test_a_dict_of_gradients_may_come_before_the_cost():
 
 def test_a_pass_says_what_it_did_not_look_at():
     report = mg.gradcheck(lambda w, b: (w @ w + b, {"dw": 2 * w, "dbias": 7}), B, 0.5, grad=True)
-    assert "such a name: dbias. Not checked: b" in text_of(report)
+    assert (report.checked, report.unchecked) == (("w",), ("b",))
 
 
 def test_a_function_that_ignores_its_arguments_is_told_so():

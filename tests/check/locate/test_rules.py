@@ -65,6 +65,11 @@ def test_a_rule_that_forgets_its_upstream_fails(x):
     assert (report.culprit, report.pattern.kind) == ("forgets", "upstream")
 
 
+def test_a_rule_that_uses_its_upstream_twice_is_not_said_to_forget_it():
+    twice = mg.primitive("twice", np.square, lambda g, out, x: 2 * x * g * g)
+    assert "not in proportion" in mg.gradcheck(twice, 2.0).pattern.text
+
+
 @pytest.mark.parametrize(
     ("rule", "kind"),
     [

@@ -54,7 +54,7 @@ def test_a_function_on_numpy_arrays_still_has_its_backward_run(torch):
 def test_float32_weights_that_f_holds_are_left_alone(torch):
     layer, x = torch.nn.Linear(3, 2), torch.tensor(X, dtype=torch.float32)
     layer.weight.data, layer.bias.data = x + 1, x[0, :2]
-    assert mg.gradcheck(layer, x)
+    assert mg.gradcheck(layer, x).checked == ("x", "self.weight", "self.bias")
     assert mg.gradcheck(lambda x: cube(torch, 2)(layer(x)), x).verdict == "fail"
     assert (layer.weight.dtype, layer.weight.grad) == (torch.float32, None)
 
@@ -92,3 +92,14 @@ def test_a_custom_vjp_is_checked_in_float64(jax):
     assert mg.gradcheck(sine(jax, 1.00001), x).pattern.factor == pytest.approx(1.00001, rel=1e-7)
     assert mg.gradcheck(sine(jax, 0), X).pattern.kind == "zeros"
     assert jax.numpy.ones(1).dtype == np.float32
+
+
+def test_a_class_that_is_registered_with_jax_and_a_complex_result(jax):
+    class Box:
+        def __init__(self, w):
+            self.w = w
+
+    jax.tree_util.register_pytree_node(Box, lambda box: ((box.w,), None), lambda _, w: Box(*w))
+    wrong, x = sine(jax, 2), jax.numpy.asarray(X[0])
+    assert mg.gradcheck(lambda box, x: wrong(box.w) * x, Box(x), x).verdict == "fail"
+    assert mg.gradcheck(lambda x: {"a": x, "b": Box(1j * wrong(x))}, x).verdict == "fail"

@@ -1,0 +1,140 @@
+"""One pass of a loop as a step: what it trains, and what its loss is."""
+
+import ast
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ....core import Array
+from ...problem import Problem, joined
+from ..model.gradients import of_step
+from ..model.places import variables_of
+from ..model.state import State
+from ..model.step import Step, names_of
+from ..model.variables import Variable, scalar, variables_in
+from .loops import Loop
+from .losses import Loss, agreement, keeping_results, losses_in, usual_losses
+
+AGREES = 0.9999  # the cosine at which a step is taken to descend a loss
+_OUTPUT = re.compile(r"(?s)(if |with |(?=[\w.]+\()).*\b(print|plt|sleep|save\w*|dump)\b")
+
+
+class ScriptError(ValueError):
+    """A script cannot be checked as it stands. The message says what is missing."""
+
+
+class Pass:
+    """The pass that a loop is about to make. `state` is the one before it."""
+
+    def __init__(self, loop: Loop, scope: FunctionType, given: str | None) -> None:
+        self.loop, self.scope, self.given = loop, scope, given
+        self.statements = keeping_results(loop.body)
+        self.body = loop.function(self.statements, scope)
+        # A weight is named after what holds it for good, and not after a loop's variable.
+        self.roots = [replace(x, depth=6 * loop.assigns(x.name)) for x in variables_of(self.body)]
+        self.state = State(self.roots)
+
+    def moved(self) -> list[Variable]:
+        """Run it once, and give the variables that it changes."""
+        variables = variables_in(self.state.found).values()
+        self.body()
+        return [v for v in variables if not np.array_equal(v.start, v.read(unless=v.start))]
+
+    def study(self) -> "Pass":
+        """Find its `loss` and its `weights`. With no loss, those are what feeds back on itself."""
+        self.step = step = Step(self.roots, lambda: (self.body(), None)[1])
+        lasting = step.influencing(step.moved, lambda values: step.run(values, step.moved))
+        self.feedback = [each for each in lasting if step.response(each).feeds_back]
+        self.weights = self.feedback or lasting
+        self.loss = Loss(self.given) if self.given else self._own_loss()
+        trained = step.weights(self._after_pass([self.loss]))[0] if self.loss else []
+        self.weights, self.loss = (trained, self.loss) if trained else (self.feedback, None)
+        self.is_plain = any(step.response(each).lasts for each in self.feedback)
+        self.size = sum(each.start.size for each in self.weights)
+        return self
+
+    def problem(self) -> Problem:
+        """Whether the pass descends its loss."""
+        if not self.loss:
+            raise ScriptError(self._lacks_loss())
+        self._drop_output(loss := self._after_pass([self.loss]))
+        problem = of_step(self.step, loss, in_loop=True)
+        assert problem is not None
+        found = {"Loop": f"{self.loop}\n", "Loss": f"{self.loss.text}\n"}  # code is not wrapped
+        found["Weights"] = ", ".join(names_of(self.weights))
+        return replace(problem, details=(*found.items(), *problem.details))
+
+    def _function(self, loss: Loss) -> Callable[[], Any]:
+        result = ast.Return(ast.parse(loss.text, mode="eval").body)
+        for node in ast.walk(result):
+            ast.copy_location(node, self.loop.node)
+        self.scope.__globals__.setdefault("np", np)
+        return self.loop.function([*loss.before, result], self.scope)
+
+    def _after_pass(self, losses: Sequence[Loss]) -> Callable[[], list[Array]]:
+        """A function that makes the pass and gives each loss, or NaN where that is no number."""
+        functions = [self._function(loss) for loss in losses]
+
+        def values() -> list[Array]:
+            self.body()
+            found = [np.array(np.nan)] * len(functions)
+            for i, function in enumerate(functions):
+                with contextlib.suppress(Exception):
+                    found[i] = np.array(float(scalar(function())))
+            return found
+
+        return values
+
+    def _cosines(self, losses: list[Loss]) -> dict[Loss, float]:
+        """How well the step descends each of some losses, for those that have a slope."""
+        self.step.held = [v for v in self.weights if v.start.size > 1 or v in self.feedback]
+        cosines = agreement(self.step, self.weights, self._after_pass(losses)) if losses else ()
+        return {x: cosine for x, cosine in zip(losses, cosines, strict=True) if np.isfinite(cosine)}
+
+    def _own_loss(self) -> Loss | None:
+        """The last that is surely called a loss, unless the step descends a later one."""
+        cosines = self._cosines(losses_in(self.statements, self.step)) if self.weights else {}
+        if not (losses := list(cosines)):
+            return None
+        best = min(reversed(losses), key=lambda loss: loss.rank)
+        best = next((x for x in losses[losses.index(best) :] if cosines[x] > AGREES), best)
+        # What is not called a loss may only be shown, while the step descends something else.
+        is_shown = best.rank == 2 and cosines[best] <= AGREES < self._suggestion()[1]
+        return None if is_shown else best
+
+    def _suggestion(self) -> tuple[Loss, float]:
+        cosines = self._cosines(list(map(Loss, usual_losses(self.step, self.weights))))
+        cosines[Loss("np.sum((output - y)**2) / 2")] = 0.3
+        return max(cosines.items(), key=lambda item: round(item[1], 6))
+
+    def _lacks_loss(self) -> str:
+        what = "--loss is no number that depends on its weights" if self.given else "it has no loss"
+        try:
+            self.step.evaluate({}, lambda: (self.body(), self._function(Loss(self.given or "0"))()))
+        except Exception as error:
+            what = f"--loss raises {type(error).__name__}: {error}"
+        loss, cosine = self._suggestion()
+        return (
+            f"the training loop is at {self.loop}\nBut {what}. Give the loss of one pass, in the "
+            f"loop's own variables. {'Its step descends' if cosine > AGREES else 'For example'}:\n"
+            f'    --loss "{loss.text}"'
+        )
+
+    def _drop_output(self, loss: Callable[[], list[Array]]) -> None:
+        """Leave out what only prints, plots or saves, since the pass is run hundreds of times."""
+
+        def outcome() -> Array:
+            return joined([*self.step.run({}, self.weights), *self.step.evaluate({}, loss)])
+
+        whole, before = self.body, outcome()
+        kept = [each for each in self.statements if not _OUTPUT.match(ast.unparse(each))]
+        with contextlib.suppress(Exception):
+            self.body = self.loop.function(kept, self.scope)
+            if np.array_equal(outcome(), before):
+                return
+        self.body = whole

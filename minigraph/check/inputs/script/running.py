@@ -1,0 +1,107 @@
+"""Run a script or a notebook up to its training step, with no output and no window."""
+
+import ast
+import builtins
+import contextlib
+import io
+import os
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any
+from unittest.mock import patch
+
+from ...problem import Problem
+from ..model.places import is_installed
+from ..model.state import State
+from ..model.variables import in_float64
+from .loops import HOOK, watched
+from .notebook import notebook_cells
+from .passes import ScriptError
+from .search import Found, Search
+
+
+@contextlib.contextmanager
+def script_problem(source: str, file: str, loss: str | None) -> Iterator[Problem]:
+    """The problem of a file's training step. It can be used until the block ends."""
+    search, module = Search(loss and loss.strip()), ModuleType("__main__")
+    vars(module).update(__file__=file, display=print)
+    try:
+        ast.parse(search.given or "0", "--loss", "eval")
+        cells = notebook_cells(source) if file.endswith(".ipynb") else []
+    except (SyntaxError, ValueError) as error:
+        raise ScriptError(str(error)) from None
+    parts = {f"{file}, cell {n}": cell for n, cell in enumerate(cells, 1)} or {file: source}
+    with _as_main(module, search), State([]):
+        errors = _run(parts, module, search)
+        search.is_on, search.depth = False, 1
+        if not (found := search.best):
+            raise ScriptError(errors[0] if errors else _NO_LOOP)
+        found.state.restore()
+        with found.state:
+            yield in_float64(found.state, lambda _: found.study().problem())
+
+
+def _run(parts: dict[str, str], module: ModuleType, search: Search) -> list[str]:
+    """Run until the step is found, and return the errors. A stray cell may raise, and be left."""
+    errors = []
+    for file, source in parts.items():
+        try:
+            exec(watched(source, file, search.loops), vars(module))
+        except (Found, SystemExit):
+            break
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = traceback.format_list([x for x in frames if not is_installed(x.filename)][-3:])
+            lines = own + traceback.format_exception_only(error)
+            errors.append(f"it stops before any training step:\n{''.join(lines).rstrip()}")
+    return errors
+
+
+@contextlib.contextmanager
+def _as_main(module: ModuleType, search: Search) -> Iterator[None]:
+    """Stand in for `python FILE`. The loops of the user's modules are watched too."""
+    file, modules = str(module.__file__), dict(sys.modules)
+    get_code, real_open = SourceFileLoader.get_code, open
+
+    def code_of(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if is_installed(loader.path):
+            return get_code(loader, name)
+        return watched(loader.get_source(name) or "", loader.path, search.loops)
+
+    def opened(path: Any, mode: str = "r", *args: Any, **keywords: Any) -> Any:
+        """A pass that is tried must not save its weights over the user's."""
+        if search.depth and set(mode) & set("wa") and not isinstance(path, int):
+            path = os.path.join(folder, "discarded")
+        return real_open(path, mode, *args, **keywords)
+
+    path, text = [os.path.dirname(os.path.abspath(file)), *sys.path], io.StringIO()
+    changes: list[tuple[Any, dict[str, Any]]] = [
+        (builtins, {HOOK: search, "open": opened}),
+        (io, {"open": opened}),
+        (SourceFileLoader, {"get_code": code_of}),
+        (time, {"sleep": lambda seconds: None}),
+        (sys, {"argv": [file], "path": path, "stdin": text, "stdout": text, "stderr": text}),
+    ]
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        for owner, values in changes:
+            stack.enter_context(patch.multiple(owner, create=True, **values))
+        sys.modules["__main__"] = module
+        try:
+            yield
+        finally:
+            for name in sys.modules.keys() - modules.keys():
+                if not is_installed(getattr(sys.modules[name], "__file__", None) or "<frozen"):
+                    del sys.modules[name]
+            sys.modules["__main__"] = modules["__main__"]
+
+
+_NO_LOOP = (
+    "found no loop that trains weights. If there is one that computes no loss, give that as "
+    "--loss. Or check one step by a call, where step runs forward and backward and returns the "
+    "loss:\n    print(mg.gradcheck(step, X, y, model=net))"
+)
