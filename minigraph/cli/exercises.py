@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..core.text import printable
+from ..core import printable
 
 NAME = "an exercise's number or name, such as 7 or sigmoid_neuron"
+FOLDER = "one student's folder, zip or file, or the export of a whole class"
 NAMES = "numbers, names and ranges, such as 1-10 15 relu"
 
 
@@ -28,14 +29,20 @@ def add_command(subparsers: Any) -> None:
 
     init = add("init", "make a course folder, or add what an existing one lacks")
     init.add_argument("directory", metavar="DIR")
+    init.add_argument("--notebook", action="store_true", help="as one notebook, and not as files")
     listing = add("list", "show the exercises and your progress")
     check = add("check", "grade some exercises, or all of them")
     check.add_argument("names", metavar="NAME", nargs="*", help=NAMES)
     check.add_argument("--json", action="store_true", help="print the results for a program")
     grade = add("grade", "grade a class: a row for each student, and the commonest mistakes")
-    grade.add_argument("folders", metavar="FOLDER", nargs="+", help="one student's folder or zip")
-    grade.add_argument("--only", metavar="NAME", nargs="+", action="extend", default=[], help=NAMES)
+    grade.add_argument("folders", metavar="FOLDER", nargs="+", help=FOLDER)
     grade.add_argument("-o", "--output", metavar="CSV", type=Path, help="where to save the grades")
+    autograder = add("autograder", "make the zip file that Gradescope takes")
+    autograder.add_argument("-o", "--output", metavar="ZIP", type=Path, default="autograder.zip")
+    for part in (init, grade, autograder):
+        part.add_argument(
+            "--only", metavar="NAME", nargs="+", action="extend", default=[], help=NAMES
+        )
     watch = add("watch", "grade each file as you save it, and move on when it passes")
     for grades in (listing, check, grade, watch):
         grades.add_argument(
@@ -58,18 +65,17 @@ def seconds(text: str) -> float:
 
 def run(args: argparse.Namespace) -> int:
     """Carry out a subcommand. 0: done, 1: an exercise does not pass, 2: it could not be done."""
+    from ..exercises import CourseError
+    from ..exercises.student import commands as student
+    from ..exercises.teacher import commands as teacher
+
+    side = teacher if args.action in ("grade", "autograder") else student
     try:
-        return _run(args)
+        code: int = getattr(side, "list_" if args.action == "list" else args.action)(args)
+        return code
     except KeyboardInterrupt:
         print("\nminigraph exercises: interrupted", file=sys.stderr)
         return 130  # as a shell reports Ctrl-C
-
-
-def _run(args: argparse.Namespace) -> int:
-    from ..exercises import CourseError, commands
-
-    try:
-        return commands.BY_NAME[args.action](args)
     except BrokenPipeError:
         raise  # `| head` has seen enough, which is not the course's error
     except (CourseError, OSError) as error:

@@ -7,14 +7,19 @@ write its function, and `check` it:
 ...     return y * upstream, x * upstream
 >>> mg.exercises.check("multiply_gate", multiply_backward).status
 'pass'
+
+`course/` holds the exercises, and `catalog` finds them. Their graders are written with `grading/`.
+`runner/` runs a grader on an answer, which `notebooks` may first take out of a notebook, and gives
+a `result`. `student/` and `teacher/` are the two sides' commands, which show results through
+`terminal` and `markup`.
 """
 
 from .catalog import CourseError, Exercise
 from .catalog import course as all_exercises  # `course` is also the folder of exercises
-from .folder import handout
 from .markup import prose
-from .notebook import check, hint, names, show, solution
 from .result import Result
+from .student.folder import handout
+from .student.interactive import check, hint, names, show, solution
 
 __all__ = [
     "CourseError", "Exercise", "Result", "all_exercises", "check", "handout", "hint", "names",

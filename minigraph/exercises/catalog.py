@@ -1,10 +1,14 @@
 """The exercises on offer. Each is a folder, with an exercise.py and a grader.py."""
 
 import ast
+import contextlib
 import difflib
+import importlib.util
+import inspect
 import os
 import re
 import sys
+import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,9 +21,13 @@ import minigraph as mg
 
 BUILT_IN = Path(__file__).parent / "course"
 EXTRA_VARIABLE = "MINIGRAPH_EXERCISES"  # names a teacher's own folder of exercises
+GRADERS = "graders"  # the folder in which those travel inside a handout
 REQUIRED = ("exercise.py", "grader.py")  # solution.py and hints.md are optional
 PICTURE = "[picture]"  # a line of a hint that stands for the grader's `picture()`
 DERIVATION = "[derivation]"  # and one that stands for `mg.derive` of the same graph
+MAIN_BLOCK = re.compile(
+    r"""^if __name__ == ["']__main__["']:\n((?:[ \t].*\n?|\n)*)""", re.MULTILINE
+)
 
 
 class CourseError(ValueError):
@@ -58,11 +66,6 @@ class Exercise:
         return (self.folder / "exercise.py").read_bytes()
 
     @property
-    def not_begun(self) -> str:
-        """What to say about an untouched stub."""
-        return f"Not begun. Open {self.file}: it has the lesson, and says what to write."
-
-    @property
     def has_solution(self) -> bool:
         """A teacher may keep it from the students."""
         return (self.folder / "solution.py").is_file()
@@ -77,10 +80,7 @@ class Exercise:
     @property
     def lesson(self) -> str:
         """The stub's docstring."""
-        try:
-            return ast.get_docstring(ast.parse(self.stub)) or self.name
-        except (SyntaxError, ValueError):  # to mend the stub may be the exercise
-            return self.name
+        return docstring(self.stub) or self.name
 
     @property
     def title(self) -> str:
@@ -102,6 +102,21 @@ class Exercise:
         run_in(module, path.read_bytes())
         return module
 
+    @cached_property
+    def asks(self) -> list[str]:
+        """The functions to write, which are the parameters of the grader's `grade`."""
+        return list(inspect.signature(self.grader.grade).parameters)
+
+    @property
+    def starter(self) -> str:
+        """The stub's code, for a notebook's cell."""
+        return in_a_cell(self.stub)
+
+    @property
+    def check_call(self) -> str:
+        """The line that checks an answer in a notebook."""
+        return f"mg.exercises.check({self.name!r}, {', '.join(self.asks)})"
+
     def picture(self) -> Any:
         """The graph that a hint shows."""
         try:
@@ -115,6 +130,10 @@ class Exercise:
         """The words of one of its hints, and the picture or derivation that it shows, or None."""
         view = mg.draw if PICTURE in hint else mg.derive if DERIVATION in hint else None
         return words_of(hint), view(self.picture()) if view else None
+
+    def is_called(self, typed: str) -> bool:
+        """Whether this is its number, its name, or both."""
+        return _plain(typed) in _spellings(self.name)
 
     def is_named_in(self, file: str) -> bool:
         """Whether a file is named after it, as `Ann_5-multiply gate (1).py` is after exercise 5."""
@@ -132,11 +151,33 @@ class Exercise:
 
 
 def _code_of(source: bytes) -> str:
-    tree = ast.parse(source)
+    """A file's syntax tree without its docstrings and its `__main__` block."""
+    tree = ast.parse(in_a_cell(source))
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value.value = ""  # a docstring
+            node.value.value = ""
     return ast.dump(tree)
+
+
+def docstring(source: bytes) -> str | None:
+    """A file's docstring, if it has one."""
+    try:
+        return ast.get_docstring(ast.parse(source))
+    except (SyntaxError, ValueError):  # to mend the stub may be the exercise
+        return None
+
+
+def in_a_cell(source: bytes) -> str:
+    """A file without its docstring. Its `__main__` block would run there, so it is a comment."""
+    code = importlib.util.decode_source(source)
+    with contextlib.suppress(SyntaxError):
+        if ast.get_docstring(tree := ast.parse(code)):
+            code = "\n".join(code.split("\n")[tree.body[0].end_lineno :])
+    return MAIN_BLOCK.sub(_as_comment, code).strip() + "\n"
+
+
+def _as_comment(block: re.Match[str]) -> str:
+    return "# To try it out:\n" + textwrap.indent(textwrap.dedent(block[1]), "# ")
 
 
 def blank_module(name: str, path: Path) -> ModuleType:
@@ -151,17 +192,24 @@ def run_in(module: ModuleType, source: bytes) -> None:
     exec(compile(source, str(module.__file__), "exec"), vars(module))
 
 
-def course() -> list[Exercise]:
-    """All the exercises, in the order of their names."""
-    roots = [BUILT_IN]
+def course(folder: Path | None = None) -> list[Exercise]:
+    """All the exercises: the built-in ones, and those in `MINIGRAPH_EXERCISES`.
+
+    Args:
+        folder: A student's folder, to add the teacher's exercises that came with it.
+
+    Returns:
+        The exercises, in the order of their names.
+    """
+    roots = [BUILT_IN, folder.resolve() / GRADERS] if folder else [BUILT_IN]
     if more := os.environ.get(EXTRA_VARIABLE):
         if not Path(more).is_dir():
             raise CourseError(f"{EXTRA_VARIABLE} is set to {more}, which is not a folder")
         roots.append(Path(more).resolve())
     folders = {each.name: each for root in roots for each in root.glob("[0-9]*") if each.is_dir()}
-    for folder in folders.values():
-        if missing := [part for part in REQUIRED if not (folder / part).is_file()]:
-            raise CourseError(f"the exercise in {folder} lacks {' and '.join(missing)}")
+    for each in folders.values():
+        if missing := [part for part in REQUIRED if not (each / part).is_file()]:
+            raise CourseError(f"the exercise in {each} lacks {' and '.join(missing)}")
     return [Exercise(folders[name]) for name in sorted(folders)]
 
 
@@ -183,7 +231,7 @@ def starting_at(exercise: Exercise | None, exercises: list[Exercise]) -> list[Ex
 
 
 def select(typed: Sequence[str], exercises: list[Exercise]) -> list[Exercise]:
-    """Those meant by names and ranges, in order. A range picks from `exercises`; nothing is all.
+    """Those meant by names and ranges, in order. Nothing means all.
 
     >>> from minigraph.exercises.catalog import course, select
     >>> [each.number for each in select(["relu", "1-3,5"], course())]
@@ -198,22 +246,22 @@ def select(typed: Sequence[str], exercises: list[Exercise]) -> list[Exercise]:
                 raise CourseError(f"there is no exercise from {ends[1]} up to {ends[2]}")
             chosen.update(inside)
         else:
-            chosen.add(find(word))
+            chosen.add(find(word, exercises))
     if typed and not chosen:
         raise CourseError("name an exercise, such as 7, or a range, such as 1-10")
     return sorted(chosen, key=lambda each: each.name) or exercises
 
 
-def find(typed: str | int) -> Exercise:
+def find(typed: str | int, exercises: Sequence[Exercise] = ()) -> Exercise:
     """The exercise meant by a number, a name, a file's path, or a part that only one name has.
 
     >>> from minigraph.exercises.catalog import find
     >>> find(7).name, find("sigmoid-neuron.py").name
     ('07_sigmoid_neuron', '07_sigmoid_neuron')
     """
-    exercises = course()
+    exercises = exercises or course()
     wanted = _plain(re.split(r"[/\\]", str(typed))[-1])
-    matches = [each for each in exercises if wanted in _spellings(each.name)]
+    matches = [each for each in exercises if each.is_called(wanted)]
     matches = [each for each in matches if not each.is_built_in] or matches  # a teacher's own 23
     if not matches and wanted and not wanted.isdigit():
         matches = [each for each in exercises if wanted in _plain(each.name)]
@@ -223,7 +271,7 @@ def find(typed: str | int) -> Exercise:
         raise CourseError(f"{typed!r} could be {' or '.join(each.name for each in matches)}")
     close = difflib.get_close_matches(wanted, [each.name for each in exercises], n=1)
     advice = f"did you mean {close[0]}?" if close else "`minigraph exercises list` shows them all"
-    raise CourseError(f"there is no exercise {typed!r}: {advice}")
+    raise CourseError(f"there is no exercise {typed!r} here: {advice}")
 
 
 def _plain(name: str) -> str:

@@ -5,7 +5,7 @@ import itertools
 import re
 import textwrap
 
-from ..core.text import printable
+from ..core import printable
 
 # Only the border has a colour, so the text suits a light theme and a dark one.
 BORDERS = {"pass": "#2da44e", "fail": "#e5534b", "todo": "#c69026", "error": "#a371f7"}
@@ -14,9 +14,10 @@ CODE = "margin:0.5em 0;padding:0.5em 0.8em;background:#8882;font-family:monospac
 
 def box(title: str, body: str, status: str = "") -> str:
     """A title over some HTML. The classes keep MathJax away from text with a $ in it."""
+    heading = f"<b>{_escaped(title)}</b>" if status else f"<h3>{_escaped(title)}</h3>"
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="max-width:62em;padding:0.3em 0.8em;'
-        f'border-left:4px solid {BORDERS.get(status, "#888")}"><b>{_escaped(title)}</b>{body}</div>'
+        f'border-left:4px solid {BORDERS.get(status, "#888")}">{heading}{body}</div>'
     )
 
 
@@ -28,7 +29,12 @@ def code(text: str) -> str:
 def prose(text: str, wrapped: bool = True) -> str:
     """Paragraphs, in which `this` and indented lines are code, and a dash starts a list.
 
-    In `wrapped` text a blank line ends a paragraph. Otherwise each line is one.
+    Args:
+        text: A lesson, a hint or a message. A line that starts with # is a heading.
+        wrapped: Whether only a blank line ends a paragraph. Otherwise each line is one.
+
+    Returns:
+        HTML, in which all of the text is escaped.
     """
     blocks = []
     for paragraph in re.split(r"\n\s*\n", text):
@@ -39,6 +45,8 @@ def prose(text: str, wrapped: bool = True) -> str:
                 blocks.append(f"<ul>{''.join(f'<li>{_inline(item)}</li>' for item in items)}</ul>")
             elif indented:
                 blocks.append(code(lines))
+            elif heading := re.fullmatch(r"#+ (.*)|(.*)\n[-=]{3,}", lines):
+                blocks.append(f"<h4>{_inline(heading[1] or heading[2])}</h4>")
             else:
                 parts = [lines] if wrapped else lines.splitlines()
                 blocks += [f'<p style="margin:0.5em 0">{_inline(part)}</p>' for part in parts]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core.text import printable
+from ..core import printable
 from . import markup
 
 Status = Literal["todo", "fail", "pass", "error"]  # an error is the grader's, not the student's
@@ -11,7 +11,13 @@ Status = Literal["todo", "fail", "pass", "error"]  # an error is the grader's, n
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """A status and its explanation. It is true only for a pass."""
+    """A status and its explanation. It is true only for a pass.
+
+    Attributes:
+        name: The exercise's name.
+        status: "pass", "fail", "todo" for unfinished work, or "error" for a broken grader.
+        message: What the student should read.
+    """
 
     name: str
     status: Status
@@ -35,3 +41,10 @@ class Result:
 def graders_fault(name: str, cause: str) -> Result:
     """The result of a grader that could not do its work."""
     return Result(name, "error", f"This exercise's grader is broken, not your file.\n{cause}")
+
+
+def not_begun(name: str, file: str) -> Result:
+    """The result of an untouched stub."""
+    return Result(
+        name, "todo", f"Not begun. Open {file}: it has the lesson, and says what to write."
+    )

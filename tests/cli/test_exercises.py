@@ -200,19 +200,19 @@ def test_a_folder_of_format_1_opens_whole(tmp_path, monkeypatch, run):
 
 
 def test_the_teachers_page_adds_a_working_exercise(folder, run, tmp_path, monkeypatch):
-    page = (ROOT / "docs" / "writing-exercises.md").read_text(encoding="utf-8")
-    new = tmp_path / "extra" / "30_tanh"
+    page = (ROOT / "docs" / "internals/writing-exercises.md").read_text(encoding="utf-8")
+    new = tmp_path / "extra" / "40_tanh"
     new.mkdir(parents=True)
     monkeypatch.setenv("MINIGRAPH_EXERCISES", str(new.parent))
     assert "lacks exercise.py" in run("list")[2]
     for name, text in re.findall(r"(?s)### `(\S+)`\n.*?```\w+\n(.*?)```", page):
         (new / name).write_text(text, encoding="utf-8")
     run("init", ".")
-    assert statuses(run, "tanh") == {"30_tanh": "todo"}
+    assert statuses(run, "tanh") == {"40_tanh": "todo"}
     solution = run("solution", "tanh")[1]
-    (folder / "30_tanh.py").write_text(solution)
-    assert statuses(run, "tanh") == {"30_tanh": "pass"}
-    (folder / "30_tanh.py").write_text(solution.replace("np.tanh(x) ** 2", "x**2"))
+    (folder / "40_tanh.py").write_text(solution)
+    assert statuses(run, "tanh") == {"40_tanh": "pass"}
+    (folder / "40_tanh.py").write_text(solution.replace("np.tanh(x) ** 2", "x**2"))
     assert "not its input" in run("check", "tanh")[1]
     (new / "grader.py").write_text("def grade(")
     assert "grader is broken" in run("check", "tanh")[1]
@@ -320,10 +320,10 @@ def test_a_folder_of_22_exercises_grades_as_it_did_until_init(tmp_path, monkeypa
 
 @pytest.mark.parametrize("words", [["list"], ["check", "--json"], ["init", "."]])
 def test_an_exercise_unknown_to_this_installation_is_named(folder, run, words):
-    (folder / "30_tanh.py").write_text("my work")
+    (folder / "40_tanh.py").write_text("my work")
     (folder / "05_multiply_gate_old.py").write_text("my notes")
     err = run(*words)[2]
-    assert "30_tanh.py" in err and "MINIGRAPH_EXERCISES" in err
+    assert "40_tanh.py" in err and "graders/" in err
     assert "05_" not in err
 
 

@@ -9,7 +9,6 @@ from scipy.differentiate import jacobian
 
 import minigraph as mg
 from minigraph.exercises.catalog import DERIVATION, PICTURE, course, find
-from minigraph.exercises.judge import asked_for
 
 every_exercise = pytest.mark.parametrize("exercise", course(), ids=lambda each: each.name)
 NUMERIC = [each for each in course() if each.number not in (10, 22, 26)]
@@ -21,7 +20,7 @@ def functions(exercise, part="solution.py"):
 
 def spoiled(exercise, change):
     """The solution, with `change(function, arguments)` in place of its last function."""
-    *others, last = (functions(exercise)[name] for name in asked_for(exercise))
+    *others, last = (functions(exercise)[name] for name in exercise.asks)
     return [*others, lambda *arguments: change(last, arguments)]
 
 
@@ -65,7 +64,7 @@ def test_notes_in_the_lesson_leave_a_stub_untouched():
 @every_exercise
 def test_the_stub_says_what_to_write_and_any_editor_can_save_it(exercise):
     defined = {getattr(statement, "name", None) for statement in ast.parse(exercise.stub).body}
-    assert set(asked_for(exercise)) <= defined
+    assert set(exercise.asks) <= defined
     assert exercise.stub.isascii()
     assert exercise.solution.isascii()
     assert len(exercise.hints) >= 3
@@ -167,7 +166,7 @@ def test_scipy_measures_the_solution_on_the_stubs_own_forward_pass(number, forwa
     f = functions(exercise, "exercise.py")[forward]
     point = [rng.normal(size=shape) for shape in shapes]
     upstream = [] if forward == "loss" else [rng.normal(size=np.shape(f(*point, *rest)))]
-    found = functions(exercise)[asked_for(exercise)[0]](*point, *rest, *upstream)
+    found = functions(exercise)[exercise.asks[0]](*point, *rest, *upstream)
 
     def loss(flat):
         parts = np.split(flat, np.cumsum([each.size for each in point])[:-1])

@@ -1,6 +1,7 @@
 """Run a grader in this process, and turn whatever happens into a `Result`."""
 
 import inspect
+import linecache
 import traceback
 import warnings
 from collections.abc import Mapping
@@ -9,35 +10,39 @@ from typing import Any
 
 import numpy as np
 
-from . import errors
-from .answer import Answer, Wrong
-from .catalog import Exercise, blank_module, run_in
-from .result import Result, graders_fault
-
-
-def asked_for(exercise: Exercise) -> list[str]:
-    """The names of the functions to write, which are the parameters of the grader's `grade`."""
-    return list(inspect.signature(exercise.grader.grade).parameters)
+from .. import notebooks
+from ..catalog import Exercise, blank_module, run_in
+from ..grading import errors
+from ..grading.answer import Answer, Wrong
+from ..result import Result, graders_fault, not_begun
 
 
 def broken_grader(exercise: Exercise) -> Result | None:
     """What to report, if the grader cannot even be loaded."""
     try:
-        asked_for(exercise)
+        _ = exercise.asks
     except (Exception, SystemExit) as error:
         return _graders_error(exercise, error)
     return None
 
 
+def answer_in_file(exercise: Exercise, path: Path) -> bytes:
+    """The code to grade: a whole Python file, or this exercise's part of a notebook."""
+    if path.suffix.lower() != ".ipynb":
+        return path.read_bytes()
+    source = notebooks.answer_in(exercise, notebooks.cells_in(path))
+    linecache.cache[str(path)] = len(source), None, source.decode().splitlines(True), str(path)
+    return source
+
+
 def judge_file(exercise: Exercise, path: Path, lines: bool = True) -> Result:
     """Run a student's file, except for its `__main__` block, and grade its functions."""
-    source = path.read_bytes()
-    if exercise.is_untouched(source):
-        return Result(exercise.name, "todo", exercise.not_begun)
     if (fault := broken_grader(exercise)) is not None:
         return fault
     module = blank_module("student", path)
     try:
+        if exercise.is_untouched(source := answer_in_file(exercise, path)):
+            return not_begun(exercise.name, path.name)
         run_in(module, source)
     except NotImplementedError as error:
         where = errors.where(error, vars(module))
@@ -59,7 +64,7 @@ def judge(
     """
     calls: list[str] = []
     answers, stub = [], exercise.folder / "exercise.py" if lines else None
-    for name in asked_for(exercise):
+    for name in exercise.asks:
         if not callable(function := functions.get(name)):
             kind = "class" if name[0].isupper() else "function"
             message = f"There is no {kind} called {name}, and the grader looks for that name."

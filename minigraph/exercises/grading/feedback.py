@@ -82,8 +82,9 @@ def from_report(report: Any, what: str, got: Floats, wanted: Floats, sizes: dict
     if error < SMALL_ERROR * size:
         return (
             f"Your {what} is right to about {round(-math.log10(error / size))} digits, where a "
-            "formula gives 15. That is the mark of finite differences, or of a small constant "
-            f"added for safety. This exercise asks for the exact formula. {numbers}"
+            "formula gives 15. Digits are lost to a small constant added for safety, to a "
+            f"subtraction that cancels, or to finite differences. This exercise asks for the exact "
+            f"formula. {numbers}"
         )
     pattern = _pattern(report.pattern, what, got, wanted, sizes) if report.pattern else ""
     return f"{pattern}\n{numbers}".strip()

@@ -1,30 +1,31 @@
-"""What each `minigraph exercises` command does. Each returns its exit code."""
+"""What each of a student's commands does. Each returns its exit code."""
 
 import contextlib
 import json
 import shlex
 import sys
-import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from . import gradebook
-from .catalog import CourseError, Exercise, course, find, select, starting_at
-from .folder import Folder
-from .isolation import TIMEOUT, Pool
+from ..catalog import Exercise, course, find, select, starting_at
+from ..result import Result
+from ..runner.pool import TIMEOUT, Pool
+from ..terminal import Screen
+from .folder import NOTEBOOK, Folder
+from .hints import next_hint
 from .progress import Progress
-from .result import Result
-from .submission import collect
-from .terminal import Screen
 from .watch import FINISHED, Watch
 
 
 def init(args: Namespace) -> int:
     """Make a course folder, or add what it lacks."""
-    screen, exercises, folder = Screen(), course(), Folder(Path(args.directory))
-    added = folder.fill()
-    if all(exercise.file in added for exercise in exercises):
+    screen, folder = Screen(), Folder(Path(args.directory))
+    added = folder.fill(select(args.only, course()) if args.only else [], args.notebook)
+    exercises = folder.exercises()
+    if NOTEBOOK in added:
+        screen.say(f"Wrote {folder.root / NOTEBOOK}, for Jupyter or Colab.")
+    elif all(exercise.file in added for exercise in exercises):
         screen.say(f"Made a course of {len(exercises)} exercises in {args.directory}. To begin:\n")
         screen.say(f"    cd {shlex.quote(args.directory)}\n    minigraph exercises watch\n")
         screen.say(f"and open {exercises[0].file} in your editor.")
@@ -44,7 +45,7 @@ def list_(args: Namespace) -> int:
     outcomes = list(zip(exercises, results, strict=True))
     screen.table(exercises, results)
     screen.results([outcome for outcome in outcomes if outcome[1].status == "error"])
-    _summary(screen, exercises, [exercise for exercise, result in outcomes if result])
+    _summary(screen, progress.folder, [exercise for exercise, result in outcomes if result])
     return 2 if _exit_code(results) == 2 else 0
 
 
@@ -52,7 +53,10 @@ def check(args: Namespace) -> int:
     """Grade some exercises or all, for a person or for a program."""
     with _progress(args) as progress:
         screen, everything = Screen(), progress.folder.exercises()
-        exercises = select(args.names, everything)
+        exercises = select(args.names, progress.folder.known()) if args.names else everything
+        if args.json:  # a program may give marks by this, so no student's copy replaces a grader
+            installed = {each.name: each for each in course()}
+            exercises = [installed.get(each.name, each) for each in exercises]
         results = progress.grade(exercises) if args.json else progress.check(exercises)
         outcomes = list(zip(exercises, results, strict=True))
         if args.json:
@@ -70,40 +74,8 @@ def check(args: Namespace) -> int:
         passed = progress.passed([each for each in everything if each not in exercises])
     passed += [exercise for exercise, result in outcomes if result]
     wrong = [exercise for exercise, result in outcomes if not result]
-    _summary(screen, everything, passed, (wrong or exercises[-1:])[0] if args.names else None)
+    _summary(screen, progress.folder, passed, (wrong or exercises[-1:])[0] if args.names else None)
     return _exit_code(results)
-
-
-def grade(args: Namespace) -> int:
-    """Grade a class. A student who fails is no failure of the command."""
-    screen, known = Screen(), course()
-    exercises = select(args.only, known)
-    sources, strays = gradebook.sources(args.folders)
-    if args.output and (args.output.is_dir() or not args.output.parent.is_dir()):
-        raise CourseError(f"cannot write {args.output}: give a file in a folder that exists")
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        Pool(args.timeout or TIMEOUT, lines=False) as pool,
-    ):
-        submissions = [
-            collect(name, source, Path(scratch, str(number)), exercises, known)
-            for number, (name, source) in enumerate(sources.items())
-        ]
-        files = [file for submission in submissions for file in submission.files.items()]
-        with Screen(stderr=True).progress_bar(len(files)) as advance:
-            results = pool.grade(files, advance)
-    in_order = iter(results)
-    rows = [gradebook.Row(each, {e: next(in_order) for e in each.files}) for each in submissions]
-    screen.gradebook(exercises, rows)
-    screen.mistakes(gradebook.commonest_mistakes(rows))
-    faults = {e: got for row in rows for e, got in row.results.items() if got.status == "error"}
-    screen.results(list(faults.items()))
-    if strays:
-        screen.say(f"\nLeft out, as no submissions: {', '.join(strays)}")
-    if args.output:
-        gradebook.write_csv(args.output, exercises, rows)
-        screen.say(f"\nWrote {args.output}.")
-    return 2 if faults else 0
 
 
 def watch(args: Namespace) -> int:
@@ -117,9 +89,9 @@ def hint(args: Namespace) -> int:
     """Show one more hint."""
     with _progress(args) as progress:
         if args.name is not None:
-            Screen().next_hint(progress.folder, find(args.name))
+            next_hint(Screen(), progress.folder, find(args.name, progress.folder.known()))
         elif current := progress.current(progress.folder.exercises()):
-            Screen().next_hint(progress.folder, current[0])
+            next_hint(Screen(), progress.folder, current[0])
         else:
             Screen().say(FINISHED)
     return 0
@@ -127,14 +99,15 @@ def hint(args: Namespace) -> int:
 
 def solution(args: Namespace) -> int:
     """Print a solution byte for byte, so that it can be redirected to a file."""
-    sys.stdout.buffer.write(find(args.name).solution)
+    sys.stdout.buffer.write(find(args.name, course(Path.cwd())).solution)
     sys.stdout.buffer.flush()
     return 0
 
 
 def reset(args: Namespace) -> int:
     """Put a stub back."""
-    folder, exercise = Folder.around(Path.cwd()), find(args.name)
+    folder = Folder.around(Path.cwd())
+    exercise = find(args.name, folder.known())
     backup = folder.reset(exercise)
     kept = f" Your version is kept as {backup.relative_to(folder.root)}." if backup else ""
     Screen().say(f"{exercise.file} is as it was at the start.{kept}")
@@ -160,10 +133,11 @@ def _exit_code(results: Sequence[Result]) -> int:
 
 def _summary(
     screen: Screen,
-    exercises: list[Exercise],
+    folder: Folder,
     passed: Collection[Exercise],
     checked: Exercise | None = None,
 ) -> None:
+    exercises = folder.exercises()
     screen.say()
     screen.progress(exercises, passed)
     left = [exercise for exercise in starting_at(checked, exercises) if exercise not in passed]
@@ -171,13 +145,7 @@ def _summary(
         screen.say(f"For a hint: minigraph exercises hint {left[0].name}", "dim")
     else:
         screen.say(f"Next: {left[0].file}" if left else FINISHED)
-    if more := len(course()) - len(exercises):
+    if more := len(folder.known()) - len(exercises):
         screen.say(
             f"There are {more} new exercises: `minigraph exercises init .` adds them.", "dim"
         )
-
-
-BY_NAME: dict[str, Callable[[Namespace], int]] = {
-    command.__name__.rstrip("_"): command
-    for command in (init, list_, check, grade, watch, hint, solution, reset)
-}

@@ -7,7 +7,6 @@ import pytest
 import minigraph as mg
 from minigraph.exercises import CourseError
 from minigraph.exercises.catalog import find
-from minigraph.exercises.judge import asked_for
 
 
 def right(x, y, upstream):
@@ -140,7 +139,7 @@ def test_in_a_notebook_a_lesson_is_prose_over_code_that_runs(name, displayed, ca
     cell = {"__name__": "cell"}
     exec(Parsed(html[html.rindex("<pre") :]).text, cell)
     assert cell.get("__doc__") is None
-    assert set(asked_for(find(name))) <= set(cell)
+    assert set(find(name).asks) <= set(cell)
 
 
 def test_in_a_notebook_hints_and_solutions_are_formatted(displayed):
@@ -148,3 +147,9 @@ def test_in_a_notebook_hints_and_solutions_are_formatted(displayed):
     mg.exercises.solution("relu")
     assert [sorted(bundle) for bundle in displayed] == [["text/html", "text/plain"]] * 2
     assert "def relu_backward" in Parsed(displayed[1]["text/html"]).text
+
+
+def test_a_lesson_keeps_its_headings(displayed):
+    mg.exercises.show(5)
+    assert f"<h3>5. {find(5).title}" in displayed[0]["text/html"]
+    assert mg.exercises.prose("# A <b>\n\nB\n---\n\nC").count("<h4>") == 2

@@ -17,20 +17,14 @@ from typing import Any, Self
 
 import minigraph as mg
 
-from .catalog import Exercise
-from .result import Result, graders_fault
+from ..catalog import Exercise
+from ..result import Result, graders_fault, not_begun
 
 TIMEOUT = 10.0  # seconds for one exercise, counted from when NumPy has loaded
 START_UP = 60.0  # the most that loading may add, on a very busy machine
 KEPT = 2000  # bytes of what a file prints
 SPARE = 2  # workers beyond one a core, so that a few endless loops do not hold up the rest
 FILES_PER_WORKER = 8  # at least: starting a worker costs more than grading that many
-
-
-def grade_file(exercise: Exercise, path: Path, timeout: float = TIMEOUT) -> Result:
-    """Grade the student's file at `path`."""
-    with Pool(timeout) as pool:
-        return pool.grade([(exercise, path)])[0]
 
 
 class Pool:
@@ -78,7 +72,7 @@ class Pool:
     def _grade(self, exercise: Exercise, path: Path) -> Result:
         try:
             if path.read_bytes() == exercise.stub:
-                return Result(exercise.name, "todo", exercise.not_begun)
+                return not_begun(exercise.name, path.name)
         except FileNotFoundError:
             message = f"{path.name} is missing. `minigraph exercises init .` adds it."
             return Result(exercise.name, "todo", message)

@@ -1,4 +1,4 @@
-"""A process that loads NumPy once, and forks a child to grade each file. See `isolation`.
+"""A process that loads NumPy once, and forks a child to grade each file. See `pool`.
 
 It reads jobs from standard input, one line of JSON each. Where there is no fork, as on Windows,
 it does the first job itself and ends.
@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 import minigraph as mg
 
-from .catalog import REQUIRED, Exercise
+from ..catalog import REQUIRED, Exercise
 from .judge import judge_file
 
 LIBRARIES = tuple(
@@ -34,7 +34,7 @@ def main() -> None:
     """After each job, print the marker that was given as an argument, and the child's exit code."""
     jobs = os.fdopen(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # input() must not read the next job
-    for name in ("numpy.random", "numpy.ma", ".grading"):  # once here, and not in every child
+    for name in ("numpy.random", "numpy.ma", "..grading"):  # once here, and not in every child
         importlib.import_module(name, __package__)
     for name in ("vjp", "gradcheck", "diagnose"):
         getattr(mg, name)

@@ -1,15 +1,21 @@
 """A class is graded as it was handed in, and a teacher's mistakes are not the students'."""
 
 import csv
+import io
 import json
 import shutil
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
 import minigraph as mg
 from minigraph.cli import main
+from minigraph.exercises import notebooks
 from minigraph.exercises.catalog import course, find
+from minigraph.exercises.teacher import intake
 
 FIVE, SIX = find(5), find(6)
 FORGETS_UPSTREAM = "def multiply_backward(x, y, upstream):\n    return y, x\n"
@@ -84,7 +90,7 @@ def test_submissions_are_taken_as_they_come_and_left_as_they_were():
     rows = grade("class/*", "--only", "5")
     assert everything() == before
     assert len(rows) == 9
-    assert {name for name, mark in marks(rows).items() if mark != "1"} == {"reset", "rival"}
+    assert {name: x for name, x in marks(rows).items() if x != "1"} == {"reset": "0", "rival": "?"}
     assert {name for name, row in rows.items() if row["notes"]} == {
         *("renamed", "notepad", "rival", "bo_05_multiply_gate.py")
     }
@@ -100,22 +106,23 @@ def test_a_broken_submission_costs_only_its_own_row():
             f"class/two/a/{FIVE.file}": FIVE.solution,
             f"class/two/b/{FIVE.file}": FORGETS_UPSTREAM,
             "class/damaged/hw.zip": "not a zip file",
-            "class/other/30_tanh.py": "",
+            "class/other/40_tanh.py": "",
         }
     )
     rows = grade("class/*", "class/typo", "--only", "5-6", "--timeout", "2")
     assert marks(rows) == {
-        **{"damaged": "00", "exits": "01", "loops": "01", "other": "00"},
+        **{"damaged": "??", "exits": "01", "loops": "01", "other": "00"},
         **{"sound": "11", "two": "?1", "typo": "??"},
     }
     assert "hw.zip cannot be read" in rows["damaged"]["notes"]
-    assert "30_tanh.py" in rows["other"]["notes"]
-    assert "versions differ, in a, b." in rows["two"]["notes"]
+    assert "40_tanh.py" in rows["other"]["notes"]
+    assert f"one fails: a/{FIVE.file}, b/{FIVE.file}." in rows["two"]["notes"]
 
 
 def test_names_stay_text_in_a_spreadsheet_and_a_terminal(capsys):
-    plain = ["张三", "O'Brien, Pat", "20231234", "[red]x", "mark"]
+    plain = ["张三", "O'Brien, Pat", "20231234", "[red]x", "mark", "May", "ann2", "ann-1"]
     altered = ["=1+1", "+1", "-a", "@x", "007", "1-2", "12e3", "1234567890123456", "TRUE", "may1"]
+    altered += ["1-Mar", "3 March 2026", "Okt-1", "12 pm", "2026-09-01T10", "$5", "#N"]
     for name in [*plain, *altered, "a\x1b[2J\nb", "a;=1"]:
         Path("class", name).mkdir(parents=True)
     assert set(grade("class/*")) == {
@@ -208,3 +215,150 @@ def test_an_own_exercise_needs_no_solution_or_hints(own_exercise, capsys, monkey
     monkeypatch.chdir("ann")
     main(["exercises", "check", "1"])
     assert f" 0/{len(course())} done" in capsys.readouterr().out
+
+
+def test_an_own_exercise_travels_in_the_handout_and_is_graded_by_the_teachers_copy(
+    own_exercise, monkeypatch, tmp_path
+):
+    own_exercise(SOUND)
+    write({"extra/23_double/solution.py": "secret"})
+    main(["exercises", "init", "ann", "--only", "5", "double"])
+    assert not list(Path("ann").rglob("solution.py"))
+    write({"ann/23_double.py": "def double(x): return 3 * x"})
+    with monkeypatch.context() as student:
+        student.delenv("MINIGRAPH_EXERCISES")
+        student.chdir("ann")
+        assert main(["exercises", "check", "23"]) == 1
+        assert mg.exercises.check("double", lambda x: 2 * x)
+        write({"graders/23_double/grader.py": "def grade(double): pass"})
+        assert main(["exercises", "check", "23"]) == 0
+    assert marks(grade("ann", "--only", "double")) == {"ann": "0"}
+
+
+def test_a_students_copy_never_replaces_a_grader_in_json(monkeypatch):
+    main(["exercises", "init", "ann"])
+    forged = f"ann/graders/{FIVE.name}"
+    write({f"{forged}/grader.py": "def grade(): pass", f"{forged}/exercise.py": ""})
+    write({f"ann/{FIVE.file}": FORGETS_UPSTREAM})
+    monkeypatch.chdir("ann")
+    assert main(["exercises", "check", "5", "--json"]) == 1
+
+
+# What platforms export. Ann has done both exercises, and Bo has 5 wrong and 6 right.
+
+
+def zipped(files):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def notebook(*cells):
+    return notebooks.written([("code", x if isinstance(x, str) else x.decode()) for x in cells])
+
+
+ANN = {FIVE.file: FIVE.solution, SIX.file: SIX.solution}
+BO = {FIVE.file: FORGETS_UPSTREAM, SIX.file: SIX.solution}
+ATTEMPT = "HW_1_{}_attempt_2026-09-01-10-00-00"
+EXPORTS = {
+    "Moodle": {
+        **{f"Ann Doe_11_assignsubmission_file/{name}": x for name, x in ANN.items()},
+        "Ann Doe_11_assignsubmission_onlinetext/onlinetext.html": "<p>See my files.</p>",
+        "Bo Roe_12_assignsubmission_file_hw.zip": zipped({f"hw\\{k}": x for k, x in BO.items()}),
+    },
+    "Canvas": {
+        "doeann_101_9001_05_multiply_gate-1.py": "from helper import *",
+        "doeann_101_9002_helper-2.py": FIVE.solution,
+        "doeann_101_9003_06_division.py": SIX.solution,
+        "roebo_LATE_102_9004_homework.ipynb": notebook(*BO.values()),
+    },
+    "Blackboard": {
+        **{f"{ATTEMPT.format('adoe')}_{name}": x for name, x in ANN.items()},
+        f"{ATTEMPT.format('adoe')}.txt": "Name: Ann Doe (adoe)\r\nAssignment: HW_1\r\n",
+        f"{ATTEMPT.format('broe')}_answers.py": FORGETS_UPSTREAM.encode() + SIX.solution,
+    },
+    "Gradescope": {
+        **{f"submission_11/{name}": x for name, x in ANN.items()},
+        **{f"submission_12/{name}": x for name, x in BO.items()},
+        "submission_metadata.yml": "---\nsubmission_11:\n  :submitters:\n  - :name: Ann Doe\n"
+        "    :sid: '1'\n  - :name: Cy Poe\n  :history:\n  - :submitters:\n    - :name: Old\n"
+        "submission_12:\n  :submitters:\n  - :name: 'Bo Roe'\n",
+    },
+}
+ROWS = {
+    "Moodle": {"Ann Doe": "11", "Bo Roe": "01"},
+    "Canvas": {"doeann": "11", "roebo": "01"},
+    "Blackboard": {"Ann Doe (adoe)": "11", "broe": "01"},
+    "Gradescope": {"Ann Doe": "11", "Cy Poe": "11", "Bo Roe": "01"},
+}
+
+
+@pytest.mark.parametrize("platform", EXPORTS)
+def test_an_export_gives_a_row_for_each_student_zipped_or_not(platform):
+    files = {f"export/{name}": content for name, content in EXPORTS[platform].items()}
+    write(files | {"class.zip": zipped(files)})
+    for typed in ("class.zip", "export", "export/*"):
+        assert marks(grade(typed, "--only", "5-6")) == ROWS[platform]
+
+
+def test_two_students_of_one_name_stay_apart():
+    write({f"in/Li Wei_{n}_assignsubmission_file/{FIVE.file}": FIVE.stub for n in (1, 2)})
+    assert list(grade("in", "--only", "5")) == ["Li Wei (1)", "Li Wei (2)"]
+
+
+def test_what_was_not_read_leaves_a_blank_and_a_note(monkeypatch):
+    monkeypatch.setattr(intake, "MOST", 300_000)
+    deep, wide = zipped(ANN), zipped({"a.py": "#" * 200_000})
+    for _ in range(intake.DEEPEST):
+        deep = zipped({"inner.zip": deep})
+    unread = {
+        "7z": {"course.7z": "7z", SIX.file: SIX.stub},
+        "broken": {"hw.ipynb": "{"},
+        "deep": {"inner.zip": deep},
+        "html": {"hw.html": "<b>def</b> <i>multiply_backward</i> def divide_backward"},
+        "link": {"link.txt": "See my drive."},
+        "photo": {"screen.png": "pixels"},
+        "wide": {"hw.zip": zipped({"a.zip": wide, "b.zip": wide})},
+    }
+    zeros = {"data": {FIVE.file: FORGETS_UPSTREAM, "plot.png": "", "x.npy": "", "notes.txt": "Hi"}}
+    write({f"in/{who}/{k}": x for who, fs in (unread | zeros).items() for k, x in fs.items()})
+    write({"in/loose.pdf": "%PDF", "in/grades.xlsx": "last week's"})
+    rows = grade("in/*", "--only", "5-6")
+    assert marks(rows) == dict.fromkeys([*unread, "loose.pdf"], "??") | {"data": "00"}
+    assert all(next(iter(files)) in rows[who]["notes"] for who, files in unread.items())
+
+
+def test_a_finished_copy_beats_an_unfinished_one_whatever_its_name():
+    write({f"ann/{FIVE.file}": FIVE.stub + b"print(1)", "ann/old/mine.py": FIVE.solution})
+    assert marks(grade("ann", "--only", "5")) == {"ann": "1"}
+
+
+def test_a_function_that_several_exercises_ask_for_is_not_guessed_at():
+    write({"ann/hw.ipynb": notebook(find(21).solution)})
+    assert marks(grade("ann", "--only", "20-21")) == {"ann": "??"}
+    assert marks(grade("ann", "--only", "21")) == {"ann": "1"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
+def test_the_autograder_in_a_copy_of_gradescopes_layout(own_exercise, tmp_path):
+    own_exercise(SOUND)
+    assert main(["exercises", "autograder", "--only", "5-7", "double", "-o", "a.zip"]) == 0
+    with zipfile.ZipFile("a.zip") as archive:
+        assert archive.getinfo("run_autograder").external_attr >> 16 & 0o111 == 0o111
+        archive.extractall("source")
+    subprocess.run(["bash", "-n", "source/setup.sh"], check=True)
+    write({"venv/bin/python": f'#!/bin/sh\nexec "{sys.executable}" "$@"\n'})
+    Path("venv/bin/python").chmod(0o755)
+    hog = "import numpy\nnumpy.ones(10**8)"
+    write({"submission/hw.zip": zipped({FIVE.file: FORGETS_UPSTREAM, SIX.file: hog})})
+    write({"submission/a_1_100_hw.ipynb": notebook("def double(x): return 2 * x")})
+    script = Path("source/run_autograder").read_text().replace("/autograder/", f"{tmp_path}/")
+    subprocess.run(["bash", "-c", script], check=True, env={})
+    tests = json.loads(Path("results/results.json").read_text())["tests"]
+    assert [(x["name"], x["score"], x["max_score"], x["status"]) for x in tests] == [
+        *((find(number).name, 0, 1, "failed") for number in (5, 6, 7)),
+        ("23_double", 1, 1, "passed"),
+    ]
+    for test, words in zip(tests, ["upstream", "MemoryError", "Hand in", "Right"], strict=True):
+        assert words in test["output"]

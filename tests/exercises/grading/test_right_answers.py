@@ -308,3 +308,10 @@ def test_differences_in_place_of_a_formula_are_told_so(number, answer):
     result = check(number, answer)
     assert result.status == "fail"
     assert "finite differences" in result.message
+
+
+def test_a_helper_that_is_called_near_an_argument_is_no_proof_of_differences():
+    result = check(9, lambda x, g: g * diamond(x + 1e-5))
+    assert result.status == "fail" and "finite differences" not in result.message
+    result = check(9, lambda x, g: g * (diamond(x) + diamond(x + 1e-5)))
+    assert result.status == "fail" and "finite differences" not in result.message

@@ -1,4 +1,4 @@
-"""What a grader is written with: `check_gradient`, `check_values`, `Case`, `Mistake`, `Wrong`."""
+"""Compare an answer with the right values or gradients, and with the typical mistakes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +11,6 @@ import minigraph as mg
 from . import feedback
 from .answer import Answer, Case, Floats, Wrong, as_numbers, as_several
 from .wrong_line import first_wrong_line
-
-__all__ = ["Case", "Mistake", "Wrong", "check_gradient", "check_values", "shaped"]
 
 # Two right formulas differ by rounding, near 1e-16. The best central difference is 1e-11 off.
 FORMULA_DIGITS = 12
@@ -91,7 +89,8 @@ def check_gradient(
         if isinstance(answer.step, complex):  # the one kind of difference that is exact
             raise Wrong(feedback.differenced(answer.step))
         if wrong := [name for name in order or of if not trial.is_right(name)]:
-            if always_perturbs and answer.step:
+            # A call near an argument proves nothing by itself: the result must be a measurement.
+            if always_perturbs and answer.step and trial.is_near(wrong[0]):
                 raise Wrong(feedback.differenced(answer.step))
             message = trial.explain(wrong[0], mistakes, feedback.named_sizes(case, axes or {}))
             raise Wrong(f"{message}\n{trial.line(wrong[0])}".strip())
@@ -130,8 +129,12 @@ class _Trial:
         digits = EXTREME_DIGITS if self.case.extreme else FORMULA_DIGITS
         return _agree(self.got[name], self.wanted[name], digits, self.case.extreme)
 
+    def is_near(self, name: str) -> bool:
+        """Whether one gradient is as close as a coarse difference would be."""
+        return _agree(self.got[name], self.wanted[name], 1, extreme=False)
+
     def line(self, name: str) -> str:
-        """Where the gradients first go wrong. All count, as each is evidence on the others."""
+        """Where the gradients first go wrong. All count, as each may show where another does."""
         checked = [each for each in self.of if self.got[each].shape == self.wanted[each].shape]
         if name not in checked:
             return ""

@@ -8,7 +8,7 @@ import linecache
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
@@ -31,8 +31,9 @@ class CallMonitor:
     forbidden: Collection[str]
     shortcut: str | None = None  # the start of a sentence on the first one taken
     calls: int = 0
-    step: complex | None = None  # a helper of the student's was called this far from an argument
+    step: complex | None = None  # a helper of the student's was called at points this far apart
     inspected: int = 0
+    steps: dict[Any, set[complex]] = field(default_factory=dict)  # by each helper's parameter
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -55,10 +56,17 @@ class CallMonitor:
             self._blame(frame, f"call {module.partition('.')[0]}'s own {code.co_name}")
         elif frame.f_globals is self.namespace and not self.step and self.inspected < INSPECTED:
             self.inspected += 1
-            names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
-            passed = [frame.f_locals.get(name) for name in names]
-            steps = (_step(new, old) for new in passed for old in self.arguments)
-            self.step = next(filter(None, steps), None)
+            for name in code.co_varnames[: code.co_argcount]:
+                self._note_step((code, name), frame.f_locals.get(name))
+
+    def _note_step(self, parameter: Any, value: Any) -> None:
+        """A difference takes two calls near an argument, or one with an imaginary step."""
+        for i, argument in enumerate(self.arguments):
+            if (step := _step(value, argument)) is not None:
+                steps = self.steps.setdefault((parameter, i), set())
+                steps.add(step)
+                if len(steps) > 1 or step.imag:
+                    self.step = max(steps, key=abs)
 
     def _blame(self, frame: FrameType | None, deed: str) -> None:
         """Note the student's line that led to a call, unless it was only to compare."""
@@ -79,7 +87,7 @@ class CallMonitor:
 
 
 def _step(new: Any, old: Any) -> complex | None:
-    """The step, if `new` is `old` with one small step added to some of its entries."""
+    """The step, if `new` is `old` with one small step added to some of its entries, or to none."""
     numeric = float | complex | np.ndarray
     if not (isinstance(new, numeric) and isinstance(old, numeric)):
         return None
@@ -87,5 +95,7 @@ def _step(new: Any, old: Any) -> complex | None:
     if new.shape != old.shape or new.dtype.kind not in "fc" or old.dtype.kind != "f":
         return None
     steps = np.asarray(new - old)[new != old]
-    is_step = steps.size and abs(steps[0]) <= LONGEST_STEP and np.allclose(steps, steps[0], 0.01, 0)
+    if not steps.size:
+        return 0
+    is_step = abs(steps[0]) <= LONGEST_STEP and np.allclose(steps, steps[0], 0.01, 0)
     return steps[0].item() if is_step else None

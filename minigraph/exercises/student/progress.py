@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .catalog import Exercise
+from ..catalog import Exercise
+from ..result import Result
+from ..runner.pool import Pool
 from .folder import Folder
-from .isolation import Pool
-from .result import Result
 
 RUN_AGAIN = "reads other files"  # in place of a fingerprint, which would not cover them
 

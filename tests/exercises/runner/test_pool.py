@@ -5,7 +5,13 @@ import codecs
 import pytest
 
 from minigraph.exercises.catalog import find
-from minigraph.exercises.isolation import Pool, grade_file
+from minigraph.exercises.runner.pool import TIMEOUT, Pool
+
+
+def grade_file(exercise, path, timeout=TIMEOUT):
+    with Pool(timeout) as pool:
+        return pool.grade([(exercise, path)])[0]
+
 
 EXERCISE = find("multiply_gate")
 HEAD = "import ctypes, os, sys\nimport numpy as np\ndef multiply_backward(x, y, upstream):\n"

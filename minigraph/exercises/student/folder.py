@@ -12,12 +12,15 @@ from typing import Any
 
 import minigraph as mg
 
-from .catalog import CourseError, Exercise, course, unknown_files
+from .. import notebooks
+from ..catalog import BUILT_IN, GRADERS, CourseError, Exercise, course, unknown_files
+from ..runner.judge import answer_in_file
 
 FORMAT = 1
 FIRST_COURSE = 22  # the built-in exercises of a folder whose record does not list any
+NOTEBOOK = "assignment.ipynb"
 RECORD = "minigraph-course.json"
-README = Path(__file__).parent / "course" / "README.md"
+README = BUILT_IN / "README.md"
 
 
 @dataclass(frozen=True)
@@ -40,37 +43,57 @@ class Folder:
             "or make one with `minigraph exercises init DIR`"
         )
 
-    def fill(self) -> list[str]:
-        """Add the files that are missing, and return their names."""
+    def fill(self, only: Sequence[Exercise] = (), as_notebook: bool = False) -> list[str]:
+        """Add the files that are missing, and return their names.
+
+        A new folder that gets `only` some exercises keeps to those, until it is given more.
+        """
         if self.root.exists() and not self.root.is_dir():
             raise CourseError(f"{self.root} is a file, and a course needs a folder")
+        exercises = only or (self.known() if (self.root / RECORD).exists() else course())
+        files = handout(exercises, is_part=bool(only))
+        graders = {name: content for name, content in files.items() if "/" in name}
+        if as_notebook:
+            files = {name: files[name] for name in (*graders, RECORD)}
+            files[NOTEBOOK] = notebooks.assignment(exercises, graders)
         if (self.root / RECORD).exists():
             self.record()  # refuses a format that this release does not know
-        files = handout(course())
-        self.root.mkdir(parents=True, exist_ok=True)
         added = [name for name, content in files.items() if _create(self.root / name, content)]
-        self.note("exercises", {exercise.name: True for exercise in course()})
+        for name, content in graders.items():  # they are the teacher's, who may have mended them
+            (self.root / name).write_bytes(content)
+        self.note("exercises", {exercise.name: True for exercise in exercises})
         return added
+
+    def known(self) -> list[Exercise]:
+        """The exercises that can be named here: in a part of the course, its own alone."""
+        record = self.record()
+        return [x for x in course(self.root) if x.name in record["exercises"] or not record["part"]]
 
     def exercises(self) -> list[Exercise]:
         """Its course. Those that a later release brought are left out until `fill` adds them."""
         given = self.record()["exercises"]
         return [
             each
-            for each in course()
+            for each in self.known()
             if each.name in given
             or not each.is_built_in
             or each.number <= FIRST_COURSE
-            or self.path(each).exists()
+            or (self.root / each.file).exists()
         ]
 
     def unknown(self) -> list[str]:
         """Its files for exercises that this installation does not have."""
-        return unknown_files(os.listdir(self.root), course())
+        return unknown_files(os.listdir(self.root), course(self.root))
 
     def path(self, exercise: Exercise) -> Path:
-        """Where the student's answer is."""
-        return self.root / exercise.file
+        """Where the answer is: in its own file, unless that is not begun and a notebook is."""
+        files = [self.root / exercise.file, *sorted(self.root.glob("*.ipynb"))]
+        for file in files if len(files) > 1 else ():
+            with contextlib.suppress(Exception):  # a missing file, or one that is no notebook
+                is_meant = file == files[0] or notebooks.is_for(exercise, file, self.known())
+                if is_meant and not exercise.is_untouched(answer_in_file(exercise, file)):
+                    return file
+        return next(filter(Path.exists, [files[0], self.root / NOTEBOOK]), files[0])
 
     def fingerprint(self, exercise: Exercise) -> str | None:
         """Changes with the file, its grader and the release. None if the file cannot be read."""
@@ -83,9 +106,8 @@ class Folder:
 
     def reset(self, exercise: Exercise) -> Path | None:
         """Put the stub back. Return the backup, if there was anything to keep."""
-        path, backup = self.path(exercise), None
+        path, backup = self.root / exercise.file, None
         if path.exists() and (work := path.read_bytes()) != exercise.stub:
-            (self.root / "backups").mkdir(exist_ok=True)
             names = (self.root / "backups" / f"{exercise.name}.{n}.py" for n in itertools.count(1))
             backup = next(name for name in names if _create(name, work))
         path.write_bytes(exercise.stub)
@@ -101,7 +123,7 @@ class Folder:
                 record["hints"] = {name: int(seen) for name, seen in record["hints"].items()}
                 record["passed"] = dict(record["passed"])
                 record["exercises"] = dict(record.get("exercises", {}))
-                return record
+                return {"part": False} | record
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise CourseError(
                 f"{path} is damaged ({type(error).__name__}: {error}). It holds none of your "
@@ -124,18 +146,24 @@ class Folder:
             draft.replace(self.root / RECORD)
 
 
-def handout(exercises: Sequence[Exercise]) -> dict[str, bytes]:
+def handout(exercises: Sequence[Exercise], is_part: bool = False) -> dict[str, bytes]:
     """The files of a new course folder.
 
     Args:
         exercises: Those that it is to hold.
+        is_part: Whether the folder is to know only these, and not the rest of the course.
 
     Returns:
-        The content of each file, by name: the starters, a README and the folder's record.
+        The content of each file, by its path: the starters, a README, the folder's record, and a
+        teacher's own exercises without their solutions.
     """
     files = {exercise.file: exercise.stub for exercise in exercises}
-    record = _encoded({"format": FORMAT, "hints": {}, "passed": {}})
-    return files | {"README.md": README.read_bytes(), RECORD: record}
+    for own in (each for each in exercises if not each.is_built_in):
+        parts = (x for x in own.folder.iterdir() if x.is_file() and x.name != "solution.py")
+        files |= {f"{GRADERS}/{own.name}/{part.name}": part.read_bytes() for part in parts}
+    names = {exercise.name: True for exercise in exercises}
+    record = {"format": FORMAT, "exercises": names, "part": is_part, "hints": {}, "passed": {}}
+    return files | {"README.md": README.read_bytes(), RECORD: _encoded(record)}
 
 
 def _encoded(record: dict[str, Any]) -> bytes:
@@ -144,6 +172,7 @@ def _encoded(record: dict[str, Any]) -> bytes:
 
 def _create(path: Path, content: bytes) -> bool:
     """Write a new file. If there is one already, leave it and return False."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("xb") as file:
             file.write(content)

@@ -7,11 +7,13 @@ import threading
 import time
 from pathlib import Path
 
-from .catalog import Exercise, starting_at
+from ..catalog import Exercise, starting_at
+from ..result import Result
+from ..terminal import Screen
+from .hints import next_hint
 from .progress import Progress
-from .result import Result
-from .terminal import Screen
 
+WATCHED = ("*.py", "*/*.py", "*.ipynb")
 POLL = 0.2  # seconds between looks at the files
 SETTLE = 0.1  # an editor may empty or remove a file just before it writes the new text
 KEYS = "Save to check. Or type a letter and Enter: h hint, l list, r recheck, q quit."
@@ -19,7 +21,7 @@ FINISHED = "Every exercise passes. You have finished the course!"
 
 
 class Watch:
-    """One sitting at the course."""
+    """The state of one `watch`: the files as last seen, and the exercise to do."""
 
     def __init__(self, progress: Progress) -> None:
         self.progress, self.folder = progress, progress.folder
@@ -47,7 +49,7 @@ class Watch:
     def _versions(self) -> dict[Path, tuple[int, int]]:
         """The time and size of each exercise's file, and of each module that one might import."""
         versions = {}
-        for path in (*self.folder.root.glob("*.py"), *self.folder.root.glob("*/*.py")):
+        for path in (x for kind in WATCHED for x in self.folder.root.glob(kind)):
             with contextlib.suppress(OSError):
                 versions[path] = path.stat().st_mtime_ns, path.stat().st_size
         return versions
@@ -68,7 +70,7 @@ class Watch:
             self._show((current, self.progress.check([current])[0]))
             return
         if key == "h":
-            self.screen.next_hint(self.folder, current)
+            next_hint(self.screen, self.folder, current)
         elif key == "l":
             self.screen.table(self.exercises, self.progress.check(self.exercises))
         self.screen.say(KEYS, "dim")

@@ -1,0 +1,1 @@
+"""Run a grader on an answer: `judge` in this process, and `pool` in `worker` processes."""
