@@ -105,9 +105,6 @@ def textbook_graph(order: list[Node], opens: Callable[[Group], bool]) -> dict[No
     return copies
 
 
-textbook_twins = textbook_graph
-
-
 def _write_out(call: Group, operands: list[Node]) -> list[Node]:
     """The nodes of a call's formula, with its result last."""
     token, now = GROUP.set(call), tick()
