@@ -1,3 +1,6 @@
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -85,3 +88,14 @@ def test_a_failed_step_changes_nothing(make, bad, error):
         return [u.value, *w.value]
 
     assert train(fails=True) == train(fails=False)
+
+
+def test_what_the_second_release_pickled_goes_on():
+    """Each has taken one step from (1, 2) on a slope of 3, at lr 0.25; SGD with momentum 0.5."""
+    stored = pickle.loads((Path(__file__).parent / "stored" / "optimisers-0.2.0.pkl").read_bytes())
+    for name, way in {"sgd": 0.25 * (3 + 4.5), "adam": 0.25 * 2}.items():
+        (w,) = stored[name].variables
+        (3 * w).sum().backward()
+        stored[name].step()
+        assert_allclose(w.value, np.array([1, 2]) - way, atol=1e-8)
+    assert (w.name, stored["constant"].name, list(stored["constant"].value)) == ("w", "c", [1, 2])
