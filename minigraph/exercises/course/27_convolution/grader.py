@@ -129,6 +129,7 @@ def grade(conv1d_backward):
 def picture():
     """Weights of 1 and 10, so that each digit of dx shows which of them it came through."""
     x, w = mg.variable([1, 2, 3, 4], "x"), mg.variable([1, 10], "w")
-    out = (x[places(3, 2, 1)].named("windows") @ w).named("out")
+    index = mg.constant(places(3, 2, 1), "index")
+    out = (x[index].named("windows") @ w).named("out")
     out.backward(np.ones(3))
     return out
