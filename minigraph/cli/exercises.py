@@ -1,7 +1,6 @@
 """`minigraph exercises`: the commands of the gradient-check course."""
 
 import argparse
-import math
 import sys
 from pathlib import Path
 from typing import Any
@@ -57,8 +56,7 @@ def add_command(subparsers: Any) -> None:
 
 def seconds(text: str) -> float:
     """A time limit, of a day at most."""
-    limit = float(text)
-    if not (math.isfinite(limit) and 0 < limit <= 86400):
+    if not 0 < (limit := float(text)) <= 86400:
         raise argparse.ArgumentTypeError(f"{text} is not between 0 and 86400 seconds")
     return limit
 

@@ -25,9 +25,8 @@ GRADERS = "graders"  # the folder in which those travel inside a handout
 REQUIRED = ("exercise.py", "grader.py")  # solution.py and hints.md are optional
 PICTURE = "[picture]"  # a line of a hint that stands for the grader's `picture()`
 DERIVATION = "[derivation]"  # and one that stands for `mg.derive` of the same graph
-MAIN_BLOCK = re.compile(
-    r"""^if __name__ == ["']__main__["']:\n((?:[ \t].*\n?|\n)*)""", re.MULTILINE
-)
+KEPT_BACK = re.compile(r"(?i)(?<![a-z])solution|__pycache__|(^|/)\.")
+MAIN_BLOCK = re.compile(r"""(?m)^if __name__ == ["']__main__["']:\n((?:[ \t].*\n?|\n)*)""")
 
 
 class CourseError(ValueError):
@@ -80,7 +79,7 @@ class Exercise:
     @property
     def lesson(self) -> str:
         """The stub's docstring."""
-        return docstring(self.stub) or self.name
+        return prose_and_code(self.stub)[0] or self.name
 
     @property
     def title(self) -> str:
@@ -98,19 +97,17 @@ class Exercise:
     def grader(self) -> Any:
         """The module with `grade`, and perhaps `picture`."""
         path = self.folder / "grader.py"
-        module = blank_module(f"grader_{self.name}", path)
-        run_in(module, path.read_bytes())
-        return module
+        return run_in(blank_module(f"grader_{self.name}", path), path.read_bytes())
 
     @cached_property
     def asks(self) -> list[str]:
         """The functions to write, which are the parameters of the grader's `grade`."""
         return list(inspect.signature(self.grader.grade).parameters)
 
-    @property
+    @cached_property
     def starter(self) -> str:
         """The stub's code, for a notebook's cell."""
-        return in_a_cell(self.stub)
+        return prose_and_code(self.stub)[1]
 
     @property
     def check_call(self) -> str:
@@ -122,23 +119,22 @@ class Exercise:
         try:
             return self.grader.picture()
         except Exception as error:
-            raise CourseError(
-                f"the grader of {self.name} has a broken picture: {error!r}"
-            ) from error
+            raise CourseError(f"{self.name} has a broken picture: {error!r}") from error
 
     def read_hint(self, hint: str) -> tuple[str, Any]:
         """The words of one of its hints, and the picture or derivation that it shows, or None."""
         view = mg.draw if PICTURE in hint else mg.derive if DERIVATION in hint else None
-        return words_of(hint), view(self.picture()) if view else None
+        words = hint.replace(PICTURE, "").replace(DERIVATION, "").strip()
+        return words, view(self.picture()) if view else None
 
     def is_called(self, typed: str) -> bool:
         """Whether this is its number, its name, or both."""
-        return _plain(typed) in _spellings(self.name)
+        return _plain(typed) in (_plain(self.name), *_plain(self.name).split("_", 1))
 
     def is_named_in(self, file: str) -> bool:
         """Whether a file is named after it, as `Ann_5-multiply gate (1).py` is after exercise 5."""
-        name, words = _plain(self.name), _spellings(self.name)[2]
-        found = _plain(file.lower().removesuffix(".txt"))
+        name, found = _plain(self.name), _plain(file.lower().removesuffix(".txt"))
+        words = name.partition("_")[2]
         return found == words or bool(re.search(rf"(?<!\d)0*{re.escape(name)}(?![a-z])", found))
 
     def is_untouched(self, source: bytes) -> bool:
@@ -152,28 +148,20 @@ class Exercise:
 
 def _code_of(source: bytes) -> str:
     """A file's syntax tree without its docstrings and its `__main__` block."""
-    tree = ast.parse(in_a_cell(source))
+    tree = ast.parse(prose_and_code(source)[1])
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             node.value.value = ""
     return ast.dump(tree)
 
 
-def docstring(source: bytes) -> str | None:
-    """A file's docstring, if it has one."""
-    try:
-        return ast.get_docstring(ast.parse(source))
-    except (SyntaxError, ValueError):  # to mend the stub may be the exercise
-        return None
-
-
-def in_a_cell(source: bytes) -> str:
-    """A file without its docstring. Its `__main__` block would run there, so it is a comment."""
-    code = importlib.util.decode_source(source)
-    with contextlib.suppress(SyntaxError):
-        if ast.get_docstring(tree := ast.parse(code)):
+def prose_and_code(source: bytes) -> tuple[str, str]:
+    """A file's docstring, and the rest as a cell, with its `__main__` block as a comment."""
+    prose, code = "", importlib.util.decode_source(source)
+    with contextlib.suppress(SyntaxError):  # to mend the stub may be the exercise
+        if prose := ast.get_docstring(tree := ast.parse(code)) or "":
             code = "\n".join(code.split("\n")[tree.body[0].end_lineno :])
-    return MAIN_BLOCK.sub(_as_comment, code).strip() + "\n"
+    return prose, MAIN_BLOCK.sub(_as_comment, code).strip() + "\n"
 
 
 def _as_comment(block: re.Match[str]) -> str:
@@ -187,9 +175,10 @@ def blank_module(name: str, path: Path) -> ModuleType:
     return module
 
 
-def run_in(module: ModuleType, source: bytes) -> None:
+def run_in(module: ModuleType, source: bytes) -> ModuleType:
     """Run a file's code as `import` would, but with no bytecode cache written."""
     exec(compile(source, str(module.__file__), "exec"), vars(module))
+    return module
 
 
 def course(folder: Path | None = None) -> list[Exercise]:
@@ -213,9 +202,20 @@ def course(folder: Path | None = None) -> list[Exercise]:
     return [Exercise(folders[name]) for name in sorted(folders)]
 
 
-def words_of(hint: str) -> str:
-    """A hint without the lines that stand for something else."""
-    return hint.replace(PICTURE, "").replace(DERIVATION, "").strip()
+def graders_of(exercises: Sequence[Exercise]) -> dict[str, bytes]:
+    """A teacher's own exercises, as the files that travel with a handout."""
+    return {
+        f"{GRADERS}/{each.name}/{name}": content
+        for each in exercises
+        if not each.is_built_in
+        for name, content in files_in(each.folder).items()
+    }
+
+
+def files_in(folder: Path) -> dict[str, bytes]:
+    """A folder's files by their paths, with no solution, nor any backup or cache of one."""
+    paths = {x.relative_to(folder).as_posix(): x for x in folder.rglob("*") if x.is_file()}
+    return {name: path.read_bytes() for name, path in paths.items() if not KEPT_BACK.search(name)}
 
 
 def unknown_files(files: Iterable[str], known: Sequence[Exercise]) -> list[str]:
@@ -277,8 +277,3 @@ def find(typed: str | int, exercises: Sequence[Exercise] = ()) -> Exercise:
 def _plain(name: str) -> str:
     words = re.sub(r"[-_\s]+", "_", name.strip().lower().removesuffix(".py"))
     return re.sub(r"^0+(?=\d)", "", words)
-
-
-def _spellings(name: str) -> tuple[str, str, str]:
-    number, _, words = _plain(name).partition("_")
-    return _plain(name), number, words

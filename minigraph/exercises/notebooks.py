@@ -1,22 +1,25 @@
 """An assignment as a Jupyter notebook: write one, and take an exercise's answer out of one."""
 
 import ast
-import contextlib
+import dis
+import functools
 import json
 import re
 import textwrap
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import CodeType
+from typing import NamedTuple
 
 from ..check import notebook_cells
-from .catalog import Exercise
+from .catalog import Exercise, course
 
 INTRODUCTION = """# Gradient-check exercises
 
 Each exercise has a lesson, a cell to fill in, and a cell that checks your answer. Run the cell
 below first. For a hint on exercise 7, run `mg.exercises.hint(7)`. Add any cells that you like, but
-keep those that check: they tell the grader which answer is which.
+keep the names of the functions: the grader looks for those.
 
 If `minigraph` is missing, as on Colab, run `%pip install` with the address that your teacher gave.
 """
@@ -27,8 +30,9 @@ for name, content in {!r}.items():  # your teacher's own exercises
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_bytes(content)
 """
-CHECK = re.compile(r"""exercises\.check\(\s*["']?([\w -]+)(.*)""")
-DEFINITION = re.compile(r"^(?:(?:def|class) +(\w+)|(\w+)(?:\.\w+ *=| *= *lambda))", re.MULTILINE)
+CHECK = re.compile(r"""exercises\.check\(\s*["']?([\w -]+)""")
+DEFINITION = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
+SKIPPED = "__skipped__"  # a global of an answer, if a statement that it needs has failed
 WHOLE = ast.FunctionDef | ast.ClassDef  # after one of these, a name's earlier values do not count
 
 
@@ -65,84 +69,78 @@ def cells_in(path: Path) -> list[str]:
     return notebook_cells(path.read_text(encoding="utf-8-sig"))
 
 
-def _defined_in(text: str) -> set[str]:
-    """The functions and classes that some code defines or adds to. It need not parse."""
-    return {"".join(names) for names in DEFINITION.findall(text)}
+class _Statement(NamedTuple):
+    text: str
+    binds: set[str]
+    reads: set[str]
+    header: str  # the first line of a function or a class, and "" for any other statement
+    may_define: bool  # not so a loop, whose variable may happen to be called `step`
 
 
-def _checks(exercise: Exercise, cell: str) -> bool:
-    """Whether a cell checks this exercise."""
-    return any(exercise.is_called(name) for name, _ in CHECK.findall(cell))
+def answers_in(exercise: Exercise, cells: Sequence[str]) -> list[bytes]:
+    """What a notebook has for an exercise, as files that do nothing else. The first is preferred.
 
-
-def is_for(exercise: Exercise, notebook: Path, exercises: Sequence[Exercise]) -> bool:
-    """Whether the functions of an exercise, if a notebook has them, can be for no other."""
-    return (
-        exercise.is_named_in(notebook.stem)
-        or any(_checks(exercise, cell) for cell in cells_in(notebook))
-        or not any(other != exercise and other.asks == exercise.asks for other in exercises)
-    )
-
-
-def answer_in(exercise: Exercise, cells: Sequence[str]) -> bytes:
-    """What a notebook has for an exercise, as a file that does nothing else; or else the stub."""
-    own, others = _sorted_cells(exercise, cells)
-    answers = [cell for cell in own if _defined_in(cell) & set(exercise.asks)]
-    if answers and not _statements(answers[-1]):
-        return answers[-1].encode()  # its syntax error is the student's to see
-    statements = [pair for cell in others + own for pair in _statements(cell)]
-    if not answers and not any(
-        _bound(s) & set(exercise.asks) for c in own for s, _ in _statements(c)
-    ):
-        return exercise.stub
-    return "\n\n".join(_needed(statements, set(exercise.asks))).encode()
-
-
-def _sorted_cells(exercise: Exercise, cells: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The cells of an exercise, and the rest with the nearest last, so that its helpers win.
-
-    A cell belongs to the next check. Exercises share names such as `gradients`, so a definition
-    elsewhere counts only if it is no part of another exercise's answer.
+    Cells reuse names such as `loss` and `gradients`, so what counts is a moment in a run from top
+    to bottom: the exercise's check, the end, or just after one version of the answer. Of versions
+    with the same parameters, only the last is one. An answer that is not begun is the stub.
     """
-    own: list[str] = []
-    earlier: list[str] = []
-    later: list[str] = []
-    check, is_past = "", not any(_checks(exercise, cell) for cell in cells)
-    for cell in reversed(cells):
-        check = cell if CHECK.search(cell) else check
-        is_own, defined = _checks(exercise, check), _defined_in(cell)
-        is_past = is_past or is_own
-        taken = defined if "globals()" in check else set(re.findall(r"\w+", check))
-        is_own = is_own or bool(defined & set(exercise.asks) and not defined & taken)
-        is_begun = is_own and not exercise.is_untouched(cell.encode())
-        (own if is_begun else earlier if is_past else later).append(cell)
-    return own[::-1], later[::-1] + earlier[::-1]
+    asks, starter = set(exercise.asks), {each.text for each in _statements(exercise.starter, set())}
+    found = [each for cell in cells for each in _statements(cell, asks)]
+    found = [each for each in found if not (each.binds & asks and _is_anothers(each, exercise))]
+    versions = {
+        (each.header, each.text in starter): i + 1
+        for i, each in enumerate(found)
+        if each.binds & asks and each.may_define
+    }
+    checks = [i for i, x in enumerate(found) if any(map(exercise.is_called, CHECK.findall(x.text)))]
+    moments = [*checks[-1:], len(found), *versions.values()] if versions else []
+    # What comes after a moment goes first, so that it only supplies the names that are missing.
+    programs = [_needed(found[i:] + found[:i], asks) for i in moments]
+    begun = ["\n\n".join(texts).encode() for texts in programs if not set(texts) <= starter]
+    return list(dict.fromkeys(begun)) or [exercise.stub]
 
 
-def _statements(cell: str) -> list[tuple[ast.stmt, str]]:
-    """A cell's statements, each with its text. As in a notebook, one that fails stops no other."""
-    found: list[tuple[ast.stmt, str]] = []
-    with contextlib.suppress(SyntaxError, ValueError, RecursionError):
-        compile(cell, "<cell>", "exec")
-        for node in ast.parse(cell).body:
-            if isinstance(node, WHOLE):  # as it was typed, since feedback quotes it
-                start = min(part.lineno for part in (node, *node.decorator_list))
-                found.append((node, "\n".join(cell.split("\n")[start - 1 : node.end_lineno])))
-            else:
-                body = textwrap.indent(ast.unparse(node), "    ")
-                found.append((node, f"try:\n{body}\nexcept Exception:\n    pass"))
-    return found
+def _is_anothers(statement: _Statement, exercise: Exercise) -> bool:
+    """Whether a function has the very parameters that another exercise's function has."""
+    header = statement.header.encode()
+    return header not in exercise.stub and any(header in other.stub for other in course())
 
 
-def _needed(statements: Sequence[tuple[ast.stmt, str]], names: set[str]) -> list[str]:
+def _statements(cell: str, asks: set[str]) -> list[_Statement]:
+    """A cell's statements. One that cannot be compiled counts only if it has an answer."""
+    try:
+        return _parsed(cell)
+    except (SyntaxError, ValueError, RecursionError):  # the student should see this error
+        return [_Statement(cell, asks & set(DEFINITION.findall(cell)), set(), cell, True)]
+
+
+@functools.lru_cache(1024)  # a notebook is searched once for each exercise
+def _parsed(cell: str) -> list[_Statement]:
+    with warnings.catch_warnings(action="ignore"):  # of a stray backslash in a string
+        return [_statement(node, cell) for node in ast.parse(cell).body]
+
+
+def _statement(node: ast.stmt, cell: str) -> _Statement:
+    if isinstance(node, WHOLE):  # as it was typed, since feedback quotes it
+        lines, start = cell.split("\n"), min(part.lineno for part in (node, *node.decorator_list))
+        text, header = "\n".join(lines[start - 1 : node.end_lineno]), lines[node.lineno - 1]
+    else:  # as in a notebook, one that fails stops no other
+        body = textwrap.indent(ast.unparse(node), "    ")
+        text, header = f"try:\n{body}\nexcept Exception:\n    {SKIPPED} = True", ""
+    reads = set(_read(compile(text, "<cell>", "exec")))
+    may_define = isinstance(node, WHOLE | ast.Assign | ast.ImportFrom)
+    return _Statement(text, _bound(node), reads, header, may_define)
+
+
+def _needed(statements: Sequence[_Statement], names: set[str]) -> list[str]:
     """The statements that some names depend on. Plots, prints and experiments are left out."""
-    last = {node.name: i for i, (node, _) in enumerate(statements) if isinstance(node, WHOLE)}
-    binds = [{x for x in _bound(s) if i >= last.get(x, 0)} for i, (s, _) in enumerate(statements)]
+    last = {name: i for i, each in enumerate(statements) if each.header for name in each.binds}
+    binds = [{x for x in each.binds if i >= last.get(x, 0)} for i, each in enumerate(statements)]
     kept, names = set[int](), names | {"*"}
     while new := [i for i, bound in enumerate(binds) if bound & names and i not in kept]:
         kept.update(new)
-        names.update(*(_read(compile(statements[i][1], "<cell>", "exec")) for i in new))
-    return [statements[i][1] for i in sorted(kept)]
+        names.update(*(statements[i].reads for i in new))
+    return [statements[i].text for i in sorted(kept)]
 
 
 def _bound(node: ast.AST) -> set[str]:
@@ -155,6 +153,7 @@ def _bound(node: ast.AST) -> set[str]:
 
 
 def _read(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+    """The globals that some code reads. An attribute, as in np.mean, is none."""
+    yield from (x.argval for x in dis.Bytecode(code) if x.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
     for inner in code.co_consts:
         yield from _read(inner) if isinstance(inner, CodeType) else ()

@@ -24,6 +24,8 @@ class Result:
     message: str
     printed: str = ""  # the start of what the student's file wrote to stdout and stderr
     self_contained: bool = False  # it read no helper or data file, so only an edit can change it
+    lacks: bool = False  # it failed for want of a module or a file, which the student may have
+    gist: str = ""  # of a failure, in one line, without the code that is one student's own
 
     def __bool__(self) -> bool:
         return self.status == "pass"
@@ -45,6 +47,4 @@ def graders_fault(name: str, cause: str) -> Result:
 
 def not_begun(name: str, file: str) -> Result:
     """The result of an untouched stub."""
-    return Result(
-        name, "todo", f"Not begun. Open {file}: it has the lesson, and says what to write."
-    )
+    return Result(name, "todo", f"Not begun. Open {file}: its lesson says what to write.")

@@ -1,13 +1,13 @@
 """How the course looks in a terminal."""
 
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from ..core import printable
-from .catalog import GRADERS, Exercise
+from .catalog import Exercise
 from .result import Result
 
 COLOURS = {"todo": "yellow", "fail": "bold red", "pass": "green", "error": "bold magenta"}
@@ -45,24 +45,17 @@ class Screen:
             self.say("\n".join(f"    {line}" for line in shown), "dim")
         self.paragraphs(result.message)
 
-    def results(self, outcomes: Sequence[tuple[Exercise, Result]]) -> None:
-        """Print several, each after a blank line."""
-        for outcome in outcomes:
-            self.say()
-            self.result(*outcome)
+    def results(self, results: Mapping[Exercise, Result], *statuses: str) -> None:
+        """Print those that have one of these statuses, each after a blank line."""
+        for exercise, result in results.items():
+            if result.status in statuses:
+                self.say()
+                self.result(exercise, result)
 
-    def unknown(self, files: Sequence[str]) -> None:
-        """Name the files of exercises that this installation does not have."""
-        self.paragraphs(
-            f"Not graded, as unknown to this installation: {', '.join(files)}. For a teacher's "
-            f"exercise, get its folder in {GRADERS}/. For a later release's, upgrade minigraph.",
-            "yellow",
-        )
-
-    def table(self, exercises: Sequence[Exercise], results: Sequence[Result]) -> None:
+    def table(self, results: Mapping[Exercise, Result]) -> None:
         """Print a line for each exercise."""
-        width = max(len(exercise.name) for exercise in exercises)
-        for exercise, result in zip(exercises, results, strict=True):
+        width = max(len(exercise.name) for exercise in results)
+        for exercise, result in results.items():
             self.status(result, f"{exercise.name:{width}}  {exercise.title}")
 
     def progress(self, exercises: Sequence[Exercise], passed: Collection[Exercise]) -> None:

@@ -123,7 +123,7 @@ def test_an_answer_for_an_upstream_of_ones_fails(exercise):
     assert "upstream" in result.message.splitlines()[0]
 
 
-@pytest.mark.parametrize("number", [3, 4, *range(11, 22), 23, 24, 25])
+@pytest.mark.parametrize("number", [3, 4, *range(11, 22), 23, 24, 25, *range(27, 31)])
 def test_a_right_answer_that_then_edits_an_argument_fails(number):
     def edits(function, arguments):
         result = function(*(np.copy(each) if np.ndim(each) else each for each in arguments))
@@ -159,6 +159,10 @@ LABELS = np.array([2, 0, 2, 1])
         (23, "loss", [(2, 3)], [RNG.normal(size=(4, 2)), np.eye(3)[LABELS]]),
         (24, "loss", [(2, 5), (5,), (5, 3), (3,)], [RNG.normal(size=(4, 2)), LABELS]),
         (25, "batch_norm", [(5, 2), (2,), (2,)], []),
+        (27, "conv1d", [(8,), (3,)], [2]),
+        (28, "layer_norm", [(2, 2, 3), (3,), (3,)], []),
+        (29, "rnn", [(3, 2, 1), (2, 3), (1, 3), (3, 3), (3,)], []),
+        (30, "attention", [(2, 3), (4, 3), (4, 1)], [np.tri(2, 4, 1, dtype=bool)]),
     ],
 )
 def test_scipy_measures_the_solution_on_the_stubs_own_forward_pass(number, forward, shapes, rest):

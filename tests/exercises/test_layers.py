@@ -270,7 +270,9 @@ def test_finite_differences_are_named(number):
             for entry in np.ndindex(slope.shape):
                 step = np.zeros(slope.shape)
                 step[entry] = 1e-5
-                ends = [forward(*inputs[:i], inputs[i] + h, *inputs[i + 1 :]) for h in (step, -step)]
+                ends = [
+                    forward(*inputs[:i], inputs[i] + h, *inputs[i + 1 :]) for h in (step, -step)
+                ]
                 slope[entry] = np.sum(upstream * (ends[0] - ends[1])) / 2e-5
         return list(slopes.values())
 

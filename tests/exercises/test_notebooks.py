@@ -36,7 +36,7 @@ def test_the_whole_handout_runs_and_says_nothing(capsys):
     for cell in cells[:1] + cells[1::2]:
         exec(cell, names)
     assert capsys.readouterr().out == "" and len(cells) == 1 + 2 * len(course())
-    assert all(notebooks.answer_in(each, cells) == each.stub for each in course())
+    assert all(notebooks.answers_in(each, cells) == [each.stub] for each in course())
 
 
 def test_each_answer_is_found_among_all_the_others():
@@ -63,13 +63,34 @@ def test_one_answer_is_not_taken_for_another_that_shares_its_name():
         (["K = undefined", RIGHT.replace("y *", "K * y *"), "K = 2\nK /= 2"], "pass"),
         (["from numpy import *", RIGHT.replace("y * upstream", "multiply(y, upstream)")], "pass"),
         (["multiply_backward = lambda x, y, g: (y * g, x * g)"], "pass"),
-        ([RIGHT, RIGHT + " +"], "fail"),
+        ([RIGHT + " +"], "fail"),
+        ([RIGHT, RIGHT + " +"], "pass"),  # a cell that cannot be compiled changes nothing
+        ([RIGHT, FIVE.check_call, WRONG], "pass"),
+        ([RIGHT, "multiply_backward = 3"], "pass"),
+        (["for multiply_backward in range(3): pass"], "todo"),
+        ([RIGHT.replace("\n", "\r\n"), "re.compile('\\d')"], "pass"),
         ([RIGHT + " +", RIGHT], "pass"),
         (["print(1)"], "todo"),
     ],
 )
 def test_magics_stray_cells_and_second_tries(cells, status):
     assert checked(5, *cells).status == status
+
+
+def test_a_later_exercise_may_reuse_the_name_of_an_answer_or_of_its_helper():
+    cells = handout_cells("--only", "17-19")
+    cells[1] = """
+def probabilities(z):
+    e = np.exp(z - z.max(axis=1, keepdims=True))
+    return e / e.sum(axis=1, keepdims=True)
+def softmax_backward(z, g):
+    p = probabilities(z)
+    return p * (g - (g * p).sum(axis=1, keepdims=True))
+"""
+    cells[3] = find(18).solution.decode()
+    cells.insert(5, "def logsumexp(z): return z[:, :1]\ndef probabilities(z, axis): return z")
+    assert checked(17, *cells) and checked(18, *cells)
+    assert checked(17, *(cell for cell in cells if "exercises.check" not in cell))
 
 
 def test_feedback_quotes_the_line():

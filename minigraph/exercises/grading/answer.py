@@ -51,10 +51,9 @@ class Answer:
     name: str
     function: Callable[..., Any]
     namespace: dict[str, Any]  # its globals, by which the student's frames are known
-    calls: list[str] = field(default_factory=list)  # shared by the answers to one exercise
+    calls: list[str]  # shared by the answers to one exercise
     stub: Path | None = None  # with it, a wrong gradient is traced to its line
-    step: complex | None = None  # by how much the last call perturbed an argument, if it did
-    work: int = 0  # how many calls of functions, built-in ones too, the last call made
+    monitor: CallMonitor = field(init=False)  # what its last call did
     forbidden: Collection[str] = ()  # functions of minigraph and SciPy that it may not call
 
     def __call__(self, case: Case) -> Any:
@@ -81,12 +80,10 @@ class Answer:
         """
         self.calls.append("\n" + textwrap.indent(shown, "    ") if "\n" in shown else shown)
         arguments = list(case.arguments.values()) if case else []
-        monitor = CallMonitor(self.namespace, arguments, self.forbidden)
+        monitor = self.monitor = CallMonitor(self.namespace, arguments, self.forbidden)
         try:
-            with monitor.watching():
-                return action()
+            return monitor.run(action)
         finally:  # a shortcut is the first thing to mend, even if the call then raised
-            self.step, self.work = monitor.step, monitor.calls
             if monitor.shortcut:
                 raise Wrong(
                     f"{monitor.shortcut}, and the exercise is to work it out yourself. "
@@ -144,10 +141,10 @@ def _brief(value: Any) -> str:
         return _brief(value.value)
     if isinstance(value, float):
         return f"{value:.6g}"
-    if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         if value.size > 8:
             return f"<shape {value.shape}>"
-        text = np.array2string(value, separator=", ", formatter={"all": "{:.4g}".format})
+        text = np.array2string(value, separator=", ", formatter={"float_kind": "{:.4g}".format})
         return " ".join(text.split())
     if callable(value):
         return str(getattr(value, "__name__", "<function>"))

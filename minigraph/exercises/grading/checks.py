@@ -85,13 +85,14 @@ def check_gradient(
     always_perturbs = True
     for case in cases:
         trial = _Trial(answer, forward, case, of, rng if upstream else None)
-        always_perturbs = always_perturbs and answer.step is not None
-        if isinstance(answer.step, complex):  # the one kind of difference that is exact
-            raise Wrong(feedback.differenced(answer.step))
-        if wrong := [name for name in order or of if not trial.is_right(name)]:
-            # A call near an argument proves nothing by itself: the result must be a measurement.
-            if always_perturbs and answer.step and trial.is_near(wrong[0]):
-                raise Wrong(feedback.differenced(answer.step))
+        step = answer.monitor.step
+        always_perturbs = always_perturbs and step is not None
+        wrong = [name for name in order or of if not trial.is_right(name)]
+        # Calls near an argument prove nothing by themselves: the result must be a measurement too.
+        is_measured = always_perturbs and wrong and trial.agrees(wrong[0], digits=1)
+        if step and (is_measured or step.imag):  # an imaginary step gives an exact result
+            raise Wrong(feedback.differenced(step))
+        if wrong:
             message = trial.explain(wrong[0], mistakes, feedback.named_sizes(case, axes or {}))
             raise Wrong(f"{message}\n{trial.line(wrong[0])}".strip())
 
@@ -108,13 +109,10 @@ class _Trial:
         rng: np.random.Generator | None,
     ) -> None:
         self.answer, self.forward, self.case, self.of = answer, forward, case, of
-        out, pullback = mg.vjp(
-            lambda *nodes: self._forward_at(dict(zip(of, nodes, strict=True))),
-            *(case[name] for name in of),
-        )
+        out, pullback = mg.vjp(self._forward_at, {name: case[name] for name in of})
         self.upstream = 1.0 if rng is None else _random_upstream(rng, np.shape(out))
         self.call = case if rng is None else case.with_(upstream=self.upstream)
-        self.wanted = dict(zip(of, map(_expected, pullback(self.upstream)), strict=True))
+        self.wanted = {name: _expected(x) for name, x in pullback(self.upstream)[0].items()}
         self.got = self._gradients(answer(self.call))
 
     def _forward_at(self, changes: dict[str, Any]) -> Any:
@@ -127,11 +125,12 @@ class _Trial:
     def is_right(self, name: str) -> bool:
         """Whether one gradient has all the digits that a formula gives."""
         digits = EXTREME_DIGITS if self.case.extreme else FORMULA_DIGITS
-        return _agree(self.got[name], self.wanted[name], digits, self.case.extreme)
+        in_float32 = self.answer.monitor.in_float32 and not self.answer.monitor.step
+        return self.agrees(name, FLOAT32_DIGITS if in_float32 else digits)
 
-    def is_near(self, name: str) -> bool:
-        """Whether one gradient is as close as a coarse difference would be."""
-        return _agree(self.got[name], self.wanted[name], 1, extreme=False)
+    def agrees(self, name: str, digits: int) -> bool:
+        """Whether one gradient has that many right digits."""
+        return _agree(self.got[name], self.wanted[name], digits, self.case.extreme)
 
     def line(self, name: str) -> str:
         """Where the gradients first go wrong. All count, as each may show where another does."""

@@ -4,11 +4,10 @@ import linecache
 import os
 import re
 import traceback
-from types import FrameType
 from typing import Any
 
 from . import feedback
-from .answer import Answer
+from .answer import Answer, Wrong
 
 LONGEST = 2000  # characters of an exception's text
 
@@ -33,6 +32,8 @@ def is_students(error: BaseException, namespace: dict[str, Any]) -> bool:
 def explained(error: BaseException, namespace: dict[str, Any]) -> str:
     """What to tell the student."""
     kind, text = type(error).__name__, str(error)
+    if isinstance(error, Wrong):
+        return f"{text}\n{explained(error.__cause__, namespace)}" if error.__cause__ else text
     if isinstance(error, SyntaxError | ValueError) and "null bytes" in text:
         return "Python cannot read this file: it has NUL bytes, as UTF-16 does. Save it as UTF-8."
     if isinstance(error, SyntaxError) and error.filename == namespace.get("__file__"):
@@ -50,19 +51,13 @@ def where(error: BaseException, namespace: dict[str, Any]) -> str:
     frames = list(traceback.walk_tb(error.__traceback__))
     if isinstance(error, RecursionError):
         del frames[len(frames) // 2 :]  # the recursive call, not wherever the stack ran out
+    folder = os.path.dirname(namespace["__file__"]) if "__file__" in namespace else None
     for frame, line in reversed(frames):
         file = frame.f_code.co_filename
-        if frame.f_globals is namespace:
-            return feedback.at_line(line, linecache.getline(file, line))
-        if _is_helper(frame, namespace):
-            return feedback.at_line(line, linecache.getline(file, line), os.path.basename(file))
+        if frame.f_globals is namespace or os.path.dirname(file) == folder:
+            helper = "" if frame.f_globals is namespace else os.path.basename(file)
+            return feedback.at_line(line, linecache.getline(file, line), helper)
     return "."
-
-
-def _is_helper(frame: FrameType, namespace: dict[str, Any]) -> bool:
-    """Whether a frame runs a module in the same folder as the student's file."""
-    file = namespace.get("__file__")
-    return file is not None and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(file)
 
 
 def _shapes(text: str) -> str | None:

@@ -67,12 +67,8 @@ def worst_entry(what: str, got: Floats, wanted: Floats) -> str:
 
 def named_sizes(case: Case, axes: Mapping[str, Sequence[str]]) -> dict[int, str]:
     """What to call each length that occurs in a case, such as {8: "the batch size"}."""
-    sizes: dict[int, str] = {}
-    for argument, names in axes.items():
-        for length, name in zip(np.shape(case[argument]), names, strict=False):
-            if name:
-                sizes.setdefault(length, name)
-    return sizes
+    named = [x for name in axes for x in zip(np.shape(case[name]), axes[name], strict=False)]
+    return {length: words for length, words in reversed(named) if words}  # the first name wins
 
 
 def from_report(report: Any, what: str, got: Floats, wanted: Floats, sizes: dict[int, str]) -> str:
@@ -91,11 +87,9 @@ def from_report(report: Any, what: str, got: Floats, wanted: Floats, sizes: dict
 
 
 def _pattern(pattern: Any, what: str, got: Floats, wanted: Floats, sizes: dict[int, str]) -> str:
-    if pattern.rows or pattern.columns:
+    if lines := list(pattern.rows or pattern.columns):
         axis = "rows" if pattern.rows else "columns"
-        return (
-            f"Only these {axis} of your {what} are wrong: {list(pattern.rows or pattern.columns)}."
-        )
+        return f"Only these {axis} of your {what} are wrong: {lines}."
     if pattern.kind == "zeros" and not got.any():
         return f"Your {what} is all zeros: no gradient flows back to it."
     if pattern.kind == "transposed":

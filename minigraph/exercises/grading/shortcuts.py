@@ -6,8 +6,7 @@ imported, and a student's own checks elsewhere in the file are never held agains
 
 import linecache
 import sys
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -30,23 +29,25 @@ class CallMonitor:
     arguments: list[Any]
     forbidden: Collection[str]
     shortcut: str | None = None  # the start of a sentence on the first one taken
-    calls: int = 0
+    calls: int = 0  # of functions, built-in ones too
     step: complex | None = None  # a helper of the student's was called at points this far apart
+    in_float32: bool = False  # one of the student's variables has that few digits
     inspected: int = 0
     steps: dict[Any, set[complex]] = field(default_factory=dict)  # by each helper's parameter
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """See every call of a Python function for a while."""
+    def run(self, action: Callable[[], Any]) -> Any:
+        """Do something, and see every call of a Python function in it."""
         before = sys.getprofile()
         sys.setprofile(self._on_event)
         try:
-            yield
+            return action()
         finally:
             sys.setprofile(before)
 
     def _on_event(self, frame: FrameType, event: str, _: Any) -> None:
         self.calls += event in ("call", "c_call")
+        if event == "return" and frame.f_globals is self.namespace:
+            self.in_float32 |= any(map(_is_float32, frame.f_locals.values()))
         if event != "call":
             return
         code, module = frame.f_code, str(frame.f_globals.get("__name__"))
@@ -86,6 +87,10 @@ class CallMonitor:
         self.shortcut = f"You {deed}" + (f" on line {lines[0]}" if lines else "")
 
 
+def _is_float32(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype == np.float32
+
+
 def _step(new: Any, old: Any) -> complex | None:
     """The step, if `new` is `old` with one small step added to some of its entries, or to none."""
     numeric = float | complex | np.ndarray
@@ -95,7 +100,5 @@ def _step(new: Any, old: Any) -> complex | None:
     if new.shape != old.shape or new.dtype.kind not in "fc" or old.dtype.kind != "f":
         return None
     steps = np.asarray(new - old)[new != old]
-    if not steps.size:
-        return 0
-    is_step = abs(steps[0]) <= LONGEST_STEP and np.allclose(steps, steps[0], 0.01, 0)
-    return steps[0].item() if is_step else None
+    step: complex = steps[0].item() if steps.size else 0
+    return step if abs(step) <= LONGEST_STEP and np.allclose(steps, step, 0.01, 0) else None

@@ -26,29 +26,36 @@ def broken_grader(exercise: Exercise) -> Result | None:
     return None
 
 
-def answer_in_file(exercise: Exercise, path: Path) -> bytes:
-    """The code to grade: a whole Python file, or this exercise's part of a notebook."""
+def answers_in_file(exercise: Exercise, path: Path) -> list[bytes]:
+    """The code to grade: a whole Python file, or what a notebook has for this exercise."""
     if path.suffix.lower() != ".ipynb":
-        return path.read_bytes()
-    source = notebooks.answer_in(exercise, notebooks.cells_in(path))
-    linecache.cache[str(path)] = len(source), None, source.decode().splitlines(True), str(path)
-    return source
+        return [path.read_bytes()]
+    return notebooks.answers_in(exercise, notebooks.cells_in(path))
 
 
 def judge_file(exercise: Exercise, path: Path, lines: bool = True) -> Result:
     """Run a student's file, except for its `__main__` block, and grade its functions."""
     if (fault := broken_grader(exercise)) is not None:
         return fault
+    try:
+        sources = answers_in_file(exercise, path)
+    except (OSError, ValueError) as error:
+        return Result(exercise.name, "fail", f"{path.name} cannot be read: {error}")
+    results = (_judge_source(exercise, source, path, lines) for source in sources)
+    first = next(results)
+    return first or next(filter(None, results), first)
+
+
+def _judge_source(exercise: Exercise, source: bytes, path: Path, lines: bool) -> Result:
+    if exercise.is_untouched(source):
+        return not_begun(exercise.name, path.name)
+    if path.suffix.lower() == ".ipynb":  # feedback quotes the lines that run, and not the JSON
+        linecache.cache[str(path)] = len(source), None, source.decode().splitlines(True), str(path)
     module = blank_module("student", path)
     try:
-        if exercise.is_untouched(source := answer_in_file(exercise, path)):
-            return not_begun(exercise.name, path.name)
         run_in(module, source)
-    except NotImplementedError as error:
-        where = errors.where(error, vars(module))
-        return Result(exercise.name, "todo", f"There is a part still to write{where}")
     except BaseException as error:
-        return Result(exercise.name, "fail", errors.explained(error, vars(module)))
+        return _failure(exercise, error, vars(module))
     return judge(exercise, vars(module), vars(module), lines)
 
 
@@ -75,23 +82,27 @@ def judge(
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             exercise.grader.grade(*answers)  # an overflow counts only if it reaches the result
-    except Wrong as error:
-        message = str(error)
-        if error.__cause__:
-            message += f"\n{errors.explained(error.__cause__, namespace)}"
     except (Exception, SystemExit) as error:
-        if not errors.is_students(error, namespace):
-            return _graders_error(exercise, error)
-        if isinstance(error, NotImplementedError):
-            name = traceback.extract_tb(error.__traceback__)[-1].name
-            where = errors.where(error, namespace)
-            return Result(exercise.name, "todo", f"You have yet to finish {name}{where}")
-        message = errors.explained(error, namespace)
-    else:
-        return Result(exercise.name, "pass", f"Right in all {len(calls)} cases.")
-    if calls:  # a call of several lines is shown as a block of code
-        message += f"\nThe call:{'' if calls[-1].startswith(chr(10)) else ' '}{calls[-1]}"
-    return Result(exercise.name, "fail", message)
+        if isinstance(error, Wrong) or errors.is_students(error, namespace):
+            return _failure(exercise, error, namespace, calls[-1] if calls else "")
+        return _graders_error(exercise, error)
+    return Result(exercise.name, "pass", f"Right in all {len(calls)} cases.")
+
+
+def _failure(
+    exercise: Exercise, error: BaseException, namespace: dict[str, Any], call: str = ""
+) -> Result:
+    """The result of an exception that is the student's, perhaps in a call of their function."""
+    if isinstance(error, NotImplementedError):
+        where = errors.where(error, namespace)
+        return Result(exercise.name, "todo", f"There is a part still to write{where}")
+    message = errors.explained(error, namespace)
+    if call:  # a call of several lines is shown as a block of code
+        message += f"\nThe call:{'' if call.startswith(chr(10)) else ' '}{call}"
+    gist = str(error) if isinstance(error, Wrong) else f"{type(error).__name__}: {error}"
+    lacks = isinstance(error, ModuleNotFoundError | FileNotFoundError)
+    lacks |= isinstance(error, NameError) and notebooks.SKIPPED in namespace
+    return Result(exercise.name, "fail", message, gist=gist.partition("\n")[0][:300], lacks=lacks)
 
 
 def _globals_of(function: Any) -> dict[str, Any]:

@@ -21,13 +21,8 @@ import minigraph as mg
 from ..catalog import REQUIRED, Exercise
 from .judge import judge_file
 
-LIBRARIES = tuple(
-    os.path.join(folder, "")
-    for folder in (
-        *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
-        os.path.dirname(mg.__file__),
-    )
-)
+FOLDERS = *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), os.path.dirname(mg.__file__)
+LIBRARIES = [os.path.join(folder, "") for folder in FOLDERS]
 
 
 def main() -> None:

@@ -5,17 +5,19 @@ import json
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..catalog import Exercise, course, find, select, starting_at
 from ..result import Result
-from ..runner.pool import TIMEOUT, Pool
+from ..runner.pool import Pool
 from ..terminal import Screen
 from .folder import NOTEBOOK, Folder
 from .hints import next_hint
 from .progress import Progress
 from .watch import FINISHED, Watch
+
+EXIT_CODES = {"pass": 0, "todo": 1, "fail": 1, "error": 2}
 
 
 def init(args: Namespace) -> int:
@@ -33,19 +35,17 @@ def init(args: Namespace) -> int:
         screen.say(f"Added {', '.join(added)}. The other files are as you left them.")
     else:
         screen.say(f"{args.directory} lacks nothing, and is as you left it.")
-    _name_the_unknown(folder)
+    Screen(stderr=True).paragraphs(folder.warning(), "yellow")
     return 0
 
 
 def list_(args: Namespace) -> int:
     """Show each exercise's status."""
     with _progress(args) as progress:
-        screen, exercises = Screen(), progress.folder.exercises()
-        results = progress.check(exercises)
-    outcomes = list(zip(exercises, results, strict=True))
-    screen.table(exercises, results)
-    screen.results([outcome for outcome in outcomes if outcome[1].status == "error"])
-    _summary(screen, progress.folder, [exercise for exercise, result in outcomes if result])
+        screen, results = Screen(), progress.check(progress.folder.exercises())
+    screen.table(results)
+    screen.results(results, "error")
+    _summary(progress.folder, [each for each in results if results[each]])
     return 2 if _exit_code(results) == 2 else 0
 
 
@@ -54,27 +54,30 @@ def check(args: Namespace) -> int:
     with _progress(args) as progress:
         screen, everything = Screen(), progress.folder.exercises()
         exercises = select(args.names, progress.folder.known()) if args.names else everything
-        if args.json:  # a program may give marks by this, so no student's copy replaces a grader
-            installed = {each.name: each for each in course()}
-            exercises = [installed.get(each.name, each) for each in exercises]
-        results = progress.grade(exercises) if args.json else progress.check(exercises)
-        outcomes = list(zip(exercises, results, strict=True))
         if args.json:
-            rows = [
-                {"name": each.name, "file": each.file, "status": got.status, "message": got.message}
-                for each, got in outcomes
-            ]
-            print(json.dumps(rows, indent=2))
-            return _exit_code(results)
+            return _check_for_a_program(progress, exercises)
+        results = progress.check(exercises)
         if len(exercises) == 1:
-            screen.result(*outcomes[0])
+            screen.result(exercises[0], results[exercises[0]])
         else:
-            screen.table(exercises, results)
-            screen.results([pair for pair in outcomes if pair[1].status in ("fail", "error")])
-        passed = progress.passed([each for each in everything if each not in exercises])
-    passed += [exercise for exercise, result in outcomes if result]
-    wrong = [exercise for exercise, result in outcomes if not result]
-    _summary(screen, progress.folder, passed, (wrong or exercises[-1:])[0] if args.names else None)
+            screen.table(results)
+            screen.results(results, "fail", "error")
+        passed = progress.passed([each for each in everything if each not in results])
+    passed += [each for each in results if results[each]]
+    first_wrong = next((each for each in results if not results[each]), exercises[-1])
+    _summary(progress.folder, passed, first_wrong if args.names else None)
+    return _exit_code(results)
+
+
+def _check_for_a_program(progress: Progress, exercises: Sequence[Exercise]) -> int:
+    """A program may give marks by this, so no student's copy replaces an installed grader."""
+    installed = {each.name: each for each in course()}
+    results = progress.grade([installed.get(each.name, each) for each in exercises])
+    rows = [
+        {"name": each.name, "file": each.file, "status": result.status, "message": result.message}
+        for each, result in results.items()
+    ]
+    print(json.dumps(rows, indent=2))
     return _exit_code(results)
 
 
@@ -117,27 +120,17 @@ def reset(args: Namespace) -> int:
 @contextlib.contextmanager
 def _progress(args: Namespace) -> Iterator[Progress]:
     folder = Folder.around(Path.cwd())
-    _name_the_unknown(folder)
-    with Pool(getattr(args, "timeout", None) or TIMEOUT) as pool:
+    Screen(stderr=True).paragraphs(folder.warning(), "yellow")
+    with Pool(getattr(args, "timeout", None)) as pool:
         yield Progress(folder, pool)
 
 
-def _name_the_unknown(folder: Folder) -> None:
-    if unknown := folder.unknown():
-        Screen(stderr=True).unknown(unknown)
+def _exit_code(results: Mapping[Exercise, Result]) -> int:
+    return max(EXIT_CODES[result.status] for result in results.values())
 
 
-def _exit_code(results: Sequence[Result]) -> int:
-    return 2 if any(result.status == "error" for result in results) else 0 if all(results) else 1
-
-
-def _summary(
-    screen: Screen,
-    folder: Folder,
-    passed: Collection[Exercise],
-    checked: Exercise | None = None,
-) -> None:
-    exercises = folder.exercises()
+def _summary(folder: Folder, passed: Collection[Exercise], checked: Exercise | None = None) -> None:
+    screen, exercises = Screen(), folder.exercises()
     screen.say()
     screen.progress(exercises, passed)
     left = [exercise for exercise in starting_at(checked, exercises) if exercise not in passed]
@@ -146,6 +139,4 @@ def _summary(
     else:
         screen.say(f"Next: {left[0].file}" if left else FINISHED)
     if more := len(folder.known()) - len(exercises):
-        screen.say(
-            f"There are {more} new exercises: `minigraph exercises init .` adds them.", "dim"
-        )
+        screen.say(f"{more} exercises are new: `minigraph exercises init .` adds them.", "dim")

@@ -13,8 +13,8 @@ from typing import Any
 import minigraph as mg
 
 from .. import notebooks
-from ..catalog import BUILT_IN, GRADERS, CourseError, Exercise, course, unknown_files
-from ..runner.judge import answer_in_file
+from ..catalog import BUILT_IN, GRADERS, CourseError, Exercise, course, graders_of, unknown_files
+from ..runner.judge import answers_in_file
 
 FORMAT = 1
 FIRST_COURSE = 22  # the built-in exercises of a folder whose record does not list any
@@ -34,7 +34,6 @@ class Folder:
         """The course folder that is `start` or holds it."""
         for root in (start, *start.parents):
             if (root / RECORD).exists():
-                cls(root).record()  # refuses a format that this release does not know
                 return cls(root)
         if below := sorted(start.glob(f"*/{RECORD}")):
             raise CourseError(f'this is not a course folder: first `cd "{below[0].parent.name}"`')
@@ -50,14 +49,13 @@ class Folder:
         """
         if self.root.exists() and not self.root.is_dir():
             raise CourseError(f"{self.root} is a file, and a course needs a folder")
-        exercises = only or (self.known() if (self.root / RECORD).exists() else course())
-        files = handout(exercises, is_part=bool(only))
-        graders = {name: content for name, content in files.items() if "/" in name}
+        # `known` reads the record, and so refuses a format that this release does not know.
+        known = self.known() if (self.root / RECORD).exists() else course()
+        exercises = only or known
+        files, graders = handout(exercises, is_part=bool(only)), graders_of(exercises)
         if as_notebook:
-            files = {name: files[name] for name in (*graders, RECORD)}
-            files[NOTEBOOK] = notebooks.assignment(exercises, graders)
-        if (self.root / RECORD).exists():
-            self.record()  # refuses a format that this release does not know
+            notebook = notebooks.assignment(exercises, graders)
+            files = graders | {RECORD: files[RECORD], NOTEBOOK: notebook}
         added = [name for name, content in files.items() if _create(self.root / name, content)]
         for name, content in graders.items():  # they are the teacher's, who may have mended them
             (self.root / name).write_bytes(content)
@@ -71,27 +69,25 @@ class Folder:
 
     def exercises(self) -> list[Exercise]:
         """Its course. Those that a later release brought are left out until `fill` adds them."""
-        given = self.record()["exercises"]
-        return [
-            each
-            for each in self.known()
-            if each.name in given
-            or not each.is_built_in
-            or each.number <= FIRST_COURSE
-            or (self.root / each.file).exists()
-        ]
+        given, known = self.record()["exercises"], self.known()
+        later = [each for each in known if each.is_built_in and each.number > FIRST_COURSE]
+        absent = [x for x in later if x.name not in given and not (self.root / x.file).exists()]
+        return [each for each in known if each not in absent]
 
-    def unknown(self) -> list[str]:
-        """Its files for exercises that this installation does not have."""
-        return unknown_files(os.listdir(self.root), course(self.root))
+    def warning(self) -> str:
+        """A few words on its files for exercises that this installation does not have, if any."""
+        unknown = ", ".join(unknown_files(os.listdir(self.root), course(self.root)))
+        return unknown and (
+            f"Not graded, as unknown to this installation: {unknown}. For a teacher's exercise, "
+            f"get its folder in {GRADERS}/. For a later release's, upgrade minigraph."
+        )
 
     def path(self, exercise: Exercise) -> Path:
         """Where the answer is: in its own file, unless that is not begun and a notebook is."""
         files = [self.root / exercise.file, *sorted(self.root.glob("*.ipynb"))]
         for file in files if len(files) > 1 else ():
             with contextlib.suppress(Exception):  # a missing file, or one that is no notebook
-                is_meant = file == files[0] or notebooks.is_for(exercise, file, self.known())
-                if is_meant and not exercise.is_untouched(answer_in_file(exercise, file)):
+                if not all(map(exercise.is_untouched, answers_in_file(exercise, file))):
                     return file
         return next(filter(Path.exists, [files[0], self.root / NOTEBOOK]), files[0])
 
@@ -158,9 +154,7 @@ def handout(exercises: Sequence[Exercise], is_part: bool = False) -> dict[str, b
         teacher's own exercises without their solutions.
     """
     files = {exercise.file: exercise.stub for exercise in exercises}
-    for own in (each for each in exercises if not each.is_built_in):
-        parts = (x for x in own.folder.iterdir() if x.is_file() and x.name != "solution.py")
-        files |= {f"{GRADERS}/{own.name}/{part.name}": part.read_bytes() for part in parts}
+    files |= graders_of(exercises)
     names = {exercise.name: True for exercise in exercises}
     record = {"format": FORMAT, "exercises": names, "part": is_part, "hints": {}, "passed": {}}
     return files | {"README.md": README.read_bytes(), RECORD: _encoded(record)}

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import markup
-from ..catalog import CourseError, Exercise, course, docstring, find, in_a_cell
+from ..catalog import CourseError, Exercise, course, find, prose_and_code
 from ..result import Result
 from ..runner.judge import broken_grader, judge, judge_file
 from ..runner.pool import Pool
@@ -68,7 +68,8 @@ def check(name: str | int, answer: Any, *more: Any, isolated: bool = True) -> Re
             return check(name, Path(scratch, exercise.file), isolated=isolated)
     if isinstance(answer, Path):
         with Pool() as pool:
-            return pool.grade([(exercise, answer)])[0] if isolated else judge_file(exercise, answer)
+            results = pool.grade([(exercise, answer)])  # nothing starts until one is asked for
+            return next(results) if isolated else judge_file(exercise, answer)
     if (fault := broken_grader(exercise)) is not None:
         return fault
     if isinstance(answer, ModuleType | Mapping):
@@ -111,10 +112,10 @@ def _find(name: str | int) -> Exercise:
 
 def _show_file(exercise: Exercise, source: bytes, then: str = "") -> None:
     """In a notebook, the docstring becomes prose above the code."""
-    lesson, code = docstring(source) or exercise.name, in_a_cell(source) + then
-    title, _, text = lesson.partition("\n")
-    html = markup.box(f"{exercise.number}. {title}", markup.prose(text) + markup.code(code))
-    _display(f'r"""{lesson}\n"""\n\n{code}', html)
+    lesson, code = prose_and_code(source)
+    title, _, text = (lesson or exercise.name).partition("\n")
+    html = markup.box(f"{exercise.number}. {title}", markup.prose(text) + markup.code(code + then))
+    _display(f'r"""{lesson}\n"""\n\n{code}{then}', html)
 
 
 def _display(text: str, html: str) -> None:
@@ -130,11 +131,6 @@ def _by_name(exercise: Exercise, functions: list[Any]) -> dict[str, Any]:
     """Match functions to those asked for: by their names if these fit, and else in order."""
     wanted = exercise.asks
     if len(functions) != len(wanted) or not all(map(callable, functions)):
-        raise CourseError(
-            f"pass the function itself, and not its result: "
-            f"check({exercise.name!r}, {', '.join(wanted)})"
-            if len(functions) == len(wanted)
-            else f"{exercise.name} asks for {len(wanted)} function(s): {', '.join(wanted)}"
-        )
+        raise CourseError(f"pass each function itself, and not its result: {exercise.check_call}")
     named = {getattr(function, "__name__", ""): function for function in functions}
     return named if set(named) == set(wanted) else dict(zip(wanted, functions, strict=True))

@@ -18,17 +18,18 @@ class Progress:
     folder: Folder
     pool: Pool
 
-    def grade(self, exercises: Sequence[Exercise]) -> list[Result]:
+    def grade(self, exercises: Sequence[Exercise]) -> dict[Exercise, Result]:
         """Grade afresh, and write nothing."""
-        return self.pool.grade([(each, self.folder.path(each)) for each in exercises])
+        files = [(each, self.folder.path(each)) for each in exercises]
+        return dict(zip(exercises, self.pool.grade(files), strict=True))
 
-    def check(self, exercises: Sequence[Exercise]) -> list[Result]:
+    def check(self, exercises: Sequence[Exercise]) -> dict[Exercise, Result]:
         """Grade afresh, and remember the passes."""
-        before = [self.folder.fingerprint(each) for each in exercises]  # a save may come meanwhile
+        before = {each: self.folder.fingerprint(each) for each in exercises}  # a save may intervene
         results = self.grade(exercises)
         marks = {
-            result.name: (mark if result.self_contained else RUN_AGAIN) if result else None
-            for result, mark in zip(results, before, strict=True)
+            each.name: (before[each] if result.self_contained else RUN_AGAIN) if result else None
+            for each, result in results.items()
         }
         self.folder.note("passed", marks)
         return results
@@ -38,14 +39,14 @@ class Progress:
         marks = self.folder.record()["passed"]
         once = [each for each in exercises if each.name in marks]
         unsure = [each for each in once if marks[each.name] != self.folder.fingerprint(each)]
-        broken = {result.name for result in self.check(unsure) if not result}
-        return [each for each in once if each.name not in broken]
+        results = self.check(unsure)
+        return [each for each in once if results.get(each, True)]
 
     def current(self, exercises: Sequence[Exercise]) -> tuple[Exercise, Result] | None:
         """The first exercise that does not pass, if there is one."""
         marks = self.folder.record()["passed"]
         for exercise in exercises:
             unchanged = marks.get(exercise.name, "") == self.folder.fingerprint(exercise)
-            if not unchanged and not (result := self.check([exercise])[0]):
+            if not unchanged and not (result := self.check([exercise])[exercise]):
                 return exercise, result
         return None

@@ -62,29 +62,27 @@ class Watch:
         changed = {path for path, _ in before.items() ^ self.seen.items()}
         saved = [each for each in self.exercises if self.folder.path(each) in changed] or [current]
         self.screen.say("Checking...", "dim")
-        outcomes = list(zip(saved, self.progress.check(saved), strict=True))
+        outcomes = list(self.progress.check(saved).items())
         self._show(next((pair for pair in outcomes if not pair[1]), outcomes[-1]))
 
     def _obey(self, key: str, current: Exercise) -> None:
         if key == "r":
-            self._show((current, self.progress.check([current])[0]))
+            self._show(self.progress.check([current]).popitem())
             return
         if key == "h":
             next_hint(self.screen, self.folder, current)
         elif key == "l":
-            self.screen.table(self.exercises, self.progress.check(self.exercises))
+            self.screen.table(self.progress.check(self.exercises))
         self.screen.say(KEYS, "dim")
 
     def _show(self, latest: tuple[Exercise, Result] | None) -> None:
         """Show the latest result. After a pass, or at the start, show what to do next too."""
-        upcoming = None
-        if latest is None or latest[1]:
-            ahead = starting_at(latest[0] if latest else None, self.exercises)
-            upcoming = self.progress.current(ahead)
+        ahead = starting_at(latest[0] if latest else None, self.exercises)
+        upcoming = self.progress.current(ahead) if latest is None or latest[1] else None
         passed = self.progress.passed(self.exercises)
         self.screen.console.clear()
-        if self.screen.console.is_terminal and (unknown := self.folder.unknown()):
-            self.screen.unknown(unknown)  # what was said at the start has been cleared away
+        if self.screen.console.is_terminal:  # what was said at the start has been cleared away
+            self.screen.paragraphs(self.folder.warning(), "yellow")
         for exercise, result in filter(None, (latest, upcoming)):
             self.screen.result(exercise, result)
             self.screen.say()

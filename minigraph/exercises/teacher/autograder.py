@@ -1,6 +1,5 @@
 """Gradescope's autograder: the zip file to upload, and the program that it runs there."""
 
-import importlib
 import json
 import shlex
 import sys
@@ -9,9 +8,11 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..catalog import EXTRA_VARIABLE, GRADERS, Exercise, course, select
+import minigraph as mg
+
+from ..catalog import EXTRA_VARIABLE, GRADERS, Exercise, course, files_in, graders_of, select
 from ..runner.pool import Pool
-from .gradebook import graded
+from .gradebook import rows_of
 from .intake import take_in
 
 SETUP = """#!/usr/bin/env bash
@@ -35,45 +36,33 @@ def write_autograder(path: Path, exercises: Sequence[Exercise]) -> None:
     """Zip the two scripts, the teacher's own exercises, and this package, which is not on PyPI."""
     names = shlex.join(each.name for each in exercises)
     run = RUN.format(variable=EXTRA_VARIABLE, graders=GRADERS, module=__name__, names=names)
-    packages = ("minigraph", "minigraph.models")  # in a checkout they lie side by side
-    folders = {x.replace(".", "/"): Path(importlib.import_module(x).__path__[0]) for x in packages}
-    folders |= {f"{GRADERS}/{each.name}": each.folder for each in exercises if not each.is_built_in}
-    files = {
-        f"{name}/{file.relative_to(folder).as_posix()}": file
-        for name, folder in folders.items()
-        for file in folder.rglob("*")
-        if file.is_file() and file.suffix != ".pyc" and file.name != "solution.py"
-    }
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for name, text in {
-            "setup.sh": SETUP,
-            "run_autograder": run,
-            f"{GRADERS}/.keep": "",
-        }.items():
+    files = graders_of(exercises) | {f"{GRADERS}/.keep": b""}
+    for package in (mg, mg.models):  # in a checkout they lie side by side
+        folder, contents = package.__name__.replace(".", "/"), files_in(Path(package.__path__[0]))
+        files |= {f"{folder}/{name}": content for name, content in contents.items()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in {"setup.sh": SETUP, "run_autograder": run, **files}.items():
             entry = zipfile.ZipInfo(name)
             entry.create_system, entry.external_attr = 3, 0o100755 << 16  # executable, on Unix
-            archive.writestr(entry, text)
-        for name, file in files.items():
-            archive.write(file, name)
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
 
 
 def main(folder: str, results: str, *names: str) -> None:
     """Grade one student's folder, and write results.json into another."""
-    exercises = select(names, course())
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, Pool() as pool:
         (submission,) = take_in([folder], Path(scratch), by_platform=False)
-        submission.search(exercises, course())
-        (row,) = graded([submission], pool)
-    tests = []
-    for each in exercises:
-        result, missing = row.results.get(each), f"No answer was graded. Hand in {each.file}."
-        output = "\n".join([missing, *row.notes]) if result is None else result.message
-        mark = {
-            "score": int(bool(result)),
-            "max_score": 1,
-            "status": "passed" if result else "failed",
+        submission.search(select(names, course()), course())
+        files = submission.files()
+        (row,) = rows_of(submission, dict(zip(files, pool.grade(files), strict=True)))
+    tests = [
+        {"name": each.name, "score": int(bool(each)), "max_score": 1}
+        | {
+            "status": "passed" if each else "failed",
+            "output": each.message,
+            "output_format": "text",
         }
-        tests.append({"name": each.name, **mark, "output": output, "output_format": "text"})
+        for each in row.results
+    ]
     report = {"output": "\n".join(row.notes), "output_format": "text", "tests": tests}
     Path(results).mkdir(exist_ok=True)
     Path(results, "results.json").write_text(json.dumps(report, indent=1))

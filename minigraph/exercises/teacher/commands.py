@@ -1,19 +1,17 @@
 """What `minigraph exercises grade` and `autograder` do. Each returns its exit code."""
 
-import contextlib
 import tempfile
-import textwrap
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from rich import progress
 from rich.cells import cell_len
+from rich.progress import track
 from rich.text import Text
 
 from ...core import printable
-from ..catalog import CourseError, Exercise, course, select
-from ..runner.pool import TIMEOUT, Pool
+from ..catalog import CourseError, course, select
+from ..runner.pool import Pool
 from ..terminal import COLOURS, Screen
 from . import gradebook
 from .autograder import write_autograder
@@ -33,20 +31,23 @@ def grade(args: Namespace) -> int:
         raise CourseError(f"cannot write {args.output}: give a file in a folder that exists")
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        Pool(args.timeout or TIMEOUT, lines=False) as pool,
+        Pool(args.timeout, lines=False) as pool,
     ):
         taken = take_in(args.folders, Path(scratch))
         for submission in taken:
             submission.search(exercises, known)
         if not (submissions := [each for each in taken if not each.is_stray]):
             raise CourseError(f"there is no submission at {', '.join(args.folders[:3])}")
-        total = sum(len(files) for each in submissions for files in each.versions.values())
-        with _progress_bar(Screen(stderr=True), total) as advance:
-            rows = gradebook.graded(submissions, pool, advance)
-    _show_marks(screen, exercises, rows)
+        files = [file for each in submissions for file in each.files()]
+        graded = pool.grade(files)
+        if (bar := Screen(stderr=True).console).is_terminal:
+            graded = iter(track(graded, "Grading", len(files), console=bar, transient=True))
+        results = dict(zip(files, graded, strict=True))
+    rows = [row for each in submissions for row in gradebook.rows_of(each, results)]
+    _show_marks(screen, rows)
     _show_mistakes(screen, gradebook.commonest_mistakes(rows))
-    faults = {e: got for row in rows for e, got in row.results.items() if got.status == "error"}
-    screen.results(list(faults.items()))
+    faults = {exercise: got for (exercise, _), got in results.items() if got.status == "error"}
+    screen.results(faults, "error")
     if strays := [x.names[0] for x in taken if x.is_stray and (x.root / x.names[0]).is_file()]:
         screen.say(f"\nLeft out, as no submissions: {', '.join(strays)}")
     if args.output:
@@ -63,22 +64,12 @@ def autograder(args: Namespace) -> int:
     return 0
 
 
-@contextlib.contextmanager
-def _progress_bar(screen: Screen, total: int) -> Iterator[Callable[[], None]]:
-    """Show a bar for a while, on a terminal only. What this yields moves it on by one."""
-    columns = "Grading", progress.BarColumn(), progress.MofNCompleteColumn(), "files"
-    hidden = not screen.console.is_terminal
-    with progress.Progress(*columns, console=screen.console, transient=True, disable=hidden) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)
-
-
-def _show_marks(screen: Screen, exercises: Sequence[Exercise], rows: Sequence[Row]) -> None:
+def _show_marks(screen: Screen, rows: Sequence[Row]) -> None:
     """Print a line for each submission, with a cell for each exercise, and then the notes."""
     names = [printable(row.name) for row in rows]
     width = min(max(map(cell_len, names)), 40)
     for name, row in zip(names, rows, strict=True):
-        cells = [(CELLS[status], COLOURS[status]) for status in map(row.status, exercises)]
+        cells = [(CELLS[each.status], COLOURS[each.status]) for each in row.results]
         start = name + " " * (width - cell_len(name))
         screen.console.print(Text.assemble(start, "  ", *cells, f" {row.total:3}/{len(cells)}"))
     screen.say("# passes   x fails   - is not done   ? is not graded", "dim")
@@ -96,4 +87,4 @@ def _show_mistakes(screen: Screen, mistakes: Sequence[tuple[str, str, list[str]]
     for exercise, words, names in mistakes[:MISTAKES]:
         who = printable(", ".join(names[:4]) + (", ..." if len(names) > 4 else ""))
         screen.say(f"{len(names):3} in {exercise} ({who})")
-        screen.paragraphs(textwrap.shorten(words, 300, placeholder=" ..."), "dim", "    ")
+        screen.paragraphs(words, "dim", "    ")

@@ -3,15 +3,13 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ...core import printable
 from ..catalog import Exercise
 from ..result import Result
-from ..runner.pool import Pool
 from .submission import Submission, shown
 
 # A spreadsheet runs a formula, and turns into a number or a date what has digits and no other word.
@@ -23,65 +21,60 @@ DATE_WORDS = re.compile(
 )
 
 
-@dataclass
-class Row:
-    """One student's marks. An exercise with no result is missing, unless it is `ungraded`."""
+class Row(NamedTuple):
+    """One student's marks. The status "error" stands for all that could not be graded."""
 
     name: str
-    ungraded: set[Exercise]
+    results: list[Result]
     notes: list[str]
-    results: dict[Exercise, Result] = field(default_factory=dict)
 
     @property
     def total(self) -> int:
         """How many exercises pass."""
-        return sum(map(bool, self.results.values()))
-
-    def status(self, exercise: Exercise) -> str:
-        """As in a `Result`. "error" stands for all that could not be graded."""
-        status = self.results[exercise].status if exercise in self.results else "todo"
-        return "error" if status == "todo" and exercise in self.ungraded else status
+        return sum(map(bool, self.results))
 
 
-def graded(
-    submissions: Sequence[Submission], pool: Pool, advance: Callable[[], Any] = lambda: None
-) -> list[Row]:
-    """Run every version of every exercise, and give a row for each student."""
-    files = [(e, s.root / x) for s in submissions for e in s.versions for x in s.versions[e]]
-    results = iter(pool.grade(files, advance))
-    rows = []
-    for submission in submissions:
-        row, folders = Row("", set(submission.hidden), list(submission.notes)), set[Path]()
-        for exercise, versions in submission.versions.items():
-            folders |= _choose(row, exercise, {file: next(results) for file in versions})
-        if len(folders) > 1:
-            row.notes.append(
-                f"The work is in {_listed(sorted(folders))}. "
-                "If those are different students, name each of their folders."
-            )
-        rows += [replace(row, name=name) for name in submission.names]
-    return rows
+def rows_of(submission: Submission, results: Mapping[tuple[Exercise, Path], Result]) -> list[Row]:
+    """A row for each student of a submission, from the results of its files."""
+    marks, notes, folders = [], list(submission.notes), set[Path]()
+    for exercise, files in submission.versions.items():
+        found = {file: results[exercise, submission.root / file] for file in files}
+        read = {file: got for file, got in found.items() if got or file not in submission.unread}
+        if begun := {file: got for file, got in read.items() if got.status != "todo"}:
+            best = _best(exercise, list(begun))
+            folders.update(file.parent for file in best)
+            marks.append(_mark(exercise, min(best, key=lambda x: bool(begun[x])), begun, notes))
+        elif exercise in submission.hidden:
+            marks.append(Result(exercise.name, "error", submission.hidden[exercise]))
+        else:
+            missing = f"No answer was found. Hand in {exercise.file}."
+            marks.append(next(iter(found.values()), Result(exercise.name, "todo", missing)))
+    if len(folders) > 1:
+        where = _listed(sorted(folders))
+        notes.append(f"The work is in {where}. If those are different students, name each folder.")
+    return [Row(name, marks, list(dict.fromkeys(notes))) for name in submission.names]
 
 
-def _choose(row: Row, exercise: Exercise, results: dict[Path, Result]) -> set[Path]:
-    """Of the begun versions, take one with the exact name, nearest the top. Give their folders.
+def _best(exercise: Exercise, files: Sequence[Path]) -> list[Path]:
+    """Those with the exact name, if there are any, and of these the nearest to the top."""
+    ranks = {file: (file.name != exercise.file, len(file.parts)) for file in files}
+    return [file for file in files if ranks[file] == min(ranks.values())]
 
-    If that fails and another passes, which is meant is for the teacher to say.
-    """
-    begun = [file for file in results if results[file].status != "todo"]
-    ranks = {file: (file.name != exercise.file, len(file.parts)) for file in begun or results}
-    tied = [file for file in ranks if ranks[file] == min(ranks.values())]
-    best = min(tied, key=lambda file: bool(results[file]))
-    if not results[best] and any(results.values()):
-        row.ungraded.add(exercise)
-        row.notes.append(f"Not graded, as one version passes and one fails: {_listed(begun)}.")
-        return set()
-    row.results[exercise] = results[best]
-    if results[best].status == "error":
-        row.notes.append(f"The grader of {exercise.name} is broken.")
-    elif begun and best.name != exercise.file and best.suffix != ".ipynb":
-        row.notes.append(f"Graded {shown(best)} as {exercise.name}.")
-    return {file.parent for file in tied if begun}
+
+def _mark(exercise: Exercise, file: Path, begun: dict[Path, Result], notes: list[str]) -> Result:
+    """The result of one version. If it may have failed unjustly, that is for the teacher to say."""
+    result = begun[file]
+    if not result and any(begun.values()):
+        notes.append(f"Not graded, as one version passes and one fails: {_listed(list(begun))}.")
+    elif result.lacks:
+        notes.append(f"Not graded, as {shown(file)} cannot run here: {result.gist}.")
+    elif result.status == "error":
+        notes.append(f"The grader of {exercise.name} is broken.")
+    else:
+        if file.name != exercise.file and file.suffix != ".ipynb":
+            notes.append(f"Graded {shown(file)} as {exercise.name}.")
+        return result
+    return Result(exercise.name, "error", notes[-1])
 
 
 def _listed(files: Sequence[Path]) -> str:
@@ -95,7 +88,7 @@ def write_csv(path: Path, exercises: Sequence[Exercise], rows: Sequence[Row]) ->
         writer = csv.writer(file)
         writer.writerow(["folder", *(_as_text(each.name) for each in exercises), "total", "notes"])
         for row in rows:
-            cells = [marks[row.status(exercise)] for exercise in exercises]
+            cells = [marks[result.status] for result in row.results]
             name, notes = _as_text(row.name), _as_text(" ".join(row.notes))
             writer.writerow([name, *cells, row.total, notes])
 
@@ -112,19 +105,10 @@ def commonest_mistakes(rows: Sequence[Row]) -> list[tuple[str, str, list[str]]]:
     """Each exercise's name, a mistake, and who made it. Those that most students made are first."""
     groups: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for row in rows:
-        for result in row.results.values():
+        for result in row.results:
             if result.status == "fail":
-                words = _headline(result.message)
+                words = result.gist or result.message.partition("\n")[0]
                 kind = re.sub(r"-?\d[\d.e+-]*", "", words)  # the same, whatever the numbers
                 groups[result.name, kind].append((words, row.name))
     ordered = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
     return [(name, made[0][0], [who for _, who in made]) for (name, _), made in ordered]
-
-
-def _headline(message: str) -> str:
-    """The gist of a message, without the line number and code that are one student's own."""
-    first, *rest = (line for line in message.splitlines() or [""] if not line.startswith(" "))
-    if error := re.fullmatch(r"(.*), on line \d+.*[:.]", first):
-        cause = rest[0] if rest and not rest[0].startswith("The call:") else ""
-        return f"{error[1]}: {cause}".rstrip(": ")
-    return re.sub(r" on line \d+( of \S+\.py)?", "", first)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..catalog import GRADERS, CourseError
 from .platforms import owner_of
-from .submission import DATA, Submission
+from .submission import CODE, DATA, Submission
 
 LARGEST = 20_000_000  # bytes: a larger file is not read
 MOST = 500_000_000  # bytes that a zip file may unpack to, with all the zip files inside it
@@ -36,7 +36,7 @@ def take_in(typed: Sequence[str], scratch: Path, by_platform: bool = True) -> li
     shared, intake = os.path.commonpath([path.parent for path in paths]), _Intake(scratch)
     for path in (path for path in paths if path.name != "__MACOSX"):
         whole = intake.submission((path, ""), [path.relative_to(shared).as_posix()])
-        whole.may_be_stray = path.is_file()
+        whole.may_be_stray = path.is_file() and path.suffix.lower() != ".zip"
         intake.add(path, Path() if path.is_dir() else Path(path.name), whole, by_platform)
     counts = Counter(name for each in intake.submissions.values() for name in each.names)
     for (_, number), each in intake.submissions.items():  # two students may have one name
@@ -70,7 +70,7 @@ class _Intake:
             for child in sorted(path.iterdir()):
                 if child.is_symlink() and child.is_dir():
                     to.unread[place / child.name] = "it is a link to a folder"
-                elif not _is_skipped(child.name) and not (child / "pyvenv.cfg").exists():
+                elif not _is_skipped(child.name) and not _is_environment(child):
                     self.add(child, place / child.name, to, by_platform, depth)
         except Exception as error:  # zipfile raises many kinds, for damage and for passwords
             to.unread[place] = str(getattr(error, "strerror", None) or error)
@@ -86,6 +86,11 @@ class _Intake:
             self.room -= size
             archive.extractall(target, members)
         return target
+
+
+def _is_environment(path: Path) -> bool:
+    """Whether it is part of a virtual environment, which may have been made around the work."""
+    return path.with_name("pyvenv.cfg").exists() and path.suffix not in CODE
 
 
 def _is_wanted(member: zipfile.ZipInfo) -> bool:

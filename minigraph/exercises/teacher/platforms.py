@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 # The name of a file or a folder, and where that goes among the student's own files.
 RULES = {
-    "Moodle": (r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)", r"\g<file>"),
-    # Canvas adds -1, -2... to a file that was handed in before.
-    "Canvas": (
-        r"(?P<name>[^_]+)_(?:LATE_|late_)?(?P<id>\d+)_(?:[1-9]\d{2,}_|(?=text\.html|link\.html))"
-        r"(?P<file>.+?)(?:-\d+(?=\.\w+$))?(?P<suffix>\.\w+)?",
-        r"\g<file>\g<suffix>",
-    ),
+    "Moodle": (r"(?P<name>.+?)(_(?P<id>\d+))?_assignsubmission_[a-z]+_?(?P<file>.*)", r"\g<file>"),
     "Blackboard": (
         r"(?P<start>(?P<id>.+_(?P<name>[^_]+))_attempt_(?P<date>\d{4}(-\d\d){5}))_?(?P<file>.+)",
         r"\g<date>/\g<file>",
+    ),
+    # Its names are in lower case, unlike a camera's IMG_20260901_120000_1.jpg, or are anonymous,
+    # with no id. It adds -1, -2... to a file that was handed in before.
+    "Canvas": (
+        r"(LATE_)?(?P<name>anon_[^_]+|[^_A-Z]+(_[^\d_A-Z]+)*?)(_LATE|_late)?"
+        r"(_(?P<id>\d\d+)|(?<=anon_.{5}))_([1-9]\d{2,}_|(?=text\.html|link\.html))"
+        r"(?P<file>.+?)(-\d+(?=\.\w+$))?(?P<suffix>\.\w+)?",
+        r"\g<file>\g<suffix>",
     ),
     "Gradescope": (r"(?P<name>submission_(?P<id>\d+))", ""),
 }
@@ -39,7 +41,8 @@ def owner_of(path: Path) -> Owner | None:
                 names = re.findall(r"\AName: *(.+)", receipt) or names
             if platform == "Gradescope":
                 names = _submitters(_text(path.with_name("submission_metadata.yml")), path.name)
-            return Owner(found["id"], names, Path(found.expand(place))) if names else None
+            owner = Owner(found["id"] or found["name"], names, Path(found.expand(place)))
+            return owner if names else None
     return None
 
 

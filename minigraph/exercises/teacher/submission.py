@@ -1,9 +1,10 @@
 """One student's files: the versions of each exercise in them, and what could not be read."""
 
+import json
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.util import decode_source
 from pathlib import Path
 
 from .. import notebooks
@@ -11,21 +12,10 @@ from ..catalog import Exercise, unknown_files
 from ..runner.judge import broken_grader
 
 # Any other kind of file, such as a PDF or a .7z, might hold answers that we cannot see.
-TEXT = {
-    "",
-    ".txt",
-    ".md",
-    ".html",
-    ".htm",
-    ".json",
-    ".csv",
-    ".yml",
-    ".yaml",
-    ".toml",
-    ".log",
-    ".svg",
-}
-DATA = {".npy", ".npz", ".pkl", ".pyc", ".xlsx", ".ods", ".png", ".gif", ".db", ".ini"}
+TEXT = {"", ".txt", ".md", ".html", ".htm", ".json", ".csv", ".yml", ".yaml", ".toml", ".log"}
+DATA = {".npy", ".npz", ".pkl", ".pyc", ".xlsx", ".ods", ".png", ".svg", ".gif", ".db", ".ini"}
+CODE = (".py", ".ipynb")
+PYTHON = (".py", ".py.txt")  # as Notepad saves
 
 
 @dataclass
@@ -36,74 +26,77 @@ class Submission:
     root: Path
     may_be_stray: bool = False  # a loose file, or what is left of an export without its students
     unread: dict[Path, str] = field(default_factory=dict)  # each with the reason
-    versions: dict[Exercise, list[Path]] = field(default_factory=lambda: defaultdict(list))
-    hidden: set[Exercise] = field(default_factory=set)  # those that what was not read might hold
+    versions: dict[Exercise, list[Path]] = field(default_factory=dict)
+    hidden: dict[Exercise, str] = field(default_factory=dict)  # why each may be in what was unread
     notes: list[str] = field(default_factory=list)
 
     @property
     def is_stray(self) -> bool:
         """Whether it is nobody's work, as last week's grades are."""
-        return self.may_be_stray and not (self.versions or self.hidden or self.notes)
+        return self.may_be_stray and not (self.files() or self.notes)
+
+    def files(self) -> list[tuple[Exercise, Path]]:
+        """Every version of every exercise, to be graded."""
+        return [(each, self.root / x) for each, files in self.versions.items() for x in files]
 
     def search(self, exercises: Sequence[Exercise], known: Sequence[Exercise]) -> None:
         """Find the versions of some exercises, among all that this installation has."""
         files = sorted(x.relative_to(self.root) for x in self.root.rglob("*") if x.is_file())
-        rest = [file for file in files if not self._is_named(file, exercises, known)]
-        for file in rest:
+        named = {file: _named_in(file.name, known) for file in files}
+        self.versions = {each: [x for x in files if each in named[x]] for each in exercises}
+        sound = [each for each in exercises if broken_grader(each) is None]
+        missing = [each for each in sound if not self.versions[each]]
+        for file in files:  # one that is named after an exercise may hold those with no file too
             try:
-                self._look_inside(file, [each for each in exercises if broken_grader(each) is None])
-            except ValueError as error:
+                self._look_inside(file, missing if named[file] else sound)
+            except (ValueError, SyntaxError) as error:
                 self.unread[file] = str(error)
         unread = {file: why for file, why in self.unread.items() if file.suffix.lower() not in DATA}
-        if not (self.versions or self.hidden or self.may_be_stray) and rest == files:
-            others = [file for file in files if file.suffix.lower() not in (".py", ".ipynb")]
+        if not (self.files() or self.hidden or self.may_be_stray or any(named.values())):
+            others = [file for file in files if file.suffix.lower() not in CODE]
             unread = dict.fromkeys(others, "it may show the work, or link to it") | self.unread
             self.notes.append("No exercise was found.")
         for file, why in unread.items():
-            self._hide(exercises, f"{file.as_posix()} cannot be read: {why}.")
+            self._hide(named.get(file) or exercises, f"{file.as_posix()} cannot be read: {why}.")
         if unknown := unknown_files([file.name for file in files], known):
             self.notes.append(f"Unknown to this installation: {', '.join(unknown)}.")
 
-    def _is_named(
-        self, file: Path, exercises: Sequence[Exercise], known: Sequence[Exercise]
-    ) -> bool:
-        """Take a Python file that is named after an exercise. Its very name rules out the rest."""
-        if not file.name.lower().endswith((".py", ".py.txt")):  # as Notepad saves
-            return False
-        named = [each for each in known if each.file == file.name]
-        named = named or [each for each in known if each.is_named_in(file.name)]
-        for exercise in set(named) & set(exercises):
-            self.versions[exercise].append(file)
-        return bool(named)
-
     def _look_inside(self, file: Path, exercises: Sequence[Exercise]) -> None:
-        path, suffix = self.root / file, file.suffix.lower()
-        if suffix == ".ipynb":
-            return self._search_cells(file, exercises)
-        if suffix not in (*TEXT, ".py"):
+        """Take the answers that are code, and note those that are in any other text."""
+        path, cells, text = self.root / file, [], ""
+        if file.name.lower().endswith(PYTHON):  # several answers in one are read as a notebook's
+            source, file = decode_source(path.read_bytes()), file.with_name(f"{file.name}.ipynb")
+            (path := self.root / file).write_bytes(notebooks.written([("code", source)]))
+        if file.suffix.lower() == ".ipynb":
+            cells = notebooks.cells_in(path)
+            text = "\n".join("".join(x["source"]) for x in json.loads(path.read_bytes())["cells"])
+        elif file.suffix.lower() in TEXT:
+            text = path.read_text("utf-8-sig", errors="replace").replace("\0", "")
+        else:
             raise ValueError("only .py, .ipynb and .zip files are graded")
-        text = path.read_text("utf-8-sig", errors="replace").replace("\0", "")
-        if suffix == ".py":  # several answers in one file are read as a notebook's are
-            file = file.with_name(f"{file.name}.ipynb")
-            (self.root / file).write_bytes(notebooks.written([("code", text)]))
-            return self._search_cells(file, exercises)
-        for each in exercises:  # HTML may have tags between the words
-            if re.search(rf"\b(def|class)(\s|<[^>]*>|&nbsp;)+({'|'.join(each.asks)})\b", text):
-                self._hide([each], f"{file.as_posix()} has answers, and is no .py or .ipynb file.")
-
-    def _search_cells(self, file: Path, exercises: Sequence[Exercise]) -> None:
-        cells = notebooks.cells_in(self.root / file)
-        for each in (x for x in exercises if notebooks.answer_in(x, cells) != x.stub):
-            if notebooks.is_for(each, self.root / file, exercises):
+        for each in exercises:
+            if notebooks.answers_in(each, cells) != [each.stub]:
                 self.versions[each].append(file)
-            else:
-                self._hide([each], f"{shown(file)} does not say what its {each.asks[0]} is for.")
+            if _definitions(each, text) > _definitions(each, "\n".join(cells)):
+                self._hide([each], f"{shown(file)} has answers as text, and not as code that runs.")
 
     def _hide(self, exercises: Sequence[Exercise], note: str) -> None:
-        self.hidden.update(exercises)
-        self.notes += [] if note in self.notes else [note]
+        self.hidden |= dict.fromkeys(exercises, note)
+        self.notes.append(note)
+
+
+def _named_in(file: str, known: Sequence[Exercise]) -> list[Exercise]:
+    """The exercises that a Python file is named after. One's very name rules out the rest."""
+    alike = [each for each in known if file.lower().endswith(PYTHON) and each.is_named_in(file)]
+    return [each for each in alike if each.file == file] or alike
+
+
+def _definitions(exercise: Exercise, text: str) -> int:
+    """How often a text defines what an exercise asks for. HTML may have tags between the words."""
+    names = "|".join(exercise.asks)
+    return len(re.findall(rf"\b(def|class)(\s|<[^>]*>|&nbsp;)+({names})\b", text))
 
 
 def shown(file: Path) -> str:
     """A file as the student named it."""
-    return re.sub(r"(?<=\.py)\.ipynb$", "", file.as_posix())
+    return re.sub(r"(\.py|\.txt)\.ipynb$", r"\1", file.as_posix())

@@ -267,7 +267,7 @@ def test_a_typical_wrong_answer_is_diagnosed(number, answer, diagnosis):
 
 def test_every_exercise_has_two_wrong_answers_here():
     counts = Counter(find(number).name for number, _, _ in WRONG)
-    assert all(counts[name] >= 2 for name in mg.exercises.names())
+    assert all(counts[name] >= 2 for name in mg.exercises.names()[:26])  # then test_layers.py
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from minigraph.exercises.runner.pool import TIMEOUT, Pool
 
 def grade_file(exercise, path, timeout=TIMEOUT):
     with Pool(timeout) as pool:
-        return pool.grade([(exercise, path)])[0]
+        return next(pool.grade([(exercise, path)]))
 
 
 EXERCISE = find("multiply_gate")
@@ -32,7 +32,7 @@ def grade(tmp_path, pool):
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(source if isinstance(source, bytes) else source.encode())
         pool.timeout = timeout
-        return pool.grade([(EXERCISE, path)])[0]
+        return next(pool.grade([(EXERCISE, path)]))
 
     return run
 

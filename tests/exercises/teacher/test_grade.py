@@ -221,9 +221,12 @@ def test_an_own_exercise_travels_in_the_handout_and_is_graded_by_the_teachers_co
     own_exercise, monkeypatch, tmp_path
 ):
     own_exercise(SOUND)
-    write({"extra/23_double/solution.py": "secret"})
+    copies = ["solution.py", "solution.py~", ".solution.py.swp", "__pycache__/solution.pyc"]
+    write({f"extra/23_double/{name}": "secret" for name in copies})
+    write({"extra/23_double/data/points.csv": "1,2"})
     main(["exercises", "init", "ann", "--only", "5", "double"])
-    assert not list(Path("ann").rglob("solution.py"))
+    assert not list(Path("ann").rglob("*solution*"))
+    assert Path("ann/graders/23_double/data/points.csv").exists()
     write({"ann/23_double.py": "def double(x): return 3 * x"})
     with monkeypatch.context() as student:
         student.delenv("MINIGRAPH_EXERCISES")
@@ -334,10 +337,56 @@ def test_a_finished_copy_beats_an_unfinished_one_whatever_its_name():
     assert marks(grade("ann", "--only", "5")) == {"ann": "1"}
 
 
-def test_a_function_that_several_exercises_ask_for_is_not_guessed_at():
-    write({"ann/hw.ipynb": notebook(find(21).solution)})
-    assert marks(grade("ann", "--only", "20-21")) == {"ann": "??"}
-    assert marks(grade("ann", "--only", "21")) == {"ann": "1"}
+def test_exercises_that_ask_for_one_name_each_get_their_own_function():
+    twenty, next_one = find(20).solution, find(21).solution
+    write({"ann/hw.ipynb": notebook(next_one), "bo/all.py": twenty + next_one})
+    write({"cy/all.py": (twenty + next_one).replace(b"X", b"data")})
+    assert marks(grade("*/", "--only", "20-21")) == {"ann": "01", "bo": "11", "cy": "11"}
+
+
+def test_an_answer_in_the_file_of_another_exercise_is_found():
+    write({f"ann/{FIVE.file}": FIVE.solution + SIX.solution})
+    assert marks(grade("ann", "--only", "5-7")) == {"ann": "110"}
+
+
+def test_work_that_may_be_right_and_cannot_run_here_leaves_a_blank_and_a_note():
+    answer, starter = FIVE.solution.decode(), ("code", FIVE.starter)
+    files = {
+        f"library/{FIVE.file}": f"import plotting\n{answer}",
+        f"data/{FIVE.file}": f"open('points.csv')\n{answer}",
+        f"utf-16/{FIVE.file}": answer.encode("utf-16"),
+        "markdown/hw.ipynb": notebooks.written([starter, ("markdown", answer)]),
+        "writefile/hw.ipynb": notebook(f"%%writefile mine.py\n{answer}"),
+        "import/hw.ipynb": notebook("import fast", "def multiply_backward(x, y, g): fast.do(x)"),
+    }
+    write(files)
+    rows = grade("*/", "--only", "5")
+    assert marks(rows) == {name.partition("/")[0]: "?" for name in files}
+    assert all(name.split("/")[1] in rows[name.split("/")[0]]["notes"] for name in files)
+
+
+def test_what_only_looks_like_an_export_or_an_environment_is_the_students():
+    write({"ann/lab_1_2026_final.py": FIVE.solution, "ann/IMG_20260901_120000_1.png": ""})
+    write({f"bo/{FIVE.file}": FIVE.solution, "bo/pyvenv.cfg": "", "bo/Scripts/python.exe": ""})
+    write({"cy.zip": zipped({"link.txt": "See my drive."})})
+    assert marks(grade("*", "--only", "5-6")) == {"ann": "10", "bo": "10", "cy.zip": "??"}
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [
+        ("anon_Ab3x9_9001_", "anon_Ab3x9"),
+        ("LATE_anon_Ab3x9_9001_", "anon_Ab3x9"),
+        ("team_red_LATE_101_9001_", "team_red"),
+        ("müllerzoë_101_9001_ann_2026_1001_", "müllerzoë"),
+        ("Default group_assignsubmission_file/", "Default group"),
+        ("Lab 2-Ann Doe_11_assignsubmission_file_/", "Lab 2-Ann Doe"),
+        ("HW_101_9001_adoe_attempt_2026-09-01-10-00-00_", "adoe"),
+    ],
+)
+def test_groups_and_anonymous_students_have_one_row(start, name):
+    write({f"in/{start}{each.file}": each.stub for each in (FIVE, SIX)})
+    assert marks(grade("in", "--only", "5-6")) == {name: "00"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")

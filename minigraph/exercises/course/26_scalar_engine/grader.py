@@ -123,7 +123,7 @@ def grade(Value):
         check(Value, random_circuit(rng, size), cause)
     chain = "".join(f"; v{i + 1} = v{i} + v{i}" for i in range(DOUBLINGS))
     check(Value, f"v0 = Value(1.0){chain}", "A long chain of forks goes wrong.")
-    if Value.work > 2**DOUBLINGS:
+    if Value.monitor.calls > 2**DOUBLINGS:
         raise Wrong(
             "Your gradients are right, but you follow each path on its own, and the paths double "
             f"at every fork. These {DOUBLINGS} gates took over {2**DOUBLINGS} calls, and 60 would "

@@ -76,11 +76,11 @@ MISTAKES = [
     *wrong_sums("gamma", lambda x, upstream: upstream * normalised(x)[0]),
     wrong_dgamma("You use x in dgamma. What gamma multiplies is xhat.", lambda x: x),
     wrong_dgamma(
-        "Your xhat is that of batch norm. Take the mean and the variance of each row, with axis=-1.",
+        "Your xhat is that of batch norm. Take the mean and variance of each row, with axis=-1.",
         lambda x: normalised(x, axis=0)[0],
     ),
     wrong_dgamma(
-        "You left out EPS. It is part of the forward pass, so it is part of the gradient.",
+        "You left out EPS, or use a smaller one. The gradient needs that of the forward pass.",
         lambda x: normalised(x, eps=0)[0],
     ),
     wrong_dgamma(

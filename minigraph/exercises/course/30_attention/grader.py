@@ -108,7 +108,8 @@ def tokens(rng, mask, d, features, note="", shift=0.0):
     """Random queries, keys and values. `shift` raises all the scores, and keeps them close."""
     queries, keys = mask.shape
     Q, K = rng.normal(size=(queries, d)), rng.normal(size=(keys, d))
-    if shift:
+    if shift:  # in quarters, so that even float32 holds such scores exactly
+        Q, K = np.round(4 * Q) / 4, np.round(4 * K) / 4
         Q[:, 0] = K[:, 0] = shift
     return Case(note, extreme=bool(shift), Q=Q, K=K, V=rng.normal(size=(keys, features)), mask=mask)
 
