@@ -8,6 +8,7 @@ import pytest
 
 from minigraph.exercises import check
 from minigraph.exercises.catalog import find
+from minigraph.exercises.runner.judge import judge
 
 
 def stub_with(number, body):
@@ -18,7 +19,7 @@ def stub_with(number, body):
 def graded(number, source):
     names = {}
     exec(source, names)
-    return check(number, names)
+    return judge(find(number), names, lines=False)
 
 
 CONVOLVE = """

@@ -10,6 +10,7 @@ from minigraph.cli import main
 from minigraph.exercises import notebooks
 from minigraph.exercises.catalog import course, find
 
+pytestmark = pytest.mark.usefixtures("warm_workers")
 RIGHT = "def multiply_backward(x, y, upstream):\n    return y * upstream, x * upstream"
 WRONG = "def multiply_backward(x, y, upstream):\n    return y, x"
 FIVE = find(5)

@@ -1,5 +1,6 @@
 """Gradescope's autograder: the zip file to upload, and the program that it runs there."""
 
+import importlib
 import json
 import shlex
 import sys
@@ -7,8 +8,6 @@ import tempfile
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-
-import minigraph as mg
 
 from ..catalog import EXTRA_VARIABLE, GRADERS, Exercise, course, files_in, graders_of, select
 from ..runner.pool import Pool
@@ -36,12 +35,12 @@ def write_autograder(path: Path, exercises: Sequence[Exercise]) -> None:
     """Zip the two scripts, the teacher's own exercises, and this package, which is not on PyPI."""
     names = shlex.join(each.name for each in exercises)
     run = RUN.format(variable=EXTRA_VARIABLE, graders=GRADERS, module=__name__, names=names)
-    files = graders_of(exercises) | {f"{GRADERS}/.keep": b""}
-    for package in (mg, mg.models):  # in a checkout they lie side by side
-        folder, contents = package.__name__.replace(".", "/"), files_in(Path(package.__path__[0]))
-        files |= {f"{folder}/{name}": content for name, content in contents.items()}
+    files = {"setup.sh": SETUP.encode(), "run_autograder": run.encode(), f"{GRADERS}/.keep": b""}
+    for package in ("minigraph", "minigraph/models"):  # in a checkout they lie side by side
+        folder = Path(importlib.import_module(package.replace("/", ".")).__path__[0])
+        files |= {f"{package}/{name}": content for name, content in files_in(folder).items()}
     with zipfile.ZipFile(path, "w") as archive:
-        for name, content in {"setup.sh": SETUP, "run_autograder": run, **files}.items():
+        for name, content in (files | graders_of(exercises)).items():
             entry = zipfile.ZipInfo(name)
             entry.create_system, entry.external_attr = 3, 0o100755 << 16  # executable, on Unix
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)

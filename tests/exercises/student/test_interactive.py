@@ -8,6 +8,8 @@ import minigraph as mg
 from minigraph.exercises import CourseError
 from minigraph.exercises.catalog import find
 
+pytestmark = pytest.mark.usefixtures("warm_workers")
+
 
 def right(x, y, upstream):
     return y * upstream, x * upstream

@@ -17,6 +17,7 @@ from minigraph.exercises import notebooks
 from minigraph.exercises.catalog import course, find
 from minigraph.exercises.teacher import intake
 
+pytestmark = pytest.mark.usefixtures("warm_workers")
 FIVE, SIX = find(5), find(6)
 FORGETS_UPSTREAM = "def multiply_backward(x, y, upstream):\n    return y, x\n"
 

@@ -16,6 +16,7 @@ import minigraph as mg
 from minigraph.cli import main
 from minigraph.exercises.catalog import course, find
 
+pytestmark = pytest.mark.usefixtures("warm_workers")
 ROOT = Path(mg.__file__).parents[1]
 COUNT = len(course())
 FIRST, SECOND = course()[:2]
