@@ -33,41 +33,32 @@ class CourseError(ValueError):
     """A request that cannot be carried out, such as one for an exercise that does not exist."""
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Exercise:
-    """One exercise, as its author wrote it."""
+    """One exercise, as its author wrote it.
+
+    Attributes:
+        folder: Where its starter, grader, hints and solution are.
+        name: Such as 07_sigmoid_neuron.
+        number: Such as 7.
+        file: The name of the student's copy.
+        is_built_in: Whether it comes with the package, and not from a teacher.
+        has_solution: A teacher may keep it from the students.
+    """
 
     folder: Path
 
-    @property
-    def name(self) -> str:
-        """Such as 07_sigmoid_neuron."""
-        return self.folder.name
-
-    @property
-    def number(self) -> int:
-        """Such as 7."""
-        return int(re.split(r"\D", self.name)[0])
-
-    @property
-    def is_built_in(self) -> bool:
-        """Whether it comes with the package, and not from a teacher."""
-        return self.folder.parent == BUILT_IN
-
-    @property
-    def file(self) -> str:
-        """The name of the student's copy."""
-        return f"{self.name}.py"
+    def __post_init__(self) -> None:
+        self.name = self.folder.name
+        self.number = int(re.split(r"\D", self.name)[0])
+        self.file = f"{self.name}.py"
+        self.is_built_in = self.folder.parent == BUILT_IN
+        self.has_solution = (self.folder / "solution.py").is_file()
 
     @property
     def stub(self) -> bytes:
         """The file that a student starts from."""
         return (self.folder / "exercise.py").read_bytes()
-
-    @property
-    def has_solution(self) -> bool:
-        """A teacher may keep it from the students."""
-        return (self.folder / "solution.py").is_file()
 
     @property
     def solution(self) -> bytes:

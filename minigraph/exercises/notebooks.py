@@ -13,16 +13,8 @@ from types import CodeType
 from typing import NamedTuple
 
 from ..check import notebook_cells
-from .catalog import Exercise, course
+from .catalog import BUILT_IN, Exercise, course
 
-INTRODUCTION = """# Gradient-check exercises
-
-Each exercise has a lesson, a cell to fill in, and a cell that checks your answer. Run the cell
-below first. For a hint on exercise 7, run `mg.exercises.hint(7)`. Add any cells that you like, but
-keep the names of the functions: the grader looks for those.
-
-If `minigraph` is missing, as on Colab, run `%pip install` with the address that your teacher gave.
-"""
 UNPACK = """
 from pathlib import Path
 
@@ -39,7 +31,7 @@ WHOLE = ast.FunctionDef | ast.ClassDef  # after one of these, a name's earlier v
 def assignment(exercises: Sequence[Exercise], graders: Mapping[str, bytes]) -> bytes:
     """A notebook with these exercises. Its first cell writes the files in `graders`."""
     setup = "import minigraph as mg\n" + UNPACK.format(graders) * bool(graders)
-    cells = [("markdown", INTRODUCTION), ("code", setup)]
+    cells = [("markdown", (BUILT_IN / "notebook.md").read_text("utf-8")), ("code", setup)]
     for each in exercises:
         lesson = _markdown(f"{each.number}. {each.lesson}")
         cells += [("markdown", f"## {lesson}"), ("code", each.starter), ("code", each.check_call)]

@@ -24,7 +24,7 @@ class Result:
     message: str
     printed: str = ""  # the start of what the student's file wrote to stdout and stderr
     self_contained: bool = False  # it read no helper or data file, so only an edit can change it
-    lacks: bool = False  # it failed for want of a module or a file, which the student may have
+    in_doubt: bool = False  # it may have run for the student, who had a module that we lack, say
     gist: str = ""  # of a failure, in one line, without the code that is one student's own
 
     def __bool__(self) -> bool:

@@ -1,5 +1,6 @@
 """Call a student's function on a case, and read what it returns."""
 
+import contextlib
 import copy
 import inspect
 import reprlib
@@ -108,14 +109,12 @@ def as_numbers(value: Any, what: str) -> Floats:
     """A number, a nested list, an array or a node's value, as an array of floats."""
     if isinstance(value, mg.Node):
         value = value.value
-    try:
+    with contextlib.suppress(Exception):  # the value is the student's, and may be of any class
         array = np.asarray(value)
         if array.dtype.kind == "f":
             return array  # float32 stays so, since it explains a lack of digits
         if array.dtype.kind in "biuO" and all(entry is not None for entry in array.flat):
             return array.astype(np.float64)
-    except Exception:  # the value is the student's, and may be of any class
-        pass
     raise Wrong(f"Your {what} should be a real number or an array of them, not {_brief(value)}.")
 
 

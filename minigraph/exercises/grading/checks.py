@@ -1,5 +1,6 @@
 """Compare an answer with the right values or gradients, and with the typical mistakes."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -155,13 +156,11 @@ class _Trial:
         return feedback.from_report(self._gradcheck(name), what, got, wanted, sizes)
 
     def _ignores_upstream(self, name: str) -> bool:
-        if self.call is self.case or not self.got[name].any():
-            return False
-        try:
-            again = self.call.with_(upstream=-3 * self.upstream).apply(self.answer.function)
-        except Exception:
-            return False
-        return bool(np.array_equal(self._gradients(again)[name], self.got[name]))
+        if self.call is not self.case and self.got[name].any():
+            with contextlib.suppress(Exception):
+                again = self.call.with_(upstream=-3 * self.upstream).apply(self.answer.function)
+                return np.array_equal(self._gradients(again)[name], self.got[name])
+        return False
 
     def _gradcheck(self, name: str) -> Any:
         """Hold the student's gradient against the measured slopes of sum(upstream * out)."""
@@ -197,18 +196,15 @@ def _agree(got: Floats, wanted: Floats, digits: int, extreme: bool) -> bool:
 
 
 def _alike(got: Floats, other: Floats) -> bool:
-    size = np.abs(other[np.isfinite(other)]).max(initial=0)
-    return got.shape == other.shape and np.allclose(
-        got, other, 0, MATCH_TOLERANCE * size, equal_nan=True
-    )
+    tolerance = MATCH_TOLERANCE * np.abs(other[np.isfinite(other)]).max(initial=0)
+    return got.shape == other.shape and np.allclose(got, other, 0, tolerance, equal_nan=True)
 
 
 def _recognised(mistakes: Iterable[Mistake], case: Case, got: Floats, wanted: Floats) -> str:
     for mistake in mistakes:
-        try:
+        # If a mistake raises at these shapes, the student's is another.
+        with contextlib.suppress(ValueError, IndexError):
             theirs = _floats(case.apply(mistake.gives))
-        except (ValueError, IndexError):
-            continue  # at these shapes that mistake raises, so the student's is another
-        if _alike(got, theirs) and not _alike(wanted, theirs):
-            return mistake.message
+            if _alike(got, theirs) and not _alike(wanted, theirs):
+                return mistake.message
     return ""

@@ -2,6 +2,7 @@
 
 import inspect
 import linecache
+import re
 import traceback
 import warnings
 from collections.abc import Mapping
@@ -100,9 +101,17 @@ def _failure(
     if call:  # a call of several lines is shown as a block of code
         message += f"\nThe call:{'' if call.startswith(chr(10)) else ' '}{call}"
     gist = str(error) if isinstance(error, Wrong) else f"{type(error).__name__}: {error}"
-    lacks = isinstance(error, ModuleNotFoundError | FileNotFoundError)
-    lacks |= isinstance(error, NameError) and notebooks.SKIPPED in namespace
-    return Result(exercise.name, "fail", message, gist=gist.partition("\n")[0][:300], lacks=lacks)
+    in_doubt = _may_have_run(error, namespace)
+    return Result(exercise.name, "fail", message, gist=gist.split("\n")[0][:300], in_doubt=in_doubt)
+
+
+def _may_have_run(error: BaseException, namespace: dict[str, Any]) -> bool:
+    """Whether an error may come from this machine, or from how the file was handed in."""
+    if isinstance(error, SyntaxError):  # a web form's no-break spaces, or a notebook's magics
+        return bool(re.search(r"\xa0|^\s*[%!]", error.text or ""))
+    if isinstance(error, NameError):
+        return error.name == "get_ipython" or notebooks.SKIPPED in namespace
+    return isinstance(error, ModuleNotFoundError | FileNotFoundError)
 
 
 def _globals_of(function: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import sysconfig
 import traceback
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import minigraph as mg
 
@@ -29,10 +29,8 @@ def main() -> None:
     """After each job, print the marker that was given as an argument, and the child's exit code."""
     jobs = os.fdopen(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # input() must not read the next job
-    for name in ("numpy.random", "numpy.ma", "..grading"):  # once here, and not in every child
-        importlib.import_module(name, __package__)
-    for name in ("vjp", "gradcheck", "diagnose"):
-        getattr(mg, name)
+    for name in ("numpy.random", "numpy.ma"):  # once here, and not in every child
+        importlib.import_module(name)
     gc.freeze()  # a collection in a child would copy every page of memory
     for line in jobs:
         if not (hasattr(os, "fork") and (child := os.fork())):
@@ -52,7 +50,8 @@ def _do_and_exit(folder: str, file: str, scratch: str, seconds: float, lines: bo
         sys.argv = [file]
         sys.path.append(str(path.parent))  # last, so that a student's random.py cannot break NumPy
         sys.dont_write_bytecode = True
-        opened = _record_opened_files()
+        opened: list[str] = []  # imports too
+        sys.addaudithook(lambda event, args: opened.append(str(args[0])) if event == "open" else 0)
         result = judge_file(exercise, path, lines)
         known = (*LIBRARIES, file, *(os.path.join(folder, part) for part in REQUIRED), "<")
         result = replace(result, self_contained=all(name.startswith(known) for name in opened))
@@ -61,18 +60,6 @@ def _do_and_exit(folder: str, file: str, scratch: str, seconds: float, lines: bo
         traceback.print_exc()
     finally:
         os._exit(1)  # without waiting for threads that the student started
-
-
-def _record_opened_files() -> list[str]:
-    """A list that grows by the name of each file opened from now on, imports included."""
-    opened: list[str] = []
-
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            opened.append(str(arguments[0]))
-
-    sys.addaudithook(hook)
-    return opened
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def init(args: Namespace) -> int:
     elif added:
         screen.say(f"Added {', '.join(added)}. The other files are as you left them.")
     else:
-        screen.say(f"{args.directory} lacks nothing, and is as you left it.")
+        screen.say(f"{args.directory} has those files already, and is as you left it.")
     Screen(stderr=True).paragraphs(folder.warning(), "yellow")
     return 0
 

@@ -20,7 +20,6 @@ FORMAT = 1
 FIRST_COURSE = 22  # the built-in exercises of a folder whose record does not list any
 NOTEBOOK = "assignment.ipynb"
 RECORD = "minigraph-course.json"
-README = BUILT_IN / "README.md"
 
 
 @dataclass(frozen=True)
@@ -153,11 +152,10 @@ def handout(exercises: Sequence[Exercise], is_part: bool = False) -> dict[str, b
         The content of each file, by its path: the starters, a README, the folder's record, and a
         teacher's own exercises without their solutions.
     """
-    files = {exercise.file: exercise.stub for exercise in exercises}
-    files |= graders_of(exercises)
+    files = {exercise.file: exercise.stub for exercise in exercises} | graders_of(exercises)
     names = {exercise.name: True for exercise in exercises}
     record = {"format": FORMAT, "exercises": names, "part": is_part, "hints": {}, "passed": {}}
-    return files | {"README.md": README.read_bytes(), RECORD: _encoded(record)}
+    return files | {"README.md": (BUILT_IN / "README.md").read_bytes(), RECORD: _encoded(record)}
 
 
 def _encoded(record: dict[str, Any]) -> bytes:
@@ -167,9 +165,7 @@ def _encoded(record: dict[str, Any]) -> bytes:
 def _create(path: Path, content: bytes) -> bool:
     """Write a new file. If there is one already, leave it and return False."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("xb") as file:
-            file.write(content)
-    except FileExistsError:
-        return False
-    return True
+    with contextlib.suppress(FileExistsError), path.open("xb") as file:
+        file.write(content)
+        return True
+    return False

@@ -67,8 +67,7 @@ class Watch:
 
     def _obey(self, key: str, current: Exercise) -> None:
         if key == "r":
-            self._show(self.progress.check([current]).popitem())
-            return
+            return self._show(self.progress.check([current]).popitem())
         if key == "h":
             next_hint(self.screen, self.folder, current)
         elif key == "l":

@@ -27,11 +27,7 @@ class Row(NamedTuple):
     name: str
     results: list[Result]
     notes: list[str]
-
-    @property
-    def total(self) -> int:
-        """How many exercises pass."""
-        return sum(map(bool, self.results))
+    total: int  # how many exercises pass
 
 
 def rows_of(submission: Submission, results: Mapping[tuple[Exercise, Path], Result]) -> list[Row]:
@@ -52,7 +48,8 @@ def rows_of(submission: Submission, results: Mapping[tuple[Exercise, Path], Resu
     if len(folders) > 1:
         where = _listed(sorted(folders))
         notes.append(f"The work is in {where}. If those are different students, name each folder.")
-    return [Row(name, marks, list(dict.fromkeys(notes))) for name in submission.names]
+    notes, total = list(dict.fromkeys(notes)), sum(map(bool, marks))
+    return [Row(name, marks, notes, total) for name in submission.names]
 
 
 def _best(exercise: Exercise, files: Sequence[Path]) -> list[Path]:
@@ -66,7 +63,7 @@ def _mark(exercise: Exercise, file: Path, begun: dict[Path, Result], notes: list
     result = begun[file]
     if not result and any(begun.values()):
         notes.append(f"Not graded, as one version passes and one fails: {_listed(list(begun))}.")
-    elif result.lacks:
+    elif result.in_doubt:
         notes.append(f"Not graded, as {shown(file)} cannot run here: {result.gist}.")
     elif result.status == "error":
         notes.append(f"The grader of {exercise.name} is broken.")

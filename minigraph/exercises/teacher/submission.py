@@ -29,6 +29,7 @@ class Submission:
     versions: dict[Exercise, list[Path]] = field(default_factory=dict)
     hidden: dict[Exercise, str] = field(default_factory=dict)  # why each may be in what was unread
     notes: list[str] = field(default_factory=list)
+    checked: set[str] = field(default_factory=set)  # the files of what its notebooks check
 
     @property
     def is_stray(self) -> bool:
@@ -44,11 +45,10 @@ class Submission:
         files = sorted(x.relative_to(self.root) for x in self.root.rglob("*") if x.is_file())
         named = {file: _named_in(file.name, known) for file in files}
         self.versions = {each: [x for x in files if each in named[x]] for each in exercises}
-        sound = [each for each in exercises if broken_grader(each) is None]
-        missing = [each for each in sound if not self.versions[each]]
+        missing = [each for each in exercises if not self.versions[each]]
         for file in files:  # one that is named after an exercise may hold those with no file too
             try:
-                self._look_inside(file, missing if named[file] else sound)
+                self._look_inside(file, missing if named[file] else exercises)
             except (ValueError, SyntaxError) as error:
                 self.unread[file] = str(error)
         unread = {file: why for file, why in self.unread.items() if file.suffix.lower() not in DATA}
@@ -58,7 +58,7 @@ class Submission:
             self.notes.append("No exercise was found.")
         for file, why in unread.items():
             self._hide(named.get(file) or exercises, f"{file.as_posix()} cannot be read: {why}.")
-        if unknown := unknown_files([file.name for file in files], known):
+        if unknown := unknown_files([*(file.name for file in files), *self.checked], known):
             self.notes.append(f"Unknown to this installation: {', '.join(unknown)}.")
 
     def _look_inside(self, file: Path, exercises: Sequence[Exercise]) -> None:
@@ -74,10 +74,12 @@ class Submission:
             text = path.read_text("utf-8-sig", errors="replace").replace("\0", "")
         else:
             raise ValueError("only .py, .ipynb and .zip files are graded")
+        self.checked.update(f"{name}.py" for name in notebooks.CHECK.findall(text))
         for each in exercises:
-            if notebooks.answers_in(each, cells) != [each.stub]:
+            is_broken = broken_grader(each) is not None  # which the result of any file will say
+            if is_broken or notebooks.answers_in(each, cells) != [each.stub]:
                 self.versions[each].append(file)
-            if _definitions(each, text) > _definitions(each, "\n".join(cells)):
+            elif _definitions(each, text) > _definitions(each, "\n".join(cells)):
                 self._hide([each], f"{shown(file)} has answers as text, and not as code that runs.")
 
     def _hide(self, exercises: Sequence[Exercise], note: str) -> None:

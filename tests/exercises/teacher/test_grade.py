@@ -203,6 +203,13 @@ def test_a_broken_grader_gives_exit_code_2_and_no_mark(own_exercise, grader, cap
     assert json.loads(capsys.readouterr().out)[0]["status"] == "error"
 
 
+def test_a_notebook_gets_no_zero_from_a_grader_that_is_broken_or_missing(own_exercise):
+    write({"ann/hw.ipynb": notebook("def double(x): return 2 * x", "exercises.check('23_double')")})
+    assert "23_double" in grade("ann", "--only", "5")["ann"]["notes"]
+    own_exercise("(")
+    assert marks(grade("ann", "--only", "double", code=2)) == {"ann": "?"}
+
+
 def test_an_own_exercise_needs_no_solution_or_hints(own_exercise, capsys, monkeypatch):
     own_exercise(SOUND)
     main(["exercises", "init", "ann"])
@@ -356,6 +363,10 @@ def test_work_that_may_be_right_and_cannot_run_here_leaves_a_blank_and_a_note():
         f"library/{FIVE.file}": f"import plotting\n{answer}",
         f"data/{FIVE.file}": f"open('points.csv')\n{answer}",
         f"utf-16/{FIVE.file}": answer.encode("utf-16"),
+        f"no-break space/{FIVE.file}": answer.replace("    ", "\xa0" * 4),
+        f"cp1252/{FIVE.file}": f"'café'\n{answer}".encode("cp1252"),
+        f"Colab/{FIVE.file}": f"!pip install minigraph\n{answer}",
+        f"Jupyter/{FIVE.file}": f"get_ipython().system('ls')\n{answer}",
         "markdown/hw.ipynb": notebooks.written([starter, ("markdown", answer)]),
         "writefile/hw.ipynb": notebook(f"%%writefile mine.py\n{answer}"),
         "import/hw.ipynb": notebook("import fast", "def multiply_backward(x, y, g): fast.do(x)"),
