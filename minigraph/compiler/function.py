@@ -6,12 +6,12 @@ import inspect
 import operator
 import sys
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any
 
-from ..core import Array, GraphError, tick
+from ..core import Array, GraphError
 from ..core.arrays import on_device, to_device_of
 from ..core.containers import leaves
 from ..core.tracing import TRACES
@@ -35,12 +35,11 @@ _CHANGES = "its ints, its shapes or what it reads keep changing: pass floats or 
 class _Entry:
     """All that is kept for one signature."""
 
-    device: Array  # an argument that is on a GPU, if any is
+    device: Array = None  # an argument that is on a GPU, if any is
     # The last two, for a flag that flips. Each keeps alive the objects whose ids are in the key.
     specializations: tuple[Specialization, ...] = ()
     misses: int = 0  # calls that none of them served
     obstacle: str = ""  # why the last attempt to trace failed, if it did
-    used: int = 0  # when it was last called
 
 
 class Compiled:
@@ -49,7 +48,7 @@ class Compiled:
     def __init__(self, f: Callable[..., Any], native: bool = False) -> None:
         functools.update_wrapper(self, f, updated=())
         self._f, self._name, self._native = f, str(getattr(f, "__name__", "compiled")), native
-        self._cache: dict[Hashable, _Entry] = {}
+        self._entry_for = functools.lru_cache(MAX_SIGNATURES)(lambda *signature: _Entry())
         self._needs_nodes: dict[tuple[type, ...], bool] = {}  # by the types of the arguments
         self._last: Specialization | str = "it has not been called, to fix its shapes"
         self._credit, self._has_warned = 10 * TRACE_COST, False
@@ -79,8 +78,8 @@ class Compiled:
             describe((*args, keywords) if keywords else args, signature, call.values)
         except Exception:  # an argument is a node, or no array though it looks like one
             return self._f(*args, **keywords)
-        entry = self._cache.get(key := tuple(signature)) or self._add_entry(key, call)
-        entry.used = tick()
+        if not (entry := self._entry_for(*signature)).misses:
+            entry.device = next(filter(on_device, call.values), None)
         if entry.device is not None:  # host arrays join the others there, as an op's operands do
             call.values = [to_device_of(x, entry.device) if x.ndim else x for x in call.values]
         try:
@@ -103,12 +102,6 @@ class Compiled:
             self._has_warned = True
             warnings.warn(f"mg.compile runs {self._name} uncompiled: {obstacle}", stacklevel=2)
         return without_spent_nodes(result)
-
-    def _add_entry(self, key: Hashable, call: Call) -> _Entry:
-        if len(self._cache) >= MAX_SIGNATURES:  # half go at once, so that sorting is rare
-            by_use = sorted(self._cache.items(), key=lambda item: item[1].used)
-            self._cache = dict(by_use[MAX_SIGNATURES // 2 :])
-        return self._cache.setdefault(key, _Entry(next(filter(on_device, call.values), None)))
 
     def _specialize(self, entry: _Entry, call: Call) -> Specialization:
         """Prove and trace. Where that fails or does not pay, it is tried ever more rarely."""

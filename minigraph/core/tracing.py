@@ -67,7 +67,6 @@ class Trace:
 
     inputs: set[AnyNode]
     compiling: bool = False
-    checked: bool = True  # whether sweeps look for inf and NaN; compiled code does so itself
     mapping: bool = False  # whether the inputs stand for any one example, in `mg.vmap`
     name: str = "mg.vmap"  # the transform that is mapping, for errors
     careful: bool = False  # whether sweeps take care even if this example has no inf or NaN

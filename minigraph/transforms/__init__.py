@@ -5,9 +5,8 @@ any others.
 
 `recording` records a call and sweeps backward through it, and `forward` sweeps forward.
 `derivatives` and `jacobians` make the public functions of those two. `batching` runs a graph on a
-batch, with `looping` for ops that it has no rule for; `mapping` makes `vmap` of it. `replay`
-refuses what a graph that is recorded once would get wrong on other values. `loops` builds `scan`
-on all of these.
+batch, and `mapping` makes `vmap` of it. `replay` refuses what a graph that is recorded once would
+get wrong on other values. `loops` builds `scan` on all of these.
 """
 
 from .derivatives import grad, hvp, jvp, value_and_grad, vjp
@@ -15,7 +14,7 @@ from .jacobians import hessian, jacobian
 from .loops import Body, Loop, scan
 from .mapping import vmap
 from .recording import plain
-from .replay import Scalar, guarding_scalars, is_library, is_librarys_call
+from .replay import Scalar, is_library, is_librarys_call, traced
 
 __all__ = ["grad", "hessian", "hvp", "jacobian", "jvp", "plain", "value_and_grad", "vjp", "vmap"]
-__all__ += ["Body", "Loop", "Scalar", "guarding_scalars", "is_library", "is_librarys_call", "scan"]
+__all__ += ["Body", "Loop", "Scalar", "is_library", "is_librarys_call", "scan", "traced"]

@@ -4,6 +4,7 @@ A batch has its examples along a new first axis. There is one rule for each kind
 and like a derivative rule it works on arrays and on nodes alike.
 """
 
+import functools
 import math
 import string
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -14,11 +15,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..core import Array, Kind, Node, Primitive, in_order, tick
-from ..core.arrays import is_sparse, read_only, to_device_of
+from ..core.arrays import fit_to_input, is_sparse, read_only, to_device_of
 from ..core.graph import downstream, rewrite
 from ..core.tracing import Trace
 from ..ops.indexing import ARRAY, Key
-from .looping import looped
 
 View = Callable[[Node], Array]
 Batched = Callable[[list[Array], View], list[Array]]
@@ -58,7 +58,7 @@ def vectorized(
     """Record a function on one example of each argument, to be run on batches of them."""
     started = tick()
     examples = [Node(read_only(np.ones_like(node.raw))) for node in like]
-    with Trace(set(examples), mapping=True, checked=False, careful=careful).running():
+    with Trace(set(examples), mapping=True, careful=careful).running():
         ends = function(examples)
     order = in_order(ends, started)
 
@@ -104,7 +104,26 @@ class BatchedCall:
 
 
 def _in_a_loop(call: BatchedCall) -> Array:
-    return looped(call.node, call.mapped).within_rule(*call.values)
+    """Run an op with no rule, such as a user's, on each example. It stays one node."""
+    op, params, mapped, size = call.op, call.params, call.mapped, call.size
+    shape, dtype = call.node.shape, call.node.dtype
+
+    def example(k: int, values: Sequence[Array]) -> list[Array]:
+        return [read_only(x[k]) if m else x for x, m in zip(values, mapped, strict=True)]
+
+    def forward(*values: Array) -> Array:
+        results = [op.compute(example(k, values), params) for k in range(size)]
+        if any((result.shape, result.dtype) != (shape, dtype) for result in results):
+            raise ValueError(f"{op.name!r} gives the examples of a batch different shapes or types")
+        return np.stack(results) if size else np.zeros((0, *shape), dtype)
+
+    def rule(i: int, g: Array, out: Array, *values: Array) -> Array:
+        rows = ((read_only(g[k]), read_only(out[k]), example(k, values)) for k in range(size))
+        parts = [fit_to_input(op.apply_rule(i, g, y, x, params), x[i]) for g, y, x in rows]
+        return fit_to_input(np.stack(parts), values[i]) if size else np.zeros_like(values[i])
+
+    own = tuple(op.rules[i] and functools.partial(rule, i) for i in range(len(mapped)))
+    return Primitive(op.name, forward, own, Kind.OTHER).within_rule(*call.values)
 
 
 def _elementwise(call: BatchedCall) -> Array:

@@ -145,7 +145,7 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[A
         slopes = push(call.sweep, call.outputs, list(map(view, directions)), view)
         return slopes, [*call.outputs, *slopes]
 
-    slopes = with_care_if_needed(attempt, lambda values: None)
+    slopes = with_care_if_needed(attempt)
     call.symbolic = symbolic
     return call.value(), rebuild(call.result, slopes if symbolic else map(plain, slopes))
 

@@ -7,8 +7,7 @@ linear op is its own derivative. Any other rule is linear in the upstream, and i
 import functools
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from .recording import added_up
 
 LINEAR_SUMS = (BUILT_IN["sum"], BUILT_IN["cumsum"])
 LARGE = 256  # entries from which a node's arithmetic costs more than the calls
-MAX_TERMS = 16  # of a _Factored, so that a long sum does not carry each term through every step
 Tangents = dict[int, Array]  # by the number of the input
 
 
@@ -31,7 +29,7 @@ Tangents = dict[int, Array]  # by the number of the input
 def push(sweep: Sweep, outputs: Sequence[Node], tangents: list[Array], view: View) -> list[Array]:
     """The outputs' tangents, from those of the sweep's sources. All may be batches."""
     lead = tangents[0].shape[: tangents[0].ndim - sweep.sources[0].ndim] if tangents else ()
-    known = dict(zip(sweep.sources, tangents, strict=True))
+    known = {x: _Scaled(tangent) for x, tangent in zip(sweep.sources, tangents, strict=True)}
     moving: dict[Node, list[int]] = {}  # each node that needs a tangent, and its inputs with one
     needed = set(outputs)
     for node in reversed(sweep.order):
@@ -40,61 +38,36 @@ def push(sweep: Sweep, outputs: Sequence[Node], tangents: list[Array], view: Vie
             moving[node] = list(filter(node.passes_gradient_to, with_tangents))
             needed.update(node.inputs[i] for i in moving[node])
 
-    def step(node: Node, given: list[Any]) -> Any:
-        parts = {i: given[i] for i in moving[node]}
-        if lead and node.op and node.op.kind is Kind.ELEMENTWISE and node.size >= LARGE:
-            return _Factored.through(node, parts, view, lead)
-        whole = {i: _whole(part) for i, part in parts.items()}
-        return _fitted(_tangent(node, whole, view, lead), node, lead)
+    def step(node: Node, given: list[Any]) -> _Scaled:
+        parts: dict[int, _Scaled] = {i: given[i] for i in moving[node]}
+        batch, *others = (part.batch for part in parts.values())
+        is_chain = node.op and node.op.kind is Kind.ELEMENTWISE and all(x is batch for x in others)
+        if lead and is_chain and node.size >= LARGE:
+            one = view(Node(node.dtype.type(1)))
+            slopes = {i: one if x.slope is None else x.slope for i, x in parts.items()}
+            return _Scaled(batch, _tangent(node, slopes, view, ()))
+        whole = {i: part.whole(node.inputs[i], lead) for i, part in parts.items()}
+        return _Scaled(_fitted(_tangent(node, whole, view, lead), node, lead))
 
     found = rewrite(reversed(moving), step, known, keep=set(outputs))
-    slopes = ((y, _whole(found[y]) if y in found else np.zeros_like(view(y))) for y in outputs)
-    return [_fitted(slope, y, lead) for y, slope in slopes]
+    found |= {y: _Scaled(np.zeros_like(view(y))) for y in outputs if y not in found}
+    return [_fitted(found[y].whole(y, lead), y, lead) for y in outputs]
 
 
-@dataclass(eq=False)
-class _Factored:
-    """A batch of tangents as a sum of earlier batches, each times a slope that has no batch axis.
+class _Scaled(NamedTuple):
+    """A batch of tangents as an earlier batch, times any slope that has no batch axis.
 
-    A chain of elementwise ops then works on the small slopes, and touches a batch only at its end.
+    A chain of elementwise ops then works on the small slope, and touches the batch only at its end.
     """
 
-    node: Node
-    lead: tuple[int, ...]
-    terms: dict[Node, tuple[Array, Array]]  # by the node that the batch is the tangent of
+    batch: Array
+    slope: Array = None
 
-    @staticmethod
-    def through(node: Node, tangents: dict[int, Any], view: View, lead: tuple[int, ...]) -> Any:
-        """The tangent of an elementwise node, from those of its inputs."""
-        assert node.op is not None
-        values = [view(node), *map(view, node.inputs)]
-        terms: dict[Node, tuple[Array, Array]] = {}
-        one = Node(node.dtype.type(1)) if isinstance(values[0], Node) else node.dtype.type(1)
-        for i, tangent in tangents.items():
-            if isinstance(tangent, _Factored) and len(tangent.terms) <= min(*lead, MAX_TERMS):
-                earlier = tangent.terms
-            else:
-                earlier = {node.inputs[i]: (_whole(tangent), one)}
-            for origin, (batch, slope) in earlier.items():
-                slope = node.op.rules[i](slope, *values, **node.params)
-                terms[origin] = batch, terms[origin][1] + slope if origin in terms else slope
-        return _Factored(node, lead, terms)
-
-    @functools.cached_property
-    def whole(self) -> Array:
-        """The batch itself. The terms of single numbers add up in one matrix product."""
-        node, terms = self.node, list(self.terms.values())
-        products = [aligned(batch, node.ndim) * slope for batch, slope in terms if batch.ndim > 1]
-        if numbers := [(batch, slope) for batch, slope in terms if batch.ndim == 1]:
-            batches = np.stack([batch for batch, _ in numbers], axis=1)
-            slopes = [_fitted(to_device_of(slope, batches), node, ()) for _, slope in numbers]
-            product = batches @ np.stack(slopes).reshape((len(numbers), node.size))
-            products.append(product.reshape(self.lead + node.shape))
-        return _fitted(functools.reduce(operator.add, products), node, self.lead)
-
-
-def _whole(tangent: Any) -> Array:
-    return tangent.whole if isinstance(tangent, _Factored) else tangent
+    def whole(self, node: Node, lead: tuple[int, ...]) -> Array:
+        """The tangent of `node`, multiplied out."""
+        if self.slope is None:
+            return self.batch
+        return _fitted(aligned(self.batch, node.ndim) * self.slope, node, lead)
 
 
 def _fitted(tangent: Array, node: Node, lead: tuple[int, ...]) -> Array:

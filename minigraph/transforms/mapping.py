@@ -1,7 +1,6 @@
 """`mg.vmap`: record a function on the first example, and run its graph on all of them."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,11 +12,10 @@ from ..core import Array, Node, as_node, in_order, tick
 from ..core.arrays import is_sparse, raw_of
 from ..core.checks import warn_non_finite
 from ..core.containers import leaves, matching_leaves, rebuild
-from ..core.foreign import refuse_if_apart
-from ..core.in_place import refuse_if_overwritten
 from ..core.tracing import Trace
+from ..nonfinite.diagnosis import in_values
 from .batching import as_batches, batched, view_for
-from .recording import Function, graph_of, plain, with_care_if_needed
+from .recording import Function, graph_of, nodes_of, plain, with_care_if_needed
 from .replay import Scalar, recorded_once
 
 
@@ -49,9 +47,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
         if not call.symbolic and not call.explained:
             call.explain_nan(batches)
         axes = _axes(result, out_axes, "out_axes")
-        return rebuild(
-            result, itertools.starmap(call.placed, zip(leaves(result), batches, axes, strict=True))
-        )
+        return rebuild(result, map(call.placed, leaves(result), batches, axes))
 
     return mapped
 
@@ -73,11 +69,8 @@ class _MappedCall:
         self.f, self.arguments, self.started = f, (args, keywords), tick()
         self.leaves = leaves(self.arguments)
         axes = _axes(args, in_axes, "in_axes") + [0] * len(leaves(keywords))
-        self.batches = {
-            i: _examples_first(self.leaves[i], axis)
-            for i, axis in enumerate(axes)
-            if axis is not None
-        }
+        mapped = {i: axis for i, axis in enumerate(axes) if axis is not None}
+        self.batches = {i: _examples_first(self.leaves[i], axis) for i, axis in mapped.items()}
         sizes = sorted({batch.shape[0] for batch in self.batches.values()})
         if len(sizes) != 1:
             found = f"lengths {sizes}" if sizes else "no argument to map"
@@ -93,18 +86,10 @@ class _MappedCall:
     def attempt(self, careful: bool) -> tuple[tuple[Any, list[Array]], list[Array]]:
         """f's result on one example with a batch for each leaf, and what inner sweeps watch."""
         examples = {i: _first(batch) for i, batch in self.batches.items()}
-        trace = Trace(set(examples.values()), mapping=True, checked=False, careful=careful)
+        trace = Trace(set(examples.values()), mapping=True, careful=careful)
         shared = [leaf for i, leaf in enumerate(self.leaves) if i not in examples]
-        with trace.running():
-            result = recorded_once(
-                lambda: self._call(examples),
-                [self.f, *shared],
-                "mg.vmap would give every example the same random numbers",
-            )
-        outputs = [as_node(leaf) for leaf in leaves(result)]
-        for node in outputs:
-            refuse_if_overwritten(node)
-            refuse_if_apart(node)
+        result = recorded_once(lambda: self._call(examples), [self.f, *shared], trace)
+        outputs = nodes_of(result)
         ends = [*outputs, *trace.watched]
         order, self.symbolic = graph_of(ends, self.started, self.arguments)
         view = view_for(self.symbolic)
@@ -121,14 +106,10 @@ class _MappedCall:
 
     def explain_nan(self, batches: Sequence[Array]) -> None:
         """A graph is quiet where NumPy would warn of a NaN, so say where it arose."""
-        for leaf in leaves(self._call_on_first(batch != batch for batch in batches)):
-            if isinstance(leaf, Node) and (leaf.raw != leaf.raw).any():
-                from ..nonfinite.diagnosis import in_values
-
-                finding = in_values(in_order([leaf]), {leaf: leaf.raw != leaf.raw})
-                if finding and finding.node.op:  # a NaN in the data is no news
-                    warn_non_finite(finding)
-                return
+        result = self._call_on_first(batch != batch for batch in batches)
+        nans = {y: y.raw != y.raw for y in leaves(result) if isinstance(y, Node)}
+        if (found := in_values(in_order(nans), nans)) and found.node.op:  # data's NaN is no news
+            warn_non_finite(found)
 
     def _call_on_first(self, masks: Iterable[Array]) -> Any:
         for mask in masks:
@@ -155,10 +136,8 @@ def _examples_first(leaf: Any, axis: int) -> Node:
             f"mg.vmap cannot map {what}: to share it among the examples, pass it by position "
             "with None in in_axes"
         )
-    batch = as_node(leaf)
-    return (
-        ops.moveaxis(batch, axis, 0) if normalize_axis_index(axis, batch.ndim, "in_axes") else batch
-    )
+    axis = normalize_axis_index(axis, np.ndim(leaf), "in_axes")
+    return ops.moveaxis(leaf, axis, 0) if axis else as_node(leaf)
 
 
 def _first(batch: Node) -> Node:

@@ -19,6 +19,7 @@ from ..ops.elementwise import argument, floats
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 T = TypeVar("T")
+Attempt = Callable[[bool], tuple[T, list[Array]]]
 _WHOLE = (int, np.integer)
 
 
@@ -99,8 +100,8 @@ class Linearization:
 
     def _sweep(self, sweep: Sweep, seeds: Gradients) -> Gradients:
         replayed, start = replay(), tick()
-        if replayed is None or replayed.checked:
-            found, diagnosis = checked_sweep(sweep, seeds, keep_all=replayed is not None)
+        if replayed is None:
+            found, diagnosis = checked_sweep(sweep, seeds)
             if diagnosis:
                 # If the blamed node is a step of an inner sweep, that sweep's account is clearer.
                 inner = (d for d, time in self.trace.problems if diagnosis.node.born in time)
@@ -152,9 +153,7 @@ def graph_of(ends: list[Node], started: int, arguments: Any) -> tuple[list[Node]
     return order, any(node.is_variable or node in given for node in order)
 
 
-def with_care_if_needed(
-    attempt: Callable[[bool], tuple[T, list[Array]]], explain: Callable[[list[Array]], object]
-) -> T:
+def with_care_if_needed(attempt: Attempt[T], explain: Function = lambda values: None) -> T:
     """Run `attempt(careful)`, which gives a result and the values that should be finite.
 
     If they are not, run it with care, and `explain` any inf or NaN that remains. In a graph
@@ -162,17 +161,26 @@ def with_care_if_needed(
     """
     replayed = replay()
     result, watched = attempt(replayed is not None and replayed.careful)
-    if (replayed is None or replayed.checked) and not _are_finite(watched):
+    if replayed:
+        replayed.watched += map(as_node, watched)
+    elif not _are_finite(watched):
         result, watched = attempt(True)
         if not _are_finite(watched):
             explain([raw_of(value) for value in watched])
-    if replayed:
-        replayed.watched += map(as_node, watched)
     return result
 
 
 def _are_finite(values: list[Array]) -> bool:
     return all(all_finite(raw_of(value)) for value in values)
+
+
+def nodes_of(tree: Any) -> list[Node]:
+    """A node for each leaf. Refuse one that has other entries than it would on plain data."""
+    nodes = list(map(as_node, leaves(tree)))
+    for node in nodes:
+        refuse_if_overwritten(node)
+        refuse_if_apart(node)
+    return nodes
 
 
 def plain(value: Array) -> Array:

@@ -7,8 +7,7 @@ import gc
 import pickle
 import random
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -17,11 +16,12 @@ import numpy as np
 from ..core import GraphError, Node, as_node, in_order
 from ..core.containers import leaves
 from ..core.in_place import READING_HISTORY
-from ..core.tracing import MAKE_NODE, refuse_if_compiling
+from ..core.tracing import MAKE_NODE, Trace, refuse_if_compiling
 
 _GENERATORS = (np.random.BitGenerator, np.random.RandomState)
 _MAKE_GENERATORS = {"default_rng", "Generator", "RandomState", "Random", "secrets", "torch"}
 _ENTROPY = {"urandom", "seed", "rand", "randn"}  # the C functions that a new generator starts from
+_DRAW_OUTSIDE = "draw them outside and pass them in, as in f(x, mask)"
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn", "torch", "jax"}
 
 
@@ -48,40 +48,39 @@ class Scalar(Node):
         return object.__hash__(self)
 
 
-@contextmanager
-def guarding_scalars() -> Iterator[None]:
-    """Make each op's result a `Scalar` for a while, if it has no axes and is no step of a rule."""
+def traced(trace: Trace, run: Callable[[], Any]) -> Any:
+    """Call `run` in a trace. An op's result with no axes is a `Scalar`, unless a rule made it."""
     in_rule = READING_HISTORY.get
     token = MAKE_NODE.set(lambda x, *rest: (Node if x.ndim or in_rule() else Scalar)(x, *rest))
     try:
-        yield
+        with trace.running():
+            return run()
     finally:
         MAKE_NODE.reset(token)
 
 
-def recorded_once(run: Callable[[], Any], roots: list[Any], complaint: str) -> Any:
-    """Call `run`, and raise if it draws numbers that would differ the next time.
+def recorded_once(run: Callable[[], Any], roots: list[Any], trace: Trace) -> Any:
+    """Call `run` in a trace, and raise if it draws numbers that would differ the next time.
 
     Args:
         run: What calls the user's function.
         roots: That function, and any arguments through which it may reach a generator.
-        complaint: What would go wrong, for the error.
+        trace: That of the transform which repeats the graph.
     """
     generators, names = _reachable(roots)
     called, may_make_one = dict[str, Any](), bool(names & _MAKE_GENERATORS)
     if listens := may_make_one and not sys.getprofile():  # listening is slow, so it takes a hint
         sys.setprofile(lambda _, event, f: event == "c_call" and called.setdefault(f.__name__))
     try:
-        with guarding_scalars():
-            before, result, after = _states(generators), run(), _states(generators)
+        before, result, after = _states(generators), traced(trace, run), _states(generators)
     finally:
         if listens:
             sys.setprofile(None)
     if after != before or (called.keys() & _ENTROPY if listens else may_make_one):
         # If it seeds what it draws from, each run is the same. So may two tosses of a coin be.
         first = _constants(result), after
-        if any((_constants(run()), _states(generators)) != first for _ in range(20)):
-            raise GraphError(f"{complaint}: draw them outside and pass them in, as in f(x, mask)")
+        if any((_constants(traced(trace, run)), _states(generators)) != first for _ in range(20)):
+            raise GraphError(f"{trace.name} would repeat the same random numbers: {_DRAW_OUTSIDE}")
     return result
 
 

@@ -39,6 +39,7 @@ _PARTS = {  # the attributes that hold all that each of these can call or give
     **dict.fromkeys([staticmethod, classmethod], ("__func__",)),
     slice: ("start", "stop", "step"),
 }
+_NEVER_CALLED = ("__dict__", "__weakref__", "__annotate")
 _SPARSE_PARTS = ("data", "indices", "indptr", "coords", "offsets", "_dict", "_shape")
 
 
@@ -156,12 +157,7 @@ class Proof:
         elif isinstance(thing, Enum) or hasattr(type(thing), "__dataclass_fields__"):
             self._add([thing.value if isinstance(thing, Enum) else type(thing)], label)
         self._owners += [] if type(thing) in _COLLECTIONS else [thing]
-        idle = (
-            "__dict__",
-            "__weakref__",
-            "__annotate",
-            *(() if is_class else ("__new__", "__init__")),
-        )
+        idle = _NEVER_CALLED + (() if is_class else ("__new__", "__init__"))
         for kind in classes:
             # Python calls the special methods, and a transform reads the fields, unnamed.
             for name, value in vars(kind).items():

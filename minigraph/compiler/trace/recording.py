@@ -11,7 +11,7 @@ from ...core.containers import Path, is_container, leaves
 from ...core.foreign import labelled_like, labels_of
 from ...core.in_place import refuse_if_overwritten, was_overwritten
 from ...core.tracing import Trace
-from ...transforms import guarding_scalars
+from ...transforms import traced
 from .guards import IMMUTABLE, are_same
 from .numbers import live_node
 from .proof import Proof
@@ -46,10 +46,9 @@ def record(call: Call, proof: Proof, careful: bool) -> Recording:
     A `careful` trace is right for any values. Its result is a pair: f's own, and the losses and
     gradients in which a plain call would warn of an inf or a NaN.
     """
-    started, trace = tick(), _Compilation(set(), compiling=True, checked=False, careful=careful)
+    started, trace = tick(), _Compilation(set(), compiling=True, careful=careful)
     try:
-        with trace.running(), guarding_scalars():
-            result, arguments = call_on_nodes(call, trace.inputs)
+        result, arguments = traced(trace, lambda: call_on_nodes(call, trace.inputs))
     finally:
         if not proof.guards.hold():
             proof.guards.undo()

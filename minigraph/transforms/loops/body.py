@@ -2,10 +2,9 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from operator import itemgetter
 from types import SimpleNamespace
 from typing import Any
 
@@ -117,21 +116,20 @@ class Body:
         """Run the loop on arrays, and give the flat array."""
         flat = np.empty(sum(map(math.prod, self.shapes.values())), self.dtype)
         results = self.unpacked(flat := to_device_of(flat, next(filter(on_device, inputs), None)))
-        slots = {node: i for i, node in enumerate([*self.arguments, *self.steps])}
-        calls = [(slots[x], _forward(x), _getter(x.inputs, slots)) for x in self.steps]
-        reads = list(enumerate(self.parted(inputs)[1], self.carries))
-        writes = [(slots[self.outputs[k]], results[k]) for k in results if k >= self.carries]
-        values, outputs = [*inputs, *self.steps], _getter(self.outputs, slots)
+        values = dict(zip(self.arguments, inputs, strict=True))
+        (carries, xs, _), value_of = self.parted(self.arguments), values.__getitem__
+        reads, calls = [(x, values[x]) for x in xs], [(x, _forward(x)) for x in self.steps]
+        writes = [(self.outputs[k], results[k]) for k in results if k >= self.carries]
         for t in self.times():
-            for slot, sequence in reads:
-                values[slot] = sequence[t]
-            for slot, forward, operands in calls:
-                values[slot] = forward(*operands(values))
-            for slot, rows in writes:
-                rows[t] = values[slot]
-            values[: self.carries] = outputs(values)[: self.carries]
+            for x, sequence in reads:
+                values[x] = sequence[t]
+            for node, forward in calls:
+                values[node] = forward(*map(value_of, node.inputs))
+            for y, rows in writes:
+                rows[t] = values[y]
+            values.update(zip(carries, [*map(value_of, self.outputs)], strict=False))
         for k in results.keys() & range(self.carries):
-            results[k][...] = values[k]
+            results[k][...] = values[carries[k]]
         return flat
 
 
@@ -140,9 +138,3 @@ def _forward(node: Any) -> Any:
     if node.op.kind is Kind.CUSTOM:
         return lambda *values: same_shape(node.op.compute(values, node.params), node)
     return functools.partial(node.op.forward, **node.params) if node.params else node.op.forward
-
-
-def _getter(nodes: Sequence[Node], slots: dict[Node, int]) -> Callable[[list[Any]], Any]:
-    """What picks some nodes' values from the list of all. A single index would give no list."""
-    first, *rest = (slots[x] for x in nodes)
-    return itemgetter(first, *rest) if rest else itemgetter(slice(first, first + 1))

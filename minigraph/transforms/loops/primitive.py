@@ -139,7 +139,7 @@ def _adjoint(body: Body, inputs: list[Node], wanted: list[int], upstream: Array,
     of_ys = [k for k in given if k >= body.carries]
     xs = {first_of(given[k], not loop.reverse): given[k] for k in of_ys}
     ends = [outputs[k] for k in (*active, *of_ys)]
-    with Trace({*stacks, *init, *xs}, mapping=True, checked=False, name="mg.scan").running():
+    with Trace({*stacks, *init, *xs}, mapping=True, name="mg.scan").running():
         seeds = list(zip(ends, [*init, *xs], strict=True))
         earlier = _swept(list(active.values()), seeds, loop.started(), True, careful)
     update = dict(zip(init, earlier, strict=True))

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Array, Node, as_node, as_nodes, composite, tick
+from ...core import Array, Node, as_nodes, composite, tick
 from ...core.arrays import all_finite, is_sparse
 from ...core.checks import warn_non_finite
 from ...core.containers import leaves, mapped, matching_leaves, rebuild
-from ...core.foreign import refuse_if_apart
-from ...core.in_place import refuse_if_overwritten
 from ...core.tracing import Trace, replay
 from ...nonfinite.diagnosis import in_values
 from ...ops.elementwise import typed
-from ..recording import graph_of, plain, with_care_if_needed
+from ..recording import graph_of, nodes_of, plain, with_care_if_needed
 from ..replay import recorded_once
 from .primitive import hoisted, recorded
 from .recurrence import Recurrence, first_of, stand_in
@@ -69,32 +67,24 @@ def scan(
         >>> print(mg.grad(compound)(0.5))
         300.0
     """
-    started, sequences = tick(), _nodes(xs)
+    started, sequences = tick(), nodes_of(xs)
     count, entries = _length(sequences, length), {first_of(x, reverse): x for x in sequences}
 
     def attempt(careful: bool) -> tuple[Any, list[Array]]:
-        trace = Trace(set(entries), mapping=True, checked=False, careful=careful, name="mg.scan")
+        trace = Trace(set(entries), mapping=True, careful=careful, name="mg.scan")
         carries, new, y = _traced(f, init, rebuild(xs, entries), trace)
         _refuse_changes(init, carries, new)
         update = dict(zip(carries, new, strict=True))
-        results = _results(Recurrence(carries, update, entries, _nodes(y), count, bool(reverse)))
+        results = _results(Recurrence(carries, update, entries, nodes_of(y), count, bool(reverse)))
         # An inf or a NaN that a transform inside f meets is looked for in the results.
         return (y, results), results if trace.watched else []
 
-    y, results = with_care_if_needed(attempt, lambda values: None)
+    y, results = with_care_if_needed(attempt)
     order, symbolic = graph_of(results, started, (init, xs))
     if not symbolic:
         _warn_as_numpy_would(order, results)
         results = list(map(plain, results))
     return rebuild(init, results), rebuild(y, results[len(leaves(init)) :])
-
-
-def _nodes(tree: Any) -> list[Node]:
-    nodes = list(map(as_node, leaves(tree)))
-    for node in nodes:
-        refuse_if_overwritten(node)
-        refuse_if_apart(node)
-    return nodes
 
 
 def _length(sequences: list[Node], length: int | None) -> int:
@@ -113,7 +103,7 @@ def _traced(f: Step, init: Any, x: Any, trace: Trace) -> tuple[dict[Node, Node],
     A Python number has no type of its own. It starts with the one that the arrays suggest, and if
     f gives it another, as in `0 + 0.5`, f is called again with that.
     """
-    first = _nodes(init)  # in mg.compile, a node that `adapts` stands for a Python number
+    first = nodes_of(init)  # in mg.compile, a node that `adapts` stands for a Python number
     numbers = [type(c) in (bool, int, float) or getattr(c, "adapts", False) for c in leaves(init)]
     arrays = [*leaves(x), *(c for c, number in zip(first, numbers, strict=True) if not number)]
     floats = np.result_type(0.0, *(array.dtype for array in arrays if array.dtype.kind == "f"))
@@ -131,8 +121,7 @@ def _traced(f: Step, init: Any, x: Any, trace: Trace) -> tuple[dict[Node, Node],
     for _ in range(1 + 2 * sum(numbers)):
         carries = {stand_in(c.raw): c for c in map(typed, first, dtypes)}
         trace.inputs.update(carries)
-        with trace.running():
-            pair = recorded_once(call, [f], "mg.scan would give every step the same random numbers")
+        pair = recorded_once(call, [f], trace)
         new = _new_carries(init, carries, pair)
         tried, dtypes = dtypes, list(map(next_type, carries.values(), new, numbers))
         if dtypes == tried:
@@ -150,7 +139,9 @@ def _new_carries(init: Any, carries: Iterable[Node], pair: Any) -> list[Node]:
             raise ValueError("the new carry must have None exactly where init has")
     except ValueError as error:
         raise TypeError(f"mg.scan needs a carry that keeps its structure: {error}") from None
-    return _nodes([as_nodes(old, new)[1] for old, new in zip(carries, parts, strict=True)] or None)
+    return nodes_of(
+        [as_nodes(old, new)[1] for old, new in zip(carries, parts, strict=True)] or None
+    )
 
 
 def _refuse_changes(init: Any, carries: Iterable[Node], new: list[Node]) -> None:
