@@ -1,7 +1,5 @@
 """Sigmoid, softmax and their kin, each as its textbook formula and its safe form."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .. import ops
@@ -9,12 +7,7 @@ from ..core import Node, as_node, as_nodes, composite
 from ..core.textbook import guard, rearranged
 from ..ops import exp, log, where
 from ..ops.elementwise import floats
-from .guards import (
-    exp_of_minus_abs,
-    less_peak,
-    log_1_plus,
-    number_like,
-)
+from .guards import exp_of_minus_abs, less_peak, log_1_plus, number_like
 
 
 @composite

@@ -1,7 +1,5 @@
 """The gates that keep a safe form from overflowing. `mg.draw(..., guards=True)` shows them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .. import ops

@@ -1,7 +1,5 @@
 """The losses, each as its textbook formula and its safe form."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any, Literal

@@ -115,6 +115,12 @@ def all_finite(value: Array) -> bool:
     return bool(np.isfinite(value.data if is_sparse(value) else value).all())
 
 
+def agree(found: Array, true: Array, tolerance: float) -> bool:
+    """Whether two host arrays differ by at most a share of the largest finite entry of `true`."""
+    largest = np.abs(true[np.isfinite(true)]).max(initial=0)
+    return bool(np.allclose(found, true, rtol=0, atol=tolerance * largest, equal_nan=True))
+
+
 def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
     """Undo broadcasting: an entry that was used many times gets the sum of their gradients."""
     if added := gradient.ndim - len(shape):

@@ -122,17 +122,11 @@ def apply_rule(
 
 def fitted(part: Any, op: Any, i: int, out: Array, source: Array) -> Array:
     """A rule's result, checked, and in the shape and the float type of its input."""
-    kind = type(part)
-    if kind is type(source) and (
-        kind is float64
-        or (
-            kind is ndarray
-            and op.kind is not _CUSTOM
-            and part.shape == source.shape
-            and part.dtype is source.dtype
-        )
-    ):
-        return part  # the common cases, which need nothing
+    if type(part) is type(source) is float64:  # the two common cases need nothing
+        return part
+    is_plain = type(part) is type(source) is ndarray and op.kind is not _CUSTOM
+    if is_plain and part.shape == source.shape and part.dtype is source.dtype:
+        return part
     if isinstance(part, Deferred):
         return part
     return arrays.fit_to_input(_checked(part, op, i, out, source), source)
@@ -162,10 +156,8 @@ def _checked(part: Any, op: Any, i: int, out: Array, source: Array) -> Array:
 
 def _stretches(shape: tuple[int, ...], wider: tuple[int, ...]) -> bool:
     """Whether broadcasting can take `shape` to `wider`."""
-    last = wider[len(wider) - len(shape) :]
-    return len(shape) <= len(wider) and (
-        shape == last or all(size in (1, other) for size, other in zip(shape, last, strict=True))
-    )
+    pairs = zip(reversed(shape), reversed(wider), strict=False)
+    return len(shape) <= len(wider) and all(size in (1, other) for size, other in pairs)
 
 
 # Around the sweeps
@@ -215,8 +207,8 @@ def seed_for(output: AnyNode, upstream: Any) -> Array:
     """The gradient that a sweep starts from: the given one, or 1 for a scalar."""
     if upstream is None and output.size != 1:
         raise ValueError(
-            f"backward() needs a scalar, and this node has shape {output.shape}: "
-            "reduce it with .sum() or .mean(), or pass an upstream gradient of that shape"
+            f"the chain rule starts from a scalar, and this node has shape {output.shape}: reduce "
+            "it with .sum() or .mean(), or call backward(upstream) with a gradient of that shape"
         )
     if upstream is None and isinstance(output.raw, np.floating):
         return output.dtype.type(1)
@@ -225,9 +217,8 @@ def seed_for(output: AnyNode, upstream: Any) -> Array:
     given = private_copy(np.ones(output.shape) if upstream is None else upstream)
     if given.shape != output.shape:
         raise ValueError(f"the upstream has shape {given.shape}, and its node has {output.shape}")
-    return read_only(
-        arrays.to_device_of(given, output.raw).astype(arrays.as_float(output.raw).dtype)
-    )
+    dtype = arrays.as_float(output.raw).dtype
+    return read_only(arrays.to_device_of(given, output.raw).astype(dtype))
 
 
 def checked_sweep(
@@ -235,13 +226,10 @@ def checked_sweep(
 ) -> tuple[dict[AnyNode, Array], Any]:
     """Run a sweep. If an inf or a NaN comes out, run a careful one, and diagnose what remains."""
     found = sweep.run(seeds, keep_all, edges)
-    results = [found[source] for source in sweep.sources if source in found]
-    values = [node.raw for node in results] if sweep.symbolic else results
-    if all(map(arrays.all_finite, values)) and all(
-        arrays.all_finite(output.raw) for output in seeds
-    ):
+    results = [*seeds, *(found[source] for source in sweep.sources if source in found)]
+    if all(map(arrays.all_finite, map(arrays.raw_of, results))):
         return found, None
-    del found, results, values
+    del found, results
     return slots.recover(sweep, seeds, keep_all, edges)
 
 

@@ -62,7 +62,7 @@ def _dataclass_like(like: Any, values: dict[str, Any]) -> Any:
     made, attributes = object.__new__(kind), others | values
     _set(made, attributes)
     derived = attributes.keys() - given
-    if derived and hasattr(like, "__post_init__") and _has_nodes((values, others)):
+    if derived and hasattr(like, "__post_init__") and has_nodes((values, others)):
         made.__post_init__()
         for name in derived:
             if _is_derived(getattr(made, name), getattr(like, name)):
@@ -76,7 +76,8 @@ def _set(instance: Any, attributes: dict[str, Any]) -> None:
         object.__setattr__(instance, name, value)  # it may be frozen
 
 
-def _has_nodes(tree: Any) -> bool:
+def has_nodes(tree: Any) -> bool:
+    """Whether any leaf is a node."""
     return any(isinstance(leaf, Node) for leaf in leaves(tree))
 
 
@@ -84,7 +85,7 @@ def _is_derived(new: Any, old: Any) -> bool:
     """An attribute that no longer has the value that the fields give was set by hand."""
     if isinstance(new, Node) and not isinstance(old, Node) and new.shape == np.shape(old):
         return bool(np.allclose(new.raw, old, atol=0, equal_nan=True))
-    return _has_nodes((new, old))
+    return has_nodes((new, old))
 
 
 def mapped(tree: Any, change: Callable[[Any, Path], Any], path: Path = ()) -> Any:

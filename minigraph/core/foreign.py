@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import AnyNode, Array, NodeBase, is_sparse, to_host
+from .arrays import AnyNode, Array, NodeBase, agree, is_sparse, to_host
 from .notes import notes_on
 
 PLAIN = frozenset((float, int, np.ndarray, np.float64, slice, tuple))
@@ -131,7 +131,4 @@ def _with_labels(array: Array, arg: Any) -> Any:
 
 def _agree(ours: Array, theirs: Array) -> bool:
     tolerance = np.finfo(ours.dtype if ours.dtype.kind == "f" else float).eps ** (2 / 3)
-    scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-    return ours.size == theirs.size and np.allclose(
-        ours.ravel(), theirs.ravel(), rtol=tolerance, atol=tolerance * scale, equal_nan=True
-    )
+    return ours.size == theirs.size and agree(ours.ravel(), theirs.ravel(), tolerance)

@@ -16,7 +16,7 @@ from .notes import Notes, notes_on
 from .operators import OPS, Operators
 from .other_names import explain_other_names
 from .text import printable
-from .tracing import TRACES, Group, leads_to, refuse_if_compiling, refuse_to_cut
+from .tracing import TRACES, Group, behind, refuse_if_compiling, refuse_to_cut
 
 
 class NodeList(list[Any]):
@@ -52,10 +52,8 @@ class NodeList(list[Any]):
 class Interface(Operators):
     """What `Node` has besides the chain rule."""
 
-    __slots__ = (
-        *("name", "group", "is_variable", "is_constant", "notes", "swept"),
-        *("_shown", "__weakref__"),
-    )
+    __slots__ = ("__weakref__", "group", "is_constant", "is_variable", "name", "notes", "swept")
+
     adapts: ClassVar[bool] = False  # True if it takes its partner's float type, as 0.5 does
     name: str | None
     group: Group | None  # the call of a composite that made it
@@ -76,11 +74,7 @@ class Interface(Operators):
     def value(self: AnyNode) -> Array:
         """The number or the read-only array. Assign to a leaf's value to move it."""
         raw = self._read(".value")
-        if not (self.is_variable and type(raw) is np.ndarray):
-            return raw
-        if getattr(self, "_shown", None) is None:
-            self._shown = raw.view(LeafValue)
-        return self._shown
+        return raw.view(LeafValue) if self.is_variable and type(raw) is np.ndarray else raw
 
     @value.setter
     def value(self: AnyNode, value: Any) -> None:
@@ -102,7 +96,6 @@ class Interface(Operators):
         if self.notes and self.notes.memory:
             self.notes.memory.overwritten = None
         self.assign(new)
-        self._shown = None
 
     @property
     def grad(self: AnyNode) -> Array:
@@ -208,13 +201,9 @@ class Interface(Operators):
     # result of plain data alone, such as mg.sigmoid(np.linspace(-5, 5)).
 
     def _converted(self: AnyNode, refusal: str) -> Array:
-        traced = [trace.inputs for trace in TRACES.get()]
-        fixed: set[AnyNode] = set()
-
-        def may_change(node: AnyNode) -> bool:
-            return node.is_variable or node.is_constant or any(node in each for each in traced)
-
-        if leads_to(self, may_change, by_any_edge=True, skip=_is_converted, visited=fixed):
+        fixed = {*behind(self, True, lambda node: node.notes and node.notes.converted)}
+        is_traced = any(not fixed.isdisjoint(trace.inputs) for trace in TRACES.get())
+        if is_traced or any(node.is_variable or node.is_constant for node in fixed):
             raise TypeError(refusal)
         refuse_if_overwritten(self)
         for node in fixed:
@@ -238,10 +227,6 @@ class Interface(Operators):
             "a node cannot be edited in place: write node = node.at[index].set(value) or "
             ".add(value), or give a variable a whole new .value"
         )
-
-
-def _is_converted(node: AnyNode) -> bool:
-    return node.notes is not None and node.notes.converted
 
 
 _NO_NUMBER = (

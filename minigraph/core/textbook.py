@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import Array, Node, Sweep, graph, tick
-from .arrays import all_finite, read_only, to_device_of, to_host
+from .arrays import agree, all_finite, read_only, to_device_of, to_host
 from .checks import while_rules_run
 from .notes import notes_on
 from .tracing import GROUP, Group
@@ -142,8 +142,5 @@ def _gradients(nodes: list[Node], operands: list[Node]) -> dict[Node, Array]:
 
 def _agree(shown: Array, true: Array, digits: int) -> bool:
     """Tensors are held to the digits of their largest entry."""
-    shown, true = to_host(shown), to_host(true)
     rounding = 16 * np.finfo(true.dtype).eps if true.dtype.kind == "f" else 0
-    largest = np.abs(true[np.isfinite(true)]).max(initial=0)
-    is_close = np.abs(1.0 * shown - true) <= max(0.1 ** (digits + 1), rounding) * largest
-    return bool((is_close | (shown == true) | (np.isnan(shown) & np.isnan(true))).all())
+    return agree(to_host(shown), to_host(true), max(0.1 ** (digits + 1), rounding))

@@ -96,39 +96,32 @@ class Trace:
 
     def reaches(self, node: AnyNode) -> bool:
         """Whether a gradient leads from `node` to an input; in a replay, whether it changes."""
-
-        def is_input(x: AnyNode) -> bool:
-            return x in self.inputs or (self.compiling and x.is_variable)
-
-        visited: set[AnyNode] = set()
-        if leads_to(node, is_input, self.is_replayed, self._unreached.__contains__, visited):
+        nodes = [*behind(node, self.is_replayed, self._unreached.__contains__)]
+        if any(x in self.inputs or (self.compiling and x.is_variable) for x in nodes):
             return True
-        self._unreached |= visited
+        self._unreached.update(nodes)
         return False
 
 
-def leads_to(
-    node: AnyNode,
-    is_goal: Callable[[AnyNode], bool],
-    by_any_edge: bool = False,
-    skip: Callable[[AnyNode], bool] = lambda node: False,
-    visited: set[AnyNode] | None = None,
-) -> bool:
-    """Whether a goal lies behind `node`, along edges that pass a gradient or else along any.
+def behind(
+    node: AnyNode, by_any_edge: bool, stop_at: Callable[[AnyNode], bool] = lambda node: False
+) -> Iterator[AnyNode]:
+    """A node and those behind it, nearest first, along any edge or only those that pass a gradient.
 
-    The search does not look behind the nodes to `skip`, and adds those it saw to `visited`.
+    The search does not look behind a node to `stop_at`.
     """
-    seen, stack = set() if visited is None else visited, [node]
-    seen.add(node)
-    while stack:
-        node = stack.pop()
-        if is_goal(node):
-            return True
-        for i, source in enumerate(() if skip(node) else node.inputs):
+    nodes, seen = [node], {node}
+    for node in nodes:  # the list grows as we go
+        yield node
+        for i, source in enumerate(() if stop_at(node) else node.inputs):
             if source not in seen and (by_any_edge or node.passes_gradient_to(i)):
                 seen.add(source)
-                stack.append(source)
-    return False
+                nodes.append(source)
+
+
+def leads_to(node: AnyNode, is_goal: Callable[[AnyNode], bool], by_any_edge: bool = False) -> bool:
+    """Whether a goal lies `behind` a node."""
+    return any(map(is_goal, behind(node, by_any_edge)))
 
 
 TRACES: ContextVar[tuple[Trace, ...]] = ContextVar("traces", default=())

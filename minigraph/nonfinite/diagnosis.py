@@ -1,14 +1,15 @@
 """Follow an inf or a NaN back, entry by entry, to the op where it arose."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from ..core import Array, Edge, Gradients, Kind, Node, Sweep, in_order
-from ..core.arrays import all_finite, is_sparse, to_device_of
-from ..core.checks import seed_for
+from ..core.arrays import all_finite, is_sparse, raw_of, to_device_of
+from ..core.checks import checked_sweep, seed_for
 from ..core.kinds import MOVES_ENTRIES
 from ..ops import BUILT_IN
 from .careful import CarefulSweep
@@ -61,19 +62,14 @@ def diagnose(node: Node) -> Diagnosis | None:
     order = in_order([node])
     sweep = Sweep(order, (each for each in order if each.is_variable))
     seeds = {node: seed_for(node, np.ones(node.shape))}
-    if diagnosis := in_values(order, seeds):
-        return diagnosis
-    grads = sweep.run(seeds)
-    if all(map(all_finite, grads.values())):
-        return None
-    return _swept_with_care(sweep, seeds, [])[1]
+    return in_values(order, seeds) or checked_sweep(sweep, seeds)[1]
 
 
 def recover(
     sweep: Sweep, seeds: Gradients, keep_all: bool, edges: list[Edge] | None
 ) -> tuple[Gradients, Diagnosis | None]:
     """Sweep again with care, and describe any inf or NaN that is still there."""
-    plain_seeds = {node: seed.raw for node, seed in seeds.items()} if sweep.symbolic else seeds
+    plain_seeds = {node: raw_of(seed) for node, seed in seeds.items()}
     if edges:
         edges.clear()
     reported = [] if edges is None or sweep.symbolic else edges
@@ -94,10 +90,19 @@ def _swept_with_care(
     return grads, in_values(sweep.order, seeds) or _in_gradients(sweep, seeds, passed_on, edges)
 
 
-def _first(mask: Array) -> Entry | None:
-    if not mask.any():
-        return None
+def _first(mask: Array) -> Entry:
     return tuple(int(i) for i in np.unravel_index(int(mask.argmax()), mask.shape))
+
+
+def _first_of(masks: Iterable[tuple[Node, Array]]) -> tuple[Node, Entry] | None:
+    """The first node whose mask has a true entry, and that entry."""
+    return next(((node, _first(mask)) for node, mask in masks if mask.any()), None)
+
+
+def _cause(node: Node, entry: Entry) -> tuple[Node, Entry] | None:
+    """A NaN, or else an inf, among the input entries that an entry was computed from."""
+    behind = [(node.inputs[i], mask) for i, mask in _behind(node, _only(entry, node)).items()]
+    return _first_of((x, mask & bad(x.raw)) for bad in (np.isnan, np.isinf) for x, mask in behind)
 
 
 def _only(entry: Entry, node: Node) -> Array:
@@ -126,10 +131,8 @@ def _behind(node: Node, outputs: Array) -> dict[int, Array]:
 @np.errstate(all="ignore")
 def in_values(order: list[Node], seeds: Gradients) -> Diagnosis | None:
     """The origin of an inf or a NaN in the outputs, among the entries whose seed is not 0."""
-    for output, seed in seeds.items():
-        if (entry := _first(~np.isfinite(output.raw) & (seed != 0))) is not None:
-            return _follow_value(order, output, entry)
-    return None
+    start = _first_of((y, ~np.isfinite(y.raw) & (seed != 0)) for y, seed in seeds.items())
+    return start and _follow_value(order, *start)
 
 
 def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
@@ -139,14 +142,7 @@ def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
             node = node.op.written_out(node)  # type: ignore[attr-defined]
             order = in_order([node])
         last_nan = (node, entry) if np.isnan(node.raw[entry]) else last_nan
-        behind = _behind(node, _only(entry, node))
-        causes = (
-            (node.inputs[i], _first(mask & is_bad(node.inputs[i].raw)))
-            for is_bad in (np.isnan, np.isinf)
-            for i, mask in behind.items()
-        )
-        cause = next(((source, at) for source, at in causes if at is not None), None)
-        if cause is None:
+        if (cause := _cause(node, entry)) is None:
             break
         node, entry = cause
     if node.op is None and last_nan and np.isinf(node.raw[entry]):
@@ -160,37 +156,23 @@ def _follow_value(order: list[Node], node: Node, entry: Entry) -> Diagnosis:
 def _in_gradients(
     sweep: Sweep, seeds: Gradients, grads: Gradients, edges: list[Edge]
 ) -> Diagnosis | None:
-    into = defaultdict(list)
-    for edge in edges:
-        if not (edge.node.op.kind in MOVES_ENTRIES and all_finite(grads[edge.node])):
-            into[edge.node.inputs[edge.index]].append(edge)
-    for source in sweep.sources:
-        if source in grads and (entry := _first(~np.isfinite(grads[source]))) is not None:
-            return _follow_gradient(sweep.order, seeds, grads, into, source, entry)
-    return None
-
-
-def _follow_gradient(
-    order: list[Node],
-    seeds: Gradients,
-    grads: Gradients,
-    into: dict[Node, list[Edge]],
-    node: Node,
-    entry: Entry,
-) -> Diagnosis:
     """Walk towards the output, for as long as the upstream gradient was already spoiled."""
+    start = _first_of((x, ~np.isfinite(grads[x])) for x in sweep.sources if x in grads)
+    if start is None:
+        return None
+    (node, entry), into = start, defaultdict(list)
+    for step in edges:
+        if not (step.node.op.kind in MOVES_ENTRIES and all_finite(grads[step.node])):
+            into[step.node.inputs[step.index]].append(step)
     while edge := next((e for e in into[node] if not np.isfinite(e.contribution[entry])), None):
         if is_loop(edge.node) and (inside := _in_loop(edge, grads[edge.node])):
             return inside
         spoiled = _user_of(edge, entry, ~np.isfinite(grads[edge.node]))
         if spoiled is None:
-            return _blame_rule(order, edge, entry)
+            return _blame_rule(sweep.order, edge, entry)
         node, entry = edge.node, spoiled
-    cause = (
-        "the gradients that meet there overflow"
-        if node not in seeds
-        else "the upstream given has it"
-    )
+    overflow = "the gradients that meet there overflow"
+    cause = "the upstream given has it" if node in seeds else overflow
     what = f"the gradient of {node.label} is {_number(grads[node][entry])} ({cause})"
     return Diagnosis(node, "backward", entry, f"in the backward pass, {what}{_at(entry)}.")
 
@@ -229,9 +211,8 @@ def _blame_rule(order: list[Node], edge: Edge, entry: Entry) -> Diagnosis:
     if (at := _user_of(edge, entry, ~np.isfinite(node.raw))) is not None:
         return _follow_value(order, node, at)
     at = _user_of(edge, entry, np.ones_like(node.raw, dtype=bool)) or (0,) * node.ndim
-    for i, mask in _behind(node, _only(at, node)).items():
-        if (bad := _first(mask & ~np.isfinite(node.inputs[i].raw))) is not None:
-            return _follow_value(order, node.inputs[i], bad)
+    if cause := _cause(node, at):
+        return _follow_value(order, *cause)
     which = f" for input {edge.index}" if len(node.inputs) > 1 else ""
     what = f"the rule of {node.label}{which} gave {_number(edge.contribution[entry])}"
     return _diagnosis(order, node, "backward", at, what)

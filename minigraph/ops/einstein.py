@@ -63,8 +63,9 @@ def einsum(
         subscripts, arrays = _from_lists(operands)
     nodes = [typed(node, dtype, casting) for node in as_arrays(*arrays)]
     terms, result = _spelled_out(subscripts, nodes)
-    sizes = _sizes(terms, nodes)
-    plain = [_plain(term, node, sizes) for term, node in zip(terms, nodes, strict=True)]
+    axes = zip("".join(terms), (size for node in nodes for size in node.shape), strict=True)
+    long = {letter for letter, size in axes if size != 1}  # an axis of length 1 stretches to these
+    plain = [_plain(term, node, long) for term, node in zip(terms, nodes, strict=True)]
     left = ",".join(term for term, _ in plain)
     if sorted(left) == sorted(result):  # only a new order of axes, which is a view in NumPy
         return plain[0][1].transpose([left.index(letter) for letter in result])
@@ -106,17 +107,7 @@ def _spelled_out(subscripts: str, nodes: Sequence[Node]) -> tuple[list[str], str
     return terms, result.replace("...", spare[:widest][::-1], 1)
 
 
-def _sizes(terms: Sequence[str], operands: Sequence[Array]) -> dict[str, int]:
-    """Each letter's length. An axis of length 1 stretches to match."""
-    sizes: dict[str, int] = {}
-    for term, operand in zip(terms, operands, strict=True):
-        for letter, size in zip(term, operand.shape, strict=True):
-            if sizes.get(letter, 1) == 1:
-                sizes[letter] = size
-    return sizes
-
-
-def _plain(term: str, node: Node, sizes: dict[str, int]) -> tuple[str, Node]:
+def _plain(term: str, node: Node, long: set[str]) -> tuple[str, Node]:
     """Take an operand's diagonals and drop its stretched axes: the rule then needs neither."""
     for letter in dict.fromkeys(term):
         while term.count(letter) > 1:
@@ -125,6 +116,6 @@ def _plain(term: str, node: Node, sizes: dict[str, int]) -> tuple[str, Node]:
                 raise ValueError(f"the axes {letter!r} of shape {node.shape} differ in length")
             node = diagonal(node, 0, i, j)
             term = term[:i] + term[i + 1 : j] + term[j + 1 :] + letter
-        if node.shape[term.index(letter)] == 1 != sizes[letter]:
+        if node.shape[term.index(letter)] == 1 and letter in long:
             node, term = squeeze(node, term.index(letter)), term.replace(letter, "")
     return term, node

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Kind, Node, Primitive, as_node, as_nodes
+from ..core.tracing import leads_to
 from . import kernels
 from .kernels import choose
 from .registry import built_in, elementwise
@@ -79,21 +80,14 @@ hypot = elementwise(
 """`hypot(x, y)`: √(x² + y²) without overflow. Its slope at the origin is 0."""
 
 
-def _takes_no_gradient(y: Array, depth: int = 6) -> bool:
-    """Whether an exponent is, within a few steps, made of plain numbers."""
-    if not isinstance(y, Node):
-        return True
-    is_source = is_differentiated(y)
-    return depth > 0 and not is_source and all(_takes_no_gradient(x, depth - 1) for x in y.inputs)
-
-
 def _power_base_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
     if isinstance(y, np.floating) and y != 0:
         return (x if y == 2 else kernels.power(x, y - 1)) * y * g
     # x⁰ is flat at 0 too, where y xʸ⁻¹ would be 0 × inf. Only a slope in y needs the x⁻¹ elsewhere,
     # and without it the exponent stays one number, which is far faster.
     y = y if y.dtype == out.dtype else y.astype(out.dtype)
-    flat = y == 0 if _takes_no_gradient(y) else (x == 0) & (y == 0)
+    has_slope = isinstance(y, Node) and leads_to(y, is_differentiated)
+    flat = (x == 0) & (y == 0) if has_slope else y == 0
     return g * (y * x ** choose(flat, 1.0, y - 1))
 
 

@@ -19,7 +19,7 @@ from ..core.tracing import refuse_if_compiling
 from .creation import zeros_like
 from .kernels import scatter_rows
 from .registry import built_in
-from .shapes import broadcast_to
+from .shapes import batches, broadcast_to
 
 Key = tuple[Any, ...]
 ARRAY = object()
@@ -81,11 +81,6 @@ def _stand_in(array: Array, extreme: Any) -> Array:
     return [extreme(array).item()] if array.size else []
 
 
-def _zeros(shape: tuple[int, ...], like: Array) -> Array:
-    """Zeros in C order, so that `ravel()` is a view. `zeros_like` might keep another order."""
-    return np.zeros(shape, like.dtype, like=like if on_device(like) else None)
-
-
 def _add_into(total: Array, values: Array, key: Key, arrays: Sequence[Array]) -> None:
     if not arrays:
         total[key] += values
@@ -107,7 +102,8 @@ def _scatter(values: Array, *arrays: Array, key: Key, shape: tuple[int, ...]) ->
         values = to_device_of(values, array)
     if arrays and (total := scatter_rows(values, join(key, arrays), shape)) is not None:
         return total
-    total = _zeros(shape, values)
+    # Not zeros_like, which might keep another order than C, and then `ravel()` would be a copy.
+    total = np.zeros(shape, values.dtype, like=values if on_device(values) else None)
     if arrays:
         _add_into(total, values, key, arrays)
     else:
@@ -164,16 +160,10 @@ class _Scattered(Deferred):
     def _nodes(self, parts: list["_Scattered"]) -> Iterator[Array]:
         if self.plain is not None:
             yield self.plain
-        for part in parts:
-            if part.arrays:
-                yield _scatter_add.within_rule(
-                    part.values, *part.arrays, key=part.key, shape=self.shape
-                )
-        plain = [part for part in parts if not part.arrays]
-        for start in range(0, len(plain), MAX_POOLED):
-            values, keys = zip(
-                *[(p.values, p.key) for p in plain[start : start + MAX_POOLED]], strict=True
-            )
+        for x in filter(lambda part: part.arrays, parts):
+            yield _scatter_add.within_rule(x.values, *x.arrays, key=x.key, shape=self.shape)
+        for batch in batches([part for part in parts if not part.arrays], MAX_POOLED):
+            values, keys = [part.values for part in batch], tuple(part.key for part in batch)
             yield _scatter_parts.within_rule(*values, keys=keys, shape=self.shape)
 
 

@@ -146,7 +146,8 @@ def scatter_rows(values: Array, index: Sequence[Any], shape: tuple[int, ...]) ->
     That is a sparse matrix of ones times the values, and up to 30 times faster than `np.add.at`.
     """
     places = [i for i, part in enumerate(index) if type(part) is np.ndarray]
-    if not _is_large(values, 4096) or not places or places[-1] - places[0] >= len(places):
+    picks_rows = 0 < len(places) < len(shape)  # on single entries np.add.at is as fast
+    if not _is_large(values, 4096) or not picks_rows or places[-1] - places[0] >= len(places):
         return None
     arrays, others = [index[i] for i in places], [*index[: places[0]], *index[places[-1] + 1 :]]
     if any(a.dtype == bool for a in arrays) or any(p not in (..., slice(None)) for p in others):
@@ -157,12 +158,8 @@ def scatter_rows(values: Array, index: Sequence[Any], shape: tuple[int, ...]) ->
     positions = [np.arange(n)[array] for n, array in zip(sizes, arrays, strict=True)]  # checks them
     rows = np.ravel_multi_index(positions, sizes)
     values = np.moveaxis(values, range(first, first + rows.ndim), range(rows.ndim))
-    if values.size == rows.size:  # np.add.at is fast on vectors
-        sums = np.zeros(math.prod(sizes), values.dtype)
-        np.add.at(sums, rows.ravel(), values.ravel())
-    else:
-        from scipy.sparse import csc_array
+    from scipy.sparse import csc_array
 
-        ones = np.ones(rows.size, values.dtype), rows.ravel(), np.arange(rows.size + 1)
-        sums = csc_array(ones, (math.prod(sizes), rows.size)) @ values.reshape(rows.size, -1)
+    ones = np.ones(rows.size, values.dtype), rows.ravel(), np.arange(rows.size + 1)
+    sums = csc_array(ones, (math.prod(sizes), rows.size)) @ values.reshape(rows.size, -1)
     return np.moveaxis(sums.reshape(sizes + rest), range(len(sizes)), picked)

@@ -1,6 +1,5 @@
 """The ops that are made of indexing: picking, reordering and cutting."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -173,6 +172,14 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Node:
     return swapaxes(x, first, second) if k % 2 else x
 
 
+def _cut(numpy_split: Any, a: Any, cuts: Any, axis: int) -> list[Node]:
+    """Let NumPy cut the positions along an axis, and take each piece as a slice."""
+    x, axis = with_axis(a, axis)
+    pieces = numpy_split(np.arange(x.shape[axis]), np.asarray(cuts))
+    slices = (slice(p.item(0), p.item(-1) + 1) if p.size else slice(0) for p in pieces)
+    return [x[along(axis, each)] for each in slices]
+
+
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
     """Cut at the given positions, or into sections as equal as can be, the longer ones first.
 
@@ -184,14 +191,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]
     Returns:
         A list of nodes.
     """
-    x, axis = with_axis(ary, axis)
-    length, cuts = x.shape[axis], indices_or_sections
-    if np.ndim(cuts) == 0:
-        if cuts <= 0:
-            raise ValueError(f"the number of sections must be positive, and is {cuts}")
-        size, longer = divmod(length, int(cuts))
-        cuts = [i * size + min(i, longer) for i in range(1, int(cuts))]
-    return [x[along(axis, slice(*ends))] for ends in itertools.pairwise([0, *cuts, length])]
+    return _cut(np.array_split, ary, indices_or_sections, axis)
 
 
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
@@ -205,11 +205,7 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Node]:
     Returns:
         A list of nodes.
     """
-    x, axis = with_axis(ary, axis)
-    length, cuts = x.shape[axis], indices_or_sections
-    if np.ndim(cuts) == 0 and (cuts <= 0 or length % cuts):
-        raise ValueError(f"an axis of length {length} does not split into {cuts} equal parts")
-    return array_split(x, cuts, axis)
+    return _cut(np.split, ary, indices_or_sections, axis)
 
 
 def vsplit(ary: Any, indices_or_sections: Any) -> list[Node]:

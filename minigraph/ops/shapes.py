@@ -58,8 +58,9 @@ _stack = built_in(
 MAX_JOINED = 256
 
 
-def _batches(nodes: Sequence[Node]) -> list[Sequence[Node]]:
-    return [nodes[i : i + MAX_JOINED] for i in range(0, len(nodes), MAX_JOINED)]
+def batches(items: Sequence[Any], size: int = MAX_JOINED) -> list[Sequence[Any]]:
+    """The inputs of a variadic op, in groups for a node each."""
+    return [items[i : i + size] for i in range(0, len(items), size)]
 
 
 def _to_join(arrays: Iterable[Any], dtype: Any = None, casting: str = "same_kind") -> list[Node]:
@@ -87,7 +88,7 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0, **keywords: Any) ->
         raise ValueError(f"cannot concatenate shapes {shapes}; mg.stack joins scalars")
     axis = normalize_axis_index(axis, nodes[0].ndim)
     while len(nodes) > MAX_JOINED:
-        nodes = [concatenate(batch, axis) for batch in _batches(nodes)]
+        nodes = [concatenate(batch, axis) for batch in batches(nodes)]
     edges = (0, *itertools.accumulate(node.shape[axis] for node in nodes))
     return _concatenate(*nodes, axis=axis, edges=edges)
 
@@ -111,7 +112,7 @@ def stack(arrays: Iterable[Any], axis: int = 0, **keywords: Any) -> Node:
     """
     nodes = _to_join(arrays, **keywords)
     axis = normalize_axis_index(axis, nodes[0].ndim + 1)
-    stacks = [_stack(*batch, axis=axis) for batch in _batches(nodes)]
+    stacks = [_stack(*batch, axis=axis) for batch in batches(nodes)]
     return stacks[0] if len(stacks) == 1 else concatenate(stacks, axis)
 
 
@@ -227,6 +228,11 @@ def expand_dims(a: Any, axis: Any) -> Node:
     return reshape(x, np.expand_dims(blank(x), axis).shape)
 
 
+def _numbered(x: Node) -> Array:
+    """An empty array for NumPy to reorder: each axis has its number as its length."""
+    return np.empty(range(x.ndim))
+
+
 def swapaxes(a: Any, axis1: int, axis2: int) -> Node:
     """Exchange two axes.
 
@@ -239,10 +245,7 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> Node:
         A node with the same entries.
     """
     x = as_node(a)
-    axes = list(range(x.ndim))
-    i, j = normalize_axis_index(axis1, x.ndim), normalize_axis_index(axis2, x.ndim)
-    axes[i], axes[j] = j, i
-    return transpose(x, axes)
+    return transpose(x, _numbered(x).swapaxes(axis1, axis2).shape)
 
 
 def moveaxis(a: Any, source: Any, destination: Any) -> Node:
@@ -257,8 +260,7 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Node:
         A node with the same entries.
     """
     x = as_node(a)
-    numbered = np.broadcast_to(0, range(x.ndim))  # each axis has its number as its length
-    return transpose(x, np.moveaxis(numbered, source, destination).shape)
+    return transpose(x, np.moveaxis(_numbered(x), source, destination).shape)
 
 
 def rollaxis(a: Any, axis: int, start: int = 0) -> Node:
@@ -273,7 +275,7 @@ def rollaxis(a: Any, axis: int, start: int = 0) -> Node:
         A node with the same entries.
     """
     x = as_node(a)
-    return transpose(x, np.rollaxis(np.broadcast_to(0, range(x.ndim)), axis, start).shape)
+    return transpose(x, np.rollaxis(_numbered(x), axis, start).shape)
 
 
 def with_leading_axes(x: Node, ndim: int) -> Node:

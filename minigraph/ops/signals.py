@@ -1,6 +1,5 @@
 """Ops on sampled functions: padding, windows, convolution and interpolation."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -18,12 +17,7 @@ from .registry import built_in
 from .shapes import along, atleast_1d, blank, broadcast_to, concatenate, moveaxis, stack
 
 COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
-STATISTICS: dict[str, Any] = {
-    "maximum": np.max,
-    "minimum": np.min,
-    "mean": np.mean,
-    "median": np.median,
-}
+STATISTICS = dict[str, Any](maximum=np.max, minimum=np.min, mean=np.mean, median=np.median)
 SHORT_WINDOW = 16  # up to here, a slice for each position is faster than one index array
 
 
@@ -134,11 +128,7 @@ def _convolve_rule(i: int, g: Array, out: Array, *rows: Array, mode: str) -> Arr
 
 
 _convolve = built_in(
-    Kind.MATRIX,
-    "convolve",
-    _row_by_row(np.convolve),
-    functools.partial(_convolve_rule, 0),
-    functools.partial(_convolve_rule, 1),
+    Kind.MATRIX, "convolve", _row_by_row(np.convolve), _convolve_rule, variadic=True
 )
 _searchsorted = built_in(Kind.MATRIX, "searchsorted", _row_by_row(np.searchsorted), None, None)
 

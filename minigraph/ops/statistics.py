@@ -69,78 +69,58 @@ def average(
 
 
 def _deviations(
-    x: Node, axis: Any, centre: Any, ddof: float, correction: float | None
+    x: Node, axis: Any, mean: Any = None, ddof: float = 0, correction: float | None = None
 ) -> tuple[Node, float]:
     """The entries less their mean, and their degrees of freedom."""
     if ddof and correction is not None:
         raise ValueError("ddof and correction are two names for one number: give only one")
     freedom = max(count(x, axes_of(x, axis)) - (correction or ddof), 0)
-    return x - (mean(x, axis, keepdims=True) if centre is None else centre), float(freedom)
+    return x - (x.mean(axis, keepdims=True) if mean is None else mean), float(freedom)
 
 
 @composite
-def var(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: float = 0,
-    keepdims: bool = False,
-    mean: Any = None,
-    correction: float | None = None,
-) -> Node:
+def var(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, **how: Any) -> Node:
     """The variance. It centres first, since mean(x²) - mean(x)² cancels its digits away.
 
     Args:
         a: A node, an array or a list.
         axis: An axis, a tuple of axes, or None for all.
         dtype: The type of the result; by default as in NumPy.
-        ddof: Taken from the count to give the divisor.
         keepdims: Whether the reduced axes stay, with length 1.
-        mean: The mean, if it is known, with the axes kept.
-        correction: Another name for `ddof`.
+        **how: `ddof`, or by its other name `correction`, is taken from the count to give the
+            divisor. `mean` is the mean, if it is known, with the axes kept.
 
     Returns:
         A node without the reduced axes.
     """
-    centred, freedom = _deviations(floats(typed(a, dtype)), axis, mean, ddof, correction)
+    centred, freedom = _deviations(floats(typed(a, dtype)), axis, **how)
     return sum(square(centred), axis, keepdims=keepdims) / freedom
 
 
 @composite
-def std(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    *,
-    ddof: float = 0,
-    keepdims: bool = False,
-    mean: Any = None,
-    correction: float | None = None,
-) -> Node:
+def std(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, **how: Any) -> Node:
     """The standard deviation. Its slope at 0 is 0.
 
     Args:
         a: A node, an array or a list.
         axis: An axis, a tuple of axes, or None for all.
         dtype: The type of the result; by default as in NumPy.
-        ddof: Taken from the count to give the divisor.
         keepdims: Whether the reduced axes stay, with length 1.
-        mean: The mean, if it is known, with the axes kept.
-        correction: Another name for `ddof`.
+        **how: `ddof`, or by its other name `correction`, is taken from the count to give the
+            divisor. `mean` is the mean, if it is known, with the axes kept.
 
     Returns:
         A node without the reduced axes.
     """
 
     def textbook(x: Node, mean: Node | None = None) -> Node:
-        return sqrt(var(x, axis, ddof=ddof, keepdims=keepdims, mean=mean, correction=correction))
+        return sqrt(var(x, axis, keepdims=keepdims, mean=mean, **how))
 
     def safe(x: Node, mean: Node | None = None) -> Node:
-        centred, freedom = _deviations(x, axis, mean, ddof, correction)
+        centred, freedom = _deviations(x, axis, mean, **how)
         return length(centred, axis, keepdims) / math.sqrt(freedom)
 
-    x = floats(typed(a, dtype))
+    x, mean = floats(typed(a, dtype)), how.pop("mean", None)
     return rearranged(textbook, safe, *([x] if mean is None else as_nodes(x, mean)))
 
 

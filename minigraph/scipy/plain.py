@@ -5,19 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core import Node, composite
+from ..core.containers import Path, has_nodes, mapped
 
 Function = Callable[..., Any]
 
 
-def _has_node(value: Any) -> bool:
-    is_sequence = isinstance(value, list | tuple)
-    return any(map(_has_node, value)) if is_sequence else isinstance(value, Node)
-
-
-def _unwrapped(result: Any) -> Any:
-    if isinstance(result, tuple):
-        return tuple(map(_unwrapped, result))
-    return result.raw.copy() if isinstance(result, Node) else result
+def _unwrapped(leaf: Any, path: Path) -> Any:
+    return leaf.raw.copy() if isinstance(leaf, Node) else leaf
 
 
 def like_scipy(function: Function) -> Function:
@@ -27,6 +21,6 @@ def like_scipy(function: Function) -> Function:
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         result = grouped(*args, **keywords)
-        return result if _has_node([*args, *keywords.values()]) else _unwrapped(result)
+        return result if has_nodes((args, keywords)) else mapped(result, _unwrapped)
 
     return call

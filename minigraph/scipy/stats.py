@@ -36,12 +36,12 @@ class Distribution:
     """A family's functions, as attributes. Calling it fixes the parameters: `norm(0, 2).pdf(x)`."""
 
     def __init__(self, name: str, **functions: Function) -> None:
-        for key, function in functions.items():
-            setattr(self, key, like_scipy(_named(function, f"{name}.{key}")))
         for key in ("pdf", "pmf"):
-            if f"log{key}" in functions and key not in functions:
-                function = _exponential(functions[f"log{key}"], flat_at_zero=key == "pdf")
-                setattr(self, key, like_scipy(_named(function, f"{name}.{key}")))
+            if f"log{key}" in functions:
+                functions.setdefault(key, _exponential(functions[f"log{key}"], key == "pdf"))
+        for key, function in functions.items():
+            function.__name__ = function.__qualname__ = f"{name}.{key}"
+            setattr(self, key, like_scipy(function))
 
     def __call__(self, *args: Any, seed: Any = None, **keywords: Any) -> "Distribution":
         """The same functions, of x alone. None of them draws, so none depends on a `seed`."""
@@ -58,11 +58,6 @@ class Distribution:
             f"this distribution has {', '.join(vars(self))} in minigraph, and no {name}: "
             "scipy.stats has the rest, for plain numbers"
         )
-
-
-def _named(function: Function, name: str) -> Function:
-    function.__name__ = function.__qualname__ = name
-    return function
 
 
 def _exponential(log_function: Function, flat_at_zero: bool) -> Function:

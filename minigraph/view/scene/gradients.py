@@ -44,11 +44,6 @@ class Backward:
         output, upstream = scene.output, scene.forms.output.raw_grad
         refuse_stale(scene.forms.real_order)  # the scene's nodes may be copies, which cannot tell
         sweep = Sweep(scene.order, (node for node in scene.order if node.is_variable))
-        if upstream is None and output.size != 1:
-            raise ValueError(
-                f"the chain rule starts from a scalar, and this node has shape {output.shape}: "
-                "reduce it with .sum() or .mean(), or call its backward(upstream) first"
-            )
         self.on_path, self.seed = sweep.on_path, seed_for(output, upstream)
         edges: list[Edge] = []
         self.reached = checked_sweep(sweep, {output: self.seed}, True, edges)[0]

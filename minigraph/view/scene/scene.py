@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from ...core import Node, in_order
 from ...core.graph import downstream
 from ...core.textbook import around
-from ...core.tracing import Group
+from ...core.tracing import Group, behind
 from .forms import Forms
 from .numerals import DIGITS, one_line
 
@@ -163,15 +163,10 @@ class Scene:
 
     def behind(self, wire: Node) -> tuple[list[Node], list[Node]]:
         """The wires that a box computes one of its outputs from, and the nodes in between."""
-        inside, seen, reached = [wire], {wire}, set()
-        for node in inside:  # the list grows as we go
-            for source in node.inputs:
-                if source in self.gates:
-                    reached.add(source)
-                elif source not in seen:
-                    seen.add(source)
-                    inside.append(source)
-        return sorted(reached, key=lambda x: x.born), sorted(inside, key=lambda x: x.born)
+        found = behind(wire, True, lambda x: x is not wire and x in self.gates)
+        *earlier, _ = nodes = sorted(found, key=operator.attrgetter("born"))
+        wires = [x for x in earlier if x in self.gates]
+        return wires, [x for x in nodes if x is wire or x not in self.gates]
 
     def wire_for(self, node: Node) -> Node:
         """The wire of one of the user's nodes, or else the first that is computed from it."""
