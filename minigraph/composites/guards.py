@@ -5,10 +5,7 @@ from typing import Any
 from .. import ops
 from ..core import Node
 from ..core.textbook import guard
-from ..core.tracing import leads_to
 from ..ops import exp, log1p, where
-from ..ops.assertions import check_labels, check_probabilities
-from ..ops.elementwise import is_differentiated
 
 
 def number_like(number: int, like: Node) -> Node:
@@ -35,25 +32,3 @@ def less_peak(x: Node, axis: Any) -> tuple[Node, Node]:
 def log_1_plus(x: Node) -> Node:
     """log(1 + x)."""
     return guard(log1p(x), "keeps digits that +1 would lose")
-
-
-def weighted(weight: Node, cost: Node, zero: Node) -> Node:
-    """weight × cost, where a weight of 0 gives 0 even against an infinite cost."""
-    unused = guard(weight == zero, "finds the 0")
-    if leads_to(weight, is_differentiated):  # its slope is the cost, so keep any that is finite
-        unused = guard(unused & guard(ops.isinf(cost), "finds the inf"), "finds 0 × inf")
-    return weight * guard(where(unused, zero, cost), "makes 0 × inf 0")
-
-
-def checked_labels(target: Node, classes: int) -> Node:
-    """The labels as whole numbers, each of which names a class."""
-    return guard(check_labels(target, classes=classes), "refuses a label out of range")
-
-
-def checked_probabilities(target: Node, logits: Node, **checks: bool) -> Node:
-    """Check a target that is data. One that is learned or differentiated may roam."""
-    if target.dtype != logits.dtype:
-        target = guard(target.astype(logits.dtype), "keeps the float type")
-    if leads_to(target, is_differentiated):
-        return target
-    return guard(check_probabilities(target, **checks), "refuses what is no probability")

@@ -9,18 +9,12 @@ import numpy as np
 from .. import ops
 from ..core import Node, as_node, as_nodes, composite
 from ..core.textbook import guard, rearranged
-from ..ops import exp, log
-from ..ops.elementwise import floats
+from ..core.tracing import leads_to
+from ..ops import exp, log, where
+from ..ops.assertions import check_labels, check_probabilities
+from ..ops.elementwise import floats, is_differentiated
 from .activations import log_softmax, sigmoid, softmax
-from .guards import (
-    checked_labels,
-    checked_probabilities,
-    exp_of_minus_abs,
-    less_peak,
-    log_1_plus,
-    number_like,
-    weighted,
-)
+from .guards import exp_of_minus_abs, less_peak, log_1_plus, number_like
 
 Reduction = Literal["mean", "sum", "none"]
 
@@ -47,7 +41,7 @@ def one_hot(labels: Any, classes: int, dtype: Any = np.float64) -> Node:
         return ops.astype(labels[..., None] == np.arange(classes), dtype)
 
     def safe(labels: Node) -> Node:
-        return textbook(checked_labels(labels, operator.index(classes)))
+        return textbook(_checked_labels(labels, operator.index(classes)))
 
     return rearranged(textbook, safe, as_node(labels))
 
@@ -80,15 +74,12 @@ def cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean") -> No
 
     def safe(z: Node, t: Node) -> Node:
         if not has_labels:
-            costs = weighted(
-                checked_probabilities(t, z, rows=True), -log_softmax(z), number_like(0, z)
-            )
-            return reduce(ops.sum(costs, -1))
+            t = _checked_probabilities(t, z, rows=True)
+            return reduce(ops.sum(_weighted(t, -log_softmax(z), number_like(0, z)), -1))
         # Only the label's entry of log_softmax is wanted, so pick before subtracting.
         shifted, _ = less_peak(z, -1)
-        picked = guard(
-            shifted[(*_samples(t.shape), checked_labels(t, z.shape[-1]))], "the label's score"
-        )
+        index = (*_samples(t.shape), _checked_labels(t, z.shape[-1]))
+        picked = guard(shifted[index], "the label's score")
         return reduce(log(ops.sum(exp(shifted), -1)) - picked)
 
     return rearranged(textbook, safe, z, t)
@@ -117,11 +108,11 @@ def binary_cross_entropy(logits: Any, target: Any, reduction: Reduction = "mean"
         return reduce(-(t * log(p) + (1 - t) * log(1 - p)))
 
     def safe(z: Node, t: Node) -> Node:
-        t, zero, one = checked_probabilities(t, z), number_like(0, z), number_like(1, z)
+        t, zero, one = _checked_probabilities(t, z), number_like(0, z), number_like(1, z)
         positive, e = exp_of_minus_abs(z, zero, one)
         # Either class costs log(1 + exp(-|z|)), and the one that z speaks against costs |z| more.
         against = guard(positive - t, "± the weight of the less likely class")
-        return reduce(log_1_plus(e) + weighted(against, z, zero))
+        return reduce(log_1_plus(e) + _weighted(against, z, zero))
 
     return rearranged(textbook, safe, *_same_shape(logits, target))
 
@@ -164,6 +155,31 @@ def _reduction(name: str) -> Callable[[Node], Node]:
 def _samples(shape: tuple[int, ...]) -> Any:
     """The index that goes through every sample."""
     return (np.arange(shape[0]),) if len(shape) == 1 else np.indices(shape, sparse=True)
+
+
+# The guards of a target
+
+
+def _weighted(weight: Node, cost: Node, zero: Node) -> Node:
+    """weight × cost, where a weight of 0 gives 0 even against an infinite cost."""
+    unused = guard(weight == zero, "finds the 0")
+    if leads_to(weight, is_differentiated):  # its slope is the cost, so keep any that is finite
+        unused = guard(unused & guard(ops.isinf(cost), "finds the inf"), "finds 0 × inf")
+    return weight * guard(where(unused, zero, cost), "makes 0 × inf 0")
+
+
+def _checked_labels(target: Node, classes: int) -> Node:
+    """The labels as whole numbers, each of which names a class."""
+    return guard(check_labels(target, classes=classes), "refuses a label out of range")
+
+
+def _checked_probabilities(target: Node, logits: Node, **checks: bool) -> Node:
+    """Check a target that is data. One that is learned or differentiated may roam."""
+    if target.dtype != logits.dtype:
+        target = guard(target.astype(logits.dtype), "keeps the float type")
+    if leads_to(target, is_differentiated):
+        return target
+    return guard(check_probabilities(target, **checks), "refuses what is no probability")
 
 
 # The shapes that a loss takes

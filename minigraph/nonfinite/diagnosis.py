@@ -76,8 +76,6 @@ def recover(
     grads, diagnosis = _swept_with_care(sweep, plain_seeds, reported)
     if sweep.symbolic:
         grads = CarefulSweep(sweep.order, sweep.sources, True).run(seeds, keep_all, edges)
-    elif not keep_all:
-        grads = {source: grads[source] for source in sweep.sources if source in grads}
     return grads, diagnosis
 
 

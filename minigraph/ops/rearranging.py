@@ -110,8 +110,11 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Node:
         return roll(ravel(a), shift, 0).reshape(np.shape(a))
     x, shifts = as_node(a), np.ravel(shift).astype(int)
     for i, one_axis in zip(*np.broadcast_arrays(range(len(shifts)), axis), strict=True):
-        at, cut = one_axis % x.ndim, int(-shifts[i] % max(x.shape[one_axis], 1))
-        x = concatenate([x[along(at, slice(cut, None))], x[along(at, slice(cut))]], at)
+        at, cut = int(one_axis % x.ndim), -shifts[i] % max(n := x.shape[one_axis], 1)
+        if isinstance(cut, Node):  # it may change, and the bounds of a slice may not
+            x = take(x, (np.arange(n) + cut) % max(n, 1), at)
+        else:
+            x = concatenate([x[along(at, slice(cut, None))], x[along(at, slice(cut))]], at)
     return x
 
 

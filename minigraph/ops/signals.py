@@ -22,14 +22,7 @@ SHORT_WINDOW = 16  # up to here, a slice for each position is faster than one in
 
 
 @composite
-def pad(
-    array: Any,
-    pad_width: Any,
-    mode: str = "constant",
-    *,
-    constant_values: Any = None,
-    end_values: Any = None,
-) -> Node:
+def pad(array: Any, pad_width: Any, mode: str = "constant", **values: Any) -> Node:
     """Add entries at both ends of each axis, which `mode` says how to fill.
 
     Args:
@@ -37,18 +30,18 @@ def pad(
         pad_width: How many entries: one number, a pair for before and after, or a pair for each
             axis.
         mode: Any of NumPy's modes but "empty".
-        constant_values: What mode "constant" fills in; 0 by default.
-        end_values: Where mode "linear_ramp" ends; 0 by default.
+        **values: Mode "constant" takes `constant_values` to fill in, and "linear_ramp" the
+            `end_values` where it ends. Both are 0 by default.
 
     Returns:
         A larger node.
     """
     if mode not in (modes := ("constant", "linear_ramp", *COPYING_MODES, *STATISTICS)):
         raise ValueError(f"pad has the modes {modes}, and not {mode!r}")
-    values = {"constant": constant_values, "linear_ramp": end_values}
-    if any(given is not None for owner, given in values.items() if owner != mode):
-        raise ValueError(f"pad got the constant_values or end_values of another mode than {mode!r}")
-    x, fill = as_nodes(array, 0 if values.get(mode) is None else values[mode])
+    own = {"constant": "constant_values", "linear_ramp": "end_values"}.get(mode, "")
+    x, fill = as_nodes(array, values.pop(own, 0))
+    if values:
+        raise ValueError(f"pad takes no {next(iter(values))}= in mode {mode!r}")
     if isinstance(pad_width, dict):
         widths = {axis % x.ndim: width for axis, width in pad_width.items()}
         pad_width = [np.broadcast_to(widths.get(axis, 0), 2) for axis in range(x.ndim)]
