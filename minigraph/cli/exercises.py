@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +69,7 @@ def run(args: argparse.Namespace) -> int:
     from ..exercises.teacher import commands as teacher
 
     side = teacher if args.action in ("grade", "autograder") else student
+    warnings.filterwarnings("ignore", category=SyntaxWarning)  # from reading students' notebooks
     try:
         code: int = getattr(side, "list_" if args.action == "list" else args.action)(args)
         return code

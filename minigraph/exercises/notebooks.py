@@ -6,7 +6,6 @@ import functools
 import json
 import re
 import textwrap
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import CodeType
@@ -64,7 +63,6 @@ def cells_in(path: Path) -> list[str]:
 class _Statement(NamedTuple):
     text: str
     binds: set[str]
-    reads: set[str]
     header: str  # the first line of a function or a class, and "" for any other statement
     may_define: bool  # not so a loop, whose variable may happen to be called `step`
 
@@ -87,7 +85,7 @@ def answers_in(exercise: Exercise, cells: Sequence[str]) -> list[bytes]:
     checks = [i for i, x in enumerate(found) if any(map(exercise.is_called, CHECK.findall(x.text)))]
     moments = [*checks[-1:], len(found), *versions.values()] if versions else []
     # What comes after a moment goes first, so that it only supplies the names that are missing.
-    programs = [_needed(found[i:] + found[:i], asks) for i in moments]
+    programs = [_needed(found[i:] + found[:i], asks) for i in dict.fromkeys(moments)]
     begun = ["\n\n".join(texts).encode() for texts in programs if not set(texts) <= starter]
     return list(dict.fromkeys(begun)) or [exercise.stub]
 
@@ -103,13 +101,13 @@ def _statements(cell: str, asks: set[str]) -> list[_Statement]:
     try:
         return _parsed(cell)
     except (SyntaxError, ValueError, RecursionError):  # the student should see this error
-        return [_Statement(cell, asks & set(DEFINITION.findall(cell)), set(), cell, True)]
+        return [_Statement(cell, asks & set(DEFINITION.findall(cell)), cell, True)]
 
 
 @functools.lru_cache(1024)  # a notebook is searched once for each exercise
 def _parsed(cell: str) -> list[_Statement]:
-    with warnings.catch_warnings(action="ignore"):  # of a stray backslash in a string
-        return [_statement(node, cell) for node in ast.parse(cell).body]
+    compile(cell, "<cell>", "exec")  # it finds errors that parsing does not
+    return [_statement(node, cell) for node in ast.parse(cell).body]
 
 
 def _statement(node: ast.stmt, cell: str) -> _Statement:
@@ -119,9 +117,8 @@ def _statement(node: ast.stmt, cell: str) -> _Statement:
     else:  # as in a notebook, one that fails stops no other
         body = textwrap.indent(ast.unparse(node), "    ")
         text, header = f"try:\n{body}\nexcept Exception:\n    {SKIPPED} = True", ""
-    reads = set(_read(compile(text, "<cell>", "exec")))
     may_define = isinstance(node, WHOLE | ast.Assign | ast.ImportFrom)
-    return _Statement(text, _bound(node), reads, header, may_define)
+    return _Statement(text, _bound(node), header, may_define)
 
 
 def _needed(statements: Sequence[_Statement], names: set[str]) -> list[str]:
@@ -131,7 +128,7 @@ def _needed(statements: Sequence[_Statement], names: set[str]) -> list[str]:
     kept, names = set[int](), names | {"*"}
     while new := [i for i, bound in enumerate(binds) if bound & names and i not in kept]:
         kept.update(new)
-        names.update(*(statements[i].reads for i in new))
+        names.update(_read(compile("\n".join(statements[i].text for i in new), "<cell>", "exec")))
     return [statements[i].text for i in sorted(kept)]
 
 

@@ -129,6 +129,6 @@ def test_a_part_of_the_course_knows_only_its_own(capsys, monkeypatch):
     assert sorted(x.name for x in Path().glob("*.py")) == [find(2).file, find(3).file]
     capsys.readouterr()
     assert [main(["exercises", *words]) for words in (["list"], ["check", "5"])] == [0, 2]
-    assert "0/2 done" in (out := capsys.readouterr().out) and "new exercises" not in out
+    assert "0/2 done" in (out := capsys.readouterr().out) and "adds them" not in out
     main(["exercises", "init", ".", "--only", "5"])
     assert main(["exercises", "check", "5"]) == 1

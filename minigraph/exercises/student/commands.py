@@ -139,4 +139,4 @@ def _summary(folder: Folder, passed: Collection[Exercise], checked: Exercise | N
     else:
         screen.say(f"Next: {left[0].file}" if left else FINISHED)
     if more := len(folder.known()) - len(exercises):
-        screen.say(f"{more} exercises are new: `minigraph exercises init .` adds them.", "dim")
+        screen.say(f"New exercises: {more}. `minigraph exercises init .` adds them.", "dim")
