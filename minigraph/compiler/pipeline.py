@@ -21,7 +21,7 @@ def generate(recording: Recording, name: str, native: bool = False) -> Code:
     """Optimise the recorded graph, and write it as a function."""
     # Constants are written with str(), which NumPy's legacy print mode cuts to 12 digits.
     with np.errstate(all="ignore"), np.printoptions(legacy=False):
-        program = rewritten(passes.to_program(recording), SIMPLIFY, with_users=False)
+        program = rewritten(passes.to_program(recording), SIMPLIFY)
         if recording.on_device:  # what is fast in NumPy says nothing about a GPU
             return write(program, name, recording)
         assume_finite = not recording.trace.careful

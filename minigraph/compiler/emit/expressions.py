@@ -95,16 +95,12 @@ def constant(step: Step, user: Step | None, names: Names) -> Text:
     """A constant: a bare number if another operand decides its type, as it would in NumPy."""
     value = step.known
     if not isinstance(value, np.generic) or value.itemsize > 8:
-        is_index = user is not None and "key" in user.params and step.dtype.kind == "i"
-        return Text(names.of(value, step.hint or ("positions" if is_index else "constant")))
-    is_kernels = user is not None and user.op == "power" and _has_kernel(user)
-    if user and not is_kernels and (user.op in INFIX or is_ufunc(user) or user.op == "where"):
+        return Text(names.of(value, step.hint or "constant"))
+    if user and (user.op in INFIX or is_ufunc(user) or user.op == "where"):
         operands = user.inputs[user.op == "where" :]
         if any(x.known is None and x.dtype == step.dtype for x in operands):
             return number(value)
-    return Text(
-        f"np.{value}_" if step.dtype == bool else f"np.{step.dtype.name}({number(value).code})"
-    )
+    return Text(f"np.{step.dtype.name}({number(value).code})")
 
 
 def number(value: np.generic) -> Text:
@@ -170,9 +166,7 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
         case "reshape":
             return f"{first}.reshape({params.get('shape', step.shape)})"
         case "transpose":
-            return (
-                f"{first}.T" if params["axes"] == (1, 0) else f"{first}.transpose{params['axes']}"
-            )
+            return first + (".T" if params["axes"] == (1, 0) else f".transpose{params['axes']}")
         case "broadcast_to":
             return f"np.broadcast_to({listed}, {step.shape})"
         case "astype":
@@ -196,9 +190,6 @@ def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
 
 def _has_kernel(step: Step) -> bool:
     """Whether the op's own function is faster than NumPy's, as it is for some large arrays."""
-    if step.op == "power":
-        x, y = step.inputs
-        return x.size >= LARGE // 8 and not y.shape and (y.known is None or y.known % 1 == 0)
     if step.op == "where":
         return step.inputs[0].size >= LARGE // 2 and step.inputs[0].known is None
     return step.op in ("sum", "max", "min") and step.size > 1 and step.inputs[0].size >= 4 * LARGE
@@ -222,9 +213,7 @@ def _is_literal(value: Any) -> bool:
 
 def _reduction_keywords(step: Step) -> str:
     axis = step.params["axis"]
-    if isinstance(axis, tuple) and len(axis) == len(step.inputs[0].shape):
-        axis = None
-    elif isinstance(axis, tuple) and len(axis) == 1:
-        axis = axis[0]
-    keywords = [] if axis is None else [f"axis={axis}"]
+    axes = axis if isinstance(axis, tuple) else (axis,)
+    is_whole = axis is None or (axis is axes and len(axes) == len(step.inputs[0].shape))
+    keywords = [] if is_whole else [f"axis={axes[0] if len(axes) == 1 else axes}"]
     return ", ".join(keywords + ["keepdims=True"] * bool(step.params.get("keepdims")))

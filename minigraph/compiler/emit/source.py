@@ -5,7 +5,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core import Node
 from ...core.containers import children, is_container, with_children
@@ -21,8 +21,7 @@ MAX_NESTED = 6  # ops in one expression, before a part of it gets a name
 STATEMENTS = (*EFFECTS, "add_at", "zeros", "empty", "buffer", "leaf", "scan")
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     """Generated source, and the function that it defines."""
 
     source: str

@@ -7,7 +7,7 @@ numbers as one array. `loops` takes the rewrites into the body of a `scan`.
 """
 
 from .algebra import ALGEBRA, without_unused_loss
-from .blocks import CACHE, BlockLength, in_blocks, needs_blocks
+from .blocks import CACHE, BlockLength, in_blocks, needs_blocks, stored_by_columns
 from .loops import tuned_for_python
 from .lowering import to_program
 from .program import EFFECTS, LARGE, Program, Step, is_fresh, rewritten, without_dead_code
@@ -16,7 +16,23 @@ from .tuning import tuned
 from .vectorize import vectorized
 
 __all__ = [
-    "ALGEBRA", "CACHE", "EFFECTS", "LARGE", "SIMPLIFY", "BlockLength", "Program", "Step",
-    "in_blocks", "is_fresh", "needs_blocks", "rewritten", "to_program", "tuned", "tuned_for_python",
-    "vectorized", "without_dead_code", "without_unused_loss",
+    "ALGEBRA",
+    "CACHE",
+    "EFFECTS",
+    "LARGE",
+    "SIMPLIFY",
+    "BlockLength",
+    "Program",
+    "Step",
+    "in_blocks",
+    "is_fresh",
+    "needs_blocks",
+    "rewritten",
+    "stored_by_columns",
+    "to_program",
+    "tuned",
+    "tuned_for_python",
+    "vectorized",
+    "without_dead_code",
+    "without_unused_loss",
 ]  # fmt: skip

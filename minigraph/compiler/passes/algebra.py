@@ -47,18 +47,7 @@ def _is_polynomial(step: Step) -> bool:
         return step.inputs[0].op == "exp"
     if step.op == "divide":  # a mean
         return step.inputs[1].known is not None and bool(np.all(known[-1] >= 1))
-    return step.op in (*_POLYNOMIAL, "reshape") or (step.op == "power" and step.inputs[1].equals(4))
-
-
-def without_unused_log(build: Builder, step: Step) -> Step | None:
-    """A log is finite just where x / √x is, which is several times faster."""
-    (log,) = step.inputs
-    if log.op not in ("log", "log1p") or log.size < LARGE // 8 or not build.is_used_once(log):
-        return None
-    x, one = log.inputs[0], build.constant(log.dtype.type(1))
-    x = x if log.op == "log" else build.make("add", one, x, like=log)
-    ratio = build.make("divide", x, build.make("sqrt", x, like=log), like=log)
-    return build.make(step.op, ratio, like=step, **step.params)
+    return step.op in (*_POLYNOMIAL, "reshape")
 
 
 def before_scatter(build: Builder, step: Step) -> Step | None:
@@ -156,10 +145,8 @@ def _as_rows(term: Step) -> tuple[Step, Step] | None:
 
 def _vector(x: Step) -> Step:
     """What stood before an axis of length 1 was added."""
-    adds_axis = x.op == "reshape" or (
-        x.op == "getitem" and all(part in (None, ..., slice(None)) for part in x.params["key"])
-    )
-    return x.inputs[0] if adds_axis else x
+    keeps_all = all(part in (None, ..., slice(None)) for part in x.params.get("key", ()))
+    return x.inputs[0] if x.op in ("reshape", "getitem") and keeps_all else x
 
 
 def _piled(build: Builder, parts: tuple[Step, ...]) -> Step:
@@ -173,7 +160,6 @@ def _piled(build: Builder, parts: tuple[Step, ...]) -> Step:
 
 ALGEBRA = table(
     (merged_factors, ["multiply", "negative"]),
-    (without_unused_log, ["require_finite"]),
     (before_scatter, ["require_finite"]),
     (identity_matrix, ["matmul"]),
     (one_more_part, ["add"]),

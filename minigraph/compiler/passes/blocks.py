@@ -10,11 +10,11 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ...core import Kind
-from ...ops.indexing import ARRAY
-from .program import EFFECTS, Program, Step, is_fresh
+from .program import EFFECTS, LARGE, Program, Step, is_fresh
 
 CACHE = 1 << 20  # bytes; a smaller array stays in the cache as it is
 BLOCK = 1 << 17  # bytes of a typical array in one block
+WIDE = 32  # entries in a row
 PRODUCT_ROWS = 256  # fewer would slow BLAS down
 
 
@@ -60,10 +60,8 @@ def in_blocks(program: Program) -> Program:
 
 def _splits(program: Program) -> dict[Step, _Split]:
     uses = Counter([x for step in program.steps for x in step.inputs] + program.outputs)
-    splits, by_columns = {}, set[Step]()
+    splits, by_columns = {}, stored_by_columns(program)
     for step in program.steps:
-        if _is_by_columns(step, by_columns):
-            by_columns.add(step)
         split = _split(step, uses)
         if split and split.length > 1 and by_columns.isdisjoint(split.by_rows):
             is_view = step.kind in (Kind.LAYOUT, Kind.INDEX) and not is_fresh(step)
@@ -72,14 +70,17 @@ def _splits(program: Program) -> dict[Step, _Split]:
     return splits
 
 
-def _is_by_columns(step: Step, found: set[Step]) -> bool:
-    """Whether a wide array's rows lie scattered in memory, so that a few rows are slow to read."""
-    if len(step.shape) < 2 or step.size < step.shape[0] * BLOCK // 4096:
-        return False
-    if step.op == "transpose" and step.params["axes"][0]:
-        return step.inputs[0] not in found
-    keeps_order = step.kind is Kind.ELEMENTWISE or not is_fresh(step)
-    return "order" in step.params or (keeps_order and not found.isdisjoint(step.inputs))
+def stored_by_columns(program: Program) -> set[Step]:
+    """The large, wide arrays whose rows lie scattered in memory, so that a row is slow to read."""
+    found = set[Step]()
+    for step in program.steps:
+        if step.size >= LARGE and step.size >= step.shape[0] * WIDE:
+            keeps_order = step.kind is Kind.ELEMENTWISE or not is_fresh(step)
+            inherits = keeps_order and not found.isdisjoint(step.inputs)
+            flips = step.op == "transpose" and step.params["axes"][0] > 0
+            if "order" in step.params or inherits != flips:
+                found.add(step)
+    return found
 
 
 def _split(step: Step, uses: Counter[Step]) -> _Split | None:
@@ -90,23 +91,16 @@ def _split(step: Step, uses: Counter[Step]) -> _Split | None:
         return _split_product(step)
     if step.op == "add_at":
         is_ours = is_fresh(x) and uses[x] == 1 and len(step.inputs) == 2
-        return _rows_of(step.inputs[1]) if is_ours and step.inputs[1].shape else None
-    if step.op == "getitem" and params["key"] == (ARRAY,):  # rows of a table
-        index = step.inputs[1]
-        return _rows_of(index) if index.shape and index.dtype != bool and index is not x else None
+        part = step.inputs[1]
+        return _Split(part.shape[0], (part,)) if is_ours and part.shape else None
     if step.kind is Kind.ELEMENTWISE and step.shape:
         return _Split(step.shape[0], _full_length(step))
     if not x.shape:
         return None
     if step.op == "vdot" or (step.op == "sum" and 0 in params["axis"] and step.nbytes <= BLOCK):
         return _Split(x.shape[0], step.inputs, is_sum=True)
-    if step.op == "require_finite":
-        return _rows_of(x)
-    return _Split(x.shape[0], step.inputs) if _keeps_rows(step) else None
-
-
-def _rows_of(x: Step) -> _Split:
-    return _Split(x.shape[0], (x,))
+    is_by_rows = step.op == "require_finite" or _keeps_rows(step)
+    return _Split(x.shape[0], step.inputs) if is_by_rows else None
 
 
 def _full_length(step: Step) -> tuple[Step, ...]:
@@ -124,8 +118,6 @@ def _keeps_rows(step: Step) -> bool:
         return 0 not in params["axis"]
     if step.kind is Kind.CHECK:  # some look at a whole row
         return len(step.inputs) == 1 and (len(x.shape) > 1 or not params.get("rows"))
-    if step.op in ("cumsum", "stack", "concatenate"):
-        return bool(params["axis"] > 0)
     if step.op == "getitem" and len(step.inputs) == 1:
         first, *rest = params["key"] or (None,)
         named = sum(part is not None for part in rest)
@@ -143,7 +135,8 @@ def _split_product(step: Step) -> _Split | None:
     is_transposed = a.op == "transpose" and a.params["axes"] == (1, 0)
     if (is_transposed or len(a.shape) == 1) and step.nbytes <= BLOCK and step.size < b.size:
         return _Split(b.shape[0], (a.inputs[0] if is_transposed else a, b), is_sum=True)
-    return _rows_of(a) if len(a.shape) > 1 and b.nbytes <= BLOCK and not is_transposed else None
+    is_tall = len(a.shape) > 1 and b.nbytes <= BLOCK and not is_transposed
+    return _Split(a.shape[0], (a,)) if is_tall else None
 
 
 # Which steps share a loop
@@ -234,9 +227,8 @@ class _Loops:
             if x not in split.by_rows:
                 return self.whole[x]
             if x not in part:
-                part[x] = Step(
-                    "rows", (self.whole[x],), {}, (rows, *x.shape[1:]), x.dtype, hint=x.hint
-                )
+                shape = (rows, *x.shape[1:])
+                part[x] = Step("rows", (self.whole[x],), {}, shape, x.dtype, hint=x.hint)
                 body.append(part[x])
             return part[x]
 
@@ -263,9 +255,8 @@ class _Loops:
     def _collected(self, step: Step, inner: Step) -> Step:
         """Make the whole array before the loop, and give the step that puts a block into it."""
         is_sum = self.splits[step].is_sum
-        whole = self.whole[step] = Step(
-            "zeros" if is_sum else "empty", (), {}, step.shape, step.dtype
-        )
+        whole = Step("zeros" if is_sum else "empty", (), {}, step.shape, step.dtype)
+        self.whole[step] = whole
         whole.take_name_of(step)
         inner.hint, inner.stands_out, inner.gradient_of = "", False, None
         self.steps.append(whole)

@@ -51,7 +51,8 @@ def _step(node: Node, inputs: tuple[Step, ...], recording: Recording) -> Step:
     step = Step("constant", inputs, node.params, value.shape, value.dtype)
     if op is None:
         if node in recording.trace.inputs:
-            step.op, step.params = "input", {"order": "F"} if _is_by_columns(value) else {}
+            strides = np.abs(getattr(value, "strides", None) or [0])
+            step.op, step.params = "input", {"order": "F"} if strides[0] < strides[-1] else {}
         elif node.born < recording.started:  # f closes over it, and it may be assigned later
             step.op, step.params = "leaf", {"node": node}
         else:
@@ -63,10 +64,6 @@ def _step(node: Node, inputs: tuple[Step, ...], recording: Recording) -> Step:
     else:
         step.op, step.params = "custom", {"primitive": op, "params": node.params}
     return step
-
-
-def _is_by_columns(value: Any) -> bool:
-    return type(value) is np.ndarray and abs(value.strides[0]) < abs(value.strides[-1])
 
 
 def _indexes_by_live_mask(name: str, inputs: tuple[Step, ...]) -> bool:

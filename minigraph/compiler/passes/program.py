@@ -29,7 +29,6 @@ _KINDS = {
     for op in ops
 }
 _MAY_BE_VIEWS = (None, Kind.IDENTITY, Kind.CHECK, Kind.LAYOUT, Kind.OTHER, Kind.CUSTOM)
-_PLAIN_PARAMS = {"getitem", "reshape", "transpose", "broadcast_to", "sum"}  # repr() tells all
 # These steps give no value.
 EFFECTS = ("require_finite", "store", "accumulate", "add_rows", "for", "end", "kernel")
 LARGE = 4096  # entries from which a pass over an array costs more than a call
@@ -163,8 +162,7 @@ class Builder:
 def _identity(step: Step) -> Hashable:
     """Two steps with the same identity are a common subexpression."""
     if step.inputs:
-        is_plain = step.op in _PLAIN_PARAMS or not step.params
-        return step.op, step.inputs, repr(step.params) if is_plain else _frozen(step.params)
+        return step.op, step.inputs, _frozen(step.params) if step.params else None
     if isinstance(step.known, np.generic | np.ndarray) and step.known.size <= 1 << 16:
         return step.dtype, step.shape, step.known.tobytes()  # bytes tell 0.0 from -0.0
     return step
@@ -180,20 +178,19 @@ def _frozen(value: Any) -> Hashable:
     return id(value)
 
 
-def rewritten(program: Program, *tables: Rewrites, with_users: bool = True) -> Program:
+def rewritten(program: Program, *tables: Rewrites) -> Program:
     """Send every step through a builder, then drop what is no longer needed."""
     builder = Builder(functools.cache(lambda op: [x for table in tables for x in table(op)]))
     users: dict[Step, list[Step | None]] = {output: [None] for output in program.outputs}
-    for step in program.steps if with_users else ():
+    for step in program.steps:
         for source in step.inputs:
             users.setdefault(source, []).append(step)
     new: dict[Step, Step] = {}
     for old in program.steps:
         step = old.on([new[source] for source in old.inputs])
-        if with_users:
-            builder.users[step] = users.get(old, [])
+        builder.users[step] = users.get(old, [])
         new[old] = better = builder.add(step)
-        if with_users and better is not step:
+        if better is not step:
             builder.users.setdefault(better, []).extend(builder.users.pop(step))
         if step.gradient_of:
             step.gradient_of = new.get(step.gradient_of, step.gradient_of)

@@ -6,7 +6,7 @@ So x * 0 and x - x stay, since x may be inf, and so does x + 0, since x may be -
 import numpy as np
 
 from ...core import Kind
-from ...core.arrays import all_finite, is_sparse
+from ...core.arrays import is_sparse
 from ...ops import BUILT_IN
 from .program import Builder, Step, table
 
@@ -31,12 +31,6 @@ def uniform_constant(build: Builder, step: Step) -> Step | None:
     if first != last or (values != first).any() or (first == 0 and np.signbit(values).any()):
         return None
     return build.stretched(build.constant(first), step.shape)
-
-
-def finite_constant(build: Builder, step: Step) -> Step | None:
-    """A finite constant needs no test on every call."""
-    (x,) = step.inputs
-    return x if x.known is not None and all_finite(x.known) else None
 
 
 # Needless broadcasts and reshapes
@@ -115,20 +109,15 @@ def neutral_operand(build: Builder, step: Step) -> Step | None:
 
 
 def small_power(build: Builder, step: Step) -> Step | None:
-    """x ** 0 is 1, and x ** 2 is x * x. An array's x ** 3 is x² x, and shares the x²."""
+    """A small whole power is a few multiplications, which x⁴ and its slope 4 x³ can share."""
     x, y = step.inputs
-    if y.equals(0):  # even for an inf or a NaN
-        return build.stretched(build.constant(step.dtype.type(1)), step.shape)
-    if x.dtype != step.dtype or not (y.equals(2) or (x.shape and y.equals(3))):
+    if x.dtype != step.dtype or not any(map(y.equals, range(-8 * (x.dtype.kind == "f"), 9))):
         return None
-    square = build.make("multiply", x, x, like=step)
-    return square if y.equals(2) else build.make("multiply", square, x, like=step)
-
-
-def double_negative(build: Builder, step: Step) -> Step | None:
-    """-(-x) is x."""
-    (x,) = step.inputs
-    return x.inputs[0] if x.op == "negative" else None
+    if (n := int(y.known)) == 0:  # even for an inf or a NaN
+        return build.stretched(build.constant(x.dtype.type(1)), step.shape)
+    op, exponents = ("divide", (0, -n)) if n < 0 else ("multiply", (n // 2, n - n // 2))
+    parts = [build.make("power", x, build.constant(x.dtype.type(k)), like=x) for k in exponents]
+    return build.make(op, *parts, like=x)
 
 
 def added_negative(build: Builder, step: Step) -> Step | None:
@@ -155,7 +144,6 @@ SIMPLIFY = table(
     (broadcast_last, [Kind.ELEMENTWISE]),
     (fold_constants, [*{*Kind} - {Kind.LAYOUT}, "reshape", "transpose"]),
     (uniform_constant, ["constant"]),
-    (finite_constant, ["require_finite"]),
     (merged_shapes, ["reshape", "broadcast_to"]),
     (broadcast_constant, ["broadcast_to"]),
     (merged_transposes, ["transpose"]),
@@ -163,7 +151,6 @@ SIMPLIFY = table(
     (merged_indices, ["getitem"]),
     (neutral_operand, ["multiply", "divide", "power"]),
     (small_power, ["power"]),
-    (double_negative, ["negative"]),
     (added_negative, ["add", "subtract"]),
     (decided_choice, ["where"]),
 )

@@ -1,7 +1,5 @@
 """Rewrites that suit NumPy on a CPU. Each changes a result by rounding at most."""
 
-from typing import Any
-
 import numpy as np
 
 from .program import LARGE, Builder, Program, Rewrite, Step, rewritten, table
@@ -34,36 +32,25 @@ def where_as_product(build: Builder, step: Step) -> Step | None:
     """
     mask, a, b = step.inputs
     g = a if b.equals(0) else b if a.equals(0) else None
-    if g is None or not (g.gradient_of or g.known is not None) or step.size < LARGE // 8:
+    if g is None or not g.gradient_of or g.dtype != step.dtype or step.size < LARGE // 8:
         return None
-    if mask.dtype != bool or g.dtype != step.dtype:
-        return None
-    if g.known is None:
-        build.make("require_finite", g, like=g)
-    elif not np.isfinite(g.known).all():
-        return None
-    return build.make(
-        "multiply", g, mask if g is a else build.make("invert", mask, like=mask), like=g
-    )
+    build.make("require_finite", g, like=g)
+    mask = mask if g is a else build.make("invert", mask, like=mask)
+    return build.make("multiply", g, mask, like=g)
 
 
 def parts_in_place(build: Builder, step: Step) -> Step | None:
     """Add each part straight into the result, or assign it if no two of them overlap."""
     if not step.shape or (len(step.inputs) >= 8 and not any(x.shape for x in step.inputs)):
         return None  # single numbers are gathered by `vectorize`
-    parts: dict[str, tuple[Any, Step]] = {}
-    for key, part in zip(step.params["keys"], step.inputs, strict=True):
-        if repr(key) in parts:
-            part = build.make("add", parts[repr(key)][1], part, like=part)
-        parts[repr(key)] = key, part
-    covered = np.zeros(step.shape, bool)
-    for key, _ in parts.values():
+    keys, covered = step.params["keys"], np.zeros(step.shape, bool)
+    for key in keys:
         covered[key] = True
     count = np.count_nonzero(covered)
-    assigns = bool(count == sum(part.size for _, part in parts.values()))
+    assigns = bool(count == sum(part.size for part in step.inputs))
     total = build.make("empty" if assigns and count == step.size else "zeros", like=step)
     total.take_name_of(step)
-    for key, part in parts.values():
+    for key, part in zip(keys, step.inputs, strict=True):
         total = build.make("add_at", total, part, like=step, key=key, assigns=assigns)
     return total
 
@@ -82,21 +69,18 @@ def picks_in_place(build: Builder, step: Step) -> Step | None:
 
 
 def sum_of_products(build: Builder, step: Step) -> Step | None:
-    """sum(x * y), over all entries or along the rows, needs no array of the products."""
+    """sum(x * y), over all entries or along long rows, needs no array of the products."""
     (x,), axes = step.inputs, step.params["axis"]
     if x.op != "multiply" or not build.is_used_once(x) or x.dtype.char not in "fd" or not x.shape:
         return None
     if any((y.shape, y.dtype) != (x.shape, step.dtype) or y.op == "broadcast_to" for y in x.inputs):
         return None
-    if x.dtype.char == "f" and x.size > LONG_SUM * step.size:
+    is_whole = len(axes) == len(x.shape)
+    is_by_rows = axes == (len(x.shape) - 1,) and x.shape[-1] >= SHORT_ROW
+    if not (is_whole or is_by_rows) or (x.dtype.char == "f" and x.size > LONG_SUM * step.size):
         return None
-    if len(axes) == len(x.shape):
-        return build.reshaped(build.add(Step("vdot", x.inputs, {}, (), x.dtype)), step.shape)
-    if axes == (len(x.shape) - 1,) and x.shape[-1] >= SHORT_ROW:
-        return build.reshaped(
-            build.add(Step("vecdot", x.inputs, {}, x.shape[:-1], x.dtype)), step.shape
-        )
-    return None
+    op, shape = ("vdot", ()) if is_whole else ("vecdot", x.shape[:-1])
+    return build.reshaped(build.add(Step(op, x.inputs, {}, shape, x.dtype)), step.shape)
 
 
 def sum_as_product(build: Builder, step: Step) -> Step | None:

@@ -16,26 +16,17 @@ from ...ops.indexing import ARRAY
 from .program import Program, Step, without_dead_code
 from .simplify import is_plain_position
 
-# Costs, in units of one arithmetic step in Python.
-ARRAY_CALL = 50
-TRANSFER = 1.5  # moving one number between a Python variable and the buffer
-FUNCTION = 4  # a NumPy function on one number
-
-CHEAP = {"add", "subtract", "multiply", "divide", "negative", "where", "less", "less_equal"}
-CHEAP |= {"greater", "greater_equal"}
+MIN_BATCH = 12  # fewer operations than this are faster one by one, in Python
 Term = tuple[Step, ...]  # one step, or the two factors of a product
 
 
 def vectorized(program: Program) -> Program | None:
     """The same program, with scalar steps run in batches; None if no batch would pay."""
-    if sum(not (step.shape or step.native) for step in program.steps) < ARRAY_CALL:
+    if sum(not (step.shape or step.native) for step in program.steps) < 4 * MIN_BATCH:
         return None
     plan = _Plan(program)
-    return without_dead_code(_Buffers(plan).program()) if plan.batches else None
-
-
-def _is_arithmetic(step: Step) -> bool:
-    return not step.shape and step.kind is Kind.ELEMENTWISE
+    is_wide = any(len(batch) > 2 * MIN_BATCH for batch in plan.batches)
+    return without_dead_code(_Buffers(plan).program()) if is_wide else None
 
 
 def _is_entry(step: Step) -> bool:
@@ -50,9 +41,8 @@ def _collects(step: Step) -> bool:
         return False
     if any(x.shape or x.dtype != step.dtype for x in step.inputs):
         return False
-    return bool(step.shape) and all(
-        type(part) is int for key in step.params.get("keys", ()) for part in key
-    )
+    keys = step.params.get("keys", ())
+    return bool(step.shape) and all(type(part) is int for key in keys for part in key)
 
 
 class _Plan:
@@ -73,11 +63,9 @@ class _Plan:
                 candidates[depth, step.inputs[0]].append(step)
             elif step in self.sums:
                 candidates[depth, step.dtype].append(step)
-            elif _is_arithmetic(step):
+            elif not step.shape and step.kind is Kind.ELEMENTWISE:
                 candidates[depth, step.op, step.dtype, *[x.dtype for x in sources]].append(step)
-        self.batches = self._worthwhile(
-            [s for s in candidates.values() if self._work(s) > ARRAY_CALL / 4]
-        )
+        self.batches = [batch for batch in candidates.values() if self._work(batch) >= MIN_BATCH]
 
     def _long_sums(self) -> tuple[dict[Step, list[Term]], set[Step]]:
         """Find each chain a*b + c*d + e..., which is one step however long it is."""
@@ -108,36 +96,9 @@ class _Plan:
         """What a step reads when it runs in a batch."""
         return [x for term in self.sums[step] for x in term] if step in self.sums else step.inputs
 
-    def _work(self, batch: list[Step]) -> float:
-        if batch[0] in self.sums:
-            return sum(len(term) for step in batch for term in self.sums[step])
-        return len(batch) * (
-            1 if batch[0].op in CHEAP else TRANSFER if _is_entry(batch[0]) else FUNCTION
-        )
-
-    def _worthwhile(self, batches: list[list[Step]]) -> list[list[Step]]:
-        """Drop batches that cost more than they save, counting moves to and from the buffer."""
-        reads = [
-            {x for step in batch for x in self.operands(step) if x.known is None and not x.shape}
-            for batch in batches
-        ]
-        for _ in range(4):
-            on_buffer = {step for batch in batches for step in batch}
-            for_buffer, for_python = set[Step](), set(self.program.outputs)
-            for step in self.program.steps:
-                if step not in self.absorbed:
-                    wanted = for_buffer if step in on_buffer or _collects(step) else for_python
-                    wanted.update(self.operands(step))
-            kept = []
-            for batch, read in zip(batches, reads, strict=True):
-                saved = len(read & on_buffer) + len(for_buffer.intersection(batch))
-                added = len(read - on_buffer) + len(for_python.intersection(batch))
-                if self._work(batch) + TRANSFER * (saved - added) > ARRAY_CALL:
-                    kept.append((batch, read))
-            if len(kept) == len(batches):
-                break
-            batches, reads = [batch for batch, _ in kept], [read for _, read in kept]
-        return batches
+    def _work(self, batch: list[Step]) -> int:
+        """How many operations in Python a batch replaces."""
+        return sum(len(self.operands(step)) if step in self.sums else 1 for step in batch)
 
 
 class _Buffers:
@@ -187,10 +148,8 @@ class _Buffers:
             if step in self.plain:
                 stack.pop()
             elif step in self.slot:
-                buffer = self.buffers[step.dtype]
-                self.plain[step] = self._add(
-                    "getitem", [buffer], (), step.dtype, key=(self.slot[step],)
-                )
+                buffer, key = self.buffers[step.dtype], (self.slot[step],)
+                self.plain[step] = self._add("getitem", [buffer], (), step.dtype, key=key)
                 self.plain[step].take_name_of(step)
             elif missing := [x for x in step.inputs if x not in self.plain]:
                 stack += missing
@@ -220,20 +179,15 @@ class _Buffers:
             listed = self._add("gathered", [*map(self._in_python, live)], (len(live),), dtype)
             self._store(live, listed)
         slots = np.array([self.slot[step] for step in steps])
-        if (np.diff(slots) == 1).all():
-            key = (slice(int(slots[0]), int(slots[-1]) + 1),)
-            return self._add("getitem", [self.buffers[dtype]], shape, dtype, key=key)
-        return self._add(
-            "gather", [self.buffers[dtype], self._constant(slots, "slots")], shape, dtype
-        )
+        where = self._constant(slots, "slots")
+        return self._add("gather", [self.buffers[dtype], where], shape, dtype)
 
     def _run_batch(self, batch: list[Step]) -> None:
         first, shape = batch[0], (len(batch),)
         if _is_entry(first):
             array = self._in_python(first.inputs[0])
-            where = self._constant(
-                _flat([step.params["key"] for step in batch], array.shape), "entries"
-            )
+            keys = [step.params["key"] for step in batch]
+            where = self._constant(_flat(keys, array.shape), "entries")
             values = self._add("gather", [array, where], shape, first.dtype)
         elif first in self.plan.sums:
             values = self._sums([self.plan.sums[step] for step in batch], first.dtype)
@@ -253,10 +207,8 @@ class _Buffers:
             one = self.ones.setdefault(dtype, Step("constant", (), {}, (), dtype, dtype.type(1)))
             factors = self._load([term[1] if len(term) == 2 else one for term in terms])
             values = self._add("multiply", [values, factors], values.shape, dtype)
-        starts = np.cumsum([0, *(len(terms) for terms in sums[:-1])])
-        return self._add(
-            "add_runs", [values, self._constant(starts, "starts")], (len(sums),), dtype
-        )
+        starts = self._constant(np.cumsum([0, *map(len, sums[:-1])]), "starts")
+        return self._add("add_runs", [values, starts], (len(sums),), dtype)
 
     def _collected(self, step: Step) -> Step:
         values = self._load(step.inputs)

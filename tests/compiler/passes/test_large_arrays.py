@@ -81,15 +81,6 @@ def test_a_loss_that_is_not_computed_still_warns(size, spoiler):
         assert slope(1.0, x) == size
 
 
-@pytest.mark.parametrize(("log", "edge"), [(np.log, 0.0), (np.log1p, -1.0)])
-def test_a_log_that_is_not_computed_still_warns(log, edge):
-    slope, x = mg.compile(mg.grad(lambda w, x: np.sum(w + log(x)))), np.full(1000, edge + 1e-9)
-    assert slope(1.0, x) == 1000 and "np.log" not in slope.source
-    for x[5] in (edge, edge - 1, np.inf):
-        with pytest.warns(mg.NonFiniteWarning), np.errstate(divide="ignore", invalid="ignore"):
-            slope(1.0, x)
-
-
 def test_regrouping_cannot_cause_an_overflow():
     f, x = mg.compile(lambda x: (1e-8 * x) * (1e-8 * x[::-1])), np.full(2, 1e160)
     f(np.ones(2))

@@ -43,6 +43,15 @@ def test_gradients_and_warnings(graph, shape, special):
         assert_allclose(got, want, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize("n", range(-9, 10))
+def test_whole_powers(n):
+    x = np.array([-2.5, -0.0, 0.0, 1e-9, 3.0, np.inf, -np.inf, np.nan])
+    with np.errstate(all="ignore"):
+        assert_allclose(mg.compile(lambda x: x**n)(x), np.power(x, n), rtol=1e-14)
+    if n >= 0:
+        assert mg.compile(lambda k: k**n)(np.array([-3])).tolist() == [(-3) ** n]
+
+
 def scalar_network(weights, inputs):
     total = 0.0
     for row in inputs:

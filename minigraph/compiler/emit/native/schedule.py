@@ -35,9 +35,7 @@ class Schedule:
         pending: list[Statement] = []
         for step in steps:
             if step.op == "scan":
-                results = {
-                    x.params["index"]: x for x in steps if x.op == "result" and step in x.inputs
-                }
+                results = {x.params["index"]: x for x in steps if x.inputs == (step,)}
                 loops += self._fused(pending) + self._of_scan(step, results, time)
                 pending = []
             elif step.inputs and step.op != "result" and not is_view(step):
@@ -61,10 +59,9 @@ class Schedule:
         last = [copy(outputs[k], ys, (time,)) for k, ys in results.items() if k >= count]
         loops = self._of_steps(steps, [*last, *map(copy, outputs, following)], time + "t")
         span = f"{length - 1}, -1, -1" if scan.params["reverse"] else length
-        loop = Scan(
-            f"for {time} in range({span}):", loops + self._fused(map(copy, following, carries))
-        )
-        return [*self._fused(map(copy, scan.inputs, carries)), loop]
+        loops += self._fused(map(copy, following, carries))
+        first = self._fused(map(copy, scan.inputs, carries))
+        return [*first, Scan(f"for {time} in range({span}):", loops)]
 
     def _fused(self, pending: Iterable[Statement]) -> Loops:
         """Each statement runs as early as it can. Within a stage, smaller loops come first."""

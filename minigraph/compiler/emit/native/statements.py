@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from ...passes import Step
 from ..expressions import Names, Text, expression, noun
 from .indices import Entry, entry, loop_index, sliced
-from .support import ELEMENTWISE, LINALG, MOVES, extents, whole_power
+from .support import ELEMENTWISE, LINALG, MOVES, extents
 
 START = {"sum": "0.0", "max": "-np.inf", "min": "np.inf"}  # of each reduction
 FINITE = Step("flag", (), {}, (), np.dtype(bool))  # whether every `require_finite` has held
@@ -72,12 +72,10 @@ def _elementwise(step: Step) -> Statement:
     slots = [converted(f"{{{k}}}", x.dtype, common) for k, x in enumerate(step.inputs)]
     if step.op in _FORMULAS:
         formula = _FORMULAS[step.op].format("{0}" if step.op == "where" else slots[0], *slots[1:])
-    elif whole_power(step):
-        formula = f"{slots[0]} ** {whole_power(step)}"
     else:
         scalar = Step(step.op, (FINITE,) * len(slots), {}, (), step.dtype)
         formula = expression(scalar, [*map(Text, slots)], Names()).code
-    if step.dtype == np.float32 and step.op in ("power", "reciprocal", "sech_squared", "radial"):
+    if step.dtype == np.float32 and step.op in ("reciprocal", "sech_squared", "radial"):
         formula = f"np.float32({formula})"  # Numba widens it next to a literal
     index = loop_index(step.shape)
     operands = [entry(x, index) for x in step.inputs]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...passes import CACHE, LARGE, Program, Step, needs_blocks
+from ...passes import CACHE, LARGE, Program, Step, needs_blocks, stored_by_columns
 
 LOGIC = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "where", "invert"}
 LOGIC |= {"bitwise_and", "bitwise_or", "logical_and", "logical_or", "isnan", "isinf", "isfinite"}
@@ -23,12 +23,8 @@ NUMPY_CALL, FUNCTION, PRODUCT = 800, 15, 0.25  # rough nanoseconds; the last two
 
 def mark(program: Program) -> None:
     """Set `native` on each step that should run as machine code."""
-    by_columns = set[Step]()  # loops in row order would jump about in these
+    by_columns = stored_by_columns(program)  # loops in row order would jump about in these
     for step in program.steps:
-        moves_last = step.op == "transpose" and step.params["axes"][-1] != len(step.shape) - 1
-        is_scattered = moves_last or "order" in step.params or by_columns.intersection(step.inputs)
-        if step.size >= LARGE and is_scattered and step.op != "matmul":
-            by_columns.add(step)
         if step.op in ("scan", "result"):
             step.native = _loss(step) <= 0 if step.op == "scan" else step.inputs[0].native
         elif len(program.steps) <= MAX_STEPS and step.op not in LINALG and not is_view(step):
@@ -49,11 +45,6 @@ def extents(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(length for length in shape if length != 1)
 
 
-def whole_power(step: Step) -> int:
-    """The exponent of a power that is a few multiplications; otherwise 0."""
-    return next(filter(step.inputs[1].equals, range(-4, 9)), 0) if step.op == "power" else 0
-
-
 def _loss(step: Step) -> float:
     """How much longer than NumPy a loop takes, apart from the call; inf if there is no loop."""
     if not (step.inputs and all(map(_is_plain, (step, *step.inputs))) and _has_loop(step)):
@@ -66,7 +57,7 @@ def _loss(step: Step) -> float:
         return PRODUCT * step.size * step.inputs[0].shape[-1] * max(len(step.shape), 1)
     if step.op in ("max", "min"):  # NumPy is the faster only along long rows
         return step.inputs[0].size - 32 * step.size
-    return FUNCTION * step.size if step.op in FUNCTIONS and not whole_power(step) else 0
+    return FUNCTION * step.size if step.op in FUNCTIONS else 0
 
 
 def _is_plain(step: Step) -> bool:
@@ -79,9 +70,7 @@ def _has_loop(step: Step) -> bool:
     if is_view(step) or step.op in (*MOVES, "scan", "result"):
         return step.op != "scatter_add" or len(step.inputs) == 1
     if step.dtype.kind != "f":
-        return step.op in LOGIC or (
-            step.op in ("add", "subtract", "multiply") and step.dtype != bool
-        )
+        return step.op in LOGIC or (step.op in ("add", "subtract") and step.dtype != bool)
     if step.op in LINALG:
         return all(len(x.shape) == 2 and x.dtype == step.dtype for x in step.inputs)
     return step.op in (*ELEMENTWISE, "sum", "max", "min", "norm", "matmul", "require_finite")
