@@ -1,6 +1,7 @@
 """An assignment as a Jupyter notebook: write one, and take an exercise's answer out of one."""
 
 import ast
+import contextlib
 import dis
 import functools
 import json
@@ -128,7 +129,8 @@ def _needed(statements: Sequence[_Statement], names: set[str]) -> list[str]:
     kept, names = set[int](), names | {"*"}
     while new := [i for i, bound in enumerate(binds) if bound & names and i not in kept]:
         kept.update(new)
-        names.update(_read(compile("\n".join(statements[i].text for i in new), "<cell>", "exec")))
+        with contextlib.suppress(SyntaxError, ValueError):  # then nothing will run anyway
+            names.update(_read(compile("\n".join(statements[i].text for i in new), "", "exec")))
     return [statements[i].text for i in sorted(kept)]
 
 

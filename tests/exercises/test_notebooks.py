@@ -71,6 +71,7 @@ def test_one_answer_is_not_taken_for_another_that_shares_its_name():
         (["for multiply_backward in range(3): pass"], "todo"),
         ([RIGHT.replace("\n", "\r\n"), "re.compile('\\d')"], "pass"),
         ([RIGHT + " +", RIGHT], "pass"),
+        ([f"from __future__ import annotations\n{RIGHT}"], "pass"),
         (["print(1)"], "todo"),
     ],
 )
