@@ -45,10 +45,11 @@ class Submission:
         files = sorted(x.relative_to(self.root) for x in self.root.rglob("*") if x.is_file())
         named = {file: _named_in(file.name, known) for file in files}
         self.versions = {each: [x for x in files if each in named[x]] for each in exercises}
-        missing = [each for each in exercises if not self.versions[each]]
-        for file in files:  # one that is named after an exercise may hold those with no file too
+        begun = {e for e, path in self.files() if not e.is_untouched(path.read_bytes())}
+        rest = [each for each in exercises if each not in begun]
+        for file in files:  # one that is named after an exercise may hold some of the rest too
             try:
-                self._look_inside(file, missing if named[file] else exercises)
+                self._look_inside(file, rest if named[file] else exercises)
             except (ValueError, SyntaxError) as error:
                 self.unread[file] = str(error)
         unread = {file: why for file, why in self.unread.items() if file.suffix.lower() not in DATA}

@@ -353,8 +353,18 @@ def test_exercises_that_ask_for_one_name_each_get_their_own_function():
 
 
 def test_an_answer_in_the_file_of_another_exercise_is_found():
-    write({f"ann/{FIVE.file}": FIVE.solution + SIX.solution})
+    write({f"ann/{FIVE.file}": FIVE.solution + SIX.solution, f"ann/{SIX.file}": SIX.stub})
     assert marks(grade("ann", "--only", "5-7")) == {"ann": "110"}
+
+
+def test_no_starter_or_solution_is_taken_for_an_answer_to_another_exercise():
+    for name, rest in {"odd": 1, "even": 0}.items():
+        write(
+            {f"{name}/{x.file}": x.solution if x.number % 2 == rest else x.stub for x in course()}
+        )
+    for each in intake.take_in(["odd", "even"], Path()):
+        each.search(course(), course())
+        assert each.versions == {x: [Path(x.file)] for x in course()} and not each.notes
 
 
 def test_work_that_may_be_right_and_cannot_run_here_leaves_a_blank_and_a_note():
