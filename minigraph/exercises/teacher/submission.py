@@ -16,6 +16,7 @@ TEXT = {"", ".txt", ".md", ".html", ".htm", ".json", ".csv", ".yml", ".yaml", ".
 DATA = {".npy", ".npz", ".pkl", ".pyc", ".xlsx", ".ods", ".png", ".svg", ".gif", ".db", ".ini"}
 CODE = (".py", ".ipynb")
 PYTHON = (".py", ".py.txt")  # as Notepad saves
+AS_CELLS = ".as-cells.ipynb"  # ends the name of our copy of a Python file, as a notebook
 
 
 @dataclass
@@ -50,7 +51,7 @@ class Submission:
         for file in files:  # one that is named after an exercise may hold some of the rest too
             try:
                 self._look_inside(file, rest if named[file] else exercises)
-            except (ValueError, SyntaxError) as error:
+            except Exception as error:  # whatever is in one file, the class is still graded
                 self.unread[file] = str(error)
         unread = {file: why for file, why in self.unread.items() if file.suffix.lower() not in DATA}
         if not (self.files() or self.hidden or self.may_be_stray or any(named.values())):
@@ -66,7 +67,7 @@ class Submission:
         """Take the answers that are code, and note those that are in any other text."""
         path, cells, text = self.root / file, [], ""
         if file.name.lower().endswith(PYTHON):  # several answers in one are read as a notebook's
-            source, file = decode_source(path.read_bytes()), file.with_name(f"{file.name}.ipynb")
+            source, file = decode_source(path.read_bytes()), file.with_name(file.name + AS_CELLS)
             (path := self.root / file).write_bytes(notebooks.written([("code", source)]))
         if file.suffix.lower() == ".ipynb":
             cells = notebooks.cells_in(path)
@@ -102,4 +103,4 @@ def _definitions(exercise: Exercise, text: str) -> int:
 
 def shown(file: Path) -> str:
     """A file as the student named it."""
-    return re.sub(r"(\.py|\.txt)\.ipynb$", r"\1", file.as_posix())
+    return file.as_posix().removesuffix(AS_CELLS)

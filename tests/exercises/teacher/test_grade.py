@@ -387,11 +387,13 @@ def test_work_that_may_be_right_and_cannot_run_here_leaves_a_blank_and_a_note():
     assert all(name.split("/")[1] in rows[name.split("/")[0]]["notes"] for name in files)
 
 
-def test_what_only_looks_like_an_export_or_an_environment_is_the_students():
+def test_odd_files_cost_no_student_a_row_or_a_mark():
     write({"ann/lab_1_2026_final.py": FIVE.solution, "ann/IMG_20260901_120000_1.png": ""})
     write({f"bo/{FIVE.file}": FIVE.solution, "bo/pyvenv.cfg": "", "bo/Scripts/python.exe": ""})
-    write({"cy.zip": zipped({"link.txt": "See my drive."})})
-    assert marks(grade("*", "--only", "5-6")) == {"ann": "10", "bo": "10", "cy.zip": "??"}
+    write({f"di/{FIVE.file}": FIVE.stub, f"di/{FIVE.file}.ipynb": notebook(FIVE.solution)})
+    write({"ed/hw.ipynb": "[" * 100_000, "cy.zip": zipped({"link.txt": "See my drive."})})
+    expected = {"ann": "10", "bo": "10", "cy.zip": "??", "di": "10", "ed": "??"}
+    assert marks(grade("*", "--only", "5-6")) == expected
 
 
 @pytest.mark.parametrize(
