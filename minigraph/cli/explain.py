@@ -26,24 +26,19 @@ def add_command(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the table, and save the picture if asked. Any mistake gets one line."""
-    from ..view.picture.picture import suffix_of  # the views load only for this command
-
     expand = args.expand or args.guards
     try:
-        if args.output is not None:
-            suffix_of(args.output)
         variables = {name: mg.variable(*given) for name, given in values_of(args.values).items()}
         result = graph_of(args.formula, variables)
         with warnings.catch_warnings(record=True, action="always") as problems:
             result.backward()
-        print(mg.explain(result, expand, guards=args.guards))
         if args.output is not None:
             mg.draw(result, expand, guards=args.guards).save(args.output)
+        print(mg.explain(result, expand, guards=args.guards))
     except (ValueError, OSError, RuntimeError) as error:
         say("explain", error)
         return 2
-    used = set(result.variables())
-    if unused := [name for name, variable in variables.items() if variable not in used]:
+    if unused := [name for name, x in variables.items() if x not in set(result.variables())]:
         say("explain", f"the formula does not use {', '.join(unused)}")
     for problem in problems:
         say("explain", problem.message)

@@ -36,7 +36,7 @@ OPERATORS: dict[type, Callable[..., Node]] = {
     ast.UAdd: as_node, ast.Lt: ops.less, ast.LtE: ops.less_equal, ast.Gt: ops.greater,
     ast.GtE: ops.greater_equal, ast.FloorDiv: ops.dot,  # which is how `spelling` writes a·b
 }
-# The functions, by their number of arguments. `_function` finds each in the library.
+# The functions, by their number of arguments. Each is the library's of that name, or of its alias.
 FUNCTIONS = {
     1: "exp expm1 log ln log1p log2 log10 sqrt square abs sign sin cos tan arcsin asin arccos acos "
     "arctan atan sinh cosh tanh sigmoid σ log_sigmoid softplus relu softmax log_softmax logsumexp "
@@ -147,7 +147,8 @@ class _Reader:
                 arguments = call.args
             case ast.Attribute(owner, name):  # np.sum(z), or z.sum()
                 arguments = call.args if self._is_module(owner) else [owner, *call.args]
-                self._refuse_other_meaning(owner, name.lower(), len(arguments))
+                if name.lower() in ("max", "min") and len(arguments) == 2:  # an axis, to NumPy
+                    raise FormulaError(f".{name} is unclear: write max(W, axis=0) or maximum(x, 0)")
             case _:
                 raise FormulaError("a * is missing before a bracket: write (a)*(b), not (a)(b)")
         function = self._function(as_typed(name), len(arguments))
@@ -155,16 +156,6 @@ class _Reader:
             raise FormulaError(f"{name} takes no keyword {unknown[0]} here")
         axis = {"axis": _index(call.keywords[0].value)} if call.keywords else {}
         return lambda *values: function(*values, **axis), arguments
-
-    def _refuse_other_meaning(self, owner: ast.expr, name: str, count: int) -> None:
-        """After a dot, some names mean something else to NumPy or PyTorch than they do here."""
-        is_module = self._is_module(owner)
-        if name in ("max", "min") and count == 2:
-            raise FormulaError(f".{name} is unclear: write {name}(W, axis=0) or {name}imum(x, 0)")
-        if name == "where" and not is_module:
-            raise FormulaError(".where is unclear: write where(condition, a, b)")
-        if name in ("var", "std") and self._source_of(owner) == "torch":
-            raise FormulaError(f"torch.{name} divides by n − 1, and {name} here by n")
 
     def _function(self, name: str, count: int) -> Callable[..., Node]:
         key = name.lower() if name.isascii() else name  # Σ is not σ

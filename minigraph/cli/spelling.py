@@ -10,14 +10,9 @@ import warnings
 MAX_LENGTH = 1000  # characters, of the formula and of each value
 
 DOT = "//"  # the dot product gets an operator that binds as * does, and that formulas lack
-SIGNS = str.maketrans(
-    dict.fromkeys("×∗", "*")
-    | dict.fromkeys("·⋅∙", DOT)
-    | dict.fromkeys("−–—‐‑", "-")
-    | dict.fromkeys("÷∕⁄", "/")
-    | dict.fromkeys("\u200b\u2060\u2061\ufeff", "")  # invisible, and carried along by pasting
-    | {"^": "**", "≤": "<=", "≥": ">=", "{": "(", "}": ")"}
-)
+INVISIBLE = "\u200b\u2060\u2061\ufeff"  # carried along by pasting
+SIGNS = str.maketrans("×∗−–—‐‑÷∕⁄{}", "**-----///()", INVISIBLE)
+SPELLED = str.maketrans({"^": "**", "≤": "<=", "≥": ">=", **dict.fromkeys("·⋅∙", DOT)})
 NAME = r"[^\W\d]\w*"
 NUMBER = r"(?<![\w.])(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?\d++)?+"
 # Python's keywords are fine names in mathematics (lambda), so they get a mark that none has.
@@ -31,6 +26,8 @@ SLIPS = {
     r"([^\w\s.,:+\-*/%@<>=()\[\]])": "the character {!r} has no meaning in a formula",
     r"\b(sinh?|cosh?|tanh?|log|ln)\*\*\(?(\d+)\)?\s*\(": "put the power last: {}(x)^{}",
     rf"({NUMBER}|\)) ?({NAME}|\d+|\()": "a * is missing: write {0}*{1}, not {0}{1}",
+    r"(?i)(?<!\bnp|\bmg)(?<!numpy|torch)\.where": ".where is unclear: write where(condition, a, b)",
+    r"\btorch\.(var|std)": "torch.{0} divides by n − 1, and {0} here by n",
     rf"({NAME}) ([\w.]+)": "{0} {1} needs a sign or brackets: {0}*{1}, {0}({1})",
 }
 
@@ -55,7 +52,7 @@ def plain(text: str) -> str:
 
 def _unstyled(style: str, run: str, before: str) -> str:
     """Characters of one Unicode style in their plain form. Raising or lowering has a meaning."""
-    text = unicodedata.normalize("NFKC", run).translate(SIGNS)
+    text = unicodedata.normalize("NFKC", run).translate(SIGNS).translate(SPELLED)
     if style == "<super>" and re.fullmatch(r"[+-]?(\d+|\w)([+-](\d+|\w))*", text):
         return f"**({text})"
     is_index = style == "<sub>" and text.isalnum() and (before.isalpha() or before == "_")
@@ -88,8 +85,7 @@ def parse(typed: str) -> tuple[ast.expr, str]:
     except SyntaxError as error:
         rest = as_typed(text[(error.offset or len(text) + 1) - 1 :])[:20]
         place = f"at {rest!r}" if rest else "at its end"
-        cause = error.msg.split(". ")[0]
-        raise FormulaError(f"cannot read the formula {place}: {cause}") from error
+        raise FormulaError(f"cannot read the formula {place}: {error.msg.split('. ')[0]}") from None
 
 
 def refuse_unclear_sign(text: str) -> None:

@@ -1,5 +1,6 @@
 """What `explain` and `derive` share: a formula and its values, from the words of a command."""
 
+import itertools
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,16 +10,13 @@ from ..core import Node, as_node
 from . import formula
 from .spelling import MAX_LENGTH, NAME, FormulaError, plain, refuse_unclear_sign
 
-LIMITS = (
-    f"Functions: {', '.join(formula.FUNCTION_NAMES)}. A formula may have "
-    f"{MAX_LENGTH:,} characters and be {formula.MAX_DEPTH} operations deep."
-)
-
 
 def add_parser(subparsers: Any, name: str, purpose: str, example: str) -> Any:
     """Add a command whose first argument is a formula, and return its parser."""
     description = f"{purpose.capitalize()}, as in: minigraph {name} {example}"
-    parser = subparsers.add_parser(name, help=purpose, description=description, epilog=LIMITS)
+    limits = f"{MAX_LENGTH:,} characters and be {formula.MAX_DEPTH} operations deep"
+    epilog = f"Functions: {', '.join(formula.FUNCTION_NAMES)}. A formula may have {limits}."
+    parser = subparsers.add_parser(name, help=purpose, description=description, epilog=epilog)
     parser.add_argument("formula", metavar="FORMULA", help="put it in quotes")
     return parser
 
@@ -26,18 +24,11 @@ def add_parser(subparsers: Any, name: str, purpose: str, example: str) -> Any:
 def options_first(words: Sequence[str]) -> list[str]:
     """Put `--` before the formula, or argparse would take -x^2 for an option."""
     options: list[str] = []
-    others: list[str] = []
-    remaining = iter(words)
-    for word in remaining:
-        if word == "--":
-            others += remaining
-        elif word in ("-o", "--output"):
-            options.append(f"--output={next(remaining, '')}")
-        elif re.fullmatch(r"-h|-o=.*|--[a-z]{2,}(=.*)?", word):
-            options.append(word)
-        else:
-            others.append(word)
-    return [*options, "--", *others]
+    others, remaining = ["--"], iter(words)
+    for word in itertools.takewhile(lambda word: word != "--", remaining):
+        word += f"={next(remaining, '')}" if word in ("-o", "--output", "--wrt") else ""
+        (options if re.fullmatch(r"-h|-o=.*|--[a-z]{2,}(=.*)?", word) else others).append(word)
+    return [*options, *others, *remaining]
 
 
 def say(command: str, message: object) -> None:
@@ -53,16 +44,14 @@ def headed(typed: str) -> tuple[str, str]:
     return (heading[1], typed[heading.end() :]) if heading else ("", typed)
 
 
-def graph_of(typed: str, leaves: Mapping[str, Node]) -> Node:
-    """The scalar that a formula gives."""
+def graph_of(typed: str, leaves: Mapping[str, Node], any_shape: bool = False) -> Node:
+    """The node that a formula gives, which must be a scalar unless `any_shape`."""
     name, text = headed(typed)
     result = as_node(formula.read(text, leaves))
-    if result.shape:
-        raise FormulaError(
-            f"the result must be a scalar, and has shape {result.shape}: "
-            "wrap it in sum(...), pick an entry with [0], or write w@x for a dot product"
-        )
-    if not result.name and (name or "f" not in leaves):
+    if result.shape and not any_shape:
+        advice = "wrap it in sum(...), pick an entry with [0], or write w@x for a dot product"
+        raise FormulaError(f"the result must be a scalar, and has shape {result.shape}: {advice}")
+    if not result.name and (name or not (result.shape or "f" in leaves)):
         result.named(name or "f")
     return result
 

@@ -23,7 +23,12 @@ def derive(capsys):
         (["mean((X@w - y)^2) + lam*sum(w^2)/2"], "∂f/∂w", "2 Xᵀ(X w − y)/N + lam w"),
         (["sum((A@x - b)^2)", "A:5x2", "x:2", "b=[1,2,3,4,5]"], "∂f/∂x", "2 Aᵀ(A x − b)"),
         (["x^T@A@x"], "∂f/∂A", "x xᵀ"),
-        (["log(det(A))"], "∂f/∂A", "cofactors(A)/det(A)"),
+        (["log(det(A))"], "∂f/∂A", "A⁻ᵀ"),
+        (["X@W + b"], "∂L/∂X", "G Wᵀ"),
+        (["softmax(z)"], "∂L/∂z", "p ⊙ (g − Σ(g ⊙ p))"),
+        (["w@x + c"], "∂f/∂c", "1"),
+        (["--wrt", "sigma", "-log(sigma)*x"], "∂f/∂σ", "−x/σ"),
+        (["-log(1 - sigmoid(z))"], "∂f/∂z", "p"),
         (["-ln(softmax(z)[0])"], "∂f/∂z", "p − y"),
     ],
 )
@@ -31,6 +36,12 @@ def test_formulas_need_no_numbers(derive, words, name, form):
     code, out, err = derive(*words)
     assert (code, err) == (0, "")
     assert re.search(rf"^  {name} .*= {re.escape(form)}$", out, re.M), out
+
+
+@pytest.mark.parametrize("wrt", [["--wrt", "X,b"], ["--wrt=X", "--wrt", "b"], ["--wrt", "b X"]])
+def test_wrt(derive, wrt):
+    out = derive("mean((X@w + b - y)^2)", *wrt)[1]
+    assert set(re.findall(r"^  ∂f/∂([Xwby]) ", out, re.M)) == {"X", "b"}
 
 
 def test_latex(derive):
@@ -43,7 +54,7 @@ def test_latex(derive):
     [
         (["2x"], r"2\*x"),
         (["3"], "no variable"),
-        (["A@x", "A:2x2", "x:2"], "scalar"),
+        (["A@x", "--wrt", "B"], "only A, x"),
         (["sum(A@x)", "A:2x3"], "X:8x3"),
         (["sum(A)", "A:1000x1000"], "10,000 entries"),
         (["sum(A)", "A:two"], "name=value"),

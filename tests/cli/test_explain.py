@@ -182,6 +182,11 @@ def test_the_picture_is_saved_and_the_table_still_printed(explain, tmp_path):
     assert "-0.25" in (tmp_path / "f.dot").read_text(encoding="utf-8")
 
 
+def test_the_digits_kept_by_one_minus_p_do_not_show(explain):
+    out = explain("-log(1 - 1/(1 + exp(-z)))", "z=40")[1]
+    assert gradients(out)["z"] == 1 and not re.search("where|stop_gradient|abs", out)
+
+
 def test_guards_show_what_is_really_computed(explain):
     assert "where" not in explain("sigmoid(x)", "x=1", "--expand")[1]
     assert "where" in explain("sigmoid(x)", "x=1", "--guards")[1]

@@ -8,7 +8,7 @@ from scipy import special
 from minigraph.ops import BUILT_IN
 
 TOKEN = re.compile(
-    r"∂[^/]+/∂(?:“[^”]*”|\w+)|“[^”]*”|\d+\.?\d*(?:e[-+]?\d+)?|'[^']*'|\.\.\.|Σ[ᵢⱼ]?|[⁰¹²³⁴-⁹]+"
+    r"∂[^/]+/∂(?:“[^”]*”|\w+)|“[^”]*”|\d+\.?\d*(?:e[-+]?\d+)?|'[^']*'|\.\.\.|Σ[ᵢⱼ]?|⁻[¹ᵀ]|[⁰¹²³⁴-⁹]+"
     r"|[^\W\dᵀ⁰¹²³⁴-⁹][^\Wᵀ⁰¹²³⁴-⁹]*|==|\S| "
 )
 RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
@@ -33,10 +33,12 @@ FUNCTIONS = {
     "one_hot": lambda labels, n: np.eye(n)[np.asarray(labels, int)],
     "ones": lambda *shape: np.ones(shape),
     "zeros": lambda *shape: np.zeros(shape),
-    "√": np.sqrt,
     "Σ": np.sum,
     "Σᵢ": lambda x: x.sum(0),
     "Σⱼ": lambda x: x.sum(1, keepdims=True),
+    "meanᵢ": lambda x: x.mean(0),
+    "meanⱼ": lambda x: x.mean(1, keepdims=True),
+    "tr": np.trace,
     "stop_gradient": lambda x: x,
     "scatter_add": _scatter_add,
     "stack": lambda *xs, axis: np.stack(xs, axis),
@@ -63,9 +65,9 @@ def assert_close(got, want, rtol=1e-9):
 
 
 def _side_by_side(a, b):
-    if 1 in (np.size(a), np.size(b)):
-        return a * b
-    return a[:, None] @ b if a.ndim == 1 else a @ b
+    if np.ndim(a) == 1 and np.shape(b)[:-1] == (1,):
+        return a[:, None] @ b
+    return a * b if 1 in (np.size(a), np.size(b)) else a @ b
 
 
 class _Reader:
@@ -101,7 +103,7 @@ class _Reader:
             if sign := self.take("⊙", "×", "/", "@"):
                 value = {"/": np.divide, "@": np.matmul}.get(sign, np.multiply)(value, self.power())
             elif self.peek() in ("", *"+−)],:", *RELATIONS) or (
-                self.bars and self.tokens[-1] == "|"
+                self.bars and self.tokens[-1] in "|‖"
             ):
                 return value
             else:
@@ -112,6 +114,8 @@ class _Reader:
         while True:
             if self.touches("ᵀ"):
                 value = np.atleast_2d(value) if np.ndim(value) < 2 else value.swapaxes(-1, -2)
+            elif sign := self.touches("⁻¹", "⁻ᵀ"):
+                value = np.linalg.inv(value if sign == "⁻¹" else value.swapaxes(-1, -2))
             elif self.touches("["):
                 value = value[self.index()]
             elif self.touches("^"):
@@ -123,11 +127,13 @@ class _Reader:
 
     def atom(self):
         token = self.take()
-        if token == "|":
+        if token in "|‖":
             self.bars += 1
-            value, self.bars = abs(self.sum()), self.bars - 1
-            assert self.take("|")
-            return value
+            value, self.bars = self.sum(), self.bars - 1
+            assert self.take(token)
+            return abs(value) if token == "|" else np.sqrt(np.sum(np.square(value)))
+        if token == "√":
+            return np.sqrt(self.atom())
         if token in "([":
             items, is_listed = self.items(")" if token == "(" else "]")[::2]
             if token == "[" and (is_listed or not items or type(items[0]) is int):

@@ -14,6 +14,7 @@ from ...core.arrays import is_sparse, to_host
 from . import terms
 from .terms import HALF, ONE, Term, add, function, multiply, negative, number, power
 
+MAX_SQUARE, MAX_TIMES = 10_000, 180  # the 3 of √3, and the 180 of π/180
 PI = Term("constant", data="π")
 TAU = multiply(number(2), PI)
 # A number is recognised as a simple multiple of one of these, or of its reciprocal.
@@ -24,8 +25,6 @@ for _size, _term in {2: number(2), 10: number(10), math.pi: PI, math.tau: TAU}.i
 
 def literal(node: Node) -> Term:
     """A constant without a name, written out if that is short."""
-    if not node.shape:
-        return _scalar(to_host(node.raw)[()])
     if node.size == 0 or is_sparse(node.raw):
         return unnamed(node)
     entries = to_host(node.raw)
@@ -50,9 +49,12 @@ def _scalar(value: Any) -> Term:
     decimal = Fraction(str(value) if value.dtype.kind == "f" else int(value))
     if value.dtype.type(simple := decimal.limit_denominator(1000)) == value:
         return number(simple)  # 1/3, and not 0.3333333333333333
-    for (size, term), n in itertools.product(IRRATIONAL.items(), (1, -1)):
-        times = (decimal / Fraction(size) ** n).limit_denominator(180)
-        if abs(times) <= 180 and math.isclose(times * size**n, value, rel_tol=1e-15):
+    square = round(max(abs(decimal), 1 / abs(decimal)) ** 2)  # of √3 and of 1/√3
+    roots = {math.sqrt(square): power(number(square), HALF)} if 1 < square <= MAX_SQUARE else {}
+    most = MAX_TIMES if value.dtype == float else 1  # fewer digits would match by chance
+    for (size, term), n in itertools.product((roots | IRRATIONAL).items(), (1, -1)):
+        times = (decimal / Fraction(size) ** n).limit_denominator(most)
+        if abs(times) <= most and abs(times * size**n - value) <= 2 * abs(np.spacing(value)):
             return multiply(number(times), power(term, n))
     return number(decimal)
 
@@ -64,9 +66,8 @@ def as_data(term: Term, node: Node) -> Term:
 
 def in_terms_of(node: Node, others: Iterable[Term]) -> Term | None:
     """NumPy works out 1 - y, -y and X.T before the graph sees them, so compare the entries."""
-    for other in () if is_sparse(node.raw) else others:
-        if other.fixed is None or is_sparse(other.fixed) or other.fixed.size != node.size:
-            continue
+    alike = (x for x in others if x.fixed is not None and x.fixed.size == node.size)
+    for other in (x for x in alike if not (is_sparse(x.fixed) or is_sparse(node.raw))):
         own, x = to_host(node.raw), to_host(other.fixed)
         if x.shape != own.shape and x.ndim == 2 and np.array_equal(x.T, own):
             return terms.transpose(other)
@@ -83,4 +84,4 @@ def unsigned(node: Node, user: Node) -> Term:
     weighs_log = any(x.op and x.op.name == "log" for x in user.inputs)
     if weighs_log and not is_sparse(node.raw) and (node.raw <= 0).all():
         return negative(replace(unnamed(node), fixed=0 - node.raw))
-    return unnamed(node)
+    return term if terms.is_eye(term := literal(node)) else unnamed(node)

@@ -1,8 +1,10 @@
 """A graph as a few equations: a line for each value that has a name or a letter."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from ...core import Node, graph
@@ -10,9 +12,11 @@ from ..scene.scene import given_name
 from . import terms
 from .composites import is_in_library
 from .constants import as_data, in_terms_of, unsigned
+from .latex import GREEK
 from .reading import SATURATED, term_of
 from .terms import ONE, Term, add, factors, multiply, negative, power, subterms, summands, symbol
 
+LETTERS = {word: letter for letter, word in GREEK.items() if letter != "π"}  # π is the number
 ACTIVATIONS = ("sigmoid", "softmax", "tanh", "relu")
 # Symbols, of a term that is used twice and has no name. A product would dissolve in its uses.
 MAX_SHARED, MAX_FACTORS = 48, 3
@@ -28,7 +32,6 @@ class Equations:
         self.lines: dict[Node, tuple[Term, Term]] = {}  # a symbol, and what it stands for
         self.symbols: dict[Node, Term] = {}  # of the named leaves, and of the lines
         self.names: dict[Term, str] = {}  # of the terms that keep their form, such as σ(z)
-        self.counts: dict[int, Term] = {}  # N, for the number of samples
         self.left_out: dict[Node, bool] = {}  # guards, and whether they change any value
         self._seen: dict[Term, Term] = {}
         self._with_data = set(graph.downstream(order, filter(_is_data, order)))
@@ -38,11 +41,9 @@ class Equations:
 
     def fresh(self, letter: str, shape: terms.Shape = (), numbered: bool = False) -> Term:
         """A symbol that is not yet in use. A matrix gets a capital."""
-        is_matrix = len(shape) > 1 and letter.isascii()
-        name = stem = letter.upper() if is_matrix else letter
-        count = 0 if numbered else 1
-        while not count or name in self.taken:
-            name = f"{stem}{(count := count + 1)}"
+        stem = letter.upper() if len(shape) > 1 and letter.isascii() else letter
+        names = (f"{stem}{n}" if n > 1 or numbered else stem for n in range(1, len(self.taken) + 2))
+        name = next(name for name in names if name not in self.taken)
         self.taken.add(name)
         return symbol(name, shape)
 
@@ -71,18 +72,35 @@ class Equations:
     def in_users_names(self, term: Term) -> Term:
         """A term with each u that we brought in written out again."""
         for node, (name, meaning) in reversed(self.lines.items()):
-            if self.letters.get(node) == "u" and not node.name and term.size <= MAX_SHARED:
+            if self.letters.get(node) in ("u", "s") and not node.name and term.size <= MAX_SHARED:
                 kept = [x for x in subterms([term]) if x.op in ACTIVATIONS or x in self.names]
                 term = terms.substituted(term, {name: meaning} | {x: x for x in kept})
         return term
 
     def shortest(self, term: Term) -> Term:
-        """A term, with any name written out that kept its parts from cancelling."""
-        for name, meaning in reversed(self.lines.values()):
-            if name in subterms([term]):
-                written_out = terms.simplified(terms.substituted(term, {name: meaning}))
-                term = written_out if written_out.size < term.size else term
+        """A term, with each forward equation used in whichever direction makes it shorter."""
+        for node, (name, meaning) in reversed(self.lines.items()):
+            is_brief = node.size == 1 and all(x.op != "Σ" for x in subterms([meaning]))
+            if meaning not in self.names and not (node is self.order[-1] and is_brief):  # not x/L
+                for change in filter(None, self._substitutions(name, meaning, term)):
+                    other = terms.simplified(terms.substituted(term, change))
+                    term = other if other.size < term.size else term
         return term
+
+    def _substitutions(self, name: Term, meaning: Term, term: Term) -> Iterator[dict[Term, Term]]:
+        """What `name = meaning` allows in a term."""
+        (coefficient, powers), parts = factors(meaning), subterms([term])
+        roots = {self.symbols[x] for x, letter in self.letters.items() if letter == "s"}
+        for base, n in (item for item in powers.items() if item[0].shape == name.shape):
+            rest = {x: m for x, m in powers.items() if x != base}
+            if coefficient == 1 and not rest:  # with s = √v, v^1.5 is s³
+                times = {x: factors(x)[1].get(base, 0) / Fraction(n) for x in parts if x.op != "*"}
+                yield {x: power(name, k) for x, k in times.items() if k and k.denominator == 1}
+            elif n == 1 and base in parts and all(m < 0 or x in roots for x, m in rest.items()):
+                solved = multiply(name, power(terms.product(coefficient, rest), -1))
+                yield {x: x for x in rest} | {base: solved}  # with y = u/s, u is y s
+        if name in parts:
+            yield {name: meaning}
 
     def _symbol(self, node: Node) -> Term:
         """The user's name for a node, or else its letter: Z, or Z1 and Z2 if there are several."""
@@ -97,7 +115,7 @@ class Equations:
         for node in [*filter(users_name, self.order), *self.letters]:
             if node.op is None:
                 self.symbols[node] = self._symbol(node)
-        known = {x: name if x.is_variable else as_data(name, x) for x, name in self.symbols.items()}
+        known = {x: y if x in self.on_path else as_data(y, x) for x, y in self.symbols.items()}
         # y comes before 1 - y, since log(p) is fewer steps from the inputs than log(1 - p).
         depth = graph.rewrite(self.order, lambda _, inputs: 1 + max(inputs, default=0))
         users = sorted(self.order, key=depth.__getitem__)
@@ -117,7 +135,7 @@ class Equations:
             self.letters.setdefault(node, "u")  # or terms would double with each turn of a loop
         is_new = term not in self._seen
         if node.op and (users_name(node) or node in self.letters):
-            name = self.symbols[node] = self._symbol(node)
+            name = self.symbols[node] = replace(self._symbol(node), centred=_centred_along(term))
             self.lines[node] = name, term
             if term.op not in (*ACTIVATIONS, "exp", "one_hot") or not is_new:
                 name = name if node in self.on_path else as_data(name, node)
@@ -153,17 +171,19 @@ class Equations:
                 n = math.prod(lengths)
                 rest = args[i].data / Fraction(n or 1) ** sign
                 # Elsewhere the number may be a penalty's, which only happens to be 1/n.
-                is_mean = is_in_library(node) or (node in self._with_data and n > 2)
+                is_mean = is_in_library(node) or (n > 2 and (sign == 1 or node in self._with_data))
                 if is_mean and abs(rest) in (1, Fraction(2) ** sign):
-                    count = power(multiply(*map(self._count, lengths)), sign)
+                    count = power(terms.count(*lengths), sign)
                     args[i] = self._counted[node.inputs[i]] = multiply(terms.number(rest), count)
                     return args
         return args
 
-    def _count(self, length: int) -> Term:
-        if length not in self.counts:
-            self.counts[length] = self.fresh(next((c for c in "NKM" if c not in self.taken), "N"))
-        return self.counts[length]
+
+def _centred_along(term: Term) -> tuple[terms.Shape, ...]:
+    """The axes along which a term sums to 0, as x - mean(x) does."""
+    shape, every = term.shape, tuple(range(len(term.shape)))
+    left = {every[-1:]: (*shape[:-1], 1), every[:1]: shape[1:], every: ()}  # by the axes of a sum
+    return tuple(x for x in left if terms.simplified(terms.total(term, x, left[x])).data == 0)
 
 
 def is_probability(term: Term) -> bool:
@@ -173,8 +193,9 @@ def is_probability(term: Term) -> bool:
 
 
 def users_name(node: Node) -> str:
-    """A loss calls a plain array "target", and the user did not."""
-    return "" if node.op is None and is_in_library(node) else given_name(node)
+    """The name that the user gave, with sigma as σ. A loss's "target" is not the user's."""
+    name = "" if node.op is None and is_in_library(node) else given_name(node)
+    return re.sub(r"[^\W\d_]+", lambda word: LETTERS.get(word[0], word[0]), name)
 
 
 def _is_data(node: Node) -> bool:

@@ -10,21 +10,18 @@ from .writing import Binds, Writer
 
 MAX_ROW = 150  # characters of source
 # fmt: off
-GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (
-    "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda",
-    "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega", "Gamma",
-    "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega",
-), strict=True))
-ACCENTS = {
-    "\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar",
-    "\u0307": "dot", "\u0308": "ddot",
-}
+GREEK = {c: unicodedata.name(c).split()[-1].lower() for c in "αβγδεζηθικμνξπρστυφχψω"}
+GREEK |= {"λ": "lambda"}  # which Unicode spells lamda
+GREEK |= {c: GREEK[c.lower()].title() for c in "ΓΔΘΛΞΠΣΦΨΩ"}
+ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0302": "hat", "\u0303": "tilde"}
+ACCENTS |= {"\u0304": "bar", "\u0307": "dot", "\u0308": "ddot"}
 # In braces, a sign gets no space around it, and < starts no HTML tag.
-ESCAPED = {c: f"\\{c}" for c in "_%&#${} "} | {c: f"{{{c}}}" for c in "<>+-=*/:[]|!?;"} | {
-    "\\": r"{\backslash}", "^": r"{\wedge}", "~": r"{\sim}", "∞": r"{\infty}", "…": r"{\ldots}",
-    "“": r"\text{``}", "”": r"\text{''}",
-}
-# fmt: on
+ESCAPED = {c: f"\\{c}" for c in "_%&#${} "} | {c: f"{{{c}}}" for c in "<>+-=*/:[]|!?;'"}
+COMMANDS = GREEK | {"ℓ": "ell", "ϵ": "epsilon", "ε": "varepsilon", "∞": "infty", "…": "ldots"}
+COMMANDS |= {"\\": "backslash", "^": "wedge", "~": "sim", "′": "prime"}
+ESCAPED |= {c: f"{{\\{command}}}" for c, command in COMMANDS.items()}
+MARKS = "[\u0300-\u036f]*"  # accents, which follow their letter
+LETTER = rf"([^\W\d_]{MARKS}|∞)(?:([0-9₀-₉]+)|_([^\W_]+))?(['′]*)"
 
 
 class LatexWriter(Writer):
@@ -33,11 +30,12 @@ class LatexWriter(Writer):
     GRADIENT = Binds.POWER  # a built-up fraction needs no brackets in a product
     FORMS: ClassVar[dict[str, str]] = {
         "()": r"\left({}\right)", "call": r"{}\!\left({}\right)", "[]": r"\left[{}\right]",
-        "test": r"\left[{}\right]", "≤": r"\le", "≥": r"\ge", "≠": r"\ne", "≈": r"\approx",
-        "negative": "-{}", "minus": " - ", "times": r"\, ", "each": r" \odot ", "@": " ",
-        "T": r"{}^\top", "abs": r"\left|{}\right|", "root": r"\sqrt{{{}}}", "Σ": r"\sum",
-        "Σ0": r"\sum\nolimits_i", "Σ1": r"\sum\nolimits_j", "sigmoid": r"\sigma",
-        "gradient": r"\frac{{\partial {}}}{{\partial {}}}",
+        "test": r"\left[{}\right]", "prose": r"\text{{{}}}", "axes": "_i _j", "negative": "-{}",
+        "minus": " - ", "times": r"\, ", "each": r" \odot ", "@": r"\, ", "root": r"\sqrt{{{}}}",
+        "√": r"\sqrt{{{}}}", "T": r"{}^\top", "inv": "{}^{{-1}}", "T inv": r"{}^{{-\top}}",
+        "abs": r"\left|{}\right|", "norm": r"\left\|{}\right\|", "≤": r"\le", "≥": r"\ge",
+        "sigmoid": r"\sigma\!\left({}\right)", "Σ": r"\sum\nolimits", "mean": r"\mathrm{mean}",
+        "gradient": r"\frac{{\partial {}}}{{\partial {}}}", "≠": r"\ne", "≈": r"\approx",
     }  # fmt: skip
 
     def layout(self, blocks: Mapping[str, list[list[str]]]) -> str:
@@ -48,28 +46,20 @@ class LatexWriter(Writer):
             return f"{left} &{gap.join(sides)}" if sides else f"&{left}"
 
         texts = (" \\\\\n".join(aligned(*row) for row in rows) for rows in blocks.values())
-        return " \\\\[1.5ex]\n".join(filter(None, texts))
+        text = " \\\\[1.5ex]\n".join(filter(None, texts))
+        return re.sub(r"(\\mathrm\{\w+\})\\,|\\,(?= \\mathrm)", r"\1\\;", text)  # words need room
 
     def name(self, name: str) -> str:
-        """One letter is set in italics, with any digits below it, and a word upright."""
-        stem = name.rstrip("0123456789₀₁₂₃₄₅₆₇₈₉")
-        digits = unicodedata.normalize("NFKC", name[len(stem) :])
-        if stem in GREEK.values():
-            letter = f"\\{stem}"
-        elif len(stem) == 1 and (stem.isalpha() or stem == "∞"):
-            letter = _escaped(stem)
-        else:
+        """One letter is set in italics, with what follows as a subscript, and a word upright."""
+        if not (match := re.fullmatch(LETTER, name)):
             return self.word(super().name(name))
-        return f"{letter}_{{{digits}}}" if digits else letter
+        letter, digits, word, primes = match.groups()
+        below = unicodedata.normalize("NFKC", digits) if digits else word and self.word(word)
+        return _escaped(letter) + (f"_{{{below}}}" if below else "") + "'" * len(primes)
 
     def word(self, text: str) -> str:
         """Upright, with nothing in it that TeX or a browser would obey."""
-        return rf"\mathrm{{{''.join(map(_escaped, text))}}}"
-
-    def prose(self, text: str) -> str:
-        """As text, but for the signs in it."""
-        signs = {"Σᵢ": r"{\textstyle\sum_i}", "Σⱼ": r"{\textstyle\sum_j}", "": ""}
-        return "".join(signs.get(x, rf"\text{{{x}}}") for x in re.split("(Σ.)", text))
+        return rf"\mathrm{{{''.join(map(_escaped, re.findall(f'(?s).{MARKS}', text)))}}}"
 
     def number(self, value: Rational) -> str:
         """With a power of ten in place of an e."""
@@ -84,18 +74,18 @@ class LatexWriter(Writer):
     def fraction(self, above: Term, below: Term) -> str:
         """A scalar divisor stands in front of a tensor or a Σ, as in 1/N Xᵀδ."""
         coefficient, powers = factors(above)
-        is_wide = any(x.shape or x.op == "Σ" or (x.op == "+" and x.size > 4) for x in powers)
-        if below.shape or not is_wide:
+        if below.shape or not any(x.shape or x.op == "Σ" for x in powers):
             return rf"\frac{{{self(above)}}}{{{self(below)}}}"
         rest = self(product(1, powers), Binds.PRODUCT)
         return rf"\frac{{{self.number(coefficient)}}}{{{self(below)}}}\, {rest}"
 
 
-def _escaped(character: str) -> str:
-    base, *marks = list(unicodedata.normalize("NFD", character))
-    if len(marks) == 1 and marks[0] in ACCENTS:
-        return f"\\{ACCENTS[marks[0]]}{{{_escaped(base)}}}"
-    if character in GREEK:
-        return f"{{\\{GREEK[character]}}}"
-    is_plain = character.isascii() and (character.isalnum() or character in "(),.")
-    return character if is_plain else ESCAPED.get(character, rf"\text{{{character}}}")
+def _escaped(letter: str) -> str:
+    """One character, with its accents."""
+    if known := ESCAPED.get(letter) or ESCAPED.get(unicodedata.normalize("NFKC", letter)):
+        return known  # the µ of a keyboard is not the Greek letter, until it is normalised
+    if len(parts := unicodedata.normalize("NFD", letter)) > 1 and parts[-1] in ACCENTS:
+        return f"\\{ACCENTS[parts[-1]]}{{{_escaped(parts[:-1])}}}"
+    if letter.isascii() and (letter.isalnum() or letter in "(),."):
+        return letter
+    return _escaped(letter[0]) if letter[1:] else rf"\text{{{letter}}}"

@@ -3,24 +3,25 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ...core import Node
+from ...core import Node, Sweep
 from .equations import ACTIVATIONS, Equations, is_probability, users_name
 from .terms import REWRITTEN, Term, factors, negative, subterms, summands, sums_to_one_along
 
 # The fewest symbols that earn a line: for each letter, and for any other term.
-LEAST = {"h": 0, "p": 0, "z": 2, "u": 2}
+LEAST = {"h": 0, "p": 0, "v": 0, "z": 2, "u": 2, "s": 4}
 LEAST_IF_REPEATED, LEAST_OTHERWISE = 4, 20
 
 
-def equations_of(order: list[Node], on_path: Collection[Node]) -> Equations:
+def equations_of(order: list[Node], wanted: Collection[Node]) -> Equations:
     """A first draft, with the user's names alone, shows what else needs one."""
+    sources = {*wanted, *(x for x in order if x.is_variable)}
     letters: dict[Node, str] = {}
     for user in order:
         for x in user.inputs or (user,) * (user is order[-1]):
-            if x.is_variable and not users_name(x):
+            if x in sources and not (x.op or users_name(x)):
                 letters.setdefault(x, _letter_for_variable(user))
-    draft = Equations(order, on_path, letters)
-    return Equations(order, on_path, draft.letters | _letters(draft))
+    draft = Equations(order, Sweep(order, sources).on_path, letters)
+    return Equations(order, draft.on_path, draft.letters | _letters(draft, wanted))
 
 
 def _letter_for_variable(user: Node) -> str:
@@ -30,17 +31,18 @@ def _letter_for_variable(user: Node) -> str:
 
 
 def _roles(parts: list[Term]) -> dict[Term, str]:
-    """z enters an activation, h or p leaves it, and u enters any other function."""
+    """z enters an activation, h or p leaves it, u enters any other function, and v leaves one."""
     roles = {arg: _role(arg, term) for term in parts for arg in term.args if _is_function(term)}
     roles |= {term.args[0]: "z" for term in parts if term.op in ACTIVATIONS}
     activations = [term for term in parts if term.op in ACTIVATIONS]
     hidden = subterms(term.args[0] for term in activations)
     roles |= {x: "h" if x.op in ("tanh", "relu") or x in hidden else "p" for x in activations}
+    roles |= {x: "v" for x in parts if x.op == "custom" and x.data[1] == "…"}  # an algorithm's
     feeds_layer = (arg for term in parts if term.op == "@" and term.shape for arg in term.args)
-    return roles | {x: "h" for x in feeds_layer if x.op in (*ACTIVATIONS, "*", "where", "custom")}
+    return roles | {x: "h" for x in feeds_layer if x.op in ("sigmoid", "*", "where", "custom")}
 
 
-def _letters(draft: Equations) -> dict[Node, str]:
+def _letters(draft: Equations, wanted: Collection[Node]) -> dict[Node, str]:
     """The nodes that get a line: those with a role, the repeated, the long, and the output."""
     output = draft.order[-1]
     parts = subterms([draft.terms[output], *(term for _, term in draft.lines.values())])
@@ -49,24 +51,36 @@ def _letters(draft: Equations) -> dict[Node, str]:
     named = set(draft.names)
     for node in draft.order[:-1]:
         term = draft.terms[node]
-        if node.op and term.args and uses[term] and term not in named and not _is_half_a_loss(term):
-            role = roles.get(term, "")
-            least = LEAST.get(role, LEAST_IF_REPEATED if uses[term] > 1 else LEAST_OTHERWISE)
-            least += role == "u" and bool(term.shape)  # (P - Y)² reads well as it is
-            if _size(term, named) >= (least if node in draft.on_path else max(least, 5)):
-                chosen[node] = role or "u"
-                named.add(term)
-    return chosen | ({output: "L"} if output.op else {})
+        role = "s" if _is_root(term) else roles.get(term, "")
+        # A longer product takes u/s apart, but the backward pass is shortest in terms of it.
+        is_scaled = term.op == "*" and "s" in map(chosen.get, node.inputs)
+        if is_scaled and term.shape and len(term.args) == 2:
+            role, uses[term] = role or "h", 1
+        is_used = uses[term] or (role == "s" and uses[term.args[0]])
+        is_free = is_used and term.args and term not in named and not _is_half_a_loss(term)
+        least = LEAST.get(role, LEAST_IF_REPEATED if uses[term] > 1 else LEAST_OTHERWISE)
+        least += role == "u" and bool(term.shape)  # (P - Y)² reads well as it is
+        least = least if node in draft.on_path else max(least, 5)
+        if node.op and (node in wanted or (is_free and _size(term, named) >= least)):
+            chosen[node] = role or "u"
+            named.add(term)
+    letter = roles.get(draft.terms[output], "y") if output.size != 1 else "L"
+    return chosen | ({output: letter} if output.op else {})
 
 
 def _is_function(term: Term) -> bool:
-    is_power = term.op == "^" and term.args[1].data != -1
-    return is_power or term.op not in (*REWRITTEN, "where")
+    is_power = term.op == "^" and term.args[1].data != -1 and not _is_root(term)
+    return is_power or term.op not in (*REWRITTEN, "where", "tr")
+
+
+def _is_root(term: Term) -> bool:
+    return term.op == "^" and getattr(term.args[1].data, "denominator", 1) == 2
 
 
 def _role(arg: Term, function: Term) -> str:
     has_product = any(part.op == "@" for part in summands(arg))
-    return "z" if has_product and function.op not in ("^", "abs", "index") else "u"
+    is_score = has_product and function.op not in ("^", "abs", "norm", "inv", "index")
+    return "z" if is_score else "" if arg.op in ("norm", "det") else "u"
 
 
 def _is_half_a_loss(term: Term) -> bool:
@@ -83,13 +97,10 @@ def _size(term: Term, named: set[Term]) -> int:
 
 def letter_for_array(array: Term, parts: Sequence[Term]) -> str:
     """X for what a weight multiplies, y for a target, and c for any other."""
-    users = {
-        term.op
-        for term in parts
-        if {array, negative(array)} & set(term.args)
-        and (term.op != "+" or any(factors(part)[0] < 0 for part in term.args))  # p - y, 1 - y
-    }
-    is_factor = bool(users & {"@", "T"})
-    if users & {"one_hot", "+"} or (not is_factor and sums_to_one_along(array)):
+    users = [term for term in parts if {array, negative(array)} & set(term.args)]
+    is_factor = any(term.op in ("@", "T") for term in users)
+    is_subtracted = any(factors(x)[0] < 0 for term in users if term.op == "+" for x in term.args)
+    is_label = any(term.op == "one_hot" for term in users)
+    if is_label or is_subtracted or (not is_factor and sums_to_one_along(array)):
         return "y"
     return "x" if is_factor else "c"

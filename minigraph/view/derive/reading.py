@@ -1,5 +1,6 @@
 """A node as a term."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,11 +12,10 @@ from ...ops import BUILT_IN
 from ...ops.indexing import ARRAY, Key, index_text
 from ..scene.symbols import INFIX
 from . import terms
-from .composites import PACKED, Algorithm, is_in_library
+from .composites import Algorithm, is_in_library, is_packed
 from .constants import literal, unnamed
 from .terms import HALF, ONE, OPPOSITE, Term, add, function, multiply, negative, number, power
 
-MAX_LISTED = 4  # entries of an index that is written out
 SATURATED = 15  # from here on, 1 - tanh² has lost most of its digits
 
 RELATIONS = {name: INFIX[name][0] for name in INFIX if INFIX[name][0] in OPPOSITE}
@@ -29,9 +29,8 @@ def term_of(node: Node, args: Sequence[Term], in_library: bool = False) -> Term:
         return literal(node)
     if isinstance(op, Algorithm):
         return Term("custom", tuple(args), node.shape, (op.name, "…", node.born))
-    if op.kind is Kind.CUSTOM or op.name in PACKED:  # not the NumPy function of that name
-        prefix = "custom_" if op.kind is Kind.CUSTOM else "packed_"
-        name = prefix * (op.name in BUILT_IN) + op.name
+    if op.kind is Kind.CUSTOM or is_packed(node):  # not the NumPy function of that name
+        name = ("packed_" if is_packed(node) else "custom_") * (op.name in BUILT_IN) + op.name
         return Term("custom", tuple(args), node.shape, (name, keywords_of(node.params), node.born))
     if idle := _idle_guard(node, op.name, args, in_library):
         return idle
@@ -49,8 +48,6 @@ def _idle_guard(node: Node, name: str, args: Sequence[Term], in_library: bool) -
     """What is left of a test for a special point, such as a tie, if this is none."""
     if name.startswith("check_") and (node.raw == node.inputs[0].raw).all():
         return multiply(args[0], number(1, node.shape))
-    if name in ("any", "all") and args[0].op == "number" and node.inputs[0].size:
-        return number(int(bool(args[0].data)), node.shape)
     usual = 1 if name == "sum" and args[0].op == "=" else USUALLY.get(name)  # one is the largest
     if in_library and usual is not None and (node.raw == usual).all():
         return number(usual, node.shape)
@@ -74,17 +71,23 @@ def _opposite(condition: Term) -> Term:
     return add(ONE, negative(condition))
 
 
+def _column(term: Term) -> Term | None:
+    """The vector that a term is, if that was made a column."""
+    vector = terms.reshape(term, term.shape[:1]) if term.shape[1:] == (1,) else term
+    return vector if vector.size < term.size else None
+
+
 def _times(node: Node, a: Term, b: Term) -> Term:
-    for mask, x in ((a, b), (b, a)):
-        if mask.op == ">" and mask.args == (x, number(0)):
-            return function("relu", x)
-    if node.ndim == 2 and node.shape[1] > 1:
-        (rows, columns), before = node.shape, node.inputs[0].inputs
-        is_column = a.shape == (rows, 1) and before and before[0].ndim == 1
-        if is_column and b.shape in ((columns,), (1, columns)):
-            vectors = terms.reshape(a, (rows,)), terms.reshape(b, (columns,))
-            return terms.bilinear("outer", *vectors, node.shape)
+    if (x := _column(a)) and b.shape in ((1, n := node.shape[-1]), (n,)) and n > 1:
+        return terms.bilinear("outer", x, terms.reshape(b, (n,)), node.shape)
     return multiply(a, b)
+
+
+def _matmul(node: Node, a: Term, b: Term) -> Term:
+    if node.ndim == 2 and (x := _column(b)):
+        return terms.reshape(terms.bilinear("@", a, x, node.shape[:1]), node.shape)
+    is_outer = node.ndim == 2 and _column(a)
+    return _times(node, a, b) if is_outer else terms.bilinear("@", a, b, node.shape)
 
 
 def _where(node: Node, condition: Term, a: Term, b: Term) -> Term | None:
@@ -92,8 +95,7 @@ def _where(node: Node, condition: Term, a: Term, b: Term) -> Term | None:
         return multiply(a if condition.data else b, number(1, node.shape))
     if terms.is_number(a, 0) or terms.is_number(b, 0):
         mask, x = (condition, a) if terms.is_number(b, 0) else (_opposite(condition), b)
-        chosen = _times(node, x, mask) if mask.args[:1] == (x,) else multiply(x, mask)
-        return multiply(chosen, number(1, node.shape))
+        return multiply(x, mask, number(1, node.shape))
     if condition.fixed is not None and condition.op in ("symbol", "array", "+"):  # such as a label
         return add(multiply(condition, a), multiply(_opposite(condition), b))
     return None
@@ -114,9 +116,8 @@ def _sech_squared(node: Node, x: Term) -> Term:
 
 def _transpose(node: Node, x: Term) -> Term | None:
     axes, same = tuple(node.params["axes"]), tuple(range(node.ndim))
-    if axes == same:
-        return x
-    return terms.transpose(x) if axes == (*same[:-2], *same[:-3:-1]) else None
+    is_last_two = axes == (*same[:-2], *same[:-3:-1])
+    return x if axes == same else terms.transpose(x) if is_last_two else None
 
 
 def _equal_to_each_class(x: Term) -> Term | None:
@@ -135,18 +136,14 @@ def _labels(node: Node, key: Key, arrays: Sequence[Term], shape: terms.Shape) ->
     if key == (ARRAY,) and len(shape) == 2 and arrays[0].shape == shape:  # P[Y == 1]
         is_one_hot = node.inputs[1].dtype == bool and terms.sums_to_one_along(arrays[0]) == (1,)
         return arrays[0] if is_one_hot else None
-    if len(shape) not in (1, 2) or key != (ARRAY,) * len(shape) or not _counts_up(node.inputs[-1]):
+    if len(shape) not in (1, 2) or key != (ARRAY,) * len(shape):
         return None
     *rows, labels = (to_host(x.raw) for x in node.inputs[1:])
     is_each = [x.shape == labels.shape and (x.ravel() == np.arange(x.size)).all() for x in rows]
-    if all(is_each) and labels.shape in (shape[:-1], (*shape[:-1], 1) if rows else ()):
+    is_class = labels.dtype.kind in "iu" and (labels >= 0).all()  # no mask, and none from the end
+    if all(is_each) and is_class and labels.shape in (shape[:-1], (*shape[:-1], 1) * len(rows)):
         return terms.one_hot(terms.reshape(arrays[-1], shape[:-1]), shape[-1])
     return None
-
-
-def _counts_up(index: Node) -> bool:
-    """Whether an index holds positions that count from the start."""
-    return index.dtype.kind in "iu" and bool((index.raw >= 0).all())
 
 
 def _at(node: Node, key: Key, arrays: Sequence[Term]) -> Term:
@@ -155,34 +152,29 @@ def _at(node: Node, key: Key, arrays: Sequence[Term]) -> Term:
     def kept(x: Node, term: Term) -> Term:
         if x.op and x.dtype == bool and term.op not in (*OPPOSITE, "number"):
             return Term("=", (term, ONE), x.shape)
-        if term.op not in ("number", "array"):
-            return term
-        is_short = x.ndim <= 1 and x.size <= MAX_LISTED
-        return Term("list", (), x.shape, str(x.raw.tolist())) if is_short else unnamed(x)
+        return unnamed(x) if term.op in ("number", "array") else term
 
     template = index_text(key, ["{}"] * len(arrays))
     return Term("at", tuple(map(kept, node.inputs[1:], arrays)), (), template)
 
 
-def _only_adds_axes(key: Key) -> bool:
-    return all(part is None or part is ... or part == slice(None) for part in key)
+def _keeps_entries(key: Key, before: terms.Shape, after: terms.Shape) -> bool:
+    """Whether an index only adds or drops axes of length 1."""
+    is_forward = all(x is not ARRAY and (getattr(x, "step", 1) or 1) > 0 for x in key)
+    return is_forward and math.prod(before) == math.prod(after)
 
 
 def _getitem(node: Node, x: Term, *arrays: Term) -> Term:
     key = node.params["key"]
-    if _only_adds_axes(key):
+    if _keeps_entries(key, x.shape, node.shape):
         return terms.reshape(x, node.shape)
-    if x.op == "number":
-        return number(x.data, node.shape)
-    if terms.is_eye(x) and key == (ARRAY,) and _counts_up(node.inputs[1]):
-        return terms.one_hot(arrays[0], x.shape[0])
     if hot := _labels(node, key, arrays, x.shape):
         return terms.total(multiply(hot, x), [len(x.shape) - 1], node.shape)
     return Term("index", (x, _at(node, key, arrays)), node.shape)
 
 
 def _scatter_add(node: Node, key: Key, x: Term, *arrays: Term) -> Term:
-    if _only_adds_axes(key):
+    if _keeps_entries(key, x.shape, node.shape):
         return terms.reshape(x, node.shape)
     if hot := _labels(node, key, arrays, node.shape):
         return multiply(terms.reshape(x, (*node.shape[:-1], 1) if x.shape else ()), hot)
@@ -190,8 +182,6 @@ def _scatter_add(node: Node, key: Key, x: Term, *arrays: Term) -> Term:
 
 
 def _astype(node: Node, x: Term) -> Term | None:
-    if x.op == "number":
-        return literal(node)
     loses_nothing = node.dtype.kind == "f" or np.can_cast(node.inputs[0].dtype, node.dtype)
     is_label = is_in_library(node) and (node.raw == node.inputs[0].raw).all()
     return (_equal_to_each_class(x) or x) if loses_nothing or is_label else None
@@ -199,6 +189,21 @@ def _astype(node: Node, x: Term) -> Term | None:
 
 def _of_truths(form: Callable[..., Term]) -> Callable[..., Term | None]:
     return lambda node, *args: form(*args) if all(x.dtype == bool for x in node.inputs) else None
+
+
+def _cofactors(node: Node, a: Term) -> Term | None:
+    """det(A) A⁻ᵀ, where there is an inverse."""
+    if node.ndim > 2 or np.linalg.matrix_rank(to_host(node.inputs[0].raw)) < len(node.raw):
+        return None
+    return multiply(Term("det", (a,)), terms.transpose(function("inv", a)))
+
+
+def _convolve(node: Node, a: Term, b: Term) -> Term:
+    """The op takes each vector as a row. With one of them reversed, it is a correlation."""
+    is_reversed = b.op == "index" and b.args[1].data == "..., ::-1"
+    vectors = (terms.reshape(x, x.shape[1:]) for x in (a, b.args[0] if is_reversed else b))
+    name, mode = "correlate" if is_reversed else "convolve", keywords_of(node.params)
+    return terms.reshape(Term(name, tuple(vectors), node.shape[1:], mode), node.shape)
 
 
 def _relu(node: Node, a: Term, b: Term) -> Term | None:
@@ -231,7 +236,11 @@ _FORMS: dict[str, Callable[..., Term | None]] = {
     **dict.fromkeys(["bitwise_and", "logical_and"], _of_truths(multiply)),
     **dict.fromkeys(["invert", "logical_not"], _of_truths(_opposite)),
     "sum": lambda node, x: terms.total(x, node.params["axis"], node.shape),
-    "matmul": lambda node, a, b: terms.bilinear("@", a, b, node.shape),
+    "matmul": _matmul,
+    "solve": lambda node, a, b: _matmul(node, function("inv", a), b),
+    "logabsdet": lambda node, a: function("log", function("abs", Term("det", (a,), node.shape))),
+    "cofactors": _cofactors,
+    "convolve": _convolve,
     "transpose": _transpose,
     "reshape": lambda node, x: terms.reshape(x, node.shape),
     "broadcast_to": lambda node, x: multiply(x, number(1, node.shape)),

@@ -9,7 +9,7 @@ from ...core import Kind, Node, as_node, constant, graph
 from ...core.arrays import unbroadcast
 from ...core.tracing import Trace
 from ...ops import BUILT_IN
-from .composites import PACKED, Algorithm
+from .composites import Algorithm, is_packed
 from .reading import keywords_of, term_of
 from .terms import Term, add, is_number, simplified, subterms
 
@@ -41,7 +41,7 @@ def rule_of(node: Node, i: int, upstream: Term, known: Mapping[Node, Term], summ
 
 def _run_rule(node: Node, i: int, g: Node) -> Node | None:
     op: Any = node.op
-    if isinstance(op, Algorithm) or (op.name in PACKED and op.kind is not Kind.CUSTOM):
+    if isinstance(op, Algorithm) or is_packed(node):
         return None
     if op is BUILT_IN["prod"] and (x := node.inputs[0]).raw.all():
         # The real rule is an algorithm that allows for zeros.
@@ -74,14 +74,10 @@ def chain_rule(
             continue
         gradients[node] = simplified(gradients[node])
         upstream = handed_on.get(node, gradients[node])
-        if first[known[node]] is not node:
-            parts = [(first[known[node]], upstream)]
-        else:
-            parts = [
-                (source, rule_of(node, i, upstream, known, summed=True))
-                for i, source in enumerate(node.inputs)
-                if source in on_path and node.passes_gradient_to(i) and not is_number(upstream, 0)
-            ]
+        parts = [] if first[known[node]] is node else [(first[known[node]], upstream)]
+        for i, source in enumerate(() if parts or is_number(upstream, 0) else node.inputs):
+            if source in on_path and node.passes_gradient_to(i):
+                parts.append((source, rule_of(node, i, upstream, known, summed=True)))
         for source, part in parts:
             gradients[source] = add(part, gradients[source]) if source in gradients else part
     return gradients

@@ -1,8 +1,8 @@
 """Formulas as trees, and the little algebra that makes a gradient readable.
 
 Building a term collects like summands and factors, moves scalars to the front, and recognises
-sigmoid and softmax. `simplified` also multiplies out, and keeps the result if it is shorter.
-Sums and products work entry by entry, and broadcast as in NumPy.
+sigmoid, softmax, norm and trace. `simplified` also multiplies out, and keeps the result if it is
+shorter. Sums and products work entry by entry, and broadcast as in NumPy.
 """
 
 import functools
@@ -35,16 +35,16 @@ class Term:
     shape: Shape = ()
     data: Any = None
     fixed: Any = None  # the entries, if no variable has a say in them
+    centred: tuple[Shape, ...] = ()  # of a symbol: the axes along which it is known to sum to 0
     size: int = field(init=False)  # roughly, how many symbols it takes to write
     key: tuple[Any, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         args = frozenset(self.args) if self.op in ("+", "*") else self.args
         key = (self.op, args, self.shape, self.data)
-        size = 0 if self.op in ("+", "*", "^", "@", "T") else 1
-        for arg in self.args:  # the 1 of -x and of 1/x is not written
-            size += 0 if self.op in ("*", "^") and arg.data in (1, -1) else arg.size
-        object.__setattr__(self, "size", size)
+        unwritten = (1, -1) if self.op in ("*", "^") else ()  # the 1 of -x and of 1/x
+        size = sum(arg.size for arg in self.args if arg.data not in unwritten)
+        object.__setattr__(self, "size", size + (self.op not in ("+", "*", "^", "@", "T")))
         object.__setattr__(self, "key", (hash(key), *key))
 
     def __hash__(self) -> int:
@@ -66,6 +66,11 @@ ONE, HALF = number(1), Fraction(1, 2)
 def symbol(name: str, shape: Shape = ()) -> Term:
     """A name."""
     return Term("symbol", (), shape, name)
+
+
+def count(*lengths: int) -> Term:
+    """The number of entries along some axes. Each length is written as a letter, such as N."""
+    return multiply(*(Term("count", data=n) for n in lengths if n != 1))
 
 
 def one_hot(labels: Term, classes: int) -> Term:
@@ -109,30 +114,35 @@ def _broadcast(terms: Iterable[Term]) -> Shape:
     return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
 
 
+def _unpadded(term: Term, shape: Shape) -> Term:
+    """A term without first axes of length 1, which broadcasting to `shape` adds by itself."""
+    if term.shape[:1] != (1,) or shape[0] == 1:
+        return term
+    short = reshape(term, term.shape[1:])
+    return _unpadded(short, shape) if short.size <= term.size else term
+
+
 # Products
 
 
 def factors(term: Term) -> tuple[Rational, Powers]:
-    """Any term as a coefficient times powers."""
+    """Any term as a coefficient times powers. A base that occurs twice gets both exponents."""
     coefficient: Rational = 1
     powers: Powers = {}
     for factor in term.args if term.op == "*" else (term,):
         if factor.op == "number":
-            coefficient = factor.data
-        elif factor.op == "^" and factor.args[1].op == "number":
-            powers[factor.args[0]] = factor.args[1].data
+            coefficient *= factor.data
         else:
-            powers[factor] = 1
+            is_power = factor.op == "^" and factor.args[1].op == "number"
+            base, n = (factor.args[0], factor.args[1].data) if is_power else (factor, 1)
+            powers[base] = powers.get(base, 0) + n
     return coefficient, powers
 
 
 def product(coefficient: Rational, powers: Powers, shape: Shape = ()) -> Term:
     """The reverse of `factors`. The coefficient carries `shape`, if no factor does."""
-    parts = [
-        base if exponent == 1 else Term("^", (base, number(exponent)), base.shape)
-        for base, exponent in powers.items()
-        if exponent and coefficient
-    ]
+    raised = {base: n for base, n in powers.items() if n and coefficient}
+    parts = [x if n == 1 else Term("^", (x, number(n)), x.shape) for x, n in raised.items()]
     own = _broadcast(parts)
     if (shape and shape != own) or coefficient != 1 or not parts:
         parts.insert(0, number(coefficient, () if shape == own else shape))
@@ -144,11 +154,9 @@ def multiply(*terms: Term) -> Term:
     coefficient: Rational = 1
     powers: Powers = {}
     shape = _broadcast(terms)
-    for own, more in map(factors, terms):
+    for own, more in (factors(_unpadded(term, shape)) for term in terms):
         coefficient *= own
         for base, exponent in more.items():
-            if base.op == "reshape" and base.shape == (1, *base.args[0].shape) != shape:
-                base = base.args[0]  # broadcasting adds that axis by itself
             powers[base] = powers.get(base, 0) + exponent
     for used, result in _identities(powers):
         rest = {base: exponent - used.get(base, 0) for base, exponent in powers.items()}
@@ -168,8 +176,11 @@ def power(base: Term, exponent: Term | Rational) -> Term:
     coefficient, powers = factors(base)
     if base == function("exp", ONE):
         return function("exp", exponent)
-    if exponent.op == "number" and exponent.shape:
-        return multiply(power(base, exponent.data), number(1, exponent.shape))
+    if any(x.op == "number" and x.shape for x in (base, exponent)):  # a filled array
+        plain = (number(x.data) if x.op == "number" else x for x in (base, exponent))
+        return multiply(power(*plain), number(1, _broadcast([base, exponent])))
+    if exponent.op == "number" and exponent.data.denominator == 2 and (x := _squared(base)):
+        return power(Term("norm", (x,)), 2 * exponent.data)
     if exponent.op == "number" and (coefficient or exponent.data > 0):
         n = exponent.data
         digits = math.log10(max(abs(coefficient.numerator), coefficient.denominator))
@@ -179,28 +190,35 @@ def power(base: Term, exponent: Term | Rational) -> Term:
     return Term("^", (base, exponent), _broadcast([base, exponent]))
 
 
+def _squared(term: Term) -> Term | None:
+    """If this is Σ(x²) or xᵀx, then x."""
+    if term.op == "Σ" and not term.shape and set((x := factors(term.args[0])[1]).values()) == {2}:
+        return product(1, dict.fromkeys(x, 1), term.args[0].shape)
+    return term.args[0] if term.op == "@" and not term.shape and len({*term.args}) == 1 else None
+
+
 def _identities(powers: Powers) -> Iterator[tuple[Mapping[Term, Rational], Term]]:
     """Some factors of a product, and what they come to."""
     for base, n in powers.items():
-        if n < 0 and base.op == "+" and len(base.args) == 2 and ONE in base.args:
-            for e in base.args:
-                if e.op == "exp":  # 1/(1 + exp(u)) = σ(-u)
-                    yield {base: n}, power(sigmoid(negative(e.args[0])), -n)
+        if n < 0 and base.op == "+" and (e := add(base, number(-1))).op == "exp":
+            yield {base: n}, power(sigmoid(negative(e.args[0])), -n)  # 1/(1 + exp(u)) = σ(-u)
         if n >= 1 and base.op == "exp" and powers.get(s := sigmoid(negative(base.args[0])), 0) >= 1:
             yield {base: 1, s: 1}, sigmoid(base.args[0])  # exp(u) σ(-u) = σ(u)
         if n <= -1 and base.op == "Σ" and _is_constant_along(base, base.data, base.args[0].shape):
-            inner = base.args[0]
-            if inner.op == "exp" and powers.get(inner, 0) >= 1:  # exp(u)/Σ exp(u) = softmax(u)
-                yield {inner: 1, base: -1}, softmax(inner.args[0], base.data)
+            e = base.args[0]
+            for x in (x for x, m in powers.items() if m >= 1 and e.op == "exp"):
+                is_alike = (x.op, x.shape, x.data) == ("Σ", base.shape, base.data)
+                if x == e:  # exp(u)/Σ exp(u) = softmax(u), inside another Σ too
+                    yield {x: 1, base: -1}, softmax(e.args[0], base.data)
+                elif is_alike and x.args[0].shape == e.shape and factors(x.args[0])[1].get(e) == 1:
+                    yield {x: 1, base: -1}, _with_args(x, [multiply(*x.args, power(base, -1))])
             if (pick := picked(base)) and pick[1].op == "softmax" and powers.get(pick[0], 0) > 0:
                 yield {base: n}, power(pick[1], n)  # Y/Σ(Y P) = Y/P
 
 
 def sigmoid(x: Term) -> Term:
     """σ(x), with σ(-x) as 1 - σ(x)."""
-    if factors(x)[0] < 0:
-        return add(ONE, negative(sigmoid(negative(x))))
-    return function("sigmoid", x)
+    return add(ONE, negative(sigmoid(negative(x)))) if factors(x)[0] < 0 else function("sigmoid", x)
 
 
 def softmax(x: Term, axes: Shape) -> Term:
@@ -222,13 +240,16 @@ def summands(term: Term) -> list[Term]:
 def add(*terms: Term) -> Term:
     """The sum, entry by entry. If every summand is negative, the sign goes in front."""
     like: Powers = {}
-    for coefficient, powers in (factors(part) for term in terms for part in summands(term)):
+    shape = _broadcast(terms)
+    for coefficient, powers in (factors(_unpadded(x, shape)) for y in terms for x in summands(y)):
         unit = product(1, powers)
         like[unit] = like.get(unit, 0) + coefficient
+    for unit in [x for x in like if x.op == "count" and ONE in like]:  # 0.9 + K/30 = 1
+        like[ONE] += like.pop(unit) * unit.data
     sign = 1 if any(coefficient > 0 for coefficient in like.values()) else -1
     parts = [product(sign * c, factors(unit)[1]) for unit, c in like.items() if c]
     whole = Term("+", tuple(parts), _broadcast(parts)) if len(parts) > 1 else None
-    return multiply(number(sign, _broadcast(terms)), whole or (*parts, number(0))[0])
+    return multiply(number(sign, shape), whole or (*parts, number(0))[0])
 
 
 def total(term: Term, axes: Sequence[int], shape: Shape) -> Term:
@@ -239,24 +260,26 @@ def total(term: Term, axes: Sequence[int], shape: Shape) -> Term:
         return reshape(term, shape)
     coefficient, powers = factors(term)
     lined_up = len(full) if len(shape) == len(full) else len(full) - 1 - max(axes)  # last axes
-    outside = {
-        base: n
-        for base, n in powers.items()
-        if len(base.shape) <= lined_up and _is_constant_along(base, axes, full)
-    }
-    inner = product(1, {base: n for base, n in powers.items() if base not in outside}, full)
-    if inner.op == "Σ" and not shape:
-        (x,) = inner.args
-        return multiply(product(coefficient, outside), total(x, range(len(x.shape)), ()))
+    constant = [base for base in powers if _is_constant_along(base, axes, full)]
+    outside = {base: powers[base] for base in constant if len(base.shape) <= lined_up}
+    inner = product(1, powers | dict.fromkeys(outside, 0), full)
     for base, n in factors(inner)[1].items():  # probabilities add up to 1
         ones = sums_to_one_along(base) if n == 1 and base.shape == full else None
         rest = product(coefficient, powers | {base: 0})
         if ones and set(ones) <= set(axes) and _is_constant_along(rest, ones, full):
             shorter = tuple(1 if axis in ones else length for axis, length in enumerate(full))
             return total(multiply(rest, number(1, shorter)), axes, shape)
-    if inner.op == "number":
-        return product(coefficient * math.prod(full[axis] for axis in axes), outside, shape)
-    return multiply(product(coefficient, outside), Term("Σ", (inner,), shape, axes))
+    if axes in product(1, powers | dict.fromkeys(constant, 0), full).centred:
+        result = number(0)
+    elif inner.op == "Σ" and not shape:
+        result = total(inner.args[0], range(len(inner.args[0].shape)), ())
+    elif inner.op == "number":
+        result = count(*(full[axis] for axis in axes))
+    elif not shape and full == (identity := eye(full[0])).shape and powers.get(identity) == 1:
+        result = Term("tr", (multiply(inner, power(identity, -1)),))
+    else:
+        result = Term("Σ", (inner,), shape, axes)
+    return multiply(product(coefficient, outside, shape), result)
 
 
 def _is_constant_along(term: Term, axes: Shape, shape: Shape) -> bool:
@@ -315,8 +338,8 @@ def transpose(term: Term) -> Term:
         return multiply(scalar, bilinear("outer", x.args[1], x.args[0], shape))
     if x.op == "@" and all(len(arg.shape) == 2 for arg in x.args):
         return multiply(scalar, bilinear("@", transpose(x.args[1]), transpose(x.args[0]), shape))
-    if x.op == "number":
-        return multiply(scalar, number(1, shape))
+    if x.op == "number" or (x.op == "reshape" and len(shape) == 2 and 1 in shape):
+        return reshape(term, shape)
     if x.op == "+" and len(x.args) == 2 and ONE in x.args:  # (1 - Y)ᵀ
         return multiply(scalar, add(*(transpose(arg) if arg.shape else arg for arg in x.args)))
     return multiply(scalar, x.args[0] if x.op == "T" else Term("T", (x,), shape))
@@ -328,13 +351,14 @@ def reshape(term: Term, shape: Shape) -> Term:
         return term
     scalar, x = _scaled(term)
     powers, result = factors(x)[1], Term("reshape", (x,), shape)
+    has_sum = any(base.op == "Σ" for base in powers)
     if x.op == "reshape":
         result = reshape(x.args[0], shape)
     elif x.op == "Σ":
         kept = tuple(1 if axis in x.data else n for axis, n in enumerate(x.args[0].shape))
         if shape in (kept, tuple(n for n in kept if n != 1)):
             result = replace(x, shape=shape, fixed=None)
-    elif not powers or ({b.shape for b in powers} == {x.shape} and "Σ" in {b.op for b in powers}):
+    elif not powers or (all(b.shape in (x.shape, shape) for b in powers) and has_sum):
         result = multiply(*(power(reshape(base, shape), n) for base, n in powers.items()))
     return multiply(scalar, result, number(1, shape))
 
@@ -347,8 +371,7 @@ REWRITTEN: dict[str, Callable[[Term, Sequence[Term]], Term]] = {
     "*": lambda term, args: multiply(*args),
     "^": lambda term, args: power(*args),
     "Σ": lambda term, args: total(args[0], term.data, term.shape),
-    "@": lambda term, args: bilinear("@", args[0], args[1], term.shape),
-    "outer": lambda term, args: bilinear("outer", args[0], args[1], term.shape),
+    **dict.fromkeys(["@", "outer"], lambda x, args: bilinear(x.op, args[0], args[1], x.shape)),
     "T": lambda term, args: transpose(*args),
     "reshape": lambda term, args: reshape(args[0], term.shape),
 }
@@ -374,16 +397,16 @@ def simplified(term: Term) -> Term:
 
 
 def _expanded(term: Term) -> Term:
+    if term.op in ("+", "*") and term.size <= MAX_EXPANDED:
+        term = _with_args(term, (_expanded(x) if x.op in ("Σ", "*") else x for x in term.args))
     coefficient, powers = factors(term)
     sums = [base for base, n in powers.items() if n == 1 and base.op == "+"]
-    if term.size > MAX_EXPANDED or len(sums) > MAX_BRACKETS:
+    if term.size > MAX_EXPANDED or not (term.op == "Σ" or 0 < len(sums) <= MAX_BRACKETS):
         return term
     if term.op == "Σ":
         whole = number(1, term.args[0].shape)
         parts = (multiply(whole, part) for part in summands(_expanded(term.args[0])))
         return add(*(total(part, term.data, term.shape) for part in parts))
-    if not sums:
-        return term
     # A sum of fractions goes first, while the other sums can still cancel its denominators.
     first = min(sums, key=lambda s: min(n for a in s.args for n in (1, *factors(a)[1].values())))
     rest = product(coefficient, powers | {first: 0}, term.shape)

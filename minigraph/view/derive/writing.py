@@ -11,8 +11,9 @@ from ...core.text import printable
 from . import terms
 from .terms import ONE, OPPOSITE, Powers, Rational, Term, factors, negative, product, summands
 
+MAX_WIDTH = 86  # characters; a longer row goes on below
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-SIGNS = ("sigmoid", "Σ", "Σ0", "Σ1")  # functions that are written with a sign
+NAME = r"[^\W\d][\w\u0300-\u036f]*['′]*|∞"  # with accents and primes
 AXIS_BOUND = ("@", "outer", "T", "index", "at")
 
 
@@ -30,17 +31,20 @@ class Writer:
 
     DIGITS, GRADIENT = 15, Binds.FRACTION
     FORMS: ClassVar[dict[str, str]] = {
-        "()": "({})", "call": "{}({})", "[]": "[{}]", "negative": "−{}", "minus": " − ",
-        "times": " ", "each": " ⊙ ", "@": " ", "T": "{}ᵀ", "abs": "|{}|", "root": "√({})",
-        "Σ": "Σ", "Σ0": "Σᵢ", "Σ1": "Σⱼ", "sigmoid": "σ", "gradient": "∂{}/∂{}", "test": "[{}]",
+        "()": "({})", "call": "{}({})", "[]": "[{}]", "test": "[{}]", "prose": "{}", "axes": "ᵢ ⱼ",
+        "negative": "−{}", "minus": " − ", "times": " ", "each": " ⊙ ", "@": " ", "root": "√({})",
+        "√": "√{}", "T": "{}ᵀ", "inv": "{}⁻¹", "T inv": "{}⁻ᵀ", "abs": "|{}|", "norm": "‖{}‖",
+        "sigmoid": "σ({})", "Σ": "Σ", "mean": "mean", "gradient": "∂{}/∂{}",
     }  # fmt: skip
 
     def __init__(self, names: Mapping[Term, str], parts: Iterable[Term] = ()) -> None:
         self.names = names
+        self.written: dict[Term, None] = {}  # in order
         self.shows_kept_axes = any(map(_tells_row_from_vector, parts))
 
     def __call__(self, term: Term, at_least: Binds = Binds.SUM) -> str:
         """A term, in brackets if it binds less tightly than asked."""
+        self.written[term] = None
         named = (self.name(self.names[term]), Binds.ATOM) if term in self.names else None
         text, binds = named or self.defined(term)
         return text if binds >= at_least else self.FORMS["()"].format(text)
@@ -61,29 +65,31 @@ class Writer:
                 return self._product(term)
             case "@" | "outer":
                 return self.matmul(term)
-            case "T":
-                return forms["T"].format(self(args[0], Binds.ATOM)), Binds.POWER
+            case "T" | "inv" if {term.op, args[0].op} == {"T", "inv"} and args[0] not in self.names:
+                return forms["T inv"].format(self(args[0].args[0], Binds.ATOM)), Binds.POWER
+            case "T" | "inv":
+                return forms[term.op].format(self(args[0], Binds.ATOM)), Binds.POWER
             case "reshape" if len(args[0].shape) == 1 and term.shape == (1, *args[0].shape):
                 return self.row(args[0]), Binds.POWER
             case "reshape" if len(args[0].shape) == 1 and term.shape == (*args[0].shape, 1):
-                return self._indexed(args[0], f":, {self.word('None')}"), Binds.ATOM
+                return self(args[0], Binds.ATOM) + self._index(":, None"), Binds.ATOM
             case "reshape" if term.shape:
                 return self.call("reshape", *args, keywords=str(term.shape)), Binds.ATOM
             case "index":
-                return self._indexed(args[0], self._index(args[1])), Binds.ATOM
+                return self(args[0], Binds.ATOM) + self._index(
+                    args[1].data, *args[1].args
+                ), Binds.ATOM
             case "at":
-                return self.word("at") + forms["[]"].format(self._index(term)), Binds.ATOM
-            case "list":
-                return self.word(term.data), Binds.ATOM
-            case "abs":
-                return forms["abs"].format(self(args[0])), Binds.ATOM
-            case "Σ" | "reshape":  # a reshape to no axes is the sum of a single entry
+                return self.word("at") + self._index(term.data, *args), Binds.ATOM
+            case "count":
+                return str(term.data), Binds.ATOM
+            case "abs" | "norm" | "sigmoid":
+                return forms[term.op].format(self(args[0])), Binds.ATOM
+            case "Σ" | "mean" | "reshape":  # a reshape to no axes is the sum of a single entry
                 return self._total(term), Binds.ATOM
             case sign if sign in OPPOSITE:
                 test = f" {forms.get(sign, sign)} ".join(map(self, args))
                 return forms["test"].format(test), Binds.ATOM
-            case "one_hot" if terms.is_eye(term):
-                return self.call("eye", args[1]), Binds.ATOM
             case "softmax" | "one_hot":
                 axis = None if term.data == (len(term.shape) - 1,) else _axis(term.data)
                 return self.call(term.op, *args, keywords=axis), Binds.ATOM
@@ -95,20 +101,20 @@ class Writer:
         """Blocks of rows under their titles, lined up after each row's first piece."""
         texts = []
         for title, rows in blocks.items():
-            width = max((len(row[0]) for row in rows if row[1:]), default=0)
-            texts += ["\n  ".join([title, *(" ".join([a.ljust(width), *b]) for a, *b in rows)])]
+            width, lines = max((len(row[0]) for row in rows if row[1:]), default=0), [title]
+            for left, *sides in rows:
+                lines.append(" ".join([left.ljust(width), *sides]))
+                if len(lines[-1]) > MAX_WIDTH and len(sides) > 1:
+                    lines[-1:] = lines[-1][: -len(sides[-1]) - 1], f"{'':{width}} {sides[-1]}"
+            texts.append("\n  ".join(lines))
         return "\n\n".join(text for text in texts if text not in blocks)
 
     def name(self, name: str) -> str:
         """A name that could be read as a formula is quoted."""
-        return name if re.fullmatch(r"[^\W\d]\w*|∞|\w[\u0300-\u036f]", name) else f"“{name}”"
+        return name if re.fullmatch(NAME, name) else f"“{name}”"
 
     def word(self, text: str) -> str:
         """A function's name or its keywords."""
-        return text
-
-    def prose(self, text: str) -> str:
-        """Our own words, in a note."""
         return text
 
     def number(self, value: Rational) -> str:
@@ -134,21 +140,22 @@ class Writer:
     def matmul(self, term: Term) -> Piece:
         """A B, A x, xᵀy or x yᵀ."""
         a, b = term.args
-        if term.op == "outer":
-            return self(a, Binds.POWER) + self.FORMS["@"] + self.row(b), Binds.PRODUCT
         left = self(a, Binds.PRODUCT if a.op == "@" else Binds.POWER)
+        if term.op == "outer":
+            return left + self.FORMS["@"] + self.row(b), Binds.PRODUCT
         return self._after(self.row(a) if len(a.shape) == 1 else left, b), Binds.PRODUCT
 
     def _after(self, left: str, right: Term) -> str:
-        gap, text = self.FORMS["@"], self(right, Binds.POWER)
+        is_chain = right.op in ("@", "outer") and all(len(x.shape) <= 2 for x in right.args)
+        gap, text = self.FORMS["@"], self(right, Binds.PRODUCT if is_chain else Binds.POWER)
         # Xᵀw, but Xᵀ log(p) and Xᵀ [Z > 0].
-        touches = gap == " " and left.endswith("ᵀ") and not re.match(r"\[|[^\W\d]{2}", text)
-        return left + ("" if touches else gap) + text
+        touches = left.endswith(("ᵀ", "⁻¹")) and not re.match(r"\[|[^\W\dᵀ]{2}", text)
+        return left + ("" if touches and gap == " " else gap) + text
 
     def _sum(self, term: Term) -> str:
-        parts = summands(term)
+        parts = [_with_mean(part) for part in summands(term)]
         if term.shape:  # G - Σ(G P), whichever came first
-            parts.sort(key=lambda part: any(base.op == "Σ" for base in factors(part)[1]))
+            parts.sort(key=lambda part: any(base.op in ("Σ", "mean") for base in factors(part)[1]))
         # p - y, but a loss stays in front of its penalty.
         leads = (x for x in parts if factors(x)[0] > 0 or (x.size > 4 and not term.shape))
         first = next(leads, parts[0])
@@ -186,10 +193,11 @@ class Writer:
             return (scalars[0], Binds.ATOM) if scalars else self._raised(*powers.popitem())
         powers = dict(sorted(powers.items(), key=lambda item: _place(item[0])))
         tensors = [base for base in powers if set(base.shape) - {1}]
-        texts = {base: self(product(1, {base: n}), Binds.POWER) for base, n in powers.items()}
+        texts = {}
+        for base, n in powers.items():  # a matrix product needs no brackets after scalars alone
+            binds = Binds.PRODUCT if tensors == [base] else Binds.POWER
+            texts[base] = self(product(1, {base: n}), binds)
         scalars += [text for base, text in texts.items() if base not in tensors]
-        if len(tensors) == 1 and tensors[0].op in ("@", "outer") and powers[tensors[0]] == 1:
-            return self.FORMS["times"].join([*scalars, self(tensors[0])]), Binds.PRODUCT
         each = self.FORMS["each"].join(texts[base] for base in tensors)
         return self.FORMS["times"].join(filter(None, [*scalars, each])), Binds.PRODUCT
 
@@ -197,39 +205,48 @@ class Writer:
         if n == 1:
             return self(base, Binds.POWER), Binds.POWER
         if n == Fraction(1, 2):
-            return self.FORMS["root"].format(self(base)), Binds.POWER
+            form = self.FORMS["√" if base.op == "number" else "root"]
+            return form.format(self(base)), Binds.POWER
         return self.power(self(base, Binds.ATOM), product(n, {})), Binds.POWER
 
-    def _indexed(self, array: Term, index: str) -> str:
-        return self(array, Binds.ATOM) + self.FORMS["[]"].format(index)
-
-    def _index(self, at: Term) -> str:
-        template: str = at.data.replace("None", "{none}")
-        return template.format(*map(self, at.args), none=self.word("None"))
+    def _index(self, template: str, *arrays: Term) -> str:
+        blanks = self.FORMS["[]"].format(template.replace("None", "{none}"))
+        return blanks.format(*map(self, arrays), none=self.word("None"))
 
     def _total(self, term: Term) -> str:
         (x,), axes = term.args, term.data
         if (pick := terms.picked(term)) and pick[0].op == "one_hot" and len(x.shape) == 1:
-            return self._indexed(pick[1], self(pick[0].args[0]))
-        if self.FORMS.get(sign := self.sum_sign(term)):
-            return self.call(sign, x)
-        is_kept = len(term.shape) == len(x.shape)
-        return self.call("sum", x, keywords=_axis(axes) + ", keepdims=True" * is_kept)
+            return self(pick[1], Binds.ATOM) + self._index("{}", pick[0].args[0])
+        if sign := self.sum_sign(term):
+            return self.FORMS["call"].format(sign, self(x))
+        keywords = _axis(axes) + ", keepdims=True" * (len(term.shape) == len(x.shape))
+        return self.call(term.op.replace("Σ", "sum"), x, keywords=keywords)
 
     def sum_sign(self, term: Term) -> str:
-        """Σ for all entries, and Σ0 or Σ1 for a matrix's sums that line up with it as they are."""
+        """Σ for all entries, and Σᵢ or Σⱼ for a matrix's sums that line up with it as they are."""
+        sign, subscripts = self.FORMS.get(term.op, self.FORMS["Σ"]), self.FORMS["axes"].split()
         if self.shows_kept_axes and term.shape[:1] == (1,):
             return ""
         if not set(term.shape) - {1}:
-            return "Σ"
-        lines_up = len(term.shape) == 2 or term.data == (0,)
-        return f"Σ{term.data[0]}" if len(term.args[0].shape) == 2 and lines_up else ""
+            return sign
+        lines_up = len(term.args[0].shape) == 2 and (len(term.shape) == 2 or term.data == (0,))
+        return sign + subscripts[term.data[0]] if lines_up and subscripts else ""
 
     def call(self, name: str, *args: Term, keywords: str | None = None) -> str:
         """f(x, y, axis=0)."""
         listed = [*map(self, args), *([self.word(printable(keywords))] if keywords else [])]
-        sign = self.FORMS[name] if name in SIGNS else self.word(Writer.name(self, printable(name)))
-        return self.FORMS["call"].format(sign, ", ".join(listed))
+        quoted = Writer.name(self, printable(name))
+        return self.FORMS["call"].format(self.word(quoted), ", ".join(listed))
+
+
+def _with_mean(term: Term) -> Term:
+    """A product with Σ(x)/N as mean(x), if it has that."""
+    powers = factors(term)[1]
+    for x in (x for x, n in powers.items() if x.op == "Σ" and n == 1):
+        count = terms.count(*(x.args[0].shape[axis] for axis in x.data))
+        if all(powers.get(length, 0) <= -n for length, n in factors(count)[1].items()):
+            return terms.multiply(term, count, terms.power(x, -1), replace(x, op="mean"))
+    return term
 
 
 def _tells_row_from_vector(term: Term) -> bool:
@@ -245,7 +262,8 @@ def _place(factor: Term) -> int:
         return 4 if any(x.op in ("sigmoid", "tanh") for x in terms.subterms([factor])) else 2
     if factor.op == "symbol" and factor.data == "upstream":
         return 0
-    first = {"gradient": 0, "@": 0, "symbol": 1, "array": 1, "softmax": 1, "one_hot": 1, "+": 2}
+    first = {"gradient": 0, "@": 0, "+": 2}
+    first |= dict.fromkeys(["count", "symbol", "array", "softmax", "one_hot"], 1)
     return first.get(factor.op, 4 if factor.op == "sigmoid" else 3)
 
 
@@ -264,8 +282,9 @@ class TableWriter(Writer):
 
     DIGITS = 6
     FORMS: ClassVar[dict[str, str]] = Writer.FORMS | {
-        "negative": "-{}", "times": " × ", "each": " × ", "@": " @ ", "root": "sqrt({})",
-        "Σ": "sum", "Σ0": "", "Σ1": "", "sigmoid": "sigmoid", "test": "({})", "=": "==",
+        "test": "({})", "=": "==", "axes": "", "negative": "-{}", "times": " × ", "each": " × ",
+        "@": " @ ", "root": "sqrt({})", "√": "sqrt({})", "inv": "inv({})", "T inv": "inv({})ᵀ",
+        "norm": "norm({})", "sigmoid": "sigmoid({})", "Σ": "sum",
     }  # fmt: skip
 
     def name(self, name: str) -> str:

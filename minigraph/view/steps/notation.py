@@ -61,7 +61,10 @@ def rules(gate: GateFunction, i: int, names: dict[Node, str], is_slope: bool) ->
     else:
         out = known[wire] = term_of(wire, [known[x] for x in gate.operands])
         term = rule_of(wire, i, upstream, known, summed=False)
-    term = term and terms.simplified(term)
+    if term:
+        term = terms.simplified(term)
+        counts = {x: terms.number(x.data) for x in subterms([term]) if x.op == "count"}
+        term = terms.substituted(term, counts)
     if not term or term.size > MAX_SIZE or {"array", "backward"} & {x.op for x in subterms([term])}:
         return []
     write = TableWriter(_shorthand(out, names[wire], source))

@@ -8,17 +8,21 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from op_table import TABLE
+from view.first_course import COURSE, made
 from view.formulas import assert_close, evaluated
 from view.losses import LOGISTIC_REGRESSION, OTHERS, SOFTMAX_REGRESSION, built
 from view.specimens import AWKWARD_NAMES, chain
 
 import minigraph as mg
 
+STEPS = 1e-6, 1e-8, 1e-10  # the smaller are for a function that curves sharply
+GREEK = {"mu": "μ", "sigma": "σ", "gamma": "γ", "beta": "β"}
+
 
 def lines_of(derivation, title):
     """Each line of a section, cut at the = signs that stand outside brackets."""
     block = next((b for b in str(derivation).split("\n\n") if b.startswith(title)), "")
-    for line in block.splitlines()[1:]:
+    for line in re.sub(r"\n +(?=[=≈])", " ", block).splitlines()[1:]:
         depth, sides = 0, [""]
         for c in line:
             depth += (c in "([“") - (c in ")]”")
@@ -29,42 +33,71 @@ def lines_of(derivation, title):
         yield [side.strip() for side in sides]
 
 
-def last_sides(loss):
+def last_sides(loss, wrt=None):
     """The closed form of each gradient."""
-    lines = lines_of(mg.derive(loss), "Backward")
+    lines = lines_of(mg.derive(loss, wrt), "Backward")
     return {name: sides[-1] for sides in lines for name in sides[:-1]}
 
 
 def forward(derivation, given, moved=None, by=0):
     """The value of every name, from the printed equations alone. One may be moved a little."""
     values = derivation.values | given
+    if moved in values:
+        values[moved] = values[moved] + by
     for name, formula in lines_of(derivation, "Forward"):
         values[name] = evaluated(formula, values) + (by if name == moved else 0)
     return values, values[name]
 
 
-def assert_true(loss, given=None, has_kinks=False):
-    """Every side of every line is right: a variable's by the graph, and a line's by differences."""
-    derivation, given = mg.derive(loss), given or {}
+def direction(shape):
+    return np.random.default_rng(1).normal(size=shape)
+
+
+def slope_along(derivation, given, name, shape, upstream, h):
+    """A central difference through the printed equations."""
+    step = h * direction(shape)
+    up, down = (forward(derivation, given, name, by)[1] for by in (step, -step))
+    return np.sum(np.reshape(up - down, upstream.shape) * upstream) / (2 * h)
+
+
+def assert_true(node, given=None, has_kinks=False, wrt=None, derivation=None):
+    """Every side of every line is right: a variable's by the graph, and a line's by differences.
+
+    A layer gets a random upstream gradient.
+    """
+    derivation, given = derivation or mg.derive(node, wrt), given or {}
     values, result = forward(derivation, given)
-    assert_close(result, loss.value)
-    loss.backward()
-    unchecked = {x.name: x.grad for x in loss.variables()}
-    for sides in lines_of(derivation, "Backward"):
+    assert_close(result, node.value)
+    lines, upstream = list(lines_of(derivation, "Backward")), np.ones(node.shape)
+    if node.size != 1:
+        upstream = values[lines.pop(0)[0]] = np.random.default_rng(2).normal(size=node.shape)
+    (node * upstream).sum().backward()
+    leaves = [x for x in wrt or node.variables() if x.is_variable]
+    unchecked = {GREEK.get(x.name, x.name): x.grad for x in leaves}
+    for sides in lines:
         names = sides[: 1 + sides[0].startswith("δ")]
         name = names[-1].partition("/∂")[2]
         first, *others = (evaluated(side, values) for side in sides[len(names) :])
         shape = np.shape(values[name])
         first = np.reshape(first, shape)
         if name not in unchecked and not has_kinks:
-            step = 1e-6 * np.random.default_rng(1).normal(size=shape)
-            up, down = (forward(derivation, given, name, by)[1] for by in (step, -step))
-            assert (up - down) / 2 == pytest.approx(np.sum(first * step), rel=1e-4, abs=1e-12)
+            slopes = (slope_along(derivation, given, name, shape, upstream, h) for h in STEPS)
+            claimed = pytest.approx(np.sum(first * direction(shape)), rel=1e-4, abs=1e-6)
+            assert any(slope == claimed for slope in slopes)
         expected = unchecked.pop(name, first)
         for side in [first, *others]:
             assert_close(side, expected)
         values |= dict.fromkeys(names, first)
     assert not unchecked
+
+
+@pytest.mark.parametrize("source", COURSE)
+def test_a_first_course(source):
+    node = made(source)
+    text = str(derivation := mg.derive(node))
+    assert_true(node, derivation=derivation)
+    assert not re.search(r"_backward|cofactors|eye\(|inv\(|keepdims|…|\d\.\d{7}|sigma", text)
+    assert max(map(len, text.splitlines())) <= 88
 
 
 @pytest.mark.parametrize("source", SOFTMAX_REGRESSION + LOGISTIC_REGRESSION + OTHERS)
@@ -114,18 +147,135 @@ def test_every_op():
         out = entry.function(mg)(*map(mg.variable, entry.arguments(), "abc"))
         weights = mg.constant(np.random.default_rng(0).normal(size=out.shape), "g")
         loss = (out * weights).sum()
-        if loss.variables() and not re.search("_backward|packed_|…", str(mg.derive(loss))):
+        derivation = mg.derive(loss) if loss.variables() else None
+        if derivation and not re.search("_backward|packed_|…", str(derivation)):
             try:
-                assert_true(loss)
+                assert_true(loss, derivation=derivation)
             except Exception as error:
                 raise AssertionError(f"{entry}\n{mg.derive(loss)}") from error
 
 
-@settings(max_examples=40)
-@given(expressions.graphs(expressions.SMOOTH))
+def rows(a):
+    return np.atleast_2d(a)
+
+
+# With what the algebra has rules for: powers under a broadcast, roots, means, norms and traces.
+OPS = [
+    *expressions.SMOOTH,
+    lambda a, b: ((2 + np.cos(rows(a)[0])) ** -0.5)[None, :] * b,
+    lambda a, b: (a * b) ** 2,
+    lambda a, b: a * np.sqrt(3) * np.sqrt(3) * 5 / 16,
+    lambda a, b: 1 - mg.sigmoid(a),
+    lambda a, b: mg.softmax(rows(a)),
+    lambda a, b: a - rows(a).mean(0),
+    lambda a, b: a / np.sqrt(rows(a).var(1, keepdims=True) + 0.1),
+    lambda a, b: np.linalg.norm(np.cos(a) + 2) * b,
+    lambda a, b: np.trace(rows(a) @ rows(a).T) / 4,
+]
+
+
+@settings(max_examples=30)
+@given(expressions.graphs(OPS))
 def test_random_graphs(graph):
     x = mg.variable(np.random.default_rng(0).uniform(-0.8, 0.8, (2, 3)), "x")
-    assert_true(expressions.loss(expressions.SMOOTH, graph, x) + x.sum())
+    assert_true(expressions.loss(OPS, graph, x) + x.sum())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "np.sum((W * (1 / np.sqrt(b**2 + 1))[None, :]) ** 2)",
+        "v = (b**2 + 1).named('v'); np.sum(W * (v**3)[None] * v**2)",
+        "v = (b**2 + 1).named('v'); np.sum(W * np.sqrt(2 * v) * np.sqrt(2 * v) * v)",
+        "np.sin(s * np.sqrt(2) * np.sqrt(2) * 3)",
+        "np.sum(b / np.sqrt(b[:, None].var(1) + 0.1))",
+        "np.sum(np.sin((np.ones_like(W) * (1 - mg.sigmoid(b))).named('R')))",
+    ],
+)
+def test_a_base_that_occurs_twice_keeps_its_powers(source):
+    assert_true(built(source))
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "form"),
+    [
+        ("norm(A @ x - c) ** 2", "∂L/∂x", "2 Aᵀ(A x − c)"),
+        ("np.sqrt(x @ x)", "∂L/∂x", "x/‖x‖"),
+        ("np.trace(S)", "∂L/∂S", "I"),
+        ("det(S)", "∂L/∂S", "det(S) S⁻ᵀ"),
+        ("np.log(det(S))", "∂L/∂S", "S⁻ᵀ"),
+        ("t @ inv(S) @ t", "∂L/∂S", "−S⁻ᵀt tᵀS⁻ᵀ"),
+        ("t @ np.linalg.solve(S, x)", "∂L/∂x", "S⁻ᵀt"),
+        ("np.sum(np.log(sigma) + c**2 / (2 * sigma**2))", "∂L/∂σ", "N/σ − Σ(c²)/σ³"),
+        ("p = mg.softmax(x); -np.sum(p * np.log(p))", "∂L/∂x", "−p ⊙ (L + log(p))"),
+        (
+            "E = np.exp(Z); -np.log(E * E.sum(1, keepdims=True) ** -1)[range(5), y].mean()",
+            "∂L/∂Z",
+            "(P − Y)/N",
+        ),
+        ("Z @ W + b", "∂L/∂W", "ZᵀG"),
+        ("Z @ W + b", "∂L/∂b", "Σᵢ(G)"),
+        ("mg.softmax(x)", "∂L/∂x", "p ⊙ (g − Σ(g ⊙ p))"),
+        ("(x - x.mean()) / np.sqrt(x.var() + 1e-5)", "∂L/∂x", "(g − mean(g) − mean(g ⊙ y) y)/s"),
+        (
+            "gamma * ((Z - Z.mean(0)) / Z.std(0)) + beta",
+            "∂L/∂Z",
+            "γ ⊙ (G − meanᵢ(G) − H ⊙ meanᵢ(G ⊙ H))/s",
+        ),
+        ("mg.softmax(Q @ K.T / np.sqrt(3)) @ V", "∂L/∂Q", "δ K/√3"),
+        ("np.convolve(x, b, 'valid')", "∂L/∂x", "correlate(g, b, mode='full')"),
+    ],
+)
+def test_as_on_the_board(source, name, form):
+    assert last_sides(made(source))[name] == form
+
+
+def test_a_singular_matrix_gets_no_inverse():
+    loss = np.linalg.det(mg.variable([[1.0, 2.0], [2.0, 4.0]], "A"))
+    assert last_sides(loss) == {"∂L/∂A": "cofactors(A)"}
+
+
+def test_wrt_picks_the_gradients():
+    X = mg.constant(np.random.default_rng(0).normal(size=(5, 2)), "X")
+    W, b = mg.variable(np.tri(2), "W"), mg.variable([0.1, 0.2], "b")
+    H = np.tanh(X @ W + b)
+    loss = np.sum(np.sin(H @ W))
+    for wrt, names in [(b, "b"), ([X, W], "XW"), ({"hidden": H}, "H")]:
+        forms = last_sides(loss, wrt)
+        assert {x for x in "XWb" if f"∂L/∂{x}" in forms} == set(names) - {"H"}
+        assert all(f"∂L/∂{x}" in forms for x in names)
+    assert_true(loss, wrt=[X, H, b])
+    assert_true(H, wrt=[X])
+
+
+def test_wrt_must_have_a_gradient():
+    z, labels = mg.variable(np.eye(2), "z"), mg.constant([0, 1], "y")
+    loss = mg.cross_entropy(z, labels)
+    for wrt, cause in [(mg.variable(1.0), "not in the graph"), (labels, "no gradient")]:
+        with pytest.raises(ValueError, match=cause):
+            mg.derive(loss, wrt)
+    with pytest.raises(TypeError, match="must be a node"):
+        mg.derive(loss, "z")
+
+
+@pytest.mark.parametrize("score", [0.5, 30.0, 50.0])
+@pytest.mark.parametrize(
+    "sigmoid",
+    [mg.sigmoid, lambda z: 1 / (1 + np.exp(-z)), lambda z: np.exp(z) / (1 + np.exp(z))],
+    ids=["library", "usual", "by exp(z)"],
+)
+def test_the_digits_kept_by_one_minus_p_do_not_show(sigmoid, score):
+    loss = -np.log(1 - sigmoid(mg.variable(score, "z")))
+    assert dict(lines_of(mg.derive(loss), "Forward")) == {"p": "σ(z)", "L": "−log(1 − p)"}
+    assert last_sides(loss)["∂L/∂z"] == "p"
+
+
+def test_a_scan_is_named_and_each_result_gets_a_line():
+    w, xs = mg.variable(0.5, "w"), mg.constant([1.0, 2.0, 3.0], "xs")
+    last, states = mg.scan(lambda h, x: (np.tanh(w * h + x), h), 0.0, xs)
+    lines = list(lines_of(mg.derive(last + states.sum()), "Forward"))
+    assert [line[1] for line in lines] == ["scan(xs, w, …)", "scan(xs, w, …)", "v1 + Σ(v2)"]
+    assert last_sides(last) == {"∂L/∂w": "scan_backward(1, xs, w, input=1)"}
 
 
 def test_rows_that_do_not_sum_to_one_are_not_taken_to():
@@ -239,7 +389,7 @@ def test_no_gradient_changes():
 def test_what_cannot_be_derived_is_refused():
     x = mg.variable([1.0, 2.0], "x")
     many = sum(mg.variable(1.0) for _ in range(200))
-    for node, cause in [(x, "scalar"), (mg.exp(1.0), "no variable"), (many, "lines")]:
+    for node, cause in [(mg.exp(1.0), "no variable"), (many, "lines")]:
         with pytest.raises(ValueError, match=cause):
             mg.derive(node)
     with pytest.raises(ValueError, match="too big to read"):
@@ -266,9 +416,39 @@ def test_names_stay_text():
         assert derivation.latex.isascii()
 
 
+@pytest.mark.parametrize(
+    ("name", "latex"),
+    [
+        ("x\u0302", r"\hat{x}"),
+        ("ŷ2", r"\hat{y}_{2}"),
+        ("\u00b5", r"{\mu}"),
+        ("ϵ", r"{\epsilon}"),
+        ("ℓ", r"{\ell}"),
+        ("x'", "x'"),
+        ("lambda", r"{\lambda}"),
+        ("W_hh", r"W_{\mathrm{hh}}"),
+    ],
+)
+def test_names_in_latex(name, latex):
+    derivation = mg.derive(mg.sin(mg.variable(2.0, name)))
+    assert all(
+        f"\\left({latex}\\right)" in x for x in (derivation.latex, derivation._repr_latex_())
+    )
+
+
+def test_words_do_not_run_together():
+    product = mg.constant(np.eye(2), "inputs") @ mg.variable(np.eye(2), "weights")
+    assert r"\mathrm{inputs}\; \mathrm{weights}" in mg.derive(product).latex
+
+
+def test_a_name_and_its_greek_letter_stay_apart():
+    loss = mg.variable(2.0, "mu") * mg.variable(3.0, "μ")
+    assert last_sides(loss) == {"∂L/∂μ": "μ_", "∂L/∂μ_": "μ"}
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles(tmp_path):
-    losses = [*map(built, OTHERS + SOFTMAX_REGRESSION[-3:]), *awkwardly_named()]
+    losses = [*map(built, OTHERS + SOFTMAX_REGRESSION[-3:]), *map(made, COURSE), *awkwardly_named()]
     body = "\n".join(mg.derive(loss).latex for loss in losses)
     source = (
         rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
