@@ -108,7 +108,7 @@ def check_script(
     source: str,
     filename: str = "script.py",
     loss: str | None = None,
-    progress: Callable[[int], None] | None = None,
+    progress: Callable[[int], None] = lambda count: None,
 ) -> Report:
     """Check the gradients of a training script as it stands, as `minigraph check` does.
 
@@ -138,14 +138,7 @@ def check_script(
         'pass'
     """
     with _quietly(), script_problem(source, filename, loss) as problem:
-        counts = itertools.count(1)
-
-        def f(arrays: Sequence[Array]) -> list[Array]:
-            if progress:
-                progress(next(counts))
-            return problem.f(arrays)
-
-        return check(replace(problem, f=f))
+        return check(problem, progress)
 
 
 @contextlib.contextmanager
@@ -155,15 +148,19 @@ def _quietly() -> Iterator[None]:
         yield
 
 
-def check(problem: Problem) -> Report:
+def check(problem: Problem, progress: Callable[[int], None] = lambda count: None) -> Report:
     """Measure, then find what is to blame, then report."""
-    result = examine(problem)
-    if result.verdict == "pass":
-        if problem.objection:
-            raise problem.objection
-        return report_on(result)
+    counter = itertools.count(1)
+
+    def f(arrays: Sequence[Array]) -> list[Array]:
+        progress(next(counter))
+        return problem.f(arrays)
+
+    result, evaluations = examine(replace(problem, f=f)), next(counter) - 1
+    if result.verdict == "pass" and problem.objection:
+        raise problem.objection
     line = _wrong_line(result) if problem.files and result.verdict == "fail" else None
-    return report_on(result, find_fault(result), line)
+    return replace(report_on(result, find_fault(result), line), evaluations=evaluations)
 
 
 def _wrong_line(result: Result) -> Any:

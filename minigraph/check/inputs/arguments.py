@@ -1,5 +1,6 @@
 """Decide which parts of a call's arguments are checked, and call f with other values there."""
 
+import contextlib
 import copy
 import inspect
 from collections.abc import Callable, Sequence
@@ -27,22 +28,19 @@ class Arguments:
         chosen: Sequence[int] | None,
     ) -> None:
         self.outputs, self.args, self.chosen = outputs, tuple(args), chosen
-        self.leaves, self.parameters = leaves(self.args), _parameter_names(f, len(args))
-        self.names = leaves(mapped(dict(zip(self.parameters, args, strict=True)), _name))
+        self.leaves, self.paths = leaves(self.args), list[Path]()
+        by_name = dict(zip(_parameter_names(f, len(args)), args, strict=True))
+        mapped(by_name, lambda leaf, path: self.paths.append(path))
+        self.names = [name + "".join(f"[{key!r}]" for key in keys) for name, *keys in self.paths]
         self.owners = [k for k, arg in enumerate(args) for _ in leaves(arg)]
         self.arrays = {i: array for i, array in enumerate(map(_numbers, self.leaves)) if array.size}
-        self._held: list[int] = []
+        self.held: list[str] = []  # the names of the numbers that are not checked
         self.hold(self.left_out())
         whole = [i for i, array in self.arrays.items() if array.dtype.kind != "f"]
         self.floats = [i for i in self.arrays if i not in whole]
         self.arrays = {i: as_float(array) for i, array in self.arrays.items()}
         if whole and not self._takes_fractions(whole):
             self.hold([i for i in whole if not self._takes_fractions([i])])
-
-    @property
-    def held(self) -> list[str]:
-        """The names of the numbers that are not checked."""
-        return [self.names[i] for i in self._held]
 
     def left_out(self) -> list[int]:
         """The leaves that hold numbers, and yet are not to be checked."""
@@ -54,7 +52,8 @@ class Arguments:
 
     def hold(self, positions: Sequence[int]) -> None:
         """Pass some leaves as they were given, and leave them out of the check."""
-        self._held = sorted([*self._held, *positions])
+        names = {*self.held, *(self.names[i] for i in positions)}
+        self.held = [name for name in self.names if name in names]
         self.arrays = {i: array for i, array in self.arrays.items() if i not in positions}
 
     def layout(self) -> Layout:
@@ -87,11 +86,8 @@ class Arguments:
             return bool(sides)
         # Some such uses raise no error: (-2) ** n turns to NaN, and labels == 3 jumps.
         non_finite = all(np.isnan(near).any() for near, _ in sides)
-        jumps = any(
-            np.max(np.abs(near - at) - 100 * np.abs(far - near)) > 1e-4 * np.max(np.abs(at))
-            for near, far in sides
-        )
-        return not (non_finite or jumps)
+        first = (np.abs(near - at) - 100 * np.abs(far - near) for near, far in sides)
+        return not (non_finite or any(jump.max() > 1e-4 * np.abs(at).max() for jump in first))
 
     def _results(self, moved: list[int], by: float) -> Array:
         """f's results with some integers moved, or None if it raises."""
@@ -124,16 +120,8 @@ def _copied(leaf: Any) -> Any:
 
 
 def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
-    try:
-        parameters = list(inspect.signature(f).parameters.values())
-    except (TypeError, ValueError):  # some built-in functions have no signature
-        parameters = []
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    if count == 1 and not names:
-        return ["x"]
-    return [names[i] if i < len(names) else f"x{i}" for i in range(count)]
-
-
-def _name(leaf: Any, path: Path) -> str:
-    """Such as params['w']."""
-    return str(path[0]) + "".join(f"[{key!r}]" for key in path[1:])
+    names = []
+    with contextlib.suppress(TypeError, ValueError):  # some built-in functions have no signature
+        parameters = inspect.signature(f).parameters.values()
+        names = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+    return [names[i] if i < len(names) else f"x{i if count > 1 else ''}" for i in range(count)]

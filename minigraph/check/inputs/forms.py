@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...core.containers import is_container, leaves
-from .values import on_host, real, returned
+from ...core.containers import is_container
+from .values import is_numeric, real, returned
 
 Function = Callable[..., Any]
 RATE = 0.01  # for a backward pass that takes a step too, and asks how long that is to be
@@ -36,7 +36,6 @@ def value_and_rest(result: Sequence[Any]) -> tuple[Any, Any]:
 
 def with_derivative(f: Function, derivative: Function | bool, keyword: str) -> Form:
     """`grad=` or `jac=`: a function of f's arguments, or True if f returns it after its value."""
-    check = _scalar if keyword == "grad" else _array
 
     def pair(*args: Any) -> tuple[Any, Any]:
         result = returned(f(*args), "f")
@@ -48,7 +47,8 @@ def with_derivative(f: Function, derivative: Function | bool, keyword: str) -> F
         return value_and_rest(result)
 
     def outputs(*args: Any) -> list[Any]:
-        return [check(returned(f(*args), "f") if callable(derivative) else pair(*args)[0])]
+        result = returned(f(*args), "f") if callable(derivative) else pair(*args)[0]
+        return [_checked(result, keyword)]
 
     def gradients(_: Any, *args: Any) -> Any:
         return returned(derivative(*args), keyword) if callable(derivative) else pair(*args)[1]
@@ -84,7 +84,7 @@ def with_backward(forward: Function, backward: Function) -> Form:
         )
 
     def outputs(*args: Any) -> list[Any]:
-        return [_array(output) for output in split(*args)[0]]
+        return [_checked(output, "backward") for output in split(*args)[0]]
 
     return Form(outputs, gradients, (forward, backward), takes_upstream=True)
 
@@ -97,22 +97,13 @@ def _takes(function: Function, count: int) -> bool:
     return True
 
 
-def _array(result: Any) -> Any:
-    nested = isinstance(result, tuple) and any(on_host(leaf).ndim for leaf in leaves(result))
-    if nested or isinstance(result, dict):
-        raise ValueError(
-            f"f must return one array, and it returned a {type(result).__name__}. If that is "
-            "(value, derivative), pass grad=True or jac=True; if it is (out, cache), backward="
-        )
-    return result
-
-
-def _scalar(result: Any) -> Any:
-    if isinstance(result, tuple | dict) or real(result).size != 1:
-        is_many = isinstance(result, tuple | dict)
+def _checked(result: Any, keyword: str) -> Any:
+    """A result, which must be one number with grad=, and otherwise one array."""
+    is_many = isinstance(result, dict | tuple) and not is_numeric(list(result))
+    if is_many or (keyword == "grad" and real(result).size != 1):
         what = f"a {type(result).__name__}" if is_many else f"shape {real(result).shape}"
         raise ValueError(
-            f"with grad=, f must return a scalar, and it returned {what}. For (value, gradient), "
-            "use grad=True: the value comes first. For a Jacobian use jac=J; for a layer, backward="
+            f"f must return one array, a scalar with grad=, and it returned {what}. For (value, "
+            "gradient) use grad=True: the value comes first. Or use jac=J, or a layer's backward="
         )
     return result

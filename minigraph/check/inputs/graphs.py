@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Array, GraphError, Node, as_node, variable
+from ...core import Array, Node, as_node, variable
 from ...core.arrays import to_device_of
 from ...core.checks import refuse_stale
 from ...core.containers import leaves
@@ -33,14 +33,8 @@ def of_inner_nodes(loss: Node, gradients: Mapping[Any, Any]) -> Problem:
     """Gradients by hand for any nodes of a graph. Moving a node moves all that follows it."""
     nodes, given, order = list(gradients), list(map(real, gradients.values())), loss.history()
     refuse_stale(order)
-    if loss.size != 1:
-        raise ValueError(f"gradients by hand are those of a scalar, not of shape {loss.shape}")
-    if strangers := [node for node in nodes if node not in set(order)]:
-        what = strangers[0].label if isinstance(strangers[0], Node) else repr(strangers[0])
-        raise ValueError(
-            f"{what} is not a node that the loss was computed from: key each gradient by its "
-            "node, as in gradcheck(loss, grad={probs: dprobs})"
-        )
+    if loss.size != 1 or not set(nodes) <= set(order):
+        raise ValueError("grad= needs a scalar loss, and keys that are nodes in its graph")
     point, moving = layout_of(nodes), {*nodes, *downstream(order, nodes)}
     steps = [node for node in order if node in moving]
 
@@ -67,16 +61,13 @@ def of_inner_nodes(loss: Node, gradients: Mapping[Any, Any]) -> Problem:
 class _Variables(Arguments):
     """Arguments that become variables. Next to those, pandas objects are data."""
 
-    editable = False
-
     def left_out(self) -> list[int]:
         data = [i for i in self.arrays if is_pandas(self.leaves[i]) and not self.chosen]
         return [*super().left_out(), *(data if len(data) < len(self.arrays) else ())]
 
     def wrap(self, i: int, array: Array) -> Any:
-        """A variable refuses `x -= ...`, so an f that needs it gets a copy of one."""
-        node = variable(array, self.names[i])
-        return node.copy().named(self.names[i]) if self.editable else node
+        """A variable refuses `x -= ...`, so f gets a copy of one."""
+        return variable(array, self.names[i]).copy().named(self.names[i])
 
 
 def of_function(f: Function, plain: Arguments) -> Problem:
@@ -102,52 +93,36 @@ def of_function(f: Function, plain: Arguments) -> Problem:
         return Replay(*build(arrays))
 
     def outputs(arrays: Sequence[Array]) -> list[Array]:
-        if wide.is_narrow:  # f casts to a narrower type
+        if given.is_narrow:  # f may cast to that type
             return graph(arrays).results(arrays)
         return [output.raw for output in build(arrays)[0]]
 
-    try:
-        given = graph(point.arrays)
-    except GraphError:
-        arguments.editable = True
-        given = graph(point.arrays)
-    wide = graph(point.inputs(point.x))
-    objection: Exception | None
-    objection = misreading(plain, arguments.call(f, point.arrays), nothing_else=_is_ours(given))
+    problem = _problem_of(given := graph(point.arrays))
+    objection: Any = misreading(plain, arguments.call(f, point.arrays), bool(problem.details))
     with contextlib.suppress(Exception):  # f may need nodes
-        objection = objection or _other_meaning(wide, lambda: plain.call(f, point.inputs(point.x)))
-    return replace(
-        _problem_of(given),
-        f=outputs,
-        vjp=lambda arrays, upstreams: graph(arrays).at(arrays).pull(upstreams)[0],
-        point=point,
-        graph=graph,
-        objection=objection,
-        unchecked=tuple(arguments.held),
-    )
+        objection = objection or _other_meaning(given, plain.call(f, point.arrays))
+
+    def vjp(arrays: Sequence[Array], upstreams: Sequence[Array]) -> list[Array]:
+        return graph(arrays).at(arrays).pull(upstreams)[0]
+
+    problem = replace(problem, f=outputs, vjp=vjp, point=point, graph=graph)
+    return replace(problem, objection=objection, unchecked=tuple(arguments.held))
 
 
 def _problem_of(graph: Replay) -> Problem:
-    return replace(graph.problem(), details=(("Checked", _OURS),) if _is_ours(graph) else ())
+    is_ours = all(node.op in BUILT_IN.values() for node in graph.steps)
+    return replace(graph.problem(), details=(("Checked", _OURS),) if is_ours else ())
 
 
-def _is_ours(graph: Replay) -> bool:
-    return all(node.op in BUILT_IN.values() for node in graph.steps)
-
-
-def _other_meaning(graph: Replay, on_arrays: Function) -> UnusableGradient | None:
-    """What is amiss, unless f gave the same on plain arrays as it does on nodes."""
-    arrays = [array for array in map(real, leaves(on_arrays())) if array.dtype.kind == "f"]
+def _other_meaning(graph: Replay, result: Any) -> UnusableGradient | None:
+    """What is amiss, unless f's result on plain arrays is the same as that on nodes."""
+    arrays = [array for array in map(real, leaves(result)) if array.dtype.kind == "f"]
     theirs, ours = joined(arrays), joined([output.raw for output in graph.outputs])
-    if theirs.size != ours.size:
-        return UnusableGradient("meaning", _OTHER_MEANING.format("one shape", "another"))
     eps = precision([*arrays, *graph.order])
     inner = np.nan_to_num(np.abs(joined([node.raw for node in graph.moving])), posinf=0).max()
     slack = np.sqrt(eps) * np.abs(ours).max(initial=0) + 1e3 * eps * inner  # terms may cancel
-    if not (close := np.isclose(theirs, ours, 0, slack)).all():
-        pair = (f"{each[np.argmin(close)]:.10g}" for each in (theirs, ours))
-        return UnusableGradient("meaning", _OTHER_MEANING.format(*pair))
-    return None
+    is_same = theirs.size == ours.size and np.allclose(theirs, ours, 0, slack)
+    return None if is_same else UnusableGradient("meaning", _OTHER_MEANING)
 
 
 def _floats(results: Sequence[Any]) -> list[Node]:
@@ -159,6 +134,6 @@ _OURS = (
     "pass it as grad=, backward= or jac=."
 )
 _OTHER_MEANING = (
-    "f gives {} on plain arrays and {} on nodes, so the graph is not the function that you wrote. "
-    "Look for an edit in place, a test of an argument's type, a pandas object or an np.matrix."
+    "f gives other values on nodes than on arrays, so the graph is not the function that you "
+    "wrote. Look for an edit in place, a test of an argument's type, pandas or np.matrix."
 )

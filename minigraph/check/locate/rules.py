@@ -4,10 +4,11 @@ import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ...core import Array, Edge, Node, Sweep, constant, in_order, variable
+from ...core import Array, Edge, Kind, Node, Sweep, constant, in_order, variable
 from ...core.arrays import to_device_of
 from ...core.graph import like
 from ...ops import BUILT_IN
@@ -41,11 +42,11 @@ class Fault:
 
 def find_fault(result: Result) -> Fault | None:
     """A wrong rule if there is one, and otherwise whatever else kept a graph from a pass."""
-    if not result.problem.graph:
+    if not result.problem.graph or result.verdict == "pass":
         return None
     graph = result.problem.graph(result.problem.point.arrays)
     fault = _fault_in(graph, result)
-    if fault and fault.node is not None:
+    if fault and fault.node is not None and fault.output is None:
         output = next(each for each in graph.outputs if fault.node in set(in_order([each])))
         return replace(fault, output=output)
     return fault
@@ -86,7 +87,7 @@ def _wrong_rule(graph: Replay, copies: dict[Node, Node], upstreams: list[Array])
     for ours, node, i in sorted(rules, key=lambda rule: rule[0]):
         alone = None if ours and _looks_right(copies[node], i) else _alone(copies[node], i)
         if alone and alone.verdict == "fail":
-            return _blame(node, i, alone)
+            return _in_loop(copies[node]) or _blame(node, i, alone)
     # A rule that clips its upstream, say, is right for random ones, and wrong for the one it had.
     outputs = [copies[output] for output in graph.outputs]
     for node, i in [(node, i) for ours, node, i in rules if not ours][:MAX_REPLAYED]:
@@ -94,6 +95,17 @@ def _wrong_rule(graph: Replay, copies: dict[Node, Node], upstreams: list[Array])
             (upstream,), _ = Replay(outputs, [copies[node]]).pull(upstreams)
             if (alone := _alone(copies[node], i, upstream)) and alone.verdict == "fail":
                 return _blame(node, i, alone, real_upstream=True)
+    return None
+
+
+def _in_loop(node: Any) -> Fault | None:
+    """A scan's rule is made of those in its body, so look for a user's wrong one there."""
+    order = in_order([node.op.written_out(node)], node.born) if node.op.kind is Kind.LOOP else []
+    users = [x for x in order if x.born > node.born and x.op not in BUILT_IN.values()]
+    for step in users[:MAX_REPLAYED]:
+        for i in filter(step.passes_gradient_to, range(len(step.inputs))):
+            if (alone := _alone(step, i)) and alone.verdict == "fail":
+                return _in_loop(step) or replace(_blame(step, i, alone), output=step)
     return None
 
 

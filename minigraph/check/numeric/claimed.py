@@ -48,9 +48,9 @@ class WeightedSum:
         """The claim at any point, for a multiple of the upstream, as the code gives it."""
         return self.problem.gradients(self.point.inputs(x), self.upstreams(factor))
 
-    def is_multiple(self, upstream_factor: float, factor: float) -> bool:
+    def is_linear(self) -> bool:
         """Whether a multiple of the upstream gives that multiple of the claim."""
-        other = self._vector(self.parts_at(self.point.x, upstream_factor)) / factor
+        other = self._vector(self.parts_at(self.point.x, -2)) / -2
         return not (np.abs(other - self.gradient) > self.rounding + 1e-300).any()
 
     def bend(self, line: Line, distance: float) -> float:

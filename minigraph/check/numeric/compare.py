@@ -70,28 +70,22 @@ class Comparison:
 
     def __init__(self, total: WeightedSum, one_by_one: int, groups: int) -> None:
         self.total, self.x, self.gradient = total, total.point.x, total.gradient
-        self.evaluations = 0
         self.sizes = scales(self.x)
         self.entries = np.flatnonzero(np.isfinite(self.x))  # an inf in x is a mask, with no slope
         self.groups, self.too_many = groups, self.entries.size > one_by_one
         self.grouped = False  # whether the verdict rests on groups
         self.random = np.random.default_rng(2)
         self.probes: list[Probe] = []
-        self.value = self.f(self.x.copy())
+        self.value = self.total(self.x.copy())
         self.noise = total.last_digit
         self.largest = np.max(np.abs(self.gradient), where=np.isfinite(self.gradient), initial=0)
         self.outcome = self._decide()
-
-    def f(self, point: Array) -> float:
-        """The weighted sum, which is NaN outside its domain."""
-        self.evaluations += 1
-        return self.total(point)
 
     def probe(self, entries: Array, weights: Array = None) -> Probe:
         """Measure one entry, or several at once with the given or with random weights."""
         if weights is None:
             weights = np.ones(1) if entries.size == 1 else self._random_weights(entries.size)
-        line = Line(self.f, self.x, self.value, entries, weights)
+        line = Line(self.total, self.x, self.value, entries, weights)
         # Under random signs, the entries' rounding errors add in quadrature.
         rounding = np.hypot.reduce(self.total.rounding[entries] * weights, initial=0)
         claimed = float(self.gradient[entries] @ weights)
@@ -122,7 +116,7 @@ class Comparison:
             return Outcome("inconclusive", reason="non-finite")
         if not self._repeatable():
             return Outcome("inconclusive", reason="random")
-        self.noise = noise_of(self.f, self.x, self.value, self.sizes, self.noise)
+        self.noise = noise_of(self.total, self.x, self.value, self.sizes, self.noise)
         outcome = first = self._survey()
         for _ in range(3):
             if outcome.verdict != "fail" or not (probe := outcome.probe):
@@ -139,7 +133,7 @@ class Comparison:
 
     def _repeatable(self) -> bool:
         """A sum over threads may differ in its last digits. More than that is randomness."""
-        changes = (abs(self.f(self.x.copy()) - self.value) for _ in range(6))
+        changes = (abs(self.total(self.x.copy()) - self.value) for _ in range(6))
         return all(change <= 16 * self.total.last_digit for change in changes)
 
     def _survey(self) -> Outcome:

@@ -25,9 +25,7 @@ class Result:
         problem: At the point that the verdict rests on.
         upstreams: The gradient of each output that it rests on.
         found: All that was measured, or else why the claim could not be compared.
-        evaluations: How many values of f it took.
-        nonlinear: "ignores" if the claim is the same for any upstream, "other" if it is out of
-            proportion to it in another way, and otherwise empty.
+        nonlinear: Whether the claim is out of proportion to its upstream.
         nearby: The verdict at a point close by, if one was tried.
         moved: Whether the verdict rests on that point.
     """
@@ -35,8 +33,7 @@ class Result:
     problem: Problem
     upstreams: list[Array]
     found: Comparison | UnusableGradient
-    evaluations: int = 0
-    nonlinear: str = ""
+    nonlinear: bool = False
     nearby: Verdict | None = None
     moved: bool = False
 
@@ -55,10 +52,9 @@ def examine(problem: Problem) -> Result:
     for point in _past_luck(first.found) if passed else _past_kinks(first.found):
         with contextlib.suppress(Exception):  # the point is outside the domain
             second = examine_here(problem.at(point), groups=FEW_GROUPS if passed else GROUPS)
-            count = first.evaluations + second.evaluations
-            first = replace(first, nearby=second.verdict, evaluations=count)
+            first = replace(first, nearby=second.verdict)
             if second.verdict == "fail" or (second.verdict == "pass" and not passed):
-                return replace(second, moved=True, evaluations=count)
+                return replace(second, moved=True)
             if passed and np.isfinite(problem.values(point)).all():
                 break
     return first
@@ -66,12 +62,10 @@ def examine(problem: Problem) -> Result:
 
 def examine_here(problem: Problem, one_by_one: int = ONE_BY_ONE, groups: int = GROUPS) -> Result:
     """Check against each upstream. The first decides, unless a later one fails."""
-    if not problem.point.x.size:
-        raise ValueError("there is nothing to check: no input holds a number")
     values = problem.f(problem.point.inputs(problem.point.x))
     outputs = Layout([""] * len(values), values)
-    if not outputs.x.size:
-        raise ValueError("there is nothing to check: the result holds no floats")
+    if not (problem.point.x.size and outputs.x.size):
+        raise ValueError("there is nothing to check: the inputs or the result hold no floats")
     upstream = _random_upstream(outputs.x.size)
     try:
         total = WeightedSum(problem, outputs, upstream)
@@ -79,22 +73,18 @@ def examine_here(problem: Problem, one_by_one: int = ONE_BY_ONE, groups: int = G
             problem = replace(problem, rate=rate_of(total))
             total = WeightedSum(problem, outputs, upstream)
         others = _evened(problem, outputs.x) if groups == GROUPS else []
-        nonlinear = ""
-        if not total.is_multiple(-2, -2):  # a rule that forgets its upstream is right when it is 1
-            nonlinear = "ignores" if total.is_multiple(-2, 1) else "other"
+        if nonlinear := not total.is_linear():  # a rule that forgets its upstream is right at 1
             others.append(-2 * upstream)
         comparison = Comparison(total, one_by_one, groups)
-        count = comparison.evaluations
         for other in others:
             if comparison.outcome.verdict != "fail":
                 second = Comparison(WeightedSum(problem, outputs, other), one_by_one, FEW_GROUPS)
-                count += second.evaluations
                 comparison = second if second.outcome.verdict == "fail" else comparison
         if comparison.outcome.verdict == "pass":
             total.refuse_extra_axes()
     except UnusableGradient as error:
         return Result(problem, outputs.split(upstream), error)
-    return Result(problem, comparison.total.upstreams(), comparison, count, nonlinear)
+    return Result(problem, comparison.total.upstreams(), comparison, nonlinear)
 
 
 def _random_upstream(count: int) -> Array:

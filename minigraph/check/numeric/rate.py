@@ -31,6 +31,8 @@ def rate_of(total: WeightedSum) -> float:
             break
     if not ratios:
         return 1.0
-    best = np.lexsort((np.array(errors), -votes))[0]
+    numbers = [array for _, array in total.problem.data if not array.ndim]  # to break a tie
+    is_known = [np.isclose(ratio, numbers, 1e-4, 0).any() for ratio in ratios]
+    best = np.lexsort((np.array(errors), -votes - 1.5 * np.array(is_known)))[0]
     rounded = float(f"{ratios[best]:.3g}")
     return rounded if abs(rounded / ratios[best] - 1) < 1e-6 + errors[best] else float(ratios[best])

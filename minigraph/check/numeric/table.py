@@ -22,7 +22,7 @@ class Table:
     claimed: Array
     measured: Array
     allowance: Array
-    agree: Callable[[Array], bool] = lambda entries: False  # measures several entries at once
+    agree: Callable[[Array], bool]  # measures several entries at once
 
     @property
     def wrong(self) -> Array:

@@ -28,7 +28,7 @@ def report_on(result: Result, fault: Fault | None = None, line: Any = None) -> R
         report = _with(
             report, "Not checked", f"{listed(unchecked)} (held fixed)", unchecked=unchecked
         )
-    return replace(report, evaluations=result.evaluations, checked=tuple(problem.point.names))
+    return replace(report, checked=tuple(problem.point.names))
 
 
 def _with_line(report: Report, line: Any) -> Report:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -64,45 +65,33 @@ def pattern_of(table: Table, result: Result) -> Pattern | None:
 def _place(table: Table, wrong: list[int], numbers: list[int]) -> tuple[Pattern | None, Array]:
     """The narrowest description of where the errors are, and a mask of the entries it covers."""
     everything = np.arange(table.claimed.size)
-    for place, entries in sorted(_places(table.layout, wrong, numbers), key=lambda p: p[1].size):
+    for place, entries in _places(table.layout, wrong, numbers):
         inside = np.isin(everything, entries)
-        unknown = everything[~inside & np.isnan(table.measured)]
-        if not unknown.size or table.agree(unknown):
+        if table.agree(everything[~inside & np.isnan(table.measured)]):
             return place, inside
     return None, everything >= 0
 
 
-def _places(
-    layout: Layout, wrong: list[int], numbers: list[int]
-) -> Iterator[tuple[Pattern, Array]]:
+def _places(layout: Layout, wrong: list[int], numbers: list[int]) -> Iterator[tuple[Pattern, Any]]:
     """Each way to describe a part that holds the wrong entries, with all the entries in it."""
     every = layout.split(np.arange(layout.x.size))
-    names, grids = [layout.names[k] for k in numbers], [every[k] for k in numbers]
-    if len(grids) < len(every):
-        yield Pattern("argument", _only("arguments", names)), np.concatenate(grids, axis=None)
+    names, grids = listed([layout.names[k] for k in numbers]), [every[k] for k in numbers]
     indices = [layout.locate(entry)[1] for entry in wrong]
     if len(wrong) == 1 < grids[0].size:
-        yield Pattern("entry", f"Only {names[0]}{list(indices[0])} is wrong."), np.array(wrong)
+        yield Pattern("entry", f"Only {names}{list(indices[0])} is wrong."), wrong
     for kind, axis in (("rows", 0), ("columns", -1)) if all(g.ndim > 1 for g in grids) else ():
-        lines = tuple(sorted({index[axis] for index in indices}))
+        lines: Any = tuple(sorted({index[axis] for index in indices}))
         if all(len(lines) < grid.shape[axis] > lines[-1] for grid in grids):
-            text = _only(kind, lines, f" of {' and of '.join(names)}")
-            rows, columns = ((), lines) if axis else (lines, ())
-            entries = np.concatenate([grid.take(lines, axis) for grid in grids], axis=None)
-            yield Pattern(kind, text, rows=rows, columns=columns), entries
+            text = f"Only these {kind} of {names} are wrong: {listed(lines)}."
+            yield Pattern(kind, text, **{kind: lines}), joined([g.take(lines, axis) for g in grids])
+    if len(grids) < len(every):
+        yield Pattern("argument", f"Only the gradient of {names} is wrong."), joined(grids)
 
 
 def listed(items: Sequence[object], most: int = 12) -> str:
     """The first few of some items."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + rest
-
-
-def _only(plural: str, items: Sequence[object], of: str = "") -> str:
-    if len(items) == 1:
-        return f"Only {plural[:-1]} {items[0]}{of} is wrong."
-    words = listed(items) if len(items) > 12 else f"{listed(items[:-1])} and {items[-1]}"
-    return f"Only {plural} {words}{of} are wrong."
 
 
 def _slip(table: Table, inside: Array, result: Result) -> Pattern | None:
@@ -113,8 +102,7 @@ def _slip(table: Table, inside: Array, result: Result) -> Pattern | None:
         text = f"The gradient has {what} in {non_finite} of {inside.size} entries"
         return Pattern("nan", f"{text}, though f is finite. Look for 0/0, 0 × inf or an overflow.")
     if result.nonlinear:
-        how = "the same for any" if result.nonlinear == "ignores" else "not in proportion to the"
-        return Pattern("upstream", f"The result is {how} upstream gradient.")
+        return Pattern("upstream", "The result is not in proportion to the upstream gradient.")
     if not gradient.any():
         return Pattern("zeros", "The claimed gradient is all zeros: nothing flowed back.")
     pairs = zip(table.layout.split(table.claimed), table.layout.split(table.wrong), strict=True)

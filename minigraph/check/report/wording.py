@@ -53,15 +53,9 @@ def slopes(probe: Probe) -> str:
 
 
 def mismatch(claimed: float, measured: float, error: float) -> str:
-    """Two slopes that differ, with digits enough to show that it is not by rounding."""
-    relative = abs(claimed - measured) / max(abs(claimed), abs(measured))
-    if not 0 < relative < 0.01:
-        return f"claimed {claimed:.6g}, measured {measured:.6g} ± {error:.1g}".replace("nan", "NaN")
-    digits = max(6, 3 - math.floor(math.log10(relative)))
-    return (
-        f"claimed {claimed:.{digits}g}, measured {measured:.{digits}g} ± {error:.1g}. The relative "
-        f"difference, {relative:.2g}, is more than rounding can explain."
-    )
+    """Two slopes, with digits enough to show that they do not differ by rounding."""
+    digits = 10 if math.isclose(claimed, measured, rel_tol=1e-4) else 6
+    return f"claimed {claimed:.{digits}g}, measured {measured:.{digits}g} ± {error:.1g}"
 
 
 def summary_of(comparison: Comparison) -> str:

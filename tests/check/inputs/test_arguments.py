@@ -127,11 +127,11 @@ def test_a_check_changes_nothing():
     w, other = mg.variable(X, "w"), mg.variable(2.0, "other")
     loss = mg.sum(half_sine(w) * other)
     loss.backward()
-    before = [(node.value, node.grad) for node in loss.nodes()]
+    before = [(node.raw, node.grad) for node in loss.nodes()]
     mg.gradcheck(loss)
     mg.gradcheck(lambda v: v * other + loss, w)
     for node, (value, grad) in zip(loss.nodes(), before, strict=True):
-        assert node.value is value
+        assert node.raw is value
         assert node.grad is grad
     mg.SGD([w, other], lr=0.1).step()  # the gradients are still those of one backward()
 

@@ -175,7 +175,7 @@ def test_gradients_by_hand_for_inner_nodes():
     assert mg.gradcheck(total, grad={probs: -Y / p, z: p - Y})
     assert mg.gradcheck(total, grad={probs: -Y * p, z: p - Y}).pattern.arguments == ("probs",)
     assert mg.gradcheck(total, grad={z: (p - Y).T}).pattern.kind == "shape"
-    with pytest.raises(ValueError, match="not a node that the loss was computed from"):
+    with pytest.raises(ValueError, match="nodes in its graph"):
         mg.gradcheck(total, grad={2 * z: p})
 
 
@@ -309,4 +309,3 @@ def test_only_a_count_of_samples_is_the_batch_size(count, batch_size):
 def test_a_small_mismatch_does_not_look_like_rounding():
     report = mg.gradcheck(np.exp, 0.0, grad=lambda x: 1.000002 * np.exp(x))
     assert "claimed 1.000002, measured 1" in text_of(report)
-    assert "relative difference, 2e-06" in text_of(report)

@@ -160,3 +160,10 @@ def test_a_tiny_miss_is_shown_with_its_digits_and_is_no_transpose():
     report = mg.gradcheck(mg.primitive("e", np.exp, lambda g, out, x: g * out * 1.000001), 0.0)
     assert "gives 1.000001 where" in " ".join(str(report).split())
     assert "transposed" not in str(report)
+
+
+def test_a_wrong_rule_inside_a_scan_is_named():
+    def f(w):
+        return mg.scan(lambda h, x: (bad_tanh(h + w * x), h), 0.0, np.arange(4.0))[0]
+
+    assert mg.gradcheck(f, 0.3).culprit == "bad_tanh"

@@ -47,8 +47,8 @@ def plus_at(index):
         (np.zeros_like, "zeros", "all zeros"),
         (lambda g: g + np.nan, "nan", "NaN in 25 of 25"),
         (np.ravel, "shape", "(25,), where w has shape (5, 5)"),
-        (plus_at([1, 3]), "rows", "Only rows 1 and 3 of w are wrong"),
-        (plus_at((..., 4)), "columns", "Only column 4 of w is wrong"),
+        (plus_at([1, 3]), "rows", "rows of w are wrong: 1, 3."),
+        (plus_at((..., 4)), "columns", "columns of w are wrong: 4."),
         (plus_at((2, 0)), "entry", "Only w[2, 0] is wrong"),
     ],
 )

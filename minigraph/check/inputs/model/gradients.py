@@ -1,6 +1,7 @@
 """The problem of some weights: their gradient is what the code returns, leaves, or steps along."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from types import FunctionType
 
@@ -10,9 +11,9 @@ from ....core import Array
 from ...numeric import examine
 from ...problem import Layout, Problem, joined, precision
 from ..values import real
-from .memory import clear_optimiser, clear_sums
 from .named import kept_gradients, returned_gradients
-from .step import Read, Step, names_of
+from .places import Place
+from .step import Read, Step, families_of, names_of
 from .variables import Variable
 
 TOLERANCE = 1e-4  # training code has small constants for safety, in the loss or in the update
@@ -29,14 +30,14 @@ def of_step(step: Step, loss: Read, in_loop: bool = False) -> Problem | None:
     used = trained + [each for each in others if each not in step.moved]
     named = returned_gradients(step, used) or kept_gradients(step, used)
     # Beside weights that move, a dy is seldom meant for the labels y. But zeros move nothing.
-    if trained:
-        named = {v: p for v, p in named.items() if v in trained or not real(p.get()).any()}
+    still = {v for v, place in named.items() if np.abs(real(place.get())).max() < 1e-12}
+    named = {v: place for v, place in named.items() if v in trained or v in still or not trained}
     if not (weights := [each for each in used if each in named or each in trained]):
         return None
     # A hidden state that starts as zeros would hide all that it multiplies.
     step.fixed = {v: step.base[v] for v in others if v in step.moved and v in step.base}
-    piled = clear_sums(step, named.values(), in_loop)
-    is_adaptive = not piled and clear_optimiser(step, weights, {*trained, *others})
+    piled = _clear_sums(step, named.values(), in_loop)
+    is_adaptive = not piled and _clear_optimiser(step, weights, {*trained, *others})
 
     def steps() -> list[Array]:
         pairs = zip(map(step.before, weights), step.now(weights), strict=True)
@@ -54,6 +55,49 @@ def of_step(step: Step, loss: Read, in_loop: bool = False) -> Problem | None:
     return _chosen(by_name, by_step, in_loop, is_adaptive)
 
 
+def _clear_sums(step: Step, gradients: Collection[Place], in_loop: bool) -> bool:
+    """Start from zero the gradients that the step only adds to.
+
+    In a loop nothing else can reset them. Start there as the second pass does, and return True.
+    """
+    keys = {(id(place.holder), place.key) for place in gradients}
+    own = [v for v in step.moved if any((id(p.holder), p.key) in keys for p in v.places)]
+    sums = [each for each in own if abs(step.response(each).kept - 1) < 1e-6]
+    starts = [end * in_loop for end in step.run({}, sums)]
+    step.fixed |= zip(sums, starts, strict=True)
+    return bool(joined(starts).any())
+
+
+def _clear_optimiser(step: Step, weights: list[Variable], used: Collection[Variable]) -> bool:
+    """Make the step a multiple of the gradient. Return whether the optimiser is an adaptive one.
+
+    With no velocity, momentum is plain descent. So are Adagrad and Adam, once their sums of
+    squares are so large that one more square hardly counts. Those are known by their effect: to
+    raise them shortens the step.
+    """
+
+    def length_with(family: list[Variable], value: float, at_most: float) -> float:
+        """The step's length with a value in a family. If that is allowed, the value stays."""
+        values = {each: np.full(each.start.shape, value, float) for each in family}
+        with contextlib.suppress(Exception):
+            moves = joined(step.run(values, weights)) - joined([each.start for each in weights])
+            if 0 < (length := float(np.linalg.norm(moves))) < at_most:
+                step.fixed |= values
+                return length
+        return 0
+
+    others = [each for each in step.moved if each not in used]
+    memory = step.influencing(others, lambda values: step.run(values, weights))
+    families = families_of(memory)
+    for family in families:
+        length_with(family, 0, np.inf)
+    large = 1e6 * np.abs(joined(step.run({}, memory))).max(initial=0)
+    shortest = first = length_with([], 0, np.inf)
+    for family in families:
+        shortest = length_with(family, large, shortest) or shortest
+    return shortest < first
+
+
 def _chosen(by_name: Problem, by_step: Problem, in_loop: bool, is_adaptive: bool) -> Problem:
     """Named gradients come first, unless the update shows that they are meant in another way."""
     named, steps = (each.vjp(each.point.arrays, ONE) for each in (by_name, by_step))
@@ -65,8 +109,9 @@ def _chosen(by_name: Problem, by_step: Problem, in_loop: bool, is_adaptive: bool
     if is_multiple and not (in_loop and is_adaptive):
         # The loss that a loop shows is often a multiple of the one that it descends.
         return by_step if in_loop else by_name
-    is_off = examine(by_name).verdict == "fail"
-    return by_step if is_off and (is_multiple or examine(by_step).verdict == "pass") else by_name
+    choices = [by_name, by_step, replace(by_name, scaled=by_step.scaled)][: 2 + in_loop]
+    right = (each for each in choices if examine(each).verdict != "fail")
+    return next(right, by_step if is_multiple else by_name)
 
 
 def _problem(
@@ -83,31 +128,12 @@ def _problem(
 
     point = Layout([each.name for each in weights], [each.start for each in weights])
     eps = precision([*f(point.arrays), *point.arrays])
-    data = [(v.name, v.start) for v in step.numbers[:1000] if v.start.ndim and v not in step.moved]
     functions = [thing for _, thing in step.state.found if isinstance(thing, FunctionType)]
     files = frozenset(function.__code__.co_filename for function in functions)
+    data = [(each.name, each.start) for each in step.numbers[:1000] if each not in step.moved]
     problem = Problem(f, vjp, point, eps, TOLERANCE, files=files, data=data)
     names = names_of(each for each in used if each not in weights)
-    return _unclipped(replace(problem, unchecked=names))
-
-
-def _unclipped(problem: Problem) -> Problem:
-    """Leave out the entries that a clip holds at the largest slope, whatever the weights are."""
-    point = problem.point
-    first, second = (problem.vjp(point.inputs(point.x * k + k - 1), ONE) for k in (1, 1 + 1e-5))
-    a, b = np.abs(joined(first)), np.abs(joined(second))
-    clipped = np.isclose(np.minimum(a, b), a.max(), 1e-11, 0) & np.isclose(a, b, 1e-11, 0)
-    if a.size != point.x.size or not clipped.any() or np.allclose(a, b, 1e-11, 0):
-        return problem
-
-    def pinned(arrays: Sequence[Array], values: Array) -> list[Array]:
-        return point.split(np.where(clipped, values, joined(arrays)))
-
-    def vjp(arrays: Sequence[Array], upstreams: Sequence[Array]) -> list[Array]:
-        return pinned(problem.vjp(pinned(arrays, point.x), upstreams), 0)
-
-    note = ("Clipped", f"{clipped.sum():,} entries are at a limit, and are not checked.")
-    return replace(problem, f=lambda x: problem.f(pinned(x, point.x)), vjp=vjp, details=(note,))
+    return replace(problem, unchecked=names)
 
 
 def _cosine(a: Array, b: Array) -> float:

@@ -66,10 +66,7 @@ class Step:
         self.moved = self._moved({})
         # Zeros can cut a weight off from the loss, so the experiments are made without them.
         self.base = self.shifted([each for each in self.floats if not each.start.any()], {})
-        try:
-            self.moved |= self._moved(self.base)
-        except Exception:
-            self.base = {}
+        self.moved |= self._moved(self.base)
 
     def run(self, values: Values, variables: Iterable[Variable] = ()) -> list[Array]:
         """Run with other values in some variables, and give what `variables` hold afterwards."""
@@ -144,23 +141,21 @@ class Step:
 
     def _weights(self, loss: Read) -> tuple[list[Variable], list[Variable]]:
         used = self.influencing(self.floats, lambda values: self.evaluate(values, loss))
-        moved = [each for each in used if each in self.moved]
-        totals = self._totals(moved, loss)
-        lasting = [r for r in map(self.response, moved) if r.lasts and r.feeds_back]
-        # A hidden state is made anew in each step, and before the last weights have any say.
-        states = {v for v in moved for r in lasting if v not in r.reaches}
-        trained = [v for v in moved if self.response(v).lasts or v not in states]
-        trained = [each for each in trained if each not in totals]
-        return trained, [each for each in used if each not in trained and each not in totals]
-
-    def _totals(self, moved: list[Variable], loss: Read) -> set[Variable]:
-        """Running totals: the numbers that end up as a fixed multiple of the loss."""
-        numbers, ratios = [each for each in moved if each.start.size == 1], []
-        for values in (self.base, self.shifted(moved, self.base)):
-            value = joined(self.evaluate(values, loss))[0]
-            ratios.append([new.flat[0] / value for new in self.now(numbers)])
-        triples = zip(numbers, *ratios, strict=True)
-        return {each for each, first, second in triples if abs(first - second) < 1e-12 * abs(first)}
+        # A view moves with the array that it is of.
+        things = {id(each.thing) for each in self.moved}
+        used = [each for each in used if id(getattr(each.thing, "base", None)) not in things]
+        found = {each: self.response(each) for each in used if each in self.moved}
+        active = [response for response in found.values() if response.feeds_back]
+        value, trained = joined(self.evaluate(self.base, loss)), []
+        for (each, own), end in zip(found.items(), self.now(found), strict=True):
+            # A running total ends as the loss, or has no say in where the weights go.
+            is_idle = active and not own.feeds_back and not own.reaches & found.keys() - {each}
+            if end.size == 1 and (is_idle or _is_same(end.ravel(), value)):
+                used.remove(each)
+            # A hidden state is made anew in each step, and before the last weights have any say.
+            elif own.lasts or all(each in other.reaches for other in active if other.lasts):
+                trained.append(each)
+        return trained, [each for each in used if each not in trained]
 
     def _response(self, family: list[Variable]) -> Response:
         shifted = self.shifted(family, self.base)
@@ -194,10 +189,8 @@ class Step:
 
     def _moved(self, values: Values) -> dict[Variable, None]:
         floats = [each for each in self.numbers if each.is_float]
-        try:
-            pairs = zip(floats, self.run(values, floats), strict=True)
-        finally:
-            self._edited |= self.state.changed()
+        pairs = zip(floats, self.run(values, floats), strict=True)
+        self._edited |= self.state.changed()
         return {each: None for each, new in pairs if not _is_same(new, self.before(each))}
 
 

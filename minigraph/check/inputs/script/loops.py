@@ -40,12 +40,11 @@ class Loop:
         cells = dict(zip(scope.__code__.co_freevars, scope.__closure__ or (), strict=True))
         names = _names_in(body)
         declared = [f"{'nonlocal' if name in cells else 'global'} {name}; " for name in names]
-        tree: Any = ast.parse(
+        template = (
             f"class {self.owner}:\n def outer({', '.join(cells)}):\n  def inner():\n"
             f"   {''.join(declared)}pass\n   for () in [()]: pass"  # so that `break` ends a pass
         )
-        for node in ast.walk(tree):
-            ast.copy_location(node, self.node)
+        tree: Any = ast.Module([statement_at(self.node, template)], [])
         inner = tree.body[0].body[0].body[0]
         inner.name, inner.body[-1].body = "<loop>", copy.deepcopy([*body])
         for node in ast.walk(tree):
@@ -66,12 +65,18 @@ def watched(source: str, file: str, loops: list[Loop]) -> CodeType:
     for node, function, owner in list(_loops_in(tree, [], "Script")):
         if not any(isinstance(each, ast.Yield | ast.Await) for each in ast.walk(node)):
             names = ", ".join(name for name in _names_in(function) if name != HOOK)
-            (hook,) = ast.parse(f"if {HOOK}: {HOOK}({len(loops)}, lambda: [{names}])").body
-            for each in ast.walk(hook):
-                ast.copy_location(each, node)
+            hook = statement_at(node, f"if {HOOK}: {HOOK}({len(loops)}, lambda: [{names}])")
             loops.append(Loop(node, file, owner, node.body))
             node.body = [hook, *node.body]
     return compiled(tree, file)
+
+
+def statement_at(place: ast.AST, source: str) -> Any:
+    """A new statement, with the line number of an old one."""
+    (statement,) = ast.parse(source).body
+    for node in ast.walk(statement):
+        ast.copy_location(node, place)
+    return statement
 
 
 def _loops_in(node: ast.AST, function: list[ast.AST], owner: str) -> Iterator[tuple[Any, ...]]:

@@ -1,12 +1,11 @@
 """Find the loss of a training loop among what it computes, or suggest one."""
 
 import ast
-import copy
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +14,14 @@ from ...numeric import central
 from ...problem import Layout, joined
 from ..model.step import Step
 from ..model.variables import Variable
+from .loops import statement_at
 
 DIRECTIONS = 8  # along which a loss's slopes are held against the step
 _SURELY = re.compile(r"(?i:\b(loss|cost|objective|nll))\W*(\[-1\])?$|\b[JL]$")
-_CALLED = re.compile(r"(?i)loss|cost|objective|entropy|likelihood")
-_STEP = re.compile(r"(step|train|learn|fit|update|back)\w*\(")
+_CALLED = re.compile(r"(?i)loss|cost|objective|entropy")
+_STEP = re.compile(r"(?<![]).])\b[\w.]*(step|train|learn|fit|back)\w*\((?:[^()]|\([^()]*\))*\)")
 _LOOKS = re.compile(r"(?i)\*\* 2|square|log|pow|mse|sse|total|running|avg|hist|err\w*(\(| \+=)|^E ")
+_EVERY_KTH = re.compile(r"(?s)if [^\n]* % (?!.*(print|else|break)).*( -= | \+= |step|update).*")
 _OTHERS = re.compile(r"(?i)\b(d|grad)(?!ata|ist)|\b(val\w*|test|best|prev|old)_|_(val|test)\b")
 
 
@@ -32,22 +33,24 @@ class Loss(NamedTuple):
     before: tuple[ast.stmt, ...] = ()
 
 
-def keeping_results(body: Sequence[ast.stmt]) -> list[ast.stmt]:
-    """The same statements, with a variable for what a call such as `print(step())` returns."""
-    copies = copy.deepcopy([*body])
-    for each in (each for each in copies if isinstance(each, ast.Expr)):
-        outer = getattr(each.value, "args", []) if ast.unparse(each).startswith("print") else []
-        holder = outer or [each.value]
-        if isinstance(call := holder[-1], ast.Call) and _STEP.search(f"{ast.unparse(call.func)}("):
-            name = ast.Name(f"result_of_line_{each.lineno}", ast.Store())
-            holder[-1] = ast.copy_location(ast.NamedExpr(ast.copy_location(name, call), call), call)
-            each.value = each.value if outer else holder[-1]
-    return copies
+def prepared(node: ast.stmt) -> Any:
+    """A statement of a pass that takes the step of every k-th one, and keeps what that returns."""
+    source = ast.unparse(node)
+    if isinstance(node, ast.If) and _EVERY_KTH.fullmatch(source):
+        return ast.copy_location(ast.If(statement_at(node, "1").value, node.body, []), node)
+    if isinstance(node, ast.Expr) and (call := _STEP.search(source)):
+        kept = f"(result_of_line_{node.lineno} := {call[0]})"
+        return statement_at(node, source.replace(call[0], kept, 1))
+    return node
 
 
 def losses_in(body: Sequence[ast.stmt], step: Step) -> list[Loss]:
     """What may be the loss of a pass, in the order in which it is computed."""
-    kept = [v for v in step.moved if "." in v.name and _CALLED.search(v.name.split(".")[-1])]
+    kept = [
+        v
+        for v in step.moved
+        if "." in v.name and re.search("loss|cost|hist", v.name.split(".")[-1])
+    ]
     losses = [Loss(each.name + "[-1]" * isinstance(each.thing, list), 1) for each in kept]
     return losses + [loss for each in body for loss in _losses_of(each, (), 0)]
 
@@ -65,7 +68,9 @@ def _losses_of(statement: ast.stmt, before: tuple[ast.stmt, ...], least: int) ->
     texts = [ast.unparse(x) for x in nodes if isinstance(getattr(x, "ctx", None), ast.Store)]
     if isinstance(statement, ast.Expr):
         calls = [ast.unparse(node) for node in nodes if isinstance(node, ast.Call)]
-        texts += [call for call in calls[:0:-1] if not _STEP.search(call)]
+        texts += [
+            call for call in calls[:0:-1] if not _STEP.search(call)
+        ]  # that would take another
         texts += [f"{name}[-1]" for name in re.findall(r"^([\w.]+)\.append\(", source)]
     is_total = isinstance(statement, ast.AugAssign)
     for text in texts:
@@ -88,7 +93,7 @@ def agreement(step: Step, weights: list[Variable], losses: Callable[[], list[Arr
 
     directions = np.random.default_rng(11).normal(size=(DIRECTIONS, point.x.size))
     slopes = np.array([central(partial(moved, direction), 1e-7) for direction in directions])
-    claimed = directions @ taken / np.linalg.norm(directions @ taken)
+    claimed = np.nan_to_num(directions @ taken / np.linalg.norm(directions @ taken))
     return claimed @ slopes / np.linalg.norm(slopes, axis=0)  # NaN for a loss that is constant
 
 

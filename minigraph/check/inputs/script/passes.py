@@ -17,8 +17,8 @@ from ..model.places import variables_of
 from ..model.state import State
 from ..model.step import Step, names_of
 from ..model.variables import Variable, scalar, variables_in
-from .loops import Loop
-from .losses import Loss, agreement, keeping_results, losses_in, usual_losses
+from .loops import Loop, statement_at
+from .losses import Loss, agreement, losses_in, prepared, usual_losses
 
 AGREES = 0.9999  # the cosine at which a step is taken to descend a loss
 _OUTPUT = re.compile(r"(?s)(if |with |(?=[\w.]+\()).*\b(print|plt|sleep|save\w*|dump)\b")
@@ -33,7 +33,7 @@ class Pass:
 
     def __init__(self, loop: Loop, scope: FunctionType, given: str | None) -> None:
         self.loop, self.scope, self.given = loop, scope, given
-        self.statements = keeping_results(loop.body)
+        self.statements = list(map(prepared, loop.body))
         self.body = loop.function(self.statements, scope)
         # A weight is named after what holds it for good, and not after a loop's variable.
         self.roots = [replace(x, depth=6 * loop.assigns(x.name)) for x in variables_of(self.body)]
@@ -50,11 +50,12 @@ class Pass:
         self.step = step = Step(self.roots, lambda: (self.body(), None)[1])
         lasting = step.influencing(step.moved, lambda values: step.run(values, step.moved))
         self.feedback = [each for each in lasting if step.response(each).feeds_back]
-        self.weights = self.feedback or lasting
+        self.weights = self.feedback or lasting or list(step.moved)
         self.loss = Loss(self.given) if self.given else self._own_loss()
         trained = step.weights(self._after_pass([self.loss]))[0] if self.loss else []
         self.weights, self.loss = (trained, self.loss) if trained else (self.feedback, None)
-        self.is_plain = any(step.response(each).lasts for each in self.feedback)
+        # An LSTM's cell changes as little as a weight does, but it starts as zeros.
+        self.is_plain = any(step.response(v).lasts and v.start.any() for v in self.feedback)
         self.size = sum(each.start.size for each in self.weights)
         return self
 
@@ -70,9 +71,7 @@ class Pass:
         return replace(problem, details=(*found.items(), *problem.details))
 
     def _function(self, loss: Loss) -> Callable[[], Any]:
-        result = ast.Return(ast.parse(loss.text, mode="eval").body)
-        for node in ast.walk(result):
-            ast.copy_location(node, self.loop.node)
+        result = statement_at(self.loop.node, f"return ({loss.text}\n)")
         self.scope.__globals__.setdefault("np", np)
         return self.loop.function([*loss.before, result], self.scope)
 

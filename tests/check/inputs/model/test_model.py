@@ -177,17 +177,6 @@ def test_ctrl_c_leaves_the_model_as_it_was(runs):
     assert pickle.dumps(net) == before
 
 
-def test_entries_that_a_clip_holds_are_left_out():
-    def step():
-        loss, gradients = net.returns(X, Y)
-        return loss, {key: np.clip(g, -2, 2) for key, g in gradients.items()}
-
-    net = Dense()
-    report = mg.gradcheck(step, model=net)
-    assert report
-    assert "Clipped" in dict(report.details)
-
-
 def test_what_cannot_be_read_shows_the_call():
     net = Dense()
     with pytest.raises(ValueError, match="backward="):

@@ -33,6 +33,16 @@ def fit(p):
                 p[key] = p[key] - 0.01 * grads[key]
 fit({"w": w, "b": b})
 """),
+    "an average so far, and an update every few passes": ("for i in", "mean_loss", """
+seen, g = 0.0, np.zeros(2)
+for i in range(10**9):
+    seen += (X[i] @ w - y[i]) ** 2
+    mean_loss = seen / 4
+    g += (X[i] @ w - y[i]) * X[i] ** SLIP
+    if i % 4 == 3:
+        w -= 0.01 * g
+        g = 0 * g
+"""),
     "a loss after the update, now and then": ("for i in", "np.sum((guess - y) ** 2)", f"""
 for i in range(1, 10**9):
     error = X @ w + b - y
