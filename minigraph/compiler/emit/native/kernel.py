@@ -66,9 +66,18 @@ class _Writer:
                 place, join = part, "{0} = add({0}, {1})" if reduction == "sum" else join
             lines.append(join.format(place, value))
         for k in reversed(range(len(lengths))):
-            header = f"for {LETTERS[k]} in range({lengths[k]!r}):"
+            header = f"for {LETTERS[k]} in range({self._bound(statements, k)}):"
             lines = [*before[k], header, *(f"    {line}" for line in lines), *after[k]]
         return lines
+
+    def _bound(self, statements: list[Statement], k: int) -> str:
+        """LLVM unrolls a row of fixed length, and then does not vectorise it: hide the length."""
+        length = statements[0].loops[k]
+        for array, position in (x for statement in statements for x in statement.operands):
+            is_row = len(position) > 1 and position[-1] == LETTERS[k] and self.is_array(array)
+            if is_row and array.shape[-1] == length >= 16:
+                return f"{self.name[array]}.shape[-1]"
+        return repr(length)
 
     def is_array(self, step: Step) -> bool:
         return bool(step.shape) and step in self.in_memory
