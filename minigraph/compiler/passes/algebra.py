@@ -1,7 +1,7 @@
 """Rewrites that hold only for finite values, and then up to rounding.
 
-They are for the code that assumes finite values, which gives up at an overflow. The first few
-make its tests for inf and NaN cheaper, and the others save passes over arrays.
+They are for the code that assumes finite values, which gives up at an overflow. The first
+makes its tests for inf and NaN cheaper, and the others save passes over arrays.
 """
 
 import math
@@ -48,14 +48,6 @@ def _is_polynomial(step: Step) -> bool:
     if step.op == "divide":  # a mean
         return step.inputs[1].known is not None and bool(np.all(known[-1] >= 1))
     return step.op in (*_POLYNOMIAL, "reshape")
-
-
-def before_scatter(build: Builder, step: Step) -> Step | None:
-    """The gradient of a large table is mostly zeros, so test the rows that are added to it."""
-    (x,) = step.inputs
-    if x.op != "scatter_add" or x.dtype.char not in MODERATE or x.size < LARGE:
-        return None
-    return build.make(step.op, x.inputs[0], like=step, below=MODERATE[x.dtype.char])
 
 
 def merged_factors(build: Builder, step: Step) -> Step | None:
@@ -160,7 +152,6 @@ def _piled(build: Builder, parts: tuple[Step, ...]) -> Step:
 
 ALGEBRA = table(
     (merged_factors, ["multiply", "negative"]),
-    (before_scatter, ["require_finite"]),
     (identity_matrix, ["matmul"]),
     (one_more_part, ["add"]),
     (stacked_products, ["add"]),

@@ -122,12 +122,9 @@ def small_power(build: Builder, step: Step) -> Step | None:
 
 def added_negative(build: Builder, step: Step) -> Step | None:
     """x + (-y) is x - y, and x - (-y) is x + y."""
-    x, y = step.inputs
-    if y.op == "negative" and y.dtype.kind == "f":
-        opposite = "subtract" if step.op == "add" else "add"
-        return build.make(opposite, x, *y.inputs, like=step)
-    if x.op == "negative" and x.dtype.kind == "f" and step.op == "add":
-        return build.make("subtract", y, *x.inputs, like=step)
+    for x, y in (step.inputs, step.inputs[::-1])[: 1 + (step.op == "add")]:
+        if y.op == "negative" and y.dtype.kind == "f":
+            return build.make("subtract" if step.op == "add" else "add", x, *y.inputs, like=step)
     return None
 
 

@@ -19,7 +19,7 @@ def with_tests(program: Program) -> Program:
     That is in the results. A NaN that vanishes on the way is warned of too, unless there is a
     `where` or a gradient, which make harmless ones.
     """
-    wanted = {x.inputs[0] if x.op in ("transpose", "scatter_add") else x for x in program.outputs}
+    wanted = {x.inputs[0] if x.op == "transpose" else x for x in program.outputs}
     if all(step.op not in ("where", "require_finite") for step in program.steps):
         lossy = (step for step in program.steps if not step.native or step.dtype.kind != "f")
         for scan in (step for step in program.steps if step.op == "scan" and step.native):
