@@ -19,18 +19,18 @@ def with_tests(program: Program) -> Program:
     That is in the results. A NaN that vanishes on the way is warned of too, unless there is a
     `where` or a gradient, which make harmless ones.
     """
-    wanted = {x.inputs[0] if x.op == "transpose" else x for x in program.outputs}
-    if all(step.op not in ("where", "require_finite") for step in program.steps):
+    tested = {step.inputs[0] for step in program.steps if step.op == "require_finite"}
+    wanted = {x.inputs[0] if x.op == "transpose" else x for x in {*program.outputs} - tested}
+    if not tested and all(step.op != "where" for step in program.steps):
         lossy = (step for step in program.steps if not step.native or step.dtype.kind != "f")
         for scan in (step for step in program.steps if step.op == "scan" and step.native):
             mark(scan.params["body"])
             scan.params = scan.params | {"body": with_tests(scan.params["body"])}
         wanted.update(x for step in lossy for x in step.inputs if x.native and x.op != "scan")
-    wanted -= {step.inputs[0] for step in program.steps if step.op == "require_finite"}
     tests = [
         Step("require_finite", (x,), {}, (), x.dtype, native=x.native)
         for x in program.steps
-        if x in wanted and x.inputs and x.dtype.kind == "f"
+        if x in wanted and x not in tested and x.inputs and x.dtype.kind == "f"
     ]
     return Program(program.arguments, program.steps + tests, program.outputs) if tests else program
 
