@@ -39,11 +39,10 @@ class Specialization:
             raise GraphError(_PANDAS)
         chooses = any(node.op and node.op.name == "where" for node in recording.order)
         self._may_hide_nan = chooses or bool(recording.trace.watched)
+        self._has_floats = any(node.adapts and node.op for node in recording.order)
 
     def run(self, call: Call) -> Any:
         """The function's result. NotFinite means that f should run, to explain an inf or a NaN."""
-        if self._alignment and call.alignment() != self._alignment:
-            raise GraphError(_PANDAS)
         try:
             result = self._execute(self._fast, call)
         except NotFinite:
@@ -56,8 +55,11 @@ class Specialization:
         self.code, context = code, alerts.LOGGING.copy()
         result = context.run(code.run, *call.values)
         met = context.get(alerts.MET)
-        if self._meets_pandas and (met or alerts.not_finite(call.values)):
+        may_skip = self._meets_pandas and (met or alerts.not_finite(call.values))
+        if may_skip or (self._alignment and call.alignment() != self._alignment):
             raise GraphError(_PANDAS)
+        if met and self._has_floats and "scalar" in str(met):
+            raise NotFinite  # Python's 1.0 / 0.0 is an error, and its (-1.0) ** 0.5 is complex
         if code is self._careful and alerts.not_finite(result[1]):
             self._diagnoses += 1
             if self._diagnoses <= MAX_DIAGNOSES:

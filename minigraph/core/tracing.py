@@ -70,11 +70,12 @@ class Trace:
     mapping: bool = False  # whether the inputs stand for any one example, in `mg.vmap`
     name: str = "mg.vmap"  # the transform that is mapping, for errors
     careful: bool = False  # whether sweeps take care even if this example has no inf or NaN
+    skips_loops: bool = False  # whether a `scan` of the inputs runs only its first step
     watched: list[AnyNode] = field(default_factory=list)  # what a replay must find finite
     gradients: list[tuple[AnyNode, AnyNode]] = field(default_factory=list)  # (node, gradient)
     # The diagnosis of each inf or NaN that an inner transform met, and the time of its sweep.
     problems: list[tuple[object, range]] = field(default_factory=list)
-    _unreached: set[AnyNode] = field(default_factory=set)  # so that no node is searched twice
+    unreached: set[AnyNode] = field(default_factory=set)  # for which `reaches` has said no
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -96,10 +97,10 @@ class Trace:
 
     def reaches(self, node: AnyNode) -> bool:
         """Whether a gradient leads from `node` to an input; in a replay, whether it changes."""
-        nodes = [*behind(node, self.is_replayed, self._unreached.__contains__)]
+        nodes = [*behind(node, self.is_replayed, self.unreached.__contains__)]
         if any(x in self.inputs or (self.compiling and x.is_variable) for x in nodes):
             return True
-        self._unreached.update(nodes)
+        self.unreached.update(nodes)
         return False
 
 

@@ -13,8 +13,9 @@ from .derivatives import grad, hvp, jvp, value_and_grad, vjp
 from .jacobians import hessian, jacobian
 from .loops import Body, Loop, scan
 from .mapping import vmap
-from .recording import plain
-from .replay import Scalar, is_library, is_librarys_call, traced
+from .recording import Linearization, plain
+from .replay import Scalar, is_library, is_librarys_call, is_list, traced
 
-__all__ = ["grad", "hessian", "hvp", "jacobian", "jvp", "plain", "value_and_grad", "vjp", "vmap"]
-__all__ += ["Body", "Loop", "Scalar", "is_library", "is_librarys_call", "scan", "traced"]
+__all__ = ["grad", "hessian", "hvp", "jacobian", "jvp", "scan", "value_and_grad", "vjp", "vmap"]
+__all__ += ["Body", "Linearization", "Loop", "Scalar", "plain", "traced"]  # for the compiler
+__all__ += ["is_library", "is_librarys_call", "is_list"]

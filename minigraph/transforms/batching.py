@@ -131,10 +131,6 @@ def _elementwise(call: BatchedCall) -> Array:
     return call.run(*[aligned(x, call.node.ndim) if is_mapped else x for x, is_mapped in pairs])
 
 
-def _with_leading_axes(call: BatchedCall) -> Array:
-    return call.run(*call.repeated())
-
-
 def _along_axes(call: BatchedCall) -> Array:
     """The same op, one axis further on."""
     values, axis, example = call.repeated(), call.params["axis"], call.node.inputs[0]
@@ -242,11 +238,8 @@ def _own_positions(call: BatchedCall, ndim: int) -> tuple[list[Array], list[int]
 
 RULES: dict[Kind, Callable[[BatchedCall], Array]] = {
     Kind.ELEMENTWISE: _elementwise,
-    Kind.IDENTITY: _with_leading_axes,
-    Kind.CHECK: _with_leading_axes,
-    Kind.REDUCTION: _along_axes,
-    Kind.ALONG_AXIS: _along_axes,
-    Kind.JOIN: _along_axes,
+    **dict.fromkeys([Kind.IDENTITY, Kind.CHECK], lambda call: call.run(*call.repeated())),
+    **dict.fromkeys([Kind.REDUCTION, Kind.ALONG_AXIS, Kind.JOIN], _along_axes),
     Kind.LAYOUT: _layout,
     Kind.INDEX: _index,
     Kind.SCATTER: _scatter,

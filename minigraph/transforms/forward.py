@@ -7,7 +7,6 @@ linear op is its own derivative. Any other rule is linear in the upstream, and i
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,54 +28,39 @@ Tangents = dict[int, Array]  # by the number of the input
 def push(sweep: Sweep, outputs: Sequence[Node], tangents: list[Array], view: View) -> list[Array]:
     """The outputs' tangents, from those of the sweep's sources. All may be batches."""
     lead = tangents[0].shape[: tangents[0].ndim - sweep.sources[0].ndim] if tangents else ()
-    known = {x: _Scaled(tangent) for x, tangent in zip(sweep.sources, tangents, strict=True)}
-    moving: dict[Node, list[int]] = {}  # each node that needs a tangent, and its inputs with one
-    needed = set(outputs)
+    known, needed = dict(zip(sweep.sources, tangents, strict=True)), set(outputs)
     for node in reversed(sweep.order):
-        if node in needed and node in sweep.on_path and node not in known:
-            with_tangents = (i for i, source in enumerate(node.inputs) if source in sweep.on_path)
-            moving[node] = list(filter(node.passes_gradient_to, with_tangents))
-            needed.update(node.inputs[i] for i in moving[node])
+        needed.update(_moving(node, sweep).values() if node in needed and node not in known else ())
+    # A chain of elementwise ops passes a batch on as it is, and keeps here what is to scale it.
+    # It then works on slopes that have no batch axis, and touches the batch only at its end.
+    slopes: dict[Node, Array] = {}
 
-    def step(node: Node, given: list[Any]) -> _Scaled:
-        parts: dict[int, _Scaled] = {i: given[i] for i in moving[node]}
-        batch, *others = (part.batch for part in parts.values())
-        is_chain = node.op and node.op.kind is Kind.ELEMENTWISE and all(x is batch for x in others)
-        if lead and is_chain and node.size >= LARGE:
+    def whole(x: Node, batch: Array) -> Array:
+        batch = aligned(batch, x.ndim) * slopes[x] if x in slopes else batch
+        batch = batch if batch.dtype == x.dtype else batch.astype(x.dtype)
+        return batch if batch.shape == lead + x.shape else np.broadcast_to(batch, lead + x.shape)
+
+    def step(node: Node, given: list[Array]) -> Array:
+        moving, kind = _moving(node, sweep), node.op and node.op.kind
+        has_one_batch = lead and len({id(given[i]) for i in moving}) == 1
+        if has_one_batch and kind is Kind.ELEMENTWISE and node.size >= LARGE:
             one = view(Node(node.dtype.type(1)))
-            slopes = {i: one if x.slope is None else x.slope for i, x in parts.items()}
-            return _Scaled(batch, _tangent(node, slopes, view, ()))
-        whole = {i: part.whole(node.inputs[i], lead) for i, part in parts.items()}
-        return _Scaled(_fitted(_tangent(node, whole, view, lead), node, lead))
+            slopes[node] = _tangent(node, {i: slopes.get(x, one) for i, x in moving.items()}, view)
+            return given[min(moving)]
+        return _tangent(node, {i: whole(x, given[i]) for i, x in moving.items()}, view, lead)
 
-    found = rewrite(reversed(moving), step, known, keep=set(outputs))
-    found |= {y: _Scaled(np.zeros_like(view(y))) for y in outputs if y not in found}
-    return [_fitted(found[y].whole(y, lead), y, lead) for y in outputs]
-
-
-class _Scaled(NamedTuple):
-    """A batch of tangents as an earlier batch, times any slope that has no batch axis.
-
-    A chain of elementwise ops then works on the small slope, and touches the batch only at its end.
-    """
-
-    batch: Array
-    slope: Array = None
-
-    def whole(self, node: Node, lead: tuple[int, ...]) -> Array:
-        """The tangent of `node`, multiplied out."""
-        if self.slope is None:
-            return self.batch
-        return _fitted(aligned(self.batch, node.ndim) * self.slope, node, lead)
+    steps = (x for x in sweep.order if x in needed and x in sweep.on_path and x not in known)
+    found = rewrite(steps, step, known, keep=set(outputs))
+    return [whole(y, found[y] if y in found else np.zeros_like(view(y))) for y in outputs]
 
 
-def _fitted(tangent: Array, node: Node, lead: tuple[int, ...]) -> Array:
-    tangent = tangent if tangent.dtype == node.dtype else tangent.astype(node.dtype)
-    shape = lead + node.shape
-    return tangent if tangent.shape == shape else np.broadcast_to(tangent, shape)
+def _moving(node: Node, sweep: Sweep) -> dict[int, Node]:
+    """The inputs that pass a tangent on to a node, by their numbers."""
+    inputs = enumerate(node.inputs)
+    return {i: x for i, x in inputs if x in sweep.on_path and node.passes_gradient_to(i)}
 
 
-def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...]) -> Array:
+def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...] = ()) -> Array:
     op, values = node.op, [view(source) for source in node.inputs]
     assert op is not None
 

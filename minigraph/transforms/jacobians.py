@@ -46,7 +46,7 @@ def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functi
     @functools.wraps(f, updated=())
     def slopes(*args: Any, **keywords: Any) -> Any:
         call = Linearization(f, argnums, args, keywords, has_aux)
-        return call.with_aux(_blocks(call))
+        return call.with_aux(call.after_inner_warnings(_blocks(call)))
 
     return slopes
 
@@ -66,13 +66,7 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
         array([[6., 2.],
                [2., 0.]])
     """
-
-    @functools.wraps(f, updated=())
-    def curvatures(*args: Any, **keywords: Any) -> Any:
-        call = Linearization(jacobian(f, argnums), argnums, args, keywords)
-        return call.after_inner_warnings(_blocks(call))
-
-    return curvatures
+    return jacobian(jacobian(f, argnums), argnums)
 
 
 def _count(nodes: Sequence[Node]) -> int:
@@ -113,6 +107,7 @@ class _Jacobian:
         ends = call.inputs, call.outputs
         self.sources, self.targets = ends if self.forward else ends[::-1]
         self.count = _count(self.sources)
+        self.one_sweep = functools.partial(push_by_pulling, call) if self.forward else call.pull
 
     def matrix(self) -> Array:
         """A row for each entry of the outputs, and a column for each entry of the inputs."""
@@ -130,25 +125,18 @@ class _Jacobian:
             return np.stack([np.concatenate(list(map(np.ravel, row))) for row in rows])
         return slopes.T if self.forward else slopes
 
-    def _one_sweep(self, directions: Sequence[Any]) -> list[Array]:
-        call = self.call
-        return push_by_pulling(call, directions) if self.forward else call.pull(directions)
-
     def _attempt(self, careful: bool) -> tuple[Array, list[Array]]:
         call = self.call
         if self.forward and not careful:
             linear: Batched = functools.partial(push, call.sweep, call.outputs)
         else:
-            linear = vectorized(self._one_sweep, self.sources, careful)
-        step = self.count if call.symbolic else self._chunk_size()
+            linear = vectorized(self.one_sweep, self.sources, careful)
+        # Few enough directions at once that memory stays near the graph's own.
+        widest = max(*(node.size for node in call.sweep.on_path), _count(self.targets), 1)
+        step = self.count if call.symbolic else max(CHUNK, _count(call.order) // 2) // widest or 1
         chunks = [self._slopes(linear, start, step) for start in range(0, self.count, step)]
         slopes = chunks[0] if call.symbolic else np.concatenate(chunks)
         return slopes, [slopes, *call.outputs]
-
-    def _chunk_size(self) -> int:
-        """Few enough directions at once that memory stays near the graph's own."""
-        widest = max(*(node.size for node in self.call.sweep.on_path), _count(self.targets), 1)
-        return max(max(CHUNK, _count(self.call.order) // 2) // widest, 1)
 
     def _slopes(self, linear: Batched, start: int, count: int) -> Array:
         """A row of slopes for each of `count` directions, or for as many as are left."""
@@ -164,7 +152,7 @@ class _Jacobian:
         not_finite = ~np.isfinite(values[0]).all(axis=1)
         if not self.forward:
             not_finite |= ~np.isfinite(np.concatenate([np.ravel(y) for y in values[1:]]))
-        self._one_sweep(_direction(self.sources, int(not_finite.argmax())))
+        self.one_sweep(_direction(self.sources, int(not_finite.argmax())))
 
 
 def _directions(nodes: Sequence[Node], start: int, count: int) -> list[Array]:

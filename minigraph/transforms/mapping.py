@@ -1,7 +1,6 @@
 """`mg.vmap`: record a function on the first example, and run its graph on all of them."""
 
 import functools
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,10 +41,9 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
 
     @functools.wraps(f, updated=())
     def mapped(*args: Any, **keywords: Any) -> Any:
-        call = _MappedCall(f, args, keywords, in_axes)
-        result, batches = with_care_if_needed(call.attempt, call.explain)
-        if not call.symbolic and not call.explained:
-            call.explain_nan(batches)
+        call, watched = _MappedCall(f, args, keywords, in_axes), list[Array]()
+        result, batches = with_care_if_needed(call.attempt, watched.extend)
+        call.explain(watched, [] if call.symbolic else batches)
         axes = _axes(result, out_axes, "out_axes")
         return rebuild(result, map(call.placed, leaves(result), batches, axes))
 
@@ -67,7 +65,7 @@ def _axes(tree: Any, given: Any, what: str) -> list[Any]:
 class _MappedCall:
     def __init__(self, f: Function, args: Any, keywords: Any, in_axes: Any) -> None:
         self.f, self.arguments, self.started = f, (args, keywords), tick()
-        self.leaves = leaves(self.arguments)
+        self.leaves = dict(enumerate(leaves(self.arguments)))
         axes = _axes(args, in_axes, "in_axes") + [0] * len(leaves(keywords))
         mapped = {i: axis for i, axis in enumerate(axes) if axis is not None}
         self.batches = {i: _examples_first(self.leaves[i], axis) for i, axis in mapped.items()}
@@ -75,48 +73,41 @@ class _MappedCall:
         if len(sizes) != 1:
             found = f"lengths {sizes}" if sizes else "no argument to map"
             raise ValueError(f"mg.vmap needs one number of examples, and in_axes gives {found}")
-        self.size, self.symbolic, self.explained = sizes[0], False, False
-        self.varying: set[Node] = set()
+        self.size, self.symbolic, self.varying = sizes[0], False, dict[Node, Array]()
 
     def _call(self, examples: dict[int, Any]) -> Any:
-        given = (examples.get(i, leaf) for i, leaf in enumerate(self.leaves))
-        args, keywords = rebuild(self.arguments, given)
+        args, keywords = rebuild(self.arguments, (self.leaves | examples).values())
         return self.f(*args, **keywords)
 
     def attempt(self, careful: bool) -> tuple[tuple[Any, list[Array]], list[Array]]:
         """f's result on one example with a batch for each leaf, and what inner sweeps watch."""
         examples = {i: _first(batch) for i, batch in self.batches.items()}
         trace = Trace(set(examples.values()), mapping=True, careful=careful)
-        shared = [leaf for i, leaf in enumerate(self.leaves) if i not in examples]
+        shared = [leaf for i, leaf in self.leaves.items() if i not in examples]
         result = recorded_once(lambda: self._call(examples), [self.f, *shared], trace)
         outputs = nodes_of(result)
         ends = [*outputs, *trace.watched]
         order, self.symbolic = graph_of(ends, self.started, self.arguments)
         view = view_for(self.symbolic)
         given = {examples[i]: view(batch) for i, batch in self.batches.items()}
-        found = batched(order, given, ends, view)
-        self.varying = set(found)
-        whole = as_batches(ends, found, view, self.size)
+        self.varying = batched(order, given, ends, view)
+        whole = as_batches(ends, self.varying, view, self.size)
         return (rebuild(result, outputs), whole[: len(outputs)]), whole[len(outputs) :]
 
-    def explain(self, batches: Sequence[Array]) -> None:
-        """Run f on the first example with an inf or a NaN, so that it warns as in a loop."""
-        self.explained = True
-        self._call_on_first(~np.isfinite(batch) for batch in batches)
+    def explain(self, watched: list[Array], batches: list[Array]) -> None:
+        """Run f on the first example that goes wrong, so that it warns as it would in a loop.
 
-    def explain_nan(self, batches: Sequence[Array]) -> None:
-        """A graph is quiet where NumPy would warn of a NaN, so say where it arose."""
-        result = self._call_on_first(batch != batch for batch in batches)
-        nans = {y: y.raw != y.raw for y in leaves(result) if isinstance(y, Node)}
-        if (found := in_values(in_order(nans), nans)) and found.node.op:  # data's NaN is no news
-            warn_non_finite(found)
-
-    def _call_on_first(self, masks: Iterable[Array]) -> Any:
-        for mask in masks:
-            if mask.any():
-                k = int(mask.argmax()) // (mask.size // self.size)
-                return self._call({i: ops.getitem(x, k).copy() for i, x in self.batches.items()})
-        return None
+        An inner sweep whose `watched` values are not finite warns by itself. Otherwise a graph is
+        quiet where NumPy would warn of a NaN, so say where one in the `batches` arose, unless it
+        was in the data.
+        """
+        masks = [~np.isfinite(x) for x in watched] or (x != x for x in batches)
+        if (mask := next((x for x in masks if x.any()), None)) is not None:
+            k = int(mask.argmax()) // (mask.size // self.size)
+            result = self._call({i: ops.getitem(x, k).copy() for i, x in self.batches.items()})
+            nans = {y: y.raw != y.raw for y in leaves(result) if isinstance(y, Node)}
+            if not watched and (found := in_values(in_order(nans), nans)) and found.node.op:
+                warn_non_finite(found)
 
     def placed(self, output: Node, batch: Array, axis: int | None) -> Array:
         """One of the results, with its examples along the axis that was asked for."""

@@ -41,8 +41,7 @@ class Linearization:
             traced[i] = mapped(args[i], self._as_argument)
         self.trace = Trace(set(self.inputs))
         with self.trace.running():
-            returned = f(*traced, **keywords)
-        result, self._aux = _parted(returned, has_aux)
+            result, self._aux = _parted(f(*traced, **keywords), has_aux)
         self.result = _with_lists_stacked(result)
         self.outputs = [floats(leaf) for leaf in leaves(self.result)]
         ends = [*self.outputs, *(leaf for leaf in leaves(self._aux) if isinstance(leaf, Node))]
@@ -131,9 +130,9 @@ class Linearization:
         return result
 
 
-def added_up(pairs: Iterable[tuple[Node, Array]]) -> Gradients:
+def added_up(pairs: Iterable[tuple[T, Array]]) -> dict[T, Array]:
     """The seeds of a sweep. A node that comes twice gets the sum of its gradients."""
-    seeds: Gradients = {}
+    seeds: dict[T, Array] = {}
     for node, gradient in pairs:
         seeds[node] = seeds[node] + gradient if node in seeds else gradient
     return seeds
@@ -226,15 +225,9 @@ def _with_lists_stacked(tree: Any) -> Any:
     """A list of scalar nodes is an array, as it is when f gives a list of plain numbers."""
     if not is_container(tree):
         return tree
-    if _shape_of_list(tree):
-        return stack(list(map(_with_lists_stacked, tree)))
-    return with_children(tree, map(_with_lists_stacked, children(tree).values()))
-
-
-def _shape_of_list(tree: Any) -> tuple[int, ...] | None:
-    """The shape of the array that nested lists of scalars make, if they make one."""
-    if not isinstance(tree, list):
-        return None if is_container(tree) or np.shape(tree) else ()
-    shapes = set(map(_shape_of_list, tree))
-    inner = shapes.pop() if len(shapes) == 1 else None
-    return None if inner is None else (len(tree), *inner)
+    given = list(children(tree).values())
+    items = list(map(_with_lists_stacked, given))
+    has_rows = isinstance(tree, list) and not any(map(is_container, items))
+    has_rows = has_rows and all(isinstance(x, list) or not np.shape(x) for x in given)
+    is_array = has_rows and len(set(map(np.shape, items))) == 1
+    return stack(items) if is_array else with_children(tree, items)

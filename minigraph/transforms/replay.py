@@ -48,6 +48,11 @@ class Scalar(Node):
         return object.__hash__(self)
 
 
+def is_list(leaf: Any) -> bool:
+    """Whether this is a list of numbers, or the node that stands for one in `mg.compile`."""
+    return isinstance(leaf, list) or (isinstance(leaf, Scalar) and leaf.ndim > 0)
+
+
 def traced(trace: Trace, run: Callable[[], Any]) -> Any:
     """Call `run` in a trace. An op's result with no axes is a `Scalar`, unless a rule made it."""
     in_rule = READING_HISTORY.get

@@ -2,6 +2,7 @@ import collections
 import copy
 import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -142,7 +143,28 @@ def test_what_it_closes_over_is_live():
     f = mg.compile(mg.grad(lambda x: mg.sum(doubled * data) * x))
     assert f(1.0) == 8
     w.value, data.value = 3.0, 2 * X
-    assert f(1.0) == 24 and w.grad is None
+    with pytest.raises(mg.GraphError, match="call forward"):  # as the plain call does
+        f(1.0)
+    doubled.forward()
+    with warnings.catch_warnings(action="ignore"):
+        assert f(1.0) == f(1.0) == 24 and w.grad is None and f.source
+
+
+@pytest.mark.parametrize(
+    ("f", "error"),
+    [(lambda a: 1 / a, ZeroDivisionError), (lambda a: (9 - 8 * a) ** 400, OverflowError)],
+)
+def test_pythons_floats_raise_as_they_do_in_python(f, error):
+    compiled = mg.compile(lambda a, x: f(a) * x)
+    for _ in range(5):
+        assert_array_equal(compiled(1.0, X), X)
+        with pytest.raises(error):
+            compiled(0.0, X)
+
+
+def test_keys_that_are_equal_keep_their_types():
+    f = mg.compile(lambda table: table)
+    assert [type(*f({key: X})) for key in (1, True, 1.0)] == [int, bool, float]
 
 
 def test_nodes_and_outer_transforms_get_the_graph():
@@ -304,6 +326,7 @@ def test_a_gather_whose_upstream_is_broadcast():
     [
         lambda x, s: x * ((s > 0) + (s > 1)),
         lambda x, s: x * ((s > 0) * 0.5 - (s == 3)),
+        lambda x, s: x * (((s > 1) & (s < 3)) + ((s > 0) | (s > 9)) + ((s > 1) ^ (s > 2))),
         lambda x, s: np.where((s > 0) & (x > 0), x, -s),
     ],
 )

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core import Array, GraphError, Node
 from ...core.arrays import read_only
+from ...core.tracing import refuse_if_compiling
 from ...transforms import Scalar, is_librarys_call
 
 
@@ -37,8 +38,10 @@ class LiveList(Scalar):
 
     def __getitem__(self, key: Any) -> Any:
         picked = Node.__getitem__(self, key)
-        scalar = LiveFloat if picked.dtype == float else Scalar
-        return _as(LiveList if picked.shape else scalar, picked)
+        if picked.shape or picked.dtype == float:
+            return _as(LiveList if picked.shape else LiveFloat, picked)
+        refuse_if_compiling("Python's arithmetic on a list's ints", "pass a tuple, or an array")
+        return picked
 
     def __iter__(self) -> Any:
         return map(self.__getitem__, range(len(self)))
@@ -55,7 +58,7 @@ def _as(kind: type[Node], node: Node) -> Node:
 def _as_in_python(name: str) -> Callable[..., Node]:
     """The operator `name`. Among Python's numbers it gives one; on lists it may not be NumPy's."""
     plain: Callable[..., Node] = getattr(Node, name)
-    gives = LiveBool if name in _COMPARISONS else LiveFloat
+    gives = LiveBool if name.endswith(("and__", "or__", *_COMPARISONS)) else LiveFloat
     joins = name.endswith(("add__", "mul__", *_COMPARISONS))
 
     def operator(*operands: Any) -> Node:
@@ -66,14 +69,14 @@ def _as_in_python(name: str) -> Callable[..., Node]:
         if not kinds <= {bool, int, float, LiveFloat, LiveBool}:
             return plain(*operands)
         floats = (_as(LiveFloat, x.astype(float)) if type(x) is LiveBool else x for x in operands)
-        return _as(gives, plain(*floats))
+        return _as(gives, plain(*(operands if gives is LiveBool else floats)))
 
     return operator
 
 
 _SEQUENCE_OPERANDS = {bool, int, Scalar, list, tuple, LiveList}
-_ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "neg", "pos", "abs"]
+_ARITHMETIC = "add sub mul truediv floordiv mod pow neg pos abs invert and or xor"
 _COMPARISONS = ["__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__"]
-for _name in [f"__{side}{op}__" for op in _ARITHMETIC for side in ("", "r", "i")] + _COMPARISONS:
+for _name in [f"__{x}{op}__" for op in _ARITHMETIC.split() for x in ("", "r", "i")] + _COMPARISONS:
     for _kind in (LiveFloat, LiveBool, LiveList) if hasattr(Node, _name) else ():
         setattr(_kind, _name, _as_in_python(_name))

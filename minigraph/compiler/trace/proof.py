@@ -40,6 +40,7 @@ _PARTS = {  # the attributes that hold all that each of these can call or give
     slice: ("start", "stop", "step"),
 }
 _NEVER_CALLED = ("__dict__", "__weakref__", "__annotate")
+_LIVE_TYPES = (np.ndarray, np.generic, float, bool, Node)
 _SPARSE_PARTS = ("data", "indices", "indptr", "coords", "offsets", "_dict", "_shape")
 
 
@@ -70,6 +71,9 @@ class Proof:
                 for name in sorted(self._attributes):
                     self._add(self._look_up(owner, name), f".{name}")
         self.obstacles += (f".{name}" for name in self._attributes if not is_pure_attribute(name))
+        types = (x for x in self.objects.values() if isinstance(x, type))
+        if id(isinstance) in self.objects and any(issubclass(x, _LIVE_TYPES) for x in types):
+            self.obstacles.append("isinstance and a type of arrays or floats")
 
     def _add(self, things: Iterable[Any], label: str) -> None:
         for thing in things:

@@ -21,13 +21,15 @@ _OPCODES = """BEFORE_WITH BINARY_OP BINARY_SLICE BINARY_SUBSCR CALL CALL_FUNCTIO
 _FAMILIES = tuple("BUILD_ JUMP_ LOAD_FAST POP_JUMP_ RETURN_ STORE_FAST UNARY_ UNPACK_".split())
 
 _FUNCTIONS = {
-    "builtins": """abs all any bool callable dict divmod enumerate filter float int iter len list
-        map max min next pow range repr reversed round set slice sorted str sum super tuple zip""",
-    "numpy": """arange array asanyarray asarray broadcast_shapes c_ diag_indices dtype empty eye
-        errstate finfo fromiter full hamming hanning identity iinfo indices mgrid ndarray ndindex
-        ones r_ s_ tri tril_indices triu_indices zeros""",
+    "builtins": """abs all any bool callable dict divmod enumerate filter float int isinstance iter
+        len list map max min next pow range repr reversed round set slice sorted str sum super tuple
+        zip""",
+    "numpy": """arange array asanyarray asarray ascontiguousarray blackman broadcast_shapes c_ dtype
+        diag_indices empty errstate eye finfo fromiter full hamming hanning identity iinfo indices
+        issubdtype mgrid ndarray ndindex ogrid ones r_ s_ tri tril_indices triu_indices zeros""",
     "operator": "add getitem itemgetter matmul mul neg pow sub truediv",
     "functools": "partial reduce",
+    "typing": "Any Callable Dict List Optional Sequence Tuple Union",
     "dataclasses": "replace",
 }
 _LISTED = {id(vars(__import__(m))[x]) for m, names in _FUNCTIONS.items() for x in names.split()}
@@ -36,8 +38,8 @@ _WHOLE_MODULES = ("math", "itertools", "numpy.fft", "scipy.linalg", "scipy.speci
 # Of the attributes of the good types (arrays, nodes, strings...), only these lead further.
 _UNSAFE = """assign base ctypes dump flags format format_map gi_frame mro raw raw_grad resize
     setflags tofile""".split()
-PANDAS_ATTRIBUTES = """T abs astype clip columns copy dot dtype get iloc index items keys loc max
-    mean min ndim shape size std sum to_numpy transpose values var""".split()
+PANDAS_ATTRIBUTES = """T abs astype clip columns copy dot drop dropna dtype fillna get iloc index
+    items keys loc max mean min ndim shape size std sum to_numpy transpose values var""".split()
 
 
 def is_pure_opcode(before: Instruction, one: Instruction, after: Instruction) -> bool:

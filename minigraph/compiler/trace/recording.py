@@ -1,30 +1,20 @@
 """Run a function once on nodes, and refuse what the graph that it builds would not hold."""
 
 import inspect
-import itertools
-from dataclasses import dataclass, field
 from typing import Any
 
 from ...core import GraphError, Node, in_order, tick
 from ...core.arrays import on_device, private_copy
+from ...core.checks import refuse_stale
 from ...core.containers import Path, is_container, leaves
 from ...core.foreign import labelled_like, labels_of
 from ...core.in_place import refuse_if_overwritten, was_overwritten
 from ...core.tracing import Trace
-from ...transforms import traced
+from ...transforms import is_list, traced
 from .guards import IMMUTABLE, are_same
 from .numbers import live_node
 from .proof import Proof
 from .signature import Call, live_value, parts_of, substituted
-
-
-@dataclass(eq=False)
-class _Compilation(Trace):
-    read: list[Node] = field(default_factory=list)  # nodes whose plain values f has used
-
-    def reaches(self, node: Node) -> bool:
-        self.read.append(node)
-        return super().reaches(node)
 
 
 class Recording:
@@ -40,26 +30,38 @@ class Recording:
         return [leaf for leaf in leaves(self.result) if isinstance(leaf, Node)]
 
 
-def record(call: Call, proof: Proof, careful: bool) -> Recording:
+def record(call: Call, proof: Proof, careful: bool, skips_loops: bool = True) -> Recording:
     """Trace one call. All that f can change is guarded, so even a failure leaves nothing behind.
 
     A `careful` trace is right for any values. Its result is a pair: f's own, and the losses and
     gradients in which a plain call would warn of an inf or a NaN.
+
+    A trace needs only shapes, so it `skips_loops`. The values that it then goes on with may be
+    ones that an op refuses, such as a singular matrix. In that case the loops are run after all.
     """
-    started, trace = tick(), _Compilation(set(), compiling=True, careful=careful)
+    started, trace = tick(), Trace(set(), compiling=True, careful=careful, skips_loops=skips_loops)
     try:
         result, arguments = traced(trace, lambda: call_on_nodes(call, trace.inputs))
+    except (ValueError, IndexError):
+        if not (skips_loops and proof.guards.hold()):
+            raise
+        return record(call, proof, careful, skips_loops=False)
     finally:
         if not proof.guards.hold():
             proof.guards.undo()
             raise GraphError("it changes something outside itself: return the new state")
-    for node in in_order(trace.read, started):
-        if node.born < started:  # its value went into the trace as a plain number
-            proof.guards.watch(node, "raw")
+    if {id(isinstance), id(list)} <= proof.objects.keys() and any(map(is_list, arguments)):
+        raise GraphError("it uses isinstance, and a list of numbers is a node: pass an array")
     result = substituted(result, lambda leaf, path: _as_output(leaf, proof))
     if careful:
         result, trace.watched = (result, tuple(trace.watched)), []
-    return Recording(trace, arguments, result, started)
+    recording = Recording(trace, arguments, result, started)
+    # Old nodes whose values went in as plain numbers, or that f would not compute again.
+    fixed = in_order([x for x in recording.order if x.op and x.born < started])
+    for node in (x for x in (*trace.unreached, *fixed) if x.born < started):
+        proof.guards.watch(node, "raw")
+    refuse_stale(fixed)
+    return recording
 
 
 def call_on_nodes(call: Call, inputs: set[Node]) -> tuple[Any, list[Node]]:
@@ -74,7 +76,7 @@ def call_on_nodes(call: Call, inputs: set[Node]) -> tuple[Any, list[Node]]:
 
     code = getattr(inspect.unwrap(call.f), "__code__", None)
     names = code.co_varnames[inspect.ismethod(call.f) : code.co_argcount] if code else ()
-    named = zip(call.args, itertools.chain(names, itertools.repeat("x")), strict=False)
+    named = zip(call.args, [*names, *"x" * len(call.args)], strict=False)
     args = tuple(substituted(arg, to_node, (name,)) for arg, name in named)
     given = args, substituted(call.keywords, to_node)
     inputs.update(arguments)
@@ -86,11 +88,11 @@ def call_on_nodes(call: Call, inputs: set[Node]) -> tuple[Any, list[Node]]:
 
 def _as_output(leaf: Any, proof: Proof) -> Any:
     """An array in the result becomes a node. Anything else must be the same at each call."""
-    if isinstance(leaf, Node) and labels_of(leaf) is None:
+    if isinstance(leaf, Node) and labels_of(leaf) is None and not is_list(leaf):
         refuse_if_overwritten(leaf)
     elif type(leaf) not in (float, list) and live_value(leaf) is not None:
         return Node(private_copy(leaf))
     elif type(leaf) not in IMMUTABLE and (id(leaf) not in proof.objects or is_container(leaf)):
-        kind = type(leaf if labels_of(leaf) is None else labels_of(leaf)).__name__
-        raise GraphError(f"it returns a {kind}: return arrays, alone or in tuples and dicts")
+        held = [] if is_list(leaf) else leaf if labels_of(leaf) is None else labels_of(leaf)
+        raise GraphError(f"it returns a {type(held).__name__}: return arrays, or tuples of them")
     return leaf

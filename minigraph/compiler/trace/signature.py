@@ -65,7 +65,7 @@ def describe(items: Iterable[Any], signature: list[Any], values: list[Array]) ->
         elif item is None or isinstance(item, _BY_VALUE):
             signature += kind, item
         elif kind is dict or _is_taken_apart(item):
-            signature += kind, tuple(held := children(item))
+            signature += kind, tuple(held := children(item)), *map(type, held)  # 1 is not True
             describe(held.values(), signature, values)
         elif isinstance(item, Node):
             raise ValueError("a node has no signature")

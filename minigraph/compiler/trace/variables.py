@@ -8,14 +8,11 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from ...core import Array, Kind, Node, Primitive, Sweep, as_node, graph, in_order
+from ...core import Array, Kind, Node, Primitive, as_node, graph, in_order
 from ...core.arrays import private_copy, read_only
-from ...core.checks import checked_sweep
 from ...core.containers import leaves, mapped, matching_leaves, rebuild
 from ...core.tracing import leads_to
-from ...transforms import plain
+from ...transforms import Linearization, plain
 from .recording import Recording
 
 
@@ -52,7 +49,8 @@ def _computed(node: Node, inputs: list[Node]) -> Node:
 
 
 def _as_primitive(name: str, sources: list[Node], output: Node) -> Primitive:
-    last: list[Any] = [None, None, []]  # one sweep serves the rules of all the inputs
+    variables = [i for i, x in enumerate(sources) if x.is_variable]
+    last: list[Any] = [None, None, {}]  # one sweep serves the rules of all the inputs
 
     def replayed(*inputs: Array) -> Node:
         known = dict(zip(sources, map(as_node, inputs), strict=True))
@@ -60,12 +58,10 @@ def _as_primitive(name: str, sources: list[Node], output: Node) -> Primitive:
 
     def rule(i: int, upstream: Array, out: Array, *inputs: Array) -> Array:
         if last[0] is not upstream or last[1] is not out:
-            end = replayed(*(starts := [x if isinstance(x, Node) else Node(x) for x in inputs]))
-            variables = [leaf for leaf, x in zip(starts, sources, strict=True) if x.is_variable]
-            sweep = Sweep(in_order([end]), variables, symbolic=isinstance(out, Node))
-            found = checked_sweep(sweep, {end: sweep.view(as_node(upstream))})[0]
-            last[:] = upstream, out, [found.get(leaf) for leaf in starts]
-        return np.zeros_like(inputs[i]) if last[2][i] is None else last[2][i]
+            call = Linearization(replayed, variables, inputs, {})
+            call.reported = True  # the sweep that has come here will warn of any NaN
+            last[:] = upstream, out, dict(zip(variables, call.pull([upstream]), strict=True))
+        return last[2][i]
 
     rules = [functools.partial(rule, i) if x.is_variable else None for i, x in enumerate(sources)]
     return Primitive(name, lambda *inputs: replayed(*inputs).raw, tuple(rules), Kind.OTHER)

@@ -44,9 +44,9 @@ class Body:
         varying = {*steps, *given}
         given |= {x: x for x in read if x not in varying}
         copies = graph.copy(steps, {x: Node(x.raw) for x in given})
-        graphs = [[copies[x] for x in nodes] for nodes in (given, steps, loop.outputs())]
-        rest: Any = len(loop.init), len(loop.xs), loop.length, loop.reverse, dtype
-        return Body(graphs[0], graphs[1], graphs[2], *rest), list(given.values())
+        nodes = ([copies[x] for x in part] for part in (given, steps, loop.outputs()))
+        fields: Any = *nodes, len(loop.init), len(loop.xs), loop.length, loop.reverse, dtype
+        return Body(*fields), list(given.values())
 
     @functools.cached_property
     def shapes(self) -> dict[int, tuple[int, ...]]:
@@ -60,7 +60,7 @@ class Body:
         ends = list(accumulate(map(math.prod, self.shapes.values()), initial=0))
         return {k: slice(ends[i], ends[i + 1]) for i, k in enumerate(self.shapes)}
 
-    def packed(self, results: Sequence[Node], lead: tuple[int, ...] = ()) -> Node:
+    def packed(self, results: Any, lead: tuple[int, ...] = ()) -> Node:
         """The results end to end, after the `lead` axes of a batch."""
         flat = (results[k].reshape((*lead, math.prod(shape))) for k, shape in self.shapes.items())
         return concatenate(flat, axis=-1)

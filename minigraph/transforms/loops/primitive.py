@@ -5,7 +5,6 @@ Once every λ is known, the gradients of x and w need no loop: they are one swee
 """
 
 import functools
-import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,7 +15,7 @@ from ...core import Array, GraphError, Kind, Node, Primitive, Sweep, in_order, t
 from ...core.arrays import is_sparse, raw_of, read_only
 from ...core.checks import while_rules_run
 from ...core.textbook import rearranged
-from ...core.tracing import GROUP, Trace
+from ...core.tracing import GROUP, TRACES, Trace, leads_to
 from ...nonfinite import CarefulSweep
 from ...ops import BUILT_IN, where
 from ...ops.elementwise import argument
@@ -74,6 +73,14 @@ class Loop(Primitive):
         rules = tuple(functools.partial(rule, i) if ok else None for i, ok in enumerate(has_slope))
         super().__init__(name, forward if as_traced else body.run, rules, Kind.LOOP)
         self.body = body
+
+    def __call__(self, *inputs: Any, **params: Any) -> Node:
+        """Record the loop. For `mg.compile`, the first step's values stand for those of all."""
+        body, live = self.body, {x for t in TRACES.get() if t.skips_loops for x in t.inputs}
+        if not (live and any(leads_to(x, live.__contains__, by_any_edge=True) for x in inputs)):
+            return super().__call__(*inputs)
+        results = {k: np.broadcast_to(body.outputs[k], shape) for k, shape in body.shapes.items()}
+        return Node(body.packed(results).raw, self, inputs)
 
     def parts(self, sweep: Sweep, node: Node, upstream: Array) -> Iterator[tuple[int, Array]]:
         """All that a sweep needs of this op's rules, from one loop.
@@ -157,15 +164,13 @@ def _upstreams(body: Body, flat: Array) -> dict[int, Node]:
     keys, spans = [key[0] for key in flat.params.get("keys", ())], body.spans
     if flat.op is not BUILT_IN["scatter_parts"] or any(key not in spans.values() for key in keys):
         return body.unpacked(flat)
-    pairs = list(zip(keys, flat.inputs, strict=True))
-    parts = {k: [g.reshape(body.shapes[k]) for key, g in pairs if key == spans[k]] for k in spans}
-    return {k: functools.reduce(operator.add, parts[k]) for k in parts if parts[k]}
+    parts = [(k, flat.inputs[i]) for k in spans for i, key in enumerate(keys) if key == spans[k]]
+    return added_up((k, g.reshape(body.shapes[k])) for k, g in parts)
 
 
 def _history(body: Body, loop: Recurrence, out: Node) -> dict[Node, Node]:
     """Each carry before each step. One that the loop did not keep is computed again."""
-    outputs = loop.outputs()
-    kept = {outputs[k]: x for k, x in body.unpacked(out).items() if k >= body.carries}
+    kept = {loop.outputs()[k]: x for k, x in body.unpacked(out).items() if k >= body.carries}
     if missing := [c for c in loop.init if c not in kept]:
         kept |= zip(missing, hoisted(loop.pruned([], missing))[-len(missing) :], strict=True)
     return {c: kept[c] for c in loop.init}

@@ -46,15 +46,12 @@ class Recurrence:
 
         The search goes on only from the nodes in `through`.
         """
-        found = list(dict.fromkeys(ends))
-        seen = set(found)
-        for node in found:  # the list grows as we go
+        found = dict.fromkeys(ends)
+        for node in (queue := list(found)):  # the list grows as we go
             sources = [self.update[node]] if node in self.update else node.inputs
-            for source in sources if node in through else ():
-                if source not in seen:
-                    seen.add(source)
-                    found.append(source)
-        return found
+            found |= (new := {x: None for x in sources if node in through and x not in found})
+            queue += new
+        return queue
 
     def pruned(self, finals: list[Node], ys: list[Node]) -> "Recurrence":
         """The loop for other ys, without the stand-ins that neither they nor `finals` need."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Array, Node, as_nodes, composite, tick
+from ...core import Array, Node, as_node, as_nodes, composite, tick
 from ...core.arrays import all_finite, is_sparse
 from ...core.checks import warn_non_finite
 from ...core.containers import leaves, mapped, matching_leaves, rebuild
@@ -14,11 +14,12 @@ from ...core.tracing import Trace, replay
 from ...nonfinite.diagnosis import in_values
 from ...ops.elementwise import typed
 from ..recording import graph_of, nodes_of, plain, with_care_if_needed
-from ..replay import recorded_once
+from ..replay import is_list, recorded_once
 from .primitive import hoisted, recorded
 from .recurrence import Recurrence, first_of, stand_in
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
+Carries = dict[Node, Node]  # by their stand-ins
 
 
 @composite
@@ -42,7 +43,7 @@ def scan(
         f: A function from `(carry, x)` to `(new carry, y)`. The new carry has the structure,
             shapes and types of the old one. y may be None.
         init: The first carry: an array, a container of arrays, or None. A Python number takes the
-            type that f gives it.
+            type that f gives it, and a list of numbers is a container.
         xs: An array or a container of arrays, with one entry for each step along the first axis.
             So a list of arrays is several sequences: `np.stack` makes it one. It may be None.
         length: The number of steps. It is needed only if `xs` holds no array.
@@ -67,14 +68,12 @@ def scan(
         >>> print(mg.grad(compound)(0.5))
         300.0
     """
-    started, sequences = tick(), nodes_of(xs)
+    started, sequences, first = tick(), nodes_of(xs), mapped(init, _spelled_out)
     count, entries = _length(sequences, length), {first_of(x, reverse): x for x in sequences}
 
     def attempt(careful: bool) -> tuple[Any, list[Array]]:
         trace = Trace(set(entries), mapping=True, careful=careful, name="mg.scan")
-        carries, new, y = _traced(f, init, rebuild(xs, entries), trace)
-        _refuse_changes(init, carries, new)
-        update = dict(zip(carries, new, strict=True))
+        carries, update, y = _traced(f, first, rebuild(xs, entries), trace)
         results = _results(Recurrence(carries, update, entries, nodes_of(y), count, bool(reverse)))
         # An inf or a NaN that a transform inside f meets is looked for in the results.
         return (y, results), results if trace.watched else []
@@ -82,9 +81,23 @@ def scan(
     y, results = with_care_if_needed(attempt)
     order, symbolic = graph_of(results, started, (init, xs))
     if not symbolic:
-        _warn_as_numpy_would(order, results)
+        # A graph is quiet about an inf or a NaN, so say where one arose, unless one was given.
+        is_new = all(all_finite(node.raw) for node in order if node.op is None)
+        if is_new and (diagnosis := in_values(order, dict.fromkeys(results, True))):
+            warn_non_finite(diagnosis)
         results = list(map(plain, results))
-    return rebuild(init, results), rebuild(y, results[len(leaves(init)) :])
+    return rebuild((first, y), results)  # type: ignore[no-any-return]
+
+
+class _Number(Node):
+    """A Python number among the first carries. It has no type of its own."""
+
+
+def _spelled_out(leaf: Any, path: Any = ()) -> Any:
+    """A leaf as a node. In JAX a list of numbers is a container, and not an array."""
+    if is_list(leaf):
+        return list(map(_spelled_out, leaf))
+    return _Number(as_node(leaf).raw) if type(leaf) in (bool, int, float) else leaf
 
 
 def _length(sequences: list[Node], length: int | None) -> int:
@@ -97,14 +110,14 @@ def _length(sequences: list[Node], length: int | None) -> int:
     return lengths.pop()
 
 
-def _traced(f: Step, init: Any, x: Any, trace: Trace) -> tuple[dict[Node, Node], list[Node], Any]:
-    """Call f on stand-ins. Give those of the carries with their first values, the new ones, and y.
+def _traced(f: Step, init: Any, x: Any, trace: Trace) -> tuple[Carries, Carries, Any]:
+    """Call f on stand-ins. Give the carries before and after the first step, and y.
 
     A Python number has no type of its own. It starts with the one that the arrays suggest, and if
     f gives it another, as in `0 + 0.5`, f is called again with that.
     """
     first = nodes_of(init)  # in mg.compile, a node that `adapts` stands for a Python number
-    numbers = [type(c) in (bool, int, float) or getattr(c, "adapts", False) for c in leaves(init)]
+    numbers = [type(c) is _Number or c.adapts for c in first]
     arrays = [*leaves(x), *(c for c, number in zip(first, numbers, strict=True) if not number)]
     floats = np.result_type(0.0, *(array.dtype for array in arrays if array.dtype.kind == "f"))
 
@@ -126,7 +139,13 @@ def _traced(f: Step, init: Any, x: Any, trace: Trace) -> tuple[dict[Node, Node],
         tried, dtypes = dtypes, list(map(next_type, carries.values(), new, numbers))
         if dtypes == tried:
             break
-    return carries, new, pair[1]
+    paths = leaves(mapped(init, lambda _, path: "".join(f"[{key!r}]" for key in path)))
+    for path, *both in zip(paths, carries, new, strict=True):
+        before, after = (f"{x.dtype}{list(x.shape)}" for x in both)
+        if before != after:
+            change = f"f turns carry{path} from {before} into {after}: give init that form"
+            raise TypeError(f"mg.scan needs a carry that keeps its shape and type, but {change}")
+    return carries, dict(zip(carries, new, strict=True)), mapped(pair[1], _spelled_out)
 
 
 def _new_carries(init: Any, carries: Iterable[Node], pair: Any) -> list[Node]:
@@ -135,7 +154,7 @@ def _new_carries(init: Any, carries: Iterable[Node], pair: Any) -> list[Node]:
         raise TypeError("mg.scan needs f to return a pair, as in `return carry, None`")
     try:
         parts = matching_leaves(init, pair[0], "the new carry")
-        if any(x is None for x in parts) or len(leaves(tuple(parts))) != len(leaves(pair[0])):
+        if any(x is None for x in parts) or len(leaves(tuple(parts))) < len(leaves(pair[0])):
             raise ValueError("the new carry must have None exactly where init has")
     except ValueError as error:
         raise TypeError(f"mg.scan needs a carry that keeps its structure: {error}") from None
@@ -144,25 +163,9 @@ def _new_carries(init: Any, carries: Iterable[Node], pair: Any) -> list[Node]:
     )
 
 
-def _refuse_changes(init: Any, carries: Iterable[Node], new: list[Node]) -> None:
-    paths = leaves(mapped(init, lambda _, path: "".join(f"[{key!r}]" for key in path)))
-    for path, *both in zip(paths, carries, new, strict=True):
-        before, after = (f"{x.dtype}{list(x.shape)}" for x in both)
-        if before != after:
-            change = f"f turns carry{path} from {before} into {after}: give init that form"
-            raise TypeError(f"mg.scan needs a carry that keeps its shape and type, but {change}")
-
-
 def _results(loop: Recurrence) -> list[Node]:
     if not loop.length:
         empty: Any = (np.zeros_like(y, shape=(0, *y.shape)) for y in loop.ys)
         return [*loop.init.values(), *empty]
     # A graph that is replayed on other values is never drawn or diagnosed.
     return hoisted(loop) if replay() else recorded(loop, as_traced=True)
-
-
-def _warn_as_numpy_would(order: list[Node], results: list[Node]) -> None:
-    """A graph is quiet about an inf or a NaN, so say where one arose, unless one was given."""
-    is_new = all(all_finite(node.raw) for node in order if node.op is None)
-    if is_new and (diagnosis := in_values(order, dict.fromkeys(results, True))):
-        warn_non_finite(diagnosis)

@@ -4,10 +4,12 @@ import warnings
 
 import numpy as np
 import pytest
+from compiling import runs_of
 from numpy.testing import assert_allclose, assert_array_equal
 from recurrences import written_out
 
 import minigraph as mg
+from minigraph.transforms import Body
 
 
 def test_the_source_is_a_loop_of_only_what_needs_the_carry():
@@ -60,6 +62,55 @@ def test_single_numbers_give_numpys_results_and_warn_where_it_does(name):
         assert all(warning.category is mg.NonFiniteWarning for warning in caught)
         assert caught or np.isfinite(want).all() or not np.isfinite(xs).all()
     assert ("on_floats" in compiled.source) == (name not in ("hidden root", "truth"))
+
+
+LINEAR = {
+    "discount": lambda c, x, k: x + k * c,
+    "smoothing": lambda c, x, k: c + k * (x - c),
+    "alternation": lambda c, x, k: -c - x * x * k,
+}
+NOT_LINEAR = {
+    "product": lambda c, x, k: c * (k * x) + x,
+    "square": lambda c, x, k: x - 0.1 * c * c,
+    "offset": lambda c, x, k: (c + k) * 0.5 + x,
+    "tanh": lambda c, x, k: c * np.tanh(c) * 0.5 + x,
+}
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("name", LINEAR | NOT_LINEAR)
+def test_a_long_linear_loop_goes_by_doubling(name, reverse):
+    step, xs = (LINEAR | NOT_LINEAR)[name], np.random.default_rng(0).random(512)
+    compiled = mg.compile(
+        lambda k, xs: mg.scan(lambda c, x: (new := step(c, x, k), new - c), 0.3, xs, None, reverse)
+    )
+    for k in (0.9, 1.0, 0.0, 1.01):
+        states = [0.3]
+        for x in xs[::-1] if reverse else xs:
+            states.append(step(states[-1], x, k))
+        last, changes = compiled(k, xs)
+        assert_allclose(last, states[-1], rtol=1e-12)
+        assert_allclose(changes[::-1] if reverse else changes, np.diff(states), atol=1e-10)
+    assert ("by_doubling" in compiled.source) == (name in LINEAR)
+
+
+def test_doubling_leaves_growth_and_infinities_to_the_loop():
+    last = mg.compile(lambda k, xs: mg.scan(lambda c, x: (k * c + x, None), 1.0, xs)[0])
+    assert last(3.0, np.full(600, -2.0)) == 1  # a fixed point, which 3 ** 600 would swamp
+    assert last(0.1, np.r_[np.inf, np.ones(599)]) == np.inf
+
+
+def test_tracing_runs_no_loop_unless_an_op_needs_its_values():
+    def gram(xs):
+        return mg.scan(lambda G, x: (G + np.outer(x, x), None), np.zeros((2, 2)), xs)[0]
+
+    xs = np.array([[1.0, 0.0], [1.0, 2.0]])
+    with runs_of(Body.run) as runs:
+        assert_array_equal(mg.compile(mg.grad(lambda xs: gram(xs).trace() ** 2))(xs), 24 * xs)
+    assert not runs
+    inverse = mg.compile(lambda xs: np.linalg.inv(gram(xs)))  # singular after one step
+    assert_allclose(inverse(xs), np.linalg.inv(xs.T @ xs))
+    assert mg.compile(lambda k: k * gram(xs).value[1, 1])(2.0) == 8  # a constant is read whole
 
 
 def test_results_share_no_memory():

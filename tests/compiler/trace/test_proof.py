@@ -121,6 +121,8 @@ UNCOMPILED = {
     "bytes": "b = bytearray(1)\ndef f(x): return b[0] * x\ndef between(i): b[0] = i",
     # What tells a node from its value
     "isinstance": "def f(x): return x if isinstance(x, np.ndarray) else -x",
+    "is a float": "def f(x): return isinstance(x[0], float)",
+    "is a list": "def f(a): return isinstance(a, list)\ndef arguments(i): return ([1.0, i],)",
     "type": "def f(x): return x if type(x) is np.ndarray else -x",
     "isscalar": "def f(x): return x if np.isscalar(x[0]) else -x",
     "hasattr": "def f(x): return x if hasattr(x, 'strides') else -x",
@@ -146,6 +148,12 @@ UNCOMPILED = {
     "joined lists": "def f(a): return sum(a + [1.0])\ndef arguments(i): return ([1.0, i],)",
     "repeated list": "def f(a): return len(a[1:] * 2)\ndef arguments(i): return ([1.0, i],)",
     "equal lists": "def f(a): return a == [1.0, 2.0]\ndef arguments(i): return ([1.0, i],)",
+    "list as a result": "def f(a): return a[1:]\ndef arguments(i): return ([1.0, i],)",
+    "large ints": "def f(a): return a[0] * a[1]\ndef arguments(i): return ([10**18, 10**i],)",
+    "list of bools": "def f(a): return a[0] + a[1]\ndef arguments(i): return ([True, i > 1],)",
+    "inverted bool": "def f(a): return ~(a > 1)\ndef arguments(i): return (i + 0.5,)",
+    "computed node": "w = mg.variable(1.0); d = 2 * w\ndef f(x): return d * x\n"
+    "def between(i): w.value = i + 5",
     "masked": "def f(m): return m.sum()\ndef arguments(i): return (np.ma.array(V, mask=V > i),)",
     # What a trace cannot hold
     "if": "def f(x): return x if x[0] > 2 else -x",
@@ -175,6 +183,12 @@ COMPILED = {
     " return +x",
     "errstate": "def f(x):\n with np.errstate(all='ignore'): return 2 * x",
     "annotations": "def f(x):\n def g(y: np.ndarray) -> float: return y.sum()\n return g(x)",
+    "typing": "def f(x):\n def g(y: typing.Optional[typing.Any]): return y\n return g(x)",
+    "tree map": "def f(t):\n if isinstance(t, dict): return {k: f(t[k]) for k in t}\n"
+    " return [*map(f, t)] if isinstance(t, list | tuple) else 2 * t\n"
+    "def arguments(i): return ({'a': i * V, 'b': [V, 0.5]},)",
+    "kinds of layer": "class Scale: k = 2\nnet = [Scale(), np.tanh]\ndef f(x):\n"
+    " for g in net: x = g.k * x if isinstance(g, Scale) else g(x)\n return x",
     "local array": "def f(x):\n a = np.zeros(3); a[1:] = np.linspace(1, 2, 2); return a * x",
     "edited after use": "def f(x):\n a = np.array([0, 2.0]); k = x * a[1]; a += 9\n return k",
     "libraries": "def f(x): return special.expit(x) * math.sqrt(2) * np.pi * scipy.linalg.norm(V)",

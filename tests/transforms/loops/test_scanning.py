@@ -58,6 +58,16 @@ def test_containers():
 
 
 @ways
+def test_a_list_of_numbers_is_a_container_as_in_jax(way):
+    def delayed(window, xs):
+        return mg.scan(lambda last, x: ([*last[1:], x], (last, [7, 8])), window, xs)
+
+    last, (windows, constants) = way(delayed)([5.0, 6.0], XS)
+    assert last == [-2, 3] and [x.tolist() for x in windows] == [[5, 6, 1], [6, 1, -2]]
+    assert [x.tolist() for x in constants] == [[7] * 3, [8] * 3]
+
+
+@ways
 @pytest.mark.parametrize(
     ("init", "given", "gives"),
     [(0, "i8", "i8"), (0, "f8", "f8"), (0, "f4", "f4"), (0.0, "f4", "f4"), (0.0, "i8", "f8")],
