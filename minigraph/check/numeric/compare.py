@@ -71,7 +71,8 @@ class Comparison:
     def __init__(self, total: WeightedSum, one_by_one: int, groups: int) -> None:
         self.total, self.x, self.gradient = total, total.point.x, total.gradient
         self.sizes = scales(self.x)
-        self.entries = np.flatnonzero(np.isfinite(self.x))  # an inf in x is a mask, with no slope
+        # An inf in x is a mask, with no slope.
+        self.entries = np.flatnonzero(np.isfinite(self.x) > total.problem.skipped)
         self.groups, self.too_many = groups, self.entries.size > one_by_one
         self.grouped = False  # whether the verdict rests on groups
         self.random = np.random.default_rng(2)

@@ -133,7 +133,17 @@ def _problem(
     data = [(each.name, each.start) for each in step.numbers[:1000] if each not in step.moved]
     problem = Problem(f, vjp, point, eps, TOLERANCE, files=files, data=data)
     names = names_of(each for each in used if each not in weights)
-    return replace(problem, unchecked=names)
+    clipped = _clipped(vjp(point.arrays, ONE), point.x.size)
+    names += (f"{np.sum(clipped)} clipped entries",) if np.any(clipped) else ()
+    return replace(problem, skipped=clipped, unchecked=names)
+
+
+def _clipped(parts: list[Array], count: int) -> Array:
+    """The entries of arrays that are at the largest slope, if that is a round number."""
+    sizes = joined([np.abs(part) * (part.size > 1) for part in parts])
+    at_limit = np.isclose(sizes, float(f"{sizes.max():.2g}"), 1e-10, 0)
+    # With a few whole numbers for data, slopes are round too.
+    return at_limit if sizes.size == count and np.any(sizes.round(6) != sizes.round(9)) else False
 
 
 def _cosine(a: Array, b: Array) -> float:

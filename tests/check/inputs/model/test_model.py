@@ -177,6 +177,17 @@ def test_ctrl_c_leaves_the_model_as_it_was(runs):
     assert pickle.dumps(net) == before
 
 
+def test_entries_that_a_clip_holds_are_left_out():
+    def step():
+        loss, gradients = net.returns(X, Y)
+        return loss, {key: np.clip(g, -2, 2) for key, g in gradients.items()}
+
+    net = Dense()
+    count = sum(np.sum(np.abs(g) > 2) for g in net.returns(X, Y)[1].values())
+    report = mg.gradcheck(step, model=net)
+    assert (report.verdict, report.unchecked) == ("pass", (f"{count} clipped entries",))
+
+
 def test_what_cannot_be_read_shows_the_call():
     net = Dense()
     with pytest.raises(ValueError, match="backward="):
