@@ -27,7 +27,7 @@ def add_command(subparsers: argparse._SubParsersAction[Any]) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the report, or else what is missing."""
-    from ..check import ScriptError, check_script
+    from ..check import check_script
     from ..core.text import printable
 
     os.environ["MPLBACKEND"] = "Agg"  # so that no plot waits for its window to close
@@ -38,13 +38,13 @@ def run(args: argparse.Namespace) -> int:
         nonlocal due
         if time.monotonic() > due:
             due = time.monotonic() + pause
-            print(f"Checking: {runs:,} runs of the step so far", end=end, file=stderr, flush=True)
+            print(f"Checking: run {runs:,} of the step", end=end, file=stderr, flush=True)
 
     try:
         with tokenize.open(args.file) as file:
             source = file.read()
         report = check_script(source, args.file, args.loss, progress)
-    except (OSError, UnicodeError, SyntaxError, ScriptError) as error:
+    except Exception as error:  # a traceback would exit with 1, which means a wrong gradient
         print(printable(f"minigraph check: {args.file}: {error}", keep="\n"), file=stderr)
         return 2
     print(report)

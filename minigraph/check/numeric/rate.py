@@ -6,7 +6,7 @@ from .claimed import WeightedSum
 from .differences import Line, measure, scales
 
 MAX_ARRAYS = 10  # that are measured
-ENOUGH = 5  # measurements that agree
+ENOUGH = 4  # measurements that agree
 
 
 def rate_of(total: WeightedSum) -> float:
@@ -21,7 +21,7 @@ def rate_of(total: WeightedSum) -> float:
         # Only a right array gives the same ratio in a second direction.
         for weights in (along, along * random.uniform(0.1, 1, along.size))[: entries.size]:
             line = Line(total, point.x, value, entries, weights)
-            found = measure(line, line.steps(sizes), total.last_digit)
+            found = measure(line, line.steps(sizes)[6:], total.last_digit)
             if found.error < 0.01 * abs(found.slope):
                 ratios.append(abs(total.gradient[entries] @ weights / found.slope))
                 errors.append(found.error / abs(found.slope))

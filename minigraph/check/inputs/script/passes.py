@@ -15,7 +15,7 @@ from ...problem import Problem, joined
 from ..model.gradients import of_step
 from ..model.places import variables_of
 from ..model.state import State
-from ..model.step import Step, names_of
+from ..model.step import Read, Step, names_of
 from ..model.variables import Variable, scalar, variables_in
 from .loops import Loop, statement_at
 from .losses import Loss, agreement, losses_in, prepared, usual_losses
@@ -63,8 +63,7 @@ class Pass:
         """Whether the pass descends its loss."""
         if not self.loss:
             raise ScriptError(self._lacks_loss())
-        self._drop_output(loss := self._after_pass([self.loss]))
-        problem = of_step(self.step, loss, in_loop=True)
+        problem = of_step(self.step, self._shortened(self.loss), in_loop=True)
         assert problem is not None
         found = {"Loop": f"{self.loop}\n", "Loss": f"{self.loss.text}\n"}  # code is not wrapped
         found["Weights"] = ", ".join(names_of(self.weights))
@@ -75,12 +74,12 @@ class Pass:
         self.scope.__globals__.setdefault("np", np)
         return self.loop.function([*loss.before, result], self.scope)
 
-    def _after_pass(self, losses: Sequence[Loss]) -> Callable[[], list[Array]]:
+    def _after_pass(self, losses: Sequence[Loss], body: Any = None) -> Read:
         """A function that makes the pass and gives each loss, or NaN where that is no number."""
         functions = [self._function(loss) for loss in losses]
 
         def values() -> list[Array]:
-            self.body()
+            (body or self.body)()
             found = [np.array(np.nan)] * len(functions)
             for i, function in enumerate(functions):
                 with contextlib.suppress(Exception):
@@ -124,16 +123,21 @@ class Pass:
             f'    --loss "{loss.text}"'
         )
 
-    def _drop_output(self, loss: Callable[[], list[Array]]) -> None:
-        """Leave out what only prints, plots or saves, since the pass is run hundreds of times."""
+    def _shortened(self, loss: Loss) -> Read:
+        """Leave out what only prints, plots or saves, since the pass is run hundreds of times.
 
-        def outcome() -> Array:
-            return joined([*self.step.run({}, self.weights), *self.step.evaluate({}, loss)])
-
-        whole, before = self.body, outcome()
+        Return a function for the loss that makes no more of the pass than it needs.
+        """
+        step, shifted = self.step, self.step.shifted(self.weights, {})
         kept = [each for each in self.statements if not _OUTPUT.match(ast.unparse(each))]
+        whole, ends = self.body, joined(step.run(shifted, self.weights))
+        value = step.evaluate(shifted, self._after_pass([loss]))
         with contextlib.suppress(Exception):
             self.body = self.loop.function(kept, self.scope)
-            if np.array_equal(outcome(), before):
-                return
+            if np.array_equal(joined(step.run(shifted, self.weights)), ends):
+                for count in range(1, len(kept) + 1):
+                    short = self._after_pass([loss], self.loop.function(kept[:count], self.scope))
+                    if step.evaluate(shifted, short) == value:
+                        return short
         self.body = whole
+        return self._after_pass([loss])

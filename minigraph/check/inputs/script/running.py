@@ -3,6 +3,7 @@
 import ast
 import builtins
 import contextlib
+import importlib.util
 import io
 import os
 import sys
@@ -97,7 +98,7 @@ def script_problem(source: str, file: str, loss: str | None) -> Iterator[Problem
     except (SyntaxError, ValueError) as error:
         raise ScriptError(str(error)) from None
     parts = {f"{file}, cell {n}": cell for n, cell in enumerate(cells, 1)} or {file: source}
-    with _as_main(module, search), State([]):
+    with _as_main(module, source, search), State([]):
         errors = _run(parts, module, search)
         search.is_on = False
         if not (found := search.best):
@@ -124,8 +125,11 @@ def _run(parts: dict[str, str], module: ModuleType, search: Search) -> list[str]
 
 
 @contextlib.contextmanager
-def _as_main(module: ModuleType, search: Search) -> Iterator[None]:
-    """Stand in for `python FILE`. The loops of the user's modules are watched too."""
+def _as_main(module: ModuleType, source: str, search: Search) -> Iterator[None]:
+    """Stand in for `python FILE`, with no wait and no window.
+
+    The loops of the user's modules are watched too.
+    """
     file, modules = str(module.__file__), dict(sys.modules)
     get_code, real_open = SourceFileLoader.get_code, open
 
@@ -140,7 +144,8 @@ def _as_main(module: ModuleType, search: Search) -> Iterator[None]:
             path = os.path.join(folder, "discarded")
         return real_open(path, mode, *args, **keywords)
 
-    path, text = [os.path.dirname(os.path.abspath(file)), *sys.path], io.StringIO()
+    path = [os.path.dirname(os.path.abspath(file)), *sys.path]
+    text = io.TextIOWrapper(io.BytesIO(), "utf-8")
     changes: list[tuple[Any, dict[str, Any]]] = [
         (builtins, {HOOK: search, "open": opened}),
         (io, {"open": opened}),
@@ -148,6 +153,8 @@ def _as_main(module: ModuleType, search: Search) -> Iterator[None]:
         (time, {"sleep": lambda seconds: None}),
         (sys, {"argv": [file], "path": path, "stdin": text, "stdout": text, "stderr": text}),
     ]
+    if "matplotlib" in source and importlib.util.find_spec("matplotlib"):
+        changes += [(importlib.import_module("matplotlib"), {"use": lambda *args, **_: None})]
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         for owner, values in changes:
             stack.enter_context(patch.multiple(owner, create=True, **values))
