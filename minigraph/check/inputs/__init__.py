@@ -1,7 +1,7 @@
 """Each way to hand over a gradient becomes the same `Problem`.
 
 `calls` picks the adapter. `graphs` serves minigraph's own graphs. `by_hand` serves code that
-returns its gradients: `forms` and `libraries` say how to call it, `arguments` what to vary, and
+returns its gradients, and with `libraries` PyTorch and JAX. `arguments` says what to vary, and
 `matching` which gradient is whose. `model/` serves code that keeps its own weights, and `script/`
 a whole file. `values` converts between the arrays of several libraries.
 """

@@ -110,13 +110,11 @@ def _numbers(leaf: Any) -> Array:
 
 
 def _copied(leaf: Any) -> Any:
+    if isinstance(leaf, list) and np.asarray(leaf).dtype.kind == "f":
+        return np.array(leaf)
     if library_of(leaf) == "torch":
         return leaf.clone()
-    if isinstance(leaf, list):
-        return np.array(leaf) if np.asarray(leaf).dtype.kind == "f" else copy.deepcopy(leaf)
-    if isinstance(leaf, np.ndarray):
-        return leaf.copy(order="K")
-    return leaf.copy() if is_pandas(leaf) else leaf
+    return copy.deepcopy(leaf) if isinstance(leaf, list | np.ndarray) or is_pandas(leaf) else leaf
 
 
 def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:

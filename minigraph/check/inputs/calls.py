@@ -11,8 +11,7 @@ from ...core import Node
 from ..problem import Problem
 from . import graphs, libraries
 from .arguments import Arguments
-from .by_hand import HandWritten
-from .forms import Form, Function, with_backward, with_derivative
+from .by_hand import Form, Function, HandWritten, with_backward, with_derivative
 from .matching import misreading
 from .model.adapters import of_model, with_weights
 from .model.places import places_in
@@ -73,10 +72,10 @@ def _of_function(
     """The graph that f builds, or the backward pass of the library that it uses."""
     f, args = libraries.opened(f, args)
     plain, result = Arguments(f, f, args, chosen), None
-    library = libraries.library_in(args) or libraries.library_called(lambda: plain.filled(f, {}))
     with contextlib.suppress(Exception):  # f may need nodes
         result = plain.call(f, plain.layout().inputs(plain.layout().x))
-    library = library or libraries.library_in([result])
+    library = libraries.library_in([*args, result])
+    library = library or libraries.library_called(lambda: plain.filled(f, {}))
     try:
         if not library:
             return graphs.of_function(f, plain)
@@ -96,7 +95,8 @@ def _by_hand(
 
     def build(wide: bool) -> Problem:
         with State(roots if form.takes_upstream else []) as own:  # a backward pass may take a step
-            code = HandWritten(form, libraries.converted(library, args, wide), chosen)
+            given = libraries.converted(library, args, wide) if library else args
+            code = HandWritten(form, given, chosen)
             near = [(p.name, p.get()) for p, _ in state.found if p.depth < 3 and p.width < 50]
             problem = replace(code.problem(near), files=frozenset(() if library else files))
         return with_weights(problem, roots) if own.found else problem

@@ -17,7 +17,7 @@ from ...ops import BUILT_IN
 from ..problem import Problem, UnusableGradient, joined, precision
 from ..replay import Replay, computed, layout_of, widened
 from .arguments import Arguments
-from .forms import Function
+from .by_hand import Function
 from .matching import misreading
 from .values import real, returned
 

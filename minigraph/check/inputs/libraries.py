@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.containers import leaves, rebuild
 from ..problem import UnusableGradient
-from .forms import Form, Function
+from .by_hand import Form, Function
 from .values import library_of, returned
 
 TITLES = {"torch": "PyTorch", "jax": "JAX"}
@@ -30,9 +30,8 @@ def library_called(run: Function) -> str | None:
         if (module := str(frame.f_globals.get("__name__"))).startswith(_OWN_BACKWARD):
             modules.append(module)
 
-    if TITLES.keys() & sys.modules.keys():
-        with contextlib.suppress(Exception), tracing(on_call):
-            run()
+    with contextlib.suppress(Exception), tracing(on_call):
+        run()
     return modules[0].partition(".")[0] if modules else None
 
 
@@ -60,19 +59,15 @@ def float64_and_gradients() -> Iterator[None]:
         yield
 
 
-def converted(library: str | None, args: Sequence[Any], wide: bool) -> tuple[Any, ...]:
-    """The arguments with the library's arrays of floats in float64, or else in its own default."""
+def converted(library: str, args: Sequence[Any], wide: bool) -> tuple[Any, ...]:
+    """The arguments as the library's arrays, with their floats in float64 or else in float32."""
+    module = sys.modules["torch" if library == "torch" else "jax.numpy"]
     kinds = np.ndarray | list if library_in(args) else np.ndarray | list | float
 
     def convert(leaf: Any) -> Any:
-        if not (library and (library_of(leaf) or isinstance(leaf, kinds))):
-            return leaf
-        module = sys.modules["torch" if library == "torch" else "jax.numpy"]
-        array = leaf if library_of(leaf) else module.asarray(np.array(leaf))
-        if not _holds_floats(array) or (array is leaf and not wide):
-            return array
-        dtype = module.float64 if wide else module.float32
-        return array.to(dtype) if library == "torch" else array.astype(dtype)
+        array = module.asarray(np.array(leaf)) if isinstance(leaf, kinds) else leaf
+        cast = _holds_floats(array) and (array.to if library == "torch" else array.astype)
+        return cast(module.float64 if wide else module.float32) if cast else array
 
     return tuple(rebuild(tuple(args), map(convert, leaves(tuple(args)))))
 

@@ -198,10 +198,8 @@ class Comparison:
             # One entry on a kink, or of another scale, spoils its whole group: set it apart.
             by_size = left[np.argsort(np.abs(self.x[left]), kind="stable")]
             halves = [half for half in np.array_split(by_size, 2) if half.size]
-            if doubts:
-                queue.extend(halves)
-            else:  # go straight down to one entry, so that the report can name it
-                queue.extendleft(halves)
+            # At first go straight down to one entry, so that the report can name it.
+            (queue.extend if doubts else queue.extendleft)(halves)
             promised += 4
         return doubts
 
@@ -216,11 +214,9 @@ class Comparison:
         """Bisect a wrong group, for as long as one half of it is still surely wrong."""
         while (count := probe.line.entries.size) > 1:
             entries, weights = probe.line.entries, probe.line.weights
-            halves = (
-                self.probe(entries[half], weights[half] if half.size > 1 else None)
-                for half in np.array_split(np.arange(count), 2)
-            )
-            if (narrower := next((half for half in halves if half.wrong), None)) is None:
+            halves = np.array_split(np.arange(count), 2)
+            tried = (self.probe(entries[h], weights[h] if h.size > 1 else None) for h in halves)
+            if (narrower := next((half for half in tried if half.wrong), None)) is None:
                 break
             probe = narrower
         return probe

@@ -8,10 +8,9 @@ import numpy as np
 
 from ...core import Array
 from ..problem import Layout, Problem, UnusableGradient
-from .claimed import WeightedSum
+from .claimed import WeightedSum, rate_of
 from .compare import GROUPS, ONE_BY_ONE, Comparison, Verdict
 from .differences import scales
-from .rate import rate_of
 
 FEW_GROUPS = 2  # for a second opinion
 NEARBY = 0.1  # how far a nearby point is, relative to each entry
@@ -26,15 +25,13 @@ class Result:
         upstreams: The gradient of each output that it rests on.
         found: All that was measured, or else why the claim could not be compared.
         nonlinear: Whether the claim is out of proportion to its upstream.
-        nearby: The verdict at a point close by, if one was tried.
-        moved: Whether the verdict rests on that point.
+        moved: Whether the verdict rests on a point close by.
     """
 
     problem: Problem
     upstreams: list[Array]
     found: Comparison | UnusableGradient
     nonlinear: bool = False
-    nearby: Verdict | None = None
     moved: bool = False
 
     @property
@@ -52,7 +49,6 @@ def examine(problem: Problem) -> Result:
     for point in _past_luck(first.found) if passed else _past_kinks(first.found):
         with contextlib.suppress(Exception):  # the point is outside the domain
             second = examine_here(problem.at(point), groups=FEW_GROUPS if passed else GROUPS)
-            first = replace(first, nearby=second.verdict)
             if second.verdict == "fail" or (second.verdict == "pass" and not passed):
                 return replace(second, moved=True)
             if passed and np.isfinite(problem.values(point)).all():

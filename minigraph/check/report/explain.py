@@ -96,7 +96,6 @@ def _notes(result: Result, found: Comparison) -> Iterator[str]:
     if result.verdict == "pass":
         if found.outcome.reason or not found.largest:
             yield "The gradient is zero here, and so is any multiple of it."
-            yield from ["A point close by passes too."] if result.nearby == "pass" else ()
     elif result.verdict == "fail" and not any(probe.measured.slope for probe in found.probes):
         yield "f does not change with its arguments here. If it keeps its weights, use model=."
     elif (found.total.upstream != 1).any() and not result.problem.jacobian:

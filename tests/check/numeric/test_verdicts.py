@@ -124,7 +124,7 @@ def test_a_function_that_is_not_finite_is_inconclusive(x):
 def test_a_zero_gradient_is_checked_close_by_as_well():
     report = mg.gradcheck(np.cos, 0.0, grad=lambda x: -np.sin(x))
     assert report
-    assert "A point close by passes too" in " ".join(str(report).split())
+    assert mg.gradcheck(np.cos, 0.0, grad=np.sin).verdict == "fail"
 
 
 def test_many_weights_take_few_evaluations():

@@ -50,9 +50,9 @@ def of_step(step: Step, loss: Read, in_loop: bool = False) -> Problem | None:
     if len(named) < len(weights):
         return by_step
     by_name = _problem(step, loss, weights, used, gradients)
-    if piled or not trained:
-        return replace(by_name, details=(("Cause", _PILED),)) if piled else by_name
-    return _chosen(by_name, by_step, in_loop, is_adaptive)
+    if piled:
+        return replace(by_name, details=(("Cause", _PILED),))
+    return _chosen(by_name, by_step, in_loop, is_adaptive) if trained else by_name
 
 
 def _clear_sums(step: Step, gradients: Collection[Place], in_loop: bool) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import random
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from ..values import is_numeric, library_of
 
 CONTAINERS: Any = (dict, list, tuple, deque, set)
 _DATA = (*CONTAINERS, np.ndarray, np.random.RandomState, np.random.BitGenerator, random.Random)
-_INSTALLED = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[3] / "_")[:-1], "<frozen")
+_INSTALLED = (os.path.dirname(random.__file__), f"{Path(__file__).parents[3]}{os.sep}", "<frozen")
 # The libraries whose objects hold weights. Those of any other, such as a Figure, are left alone.
 _HOLDERS = ("torch.nn", "torch.optim", "minigraph.optim", "minigraph.core", "types", "argparse")
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "torch", "jax", "minigraph"}

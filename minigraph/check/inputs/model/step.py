@@ -146,7 +146,7 @@ class Step:
         used = [each for each in used if id(getattr(each.thing, "base", None)) not in things]
         found = {each: self.response(each) for each in used if each in self.moved}
         active = [response for response in found.values() if response.feeds_back]
-        value, trained = joined(self.evaluate(self.base, loss)), []
+        value, trained = joined(self.evaluate(self.shifted(found, self.base), loss)), []
         for (each, own), end in zip(found.items(), self.now(found), strict=True):
             # A running total ends as the loss, or has no say in where the weights go.
             is_idle = active and not own.feeds_back and not own.reaches & found.keys() - {each}

@@ -61,10 +61,8 @@ class Pass:
 
     def problem(self) -> Problem:
         """Whether the pass descends its loss."""
-        if not self.loss:
+        if not (self.loss and (problem := of_step(self.step, self._shortened(self.loss), True))):
             raise ScriptError(self._lacks_loss())
-        problem = of_step(self.step, self._shortened(self.loss), in_loop=True)
-        assert problem is not None
         found = {"Loop": f"{self.loop}\n", "Loss": f"{self.loss.text}\n"}  # code is not wrapped
         found["Weights"] = ", ".join(names_of(self.weights))
         return replace(problem, details=(*found.items(), *problem.details))

@@ -7,7 +7,6 @@ import importlib.util
 import io
 import os
 import sys
-import tempfile
 import time
 import traceback
 from collections import Counter
@@ -141,7 +140,7 @@ def _as_main(module: ModuleType, source: str, search: Search) -> Iterator[None]:
     def opened(path: Any, mode: str = "r", *args: Any, **keywords: Any) -> Any:
         """A pass that is tried must not save its weights over the user's."""
         if (search.depth or search.best) and set(mode) & set("wa") and not isinstance(path, int):
-            path = os.path.join(folder, "discarded")
+            path = os.devnull
         return real_open(path, mode, *args, **keywords)
 
     path = [os.path.dirname(os.path.abspath(file)), *sys.path]
@@ -155,7 +154,7 @@ def _as_main(module: ModuleType, source: str, search: Search) -> Iterator[None]:
     ]
     if "matplotlib" in source and importlib.util.find_spec("matplotlib"):
         changes += [(importlib.import_module("matplotlib"), {"use": lambda *args, **_: None})]
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
         for owner, values in changes:
             stack.enter_context(patch.multiple(owner, create=True, **values))
         sys.modules["__main__"] = module
