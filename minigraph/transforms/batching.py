@@ -18,7 +18,7 @@ from ..core import Array, Kind, Node, Primitive, in_order, tick
 from ..core.arrays import fit_to_input, is_sparse, read_only, to_device_of
 from ..core.graph import downstream, rewrite
 from ..core.tracing import Trace
-from ..ops.indexing import ARRAY, Key
+from ..ops.indexing import ARRAY
 
 View = Callable[[Node], Array]
 Batched = Callable[[list[Array], View], list[Array]]
@@ -160,9 +160,7 @@ def _matrix(call: BatchedCall) -> Array:
     return call.run(*(aligned(x, max(each.ndim for each in inputs)) for x in call.repeated()))
 
 
-def _product(call: BatchedCall) -> Array:
-    if "subscripts" not in call.params:
-        return _matmul(call)
+def _einsum(call: BatchedCall) -> Array:
     subscripts = call.params["subscripts"]
     letter = next(letter for letter in string.ascii_letters if letter not in subscripts)
     left, result = subscripts.split("->")
@@ -186,38 +184,28 @@ def _matmul(call: BatchedCall) -> Array:
 
 
 def _index(call: BatchedCall) -> Array:
-    (x, *arrays), key = call.values, call.params["key"]
-    if not arrays:
+    """Indexing, or its mirror image `scatter_add`, where the positions may differ by example."""
+    (x, *arrays), key, shape = call.values, call.params["key"], call.params.get("shape")
+    if not arrays and shape is None:
         return call.run(x, key=(slice(None), *key))
     if not any(call.mapped[1:]):  # NumPy may move index arrays' axes to the front, never the back
-        return np.moveaxis(call.run(np.moveaxis(x, 0, -1), *arrays, key=_one_longer(key)), -1, 0)
+        wider = {} if shape is None else {"shape": (*shape, call.size)}
+        key = (*key, slice(None)) if ... in key else key
+        return np.moveaxis(call.run(np.moveaxis(x, 0, -1), *arrays, key=key, **wider), -1, 0)
     if any(array.dtype == bool for array in arrays):
         return _in_a_loop(call)
-    arrays, first, usual = _own_positions(call, call.node.inputs[0].ndim)
+    arrays, first, usual = _own_positions(call, len(shape or call.node.inputs[0].shape))
+    if shape is not None:
+        x = np.moveaxis(call.repeated()[0], usual, first)
+        return call.run(x, *arrays, key=(ARRAY, *key), shape=(call.size, *shape))
     if not call.mapped[0]:
         x, arrays[0] = x[None], np.zeros_like(arrays[0])
     return np.moveaxis(call.run(x, *arrays, key=(ARRAY, *key)), first, usual)
 
 
-def _scatter(call: BatchedCall) -> Array:
-    """The mirror image of `_index`."""
-    shape = call.params["shape"]
-    if "keys" in call.params:
-        keys = tuple((slice(None), *key) for key in call.params["keys"])
-        return call.run(*call.repeated(), keys=keys, shape=(call.size, *shape))
-    (x, *arrays), key = call.values, call.params["key"]
-    if not any(call.mapped[1:]):
-        x, key = np.moveaxis(x, 0, -1), _one_longer(key)
-        return np.moveaxis(call.run(x, *arrays, key=key, shape=(*shape, call.size)), -1, 0)
-    if any(array.dtype == bool for array in arrays):
-        return _in_a_loop(call)
-    arrays, first, usual = _own_positions(call, len(shape))
-    x = np.moveaxis(call.repeated()[0], usual, first)
-    return call.run(x, *arrays, key=(ARRAY, *key), shape=(call.size, *shape))
-
-
-def _one_longer(key: Key) -> Key:
-    return (*key, slice(None)) if ... in key else key
+def _scatter_parts(call: BatchedCall) -> Array:
+    keys = tuple((slice(None), *key) for key in call.params["keys"])
+    return call.run(*call.repeated(), keys=keys, shape=(call.size, *call.node.shape))
 
 
 def _own_positions(call: BatchedCall, ndim: int) -> tuple[list[Array], list[int], list[int]]:
@@ -242,7 +230,7 @@ RULES: dict[Kind, Callable[[BatchedCall], Array]] = {
     **dict.fromkeys([Kind.REDUCTION, Kind.ALONG_AXIS, Kind.JOIN], _along_axes),
     Kind.LAYOUT: _layout,
     Kind.INDEX: _index,
-    Kind.SCATTER: _scatter,
-    Kind.PRODUCT: _product,
+    Kind.SCATTER: lambda call: _scatter_parts(call) if "keys" in call.params else _index(call),
+    Kind.PRODUCT: lambda call: _einsum(call) if "subscripts" in call.params else _matmul(call),
     Kind.MATRIX: _matrix,
 }

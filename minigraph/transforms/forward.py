@@ -88,17 +88,15 @@ def _tangent(node: Node, tangents: Tangents, view: View, lead: tuple[int, ...] =
 
 def has_linear_rules(node: Node) -> bool:
     """Whether a user's rules can be transposed. One that clips the gradient cannot."""
-    assert node.op is not None
-    upstream, values, factor = any_upstream(node).raw, [x.raw for x in node.inputs], -(2.0**12)
-    for i, source in enumerate(node.inputs):
-        if node.passes_gradient_to(i) and source.dtype.kind == "f":
-            small, large = (
-                node.op.apply_rule(i, read_only(g), node.raw, values, node.params)
-                for g in (-upstream / factor, upstream * factor)
-            )
-            if not np.allclose(small, -large / factor**2, atol=0, equal_nan=True):
-                return False
-    return True
+    upstream, values = any_upstream(node).raw, [x.raw for x in node.inputs]
+
+    def slope(i: int, k: float) -> Array:
+        assert node.op is not None
+        return node.op.apply_rule(i, read_only(k * upstream), node.raw, values, node.params) / k
+
+    floats = (i for i, x in enumerate(values) if node.passes_gradient_to(i) and x.dtype.kind == "f")
+    pairs = ((slope(i, 2.0**-12), slope(i, -(2.0**12))) for i in floats)
+    return all(np.allclose(small, large, atol=0, equal_nan=True) for small, large in pairs)
 
 
 def any_upstream(node: Node) -> Node:

@@ -100,12 +100,10 @@ class _Jacobian:
     """The whole matrix of one call. Each direction gives a column of it or, backward, a row."""
 
     def __init__(self, call: Linearization) -> None:
-        self.call = call
-        self.custom = list(filter(has_users_op, call.sweep.on_path))
+        self.call, self.custom = call, list(filter(has_users_op, call.sweep.on_path))
         is_tall = _count(call.inputs) <= _count(call.outputs)
         self.forward = is_tall and all(map(has_linear_rules, self.custom))
-        ends = call.inputs, call.outputs
-        self.sources, self.targets = ends if self.forward else ends[::-1]
+        self.sources, self.targets = (call.inputs, call.outputs)[:: 1 if self.forward else -1]
         self.count = _count(self.sources)
         self.one_sweep = functools.partial(push_by_pulling, call) if self.forward else call.pull
 
@@ -127,10 +125,8 @@ class _Jacobian:
 
     def _attempt(self, careful: bool) -> tuple[Array, list[Array]]:
         call = self.call
-        if self.forward and not careful:
-            linear: Batched = functools.partial(push, call.sweep, call.outputs)
-        else:
-            linear = vectorized(self.one_sweep, self.sources, careful)
+        pushed = self.forward and not careful and functools.partial(push, call.sweep, call.outputs)
+        linear = pushed or vectorized(self.one_sweep, self.sources, careful)
         # Few enough directions at once that memory stays near the graph's own.
         widest = max(*(node.size for node in call.sweep.on_path), _count(self.targets), 1)
         step = self.count if call.symbolic else max(CHUNK, _count(call.order) // 2) // widest or 1

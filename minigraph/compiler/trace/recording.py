@@ -50,8 +50,6 @@ def record(call: Call, proof: Proof, careful: bool, skips_loops: bool = True) ->
         if not proof.guards.hold():
             proof.guards.undo()
             raise GraphError("it changes something outside itself: return the new state")
-    if {id(isinstance), id(list)} <= proof.objects.keys() and any(map(is_list, arguments)):
-        raise GraphError("it uses isinstance, and a list of numbers is a node: pass an array")
     result = substituted(result, lambda leaf, path: _as_output(leaf, proof))
     if careful:
         result, trace.watched = (result, tuple(trace.watched)), []

@@ -32,9 +32,15 @@ class Call:
     values: list[Array]
 
     def statics(self) -> list[Any]:
-        """What f is given besides live values: objects, keys, and empty copies of dataclasses."""
-        given = self.args, self.keywords
-        blank = substituted(given, lambda leaf, _: leaf if live_value(leaf) is None else None)
+        """What f is given besides live values: objects, keys, and empty copies of dataclasses.
+
+        A list of numbers counts as the class Node, since `isinstance(x, list)` would tell it apart.
+        """
+
+        def blanked(leaf: Any, _: Path) -> Any:
+            return leaf if live_value(leaf) is None else Node if type(leaf) is list else None
+
+        blank = substituted((self.args, self.keywords), blanked)
         return [x for x in parts_of(blank) if type(x) not in (tuple, list, dict)]
 
     def alignment(self) -> list[bool]:

@@ -139,8 +139,9 @@ def _adjoint(body: Body, inputs: list[Node], wanted: list[int], upstream: Array,
     history, started = _history(body, loop, out), tick()
     stacks = batched(steps, history | loop.xs, {*arguments, *steps}, AS_NODES)
 
-    moved = loop.carries_from({arguments[i] for i in wanted})
-    active = {k: c for k, c in enumerate(loop.init) if c in moved and c.dtype.kind == "f"}
+    sources, through = {arguments[i] for i in wanted}, {*steps, *loop.init}
+    floats = ((k, c) for k, c in enumerate(loop.init) if c.dtype.kind == "f")
+    active = {k: c for k, c in floats if not sources.isdisjoint(loop.behind([c], through))}
     lasts = [given[k] if k in given else _zeros(c, careful) for k, c in active.items()]
     init = {stand_in(g.raw): g for g in lasts}
     of_ys = [k for k in given if k >= body.carries]

@@ -60,11 +60,6 @@ class Recurrence:
         init, update, xs = ({x: part[x] for x in part if x in needed} for part in parts)
         return Recurrence(init, update, xs, [*dict.fromkeys(ys)], self.length, self.reverse)
 
-    def carries_from(self, sources: set[Node]) -> set[Node]:
-        """The carries that depend on some stand-ins or invariants, after any number of steps."""
-        through = {*self.steps(), *self.init}
-        return {c for c in self.init if not sources.isdisjoint(self.behind([c], through))}
-
     def split(self) -> tuple[list[Node], list[Node], list[Node]]:
         """The steps that can run before the loop, what the loop must stack, and the steps after it.
 
