@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Node
-from .inputs.calls import problem_of
+from .inputs.calls import Call
 from .inputs.script.running import script_problem
 from .locate.rules import find_fault
 from .numeric import Result, examine
@@ -79,7 +79,7 @@ def gradcheck(
     given = {name: v for name, v in keywords.items() if v is not None and v is not False}
     with _quietly():
         try:
-            with problem_of(f, args, given, argnums, model) as problem:
+            with Call(f, args, given, argnums, model).problem() as problem:
                 return check(problem)
         except UnusableGradient as error:
             return unusable(error)

@@ -16,18 +16,17 @@ from ...core.foreign import is_pandas
 from ..problem import Layout, joined
 from .values import converted_like, library_of, on_host
 
+Function = Callable[..., Any]
+
 
 class Arguments:
     """Floats are checked. So are integers, as floats, unless f needs them whole."""
 
-    def __init__(
-        self,
-        f: Callable[..., Any],
-        outputs: Callable[..., Any],
-        args: Sequence[Any],
-        chosen: Sequence[int] | None,
-    ) -> None:
-        self.outputs, self.args, self.chosen = outputs, tuple(args), chosen
+    def __init__(self, f: Function, outputs: Function, args: Sequence[Any], argnums: Any) -> None:
+        numbers, count = [] if argnums is None else np.atleast_1d(argnums).tolist(), len(args)
+        if not all(type(k) is int and -count <= k < count for k in numbers):
+            raise ValueError(f"argnums must be positions among the {count} arguments: {argnums!r}")
+        self.outputs, self.args, self.chosen = outputs, tuple(args), [k % count for k in numbers]
         self.leaves, self.paths = leaves(self.args), list[Path]()
         by_name = dict(zip(_parameter_names(f, len(args)), args, strict=True))
         mapped(by_name, lambda leaf, path: self.paths.append(path))
@@ -68,12 +67,12 @@ class Arguments:
         pairs = zip(self.arrays, arrays, strict=True)
         return {i: self.wrap(i, array) for i, array in pairs}
 
-    def filled(self, function: Callable[..., Any], new: dict[int, Any]) -> Any:
+    def filled(self, function: Function, new: dict[int, Any]) -> Any:
         """Call a function with some leaves replaced, and with copies of the other arrays."""
         chosen = (new[i] if i in new else _copied(leaf) for i, leaf in enumerate(self.leaves))
         return function(*rebuild(self.args, chosen))
 
-    def call(self, function: Callable[..., Any], arrays: Sequence[Array]) -> Any:
+    def call(self, function: Function, arrays: Sequence[Array]) -> Any:
         """Call a function with other values in the checked leaves."""
         return self.filled(function, self.wrapped(arrays))
 
@@ -117,7 +116,7 @@ def _copied(leaf: Any) -> Any:
     return copy.deepcopy(leaf) if isinstance(leaf, list | np.ndarray) or is_pandas(leaf) else leaf
 
 
-def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
+def _parameter_names(f: Function, count: int) -> list[str]:
     names = []
     with contextlib.suppress(TypeError, ValueError):  # some built-in functions have no signature
         parameters = inspect.signature(f).parameters.values()

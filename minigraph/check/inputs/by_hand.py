@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +13,10 @@ from ...core import Array
 from ...core.containers import is_container
 from ..numeric import squeezed
 from ..problem import EPS, Data, Problem, UnusableGradient, joined, precision
-from .arguments import Arguments
+from .arguments import Arguments, Function
 from .matching import reading_of
 from .values import converted_like, is_numeric, on_host, real, returned
 
-Function = Callable[..., Any]
 RATE = 0.01  # for a backward pass that takes a step too, and asks how long that is to be
 _RATES = r"(?i)lr|\w*rate|step_?size"
 
@@ -39,10 +38,7 @@ def with_derivative(f: Function, derivative: Function | bool, keyword: str) -> F
     def pair(*args: Any) -> tuple[Any, Any]:
         result = returned(f(*args), "f")
         if not isinstance(result, tuple | list) or len(result) < 2:
-            raise TypeError(
-                f"with {keyword}=True, f must return (value, derivative). If another function "
-                f"gives the derivative, pass that: gradcheck(f, x, {keyword}=df)"
-            )
+            raise TypeError(f"f must return (value, derivative), or else give {keyword}=df")
         first, rest = result[0], result[1] if len(result) == 2 else tuple(result[1:])
         is_turned = isinstance(first, dict | tuple) and not is_container(rest)  # (grads, cost)
         return (rest, first) if is_turned else (first, rest)
@@ -79,10 +75,7 @@ def with_backward(forward: Function, backward: Function) -> Form:
         for rest in choices:
             if _takes(call, len(upstreams) + len(rest)):
                 return returned(call(*upstreams, *rest), "backward")
-        raise TypeError(
-            "backward must be backward(upstream, cache) if forward returns (out, cache), and "
-            f"backward(upstream, *args) if it returns out. It takes {inspect.signature(backward)}"
-        )
+        raise TypeError("backward must be backward(upstream, cache) or backward(upstream, *args)")
 
     def outputs(*args: Any) -> list[Any]:
         return [_checked(output, "backward") for output in split(*args)[0]]

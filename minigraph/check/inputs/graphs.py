@@ -16,8 +16,7 @@ from ...core.graph import downstream, rewrite
 from ...ops import BUILT_IN
 from ..problem import Problem, UnusableGradient, joined, precision
 from ..replay import Replay, computed, layout_of, widened
-from .arguments import Arguments
-from .by_hand import Function
+from .arguments import Arguments, Function
 from .matching import misreading
 from .values import real, returned
 
@@ -83,10 +82,7 @@ def of_function(f: Function, plain: Arguments) -> Problem:
         sources = arguments.wrapped(arrays)
         results = leaves(returned(arguments.filled(f, sources), "f"))
         if not any(isinstance(leaf, Node) for leaf in results):
-            raise TypeError(
-                "there is nothing to check: f returned plain numbers, with no graph behind them. "
-                "Build it from minigraph's ops, or pass its gradient function as grad="
-            )
+            raise TypeError("f builds no graph: use minigraph's ops, or give its gradient as grad=")
         return _floats(results), list(sources.values())
 
     def graph(arrays: Sequence[Array]) -> Replay:
@@ -129,11 +125,5 @@ def _floats(results: Sequence[Any]) -> list[Node]:
     return [node for node in map(as_node, results) if node.dtype.kind == "f"]
 
 
-_OURS = (
-    "minigraph's own gradient, since only built-in ops took part. To check one that you wrote, "
-    "pass it as grad=, backward= or jac=."
-)
-_OTHER_MEANING = (
-    "f gives other values on nodes than on arrays, so the graph is not the function that you "
-    "wrote. Look for an edit in place, a test of an argument's type, pandas or np.matrix."
-)
+_OURS = "minigraph's own gradient. To check yours, give it as grad=, backward= or jac=."
+_OTHER_MEANING = "f gives other values on nodes than on arrays. Does it edit them in place?"

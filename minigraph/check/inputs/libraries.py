@@ -10,7 +10,8 @@ import numpy as np
 
 from ...core.containers import leaves, rebuild
 from ..problem import UnusableGradient
-from .by_hand import Form, Function
+from .arguments import Function
+from .by_hand import Form
 from .values import library_of, returned
 
 TITLES = {"torch": "PyTorch", "jax": "JAX"}

@@ -83,14 +83,9 @@ def misreading(arguments: Arguments, result: Any, nothing_else: bool = False) ->
         is_scalar = [on_host(leaf).size for leaf in leaves(value)] == [1]
         if is_scalar and any(on_host(x).size == y.size for x in leaves(rest) for y in given):
             return TypeError(
-                "f seems to return a value and its gradient. To check that gradient, return "
-                "(value, gradient) and call gradcheck(f, ..., grad=True). If they are separate "
-                "outputs, return them in a dict under other keys"
+                "f seems to return a gradient: use grad=True, or put outputs in a dict"
             )
     kept = leaves(result[-1]) if is_container(result[-1]) else []
     if kept and (nothing_else or any(np.array_equal(on_host(x), y) for x in kept for y in given)):
-        return TypeError(
-            "f seems to return (out, cache). To check the backward pass that takes this cache, "
-            "call gradcheck(f, ..., backward=backward). If they are outputs, return them in a dict"
-        )
+        return TypeError("f seems to return (out, cache): give backward=, or return a dict")
     return None

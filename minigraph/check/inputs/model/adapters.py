@@ -9,7 +9,7 @@ import numpy as np
 from ....core import Array
 from ...problem import Layout, Problem
 from .gradients import ONE, of_step
-from .places import Place, places_in
+from .state import Place, places_in
 from .step import Step
 from .variables import scalar
 
@@ -70,7 +70,4 @@ def _loss_and_rest(result: Any) -> tuple[Array, Any]:
         if (loss := scalar(part)) is not None:
             del parts[i]
             return loss, parts[0] if len(parts) == 1 else parts
-    raise TypeError(
-        f"with model=, f must return the loss as one number, and it returned {result!r:.60}. For "
-        "a layer, call gradcheck(layer.forward, x, backward=layer.backward)"
-    )
+    raise TypeError(f"with model=, f must return its loss as one number, not {result!r:.60}")

@@ -12,7 +12,7 @@ from ...numeric import examine
 from ...problem import Layout, Problem, joined, precision
 from ..values import real
 from .named import kept_gradients, returned_gradients
-from .places import Place
+from .state import Place
 from .step import Read, Step, families_of, names_of
 from .variables import Variable
 

@@ -3,14 +3,14 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
 from ...numeric import squeezed
 from ..libraries import tracing
 from ..values import is_numeric, on_host
-from .places import Place, is_installed, reachable
+from .state import Place, is_installed, reachable
 from .step import Step
 from .variables import DEEPEST, Variable
 
@@ -52,9 +52,7 @@ def kept_gradients(step: Step, weights: Sequence[Variable]) -> dict[Variable, Pl
     return _matched(weights, [(place, place.name) for place in places])
 
 
-def _matched(
-    weights: Sequence[Variable], named: Iterable[tuple[Place, str]]
-) -> dict[Variable, Place]:
+def _matched(weights: Sequence[Variable], named: list[tuple[Place, str]]) -> dict[Variable, Place]:
     """The best place for each weight. Their names must have the same numbers in them."""
     by_numbers = defaultdict(list)
     for place, name in named:

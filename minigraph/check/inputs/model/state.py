@@ -1,17 +1,182 @@
-"""Take a snapshot of the user's state, and put it back."""
+"""Find everything that the user's code can reach, take a snapshot of it, and put it back."""
 
+from __future__ import annotations
+
+import contextlib
+import functools
 import operator
+import os
 import random
 import sys
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from numbers import Number
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ..values import library_of
-from .places import Place, assign, parts_of, reachable
+from ..values import is_numeric, library_of
+
+CONTAINERS: Any = (dict, list, tuple, deque, set)
+_DATA = (*CONTAINERS, np.ndarray, np.random.RandomState, np.random.BitGenerator, random.Random)
+_INSTALLED = (os.path.dirname(random.__file__), f"{Path(__file__).parents[3]}{os.sep}", "<frozen")
+# The libraries whose objects hold weights. Those of any other, such as a Figure, are left alone.
+_HOLDERS = ("torch.nn", "torch.optim", "minigraph.optim", "minigraph.core", "types", "argparse")
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "torch", "jax", "minigraph"}
+_LINKS = {  # from Python's own objects to more of the user's
+    FunctionType: ("__defaults__", "__kwdefaults__"),
+    MethodType: ("__self__", "__func__"),
+    staticmethod: ("__func__",),
+    functools.partial: ("func", "args", "keywords"),
+    np.random.Generator: ("bit_generator",),
+    type: ("__bases__",),
+}
+
+
+@dataclass(eq=False, slots=True)
+class Place:
+    """Where a value is kept: under a key of a container, or in an attribute of an object."""
+
+    holder: Any
+    key: Any
+    label: str  # the last part of its name
+    parent: Place | None = None  # where the holder is kept
+    depth: int = 0  # how far it is from a variable. The nearest place gives a value its name.
+    width: int = 1  # the length of the longest container on the way
+
+    @property
+    def name(self) -> str:
+        """As it is written in code, such as net.layers[0].W."""
+        return (self.parent.name if self.parent else "") + self.label
+
+    def get(self) -> Any:
+        """What the name stands for now, or None. The holder may have been replaced since."""
+        holder = self.parent.get() if self.parent else self.holder
+        try:
+            return holder[self.key] if isinstance(holder, CONTAINERS) else getattr(holder, self.key)
+        except (LookupError, AttributeError, TypeError, ValueError):
+            return None
+
+    def set(self, value: Any, holder: Any = None) -> None:
+        """Put a value here, or at the same key of another holder. A tuple is replaced."""
+        holder = self.holder if holder is None else holder
+        if not isinstance(holder, tuple):
+            assign(holder, self.key, value)
+        elif self.parent and self.get() is not value:
+            items = [value if i == self.key else x for i, x in enumerate(self.parent.get())]
+            outer = self.parent.parent and self.parent.parent.get()
+            self.parent.set(getattr(holder, "_make", tuple)(items), outer)
+
+
+def places_in(namespace: dict[str, Any]) -> list[Place]:
+    """A place for each variable of a namespace."""
+    return [Place(namespace, name, name) for name in namespace if not name.startswith("__")]
+
+
+def variables_of(function: FunctionType) -> list[Place]:
+    """The variables from outside that a function uses."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    names = dict.fromkeys(name for code in codes_in(function.__code__) for name in code.co_names)
+    shared = [Place(function.__globals__, name, name) for name in names if name[:2] != "__"]
+    return [*(Place(cell, "cell_contents", name) for name, cell in cells), *shared]
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """A function's code, and that of the functions inside it."""
+    yield code
+    for constant in code.co_consts:
+        yield from codes_in(constant) if isinstance(constant, CodeType) else ()
+
+
+def reachable(roots: Sequence[Place], through_code: bool = True) -> Iterator[tuple[Place, Any]]:
+    """Each place under the roots, with its value, nearest first. Library objects are left out.
+
+    With `through_code`, all that the functions and methods among them use comes after that.
+    """
+    # Code that is handed over to be checked counts as the user's, even if it has been installed.
+    given = [x for x in map(Place.get, roots) if isinstance(x, FunctionType | MethodType)]
+    packages = {"__main__", *map(_package, given)} - _LIBRARIES
+    starts, seen = list(roots), set[int]()
+    for number, start in enumerate(starts):  # the list grows
+        queue, entered = deque([(start, start.get())]), set[int]()
+        while queue:
+            place, thing = queue.popleft()
+            if not (thing is None or is_numeric(thing) or _is_open(thing, packages)):
+                continue
+            yield place, thing
+            if isinstance(thing, Number) or id(thing) in (entered if number < len(roots) else seen):
+                continue
+            starts += _links(thing) if through_code and id(thing) not in seen else ()
+            seen.add(id(thing))
+            entered.add(id(thing))
+            queue.extend(() if is_numeric(thing, tensors=False) else _places_under(place, thing))
+
+
+def _places_under(place: Place, thing: Any) -> Iterator[tuple[Place, Any]]:
+    label, parts = "[{!r}]" if isinstance(thing, CONTAINERS) else ".{}", parts_of(thing)
+    sizes = place.depth + 1, max(place.width, len(parts))
+    for key, part in parts.items():
+        shown = key if isinstance(key, str | int) else ...
+        if not (str(shown).startswith("__") and str(shown).endswith("__")):
+            yield Place(thing, key, label.format(shown), place, *sizes), part
+
+
+def parts_of(thing: Any) -> dict[Any, Any]:
+    """What a container, a cell or an object holds, as a new dict."""
+    if isinstance(thing, CONTAINERS):
+        return dict(thing if isinstance(thing, dict) else enumerate(thing))
+    if library_of(thing) == "torch":
+        return {"grad": thing.grad if thing.is_leaf else None}
+    parts = dict(getattr(thing, "__dict__", {}))
+    owners = [vars(base) for base in type(thing).__mro__ if "__slots__" in vars(base)]
+    slots = [k for owner in owners for k, v in owner.items() if type(v) is MemberDescriptorType]
+    for name in ["cell_contents"] if isinstance(thing, CellType) else slots:
+        with contextlib.suppress(AttributeError, ValueError):  # it has not been assigned yet
+            parts[name] = getattr(thing, name)
+    return parts
+
+
+def assign(holder: Any, key: Any, value: Any) -> None:
+    """Set an item or an attribute, without running a `__setattr__` of the user's."""
+    if isinstance(holder, CONTAINERS):
+        holder[key] = value
+    else:
+        (setattr if isinstance(holder, type) else object.__setattr__)(holder, key, value)
+
+
+def is_installed(file: str) -> bool:
+    """Whether a file belongs to Python or to a library."""
+    return file.startswith(_INSTALLED) or "-packages" in file
+
+
+def _links(thing: Any) -> list[Place]:
+    """The places that code leads to: a function's variables, a method's object, a class."""
+    if isinstance(thing, _DATA):
+        return []
+    names = next((v for kind, v in _LINKS.items() if isinstance(thing, kind)), ("__class__",))
+    links = [Place(thing, name, name.strip("_")) for name in names]
+    if isinstance(thing, type):
+        links += [Place(thing, name, name) for name in vars(thing) if name.startswith("__")]
+    return [*links, *(variables_of(thing) if isinstance(thing, FunctionType) else ())]
+
+
+def _is_open(thing: Any, packages: set[str]) -> bool:
+    """Whether a thing is data, or the user's own."""
+    if isinstance(thing, FunctionType):
+        return not is_installed(thing.__code__.co_filename) or _package(thing) in packages
+    owner = thing if isinstance(thing, type | ModuleType) else type(thing)
+    name = owner.__name__ if isinstance(owner, ModuleType) else str(owner.__module__)
+    if owner is not thing and (isinstance(thing, (*_DATA, *_LINKS)) or name.startswith(_HOLDERS)):
+        return True
+    package, file = name.partition(".")[0], getattr(sys.modules.get(name), "__file__", None)
+    return package in packages or not (package in _LIBRARIES or is_installed(file or ""))
+
+
+def _package(function: Any) -> str:
+    return str(function.__module__).partition(".")[0]
 
 
 class State:
@@ -27,7 +192,7 @@ class State:
         unique = {id(thing): thing for thing in things if not isinstance(thing, Number | tuple)}
         self._saved = {key: (thing, _contents(thing)) for key, thing in unique.items()}
 
-    def __enter__(self) -> "State":
+    def __enter__(self) -> State:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -13,12 +13,12 @@ from ...numeric import scales
 from ...problem import joined
 from ..libraries import tracing
 from ..values import on_host
-from .places import Place, is_installed, reachable
-from .state import State
+from .state import Place, State, is_installed, reachable
 from .variables import Variable, variables_in
 
 Values = Mapping[Variable, Array]
 Read = Callable[[], list[Array]]  # runs the code, and gives its outputs or its gradients
+Observe = Callable[[Values], Sequence[Array]]
 LARGE = 10**6  # entries. An array of more that no step moves is data, and too slow to try.
 
 
@@ -47,9 +47,7 @@ class Step:
         result: What the last run returned.
     """
 
-    def __init__(
-        self, roots: Sequence[Place], code: Callable[[], Any], model: Sequence[Place] = ()
-    ) -> None:
+    def __init__(self, roots: Sequence[Place], code: Any, model: Sequence[Place] = ()) -> None:
         self.roots, self.code = [*model, *roots], code
         self._warm_up()
         self.state = State(self.roots)
@@ -105,9 +103,7 @@ class Step:
             shifted[each] = x + self._random.uniform(5e-4, 1e-3, x.shape) * (scales(x) + 0.01)
         return shifted
 
-    def influencing(
-        self, variables: Iterable[Variable], observe: Callable[[Values], Sequence[Array]]
-    ) -> list[Variable]:
+    def influencing(self, variables: Iterable[Variable], observe: Observe) -> list[Variable]:
         """Those of some variables that an observation depends on, found by bisection."""
         before = joined(observe(self.base))
 

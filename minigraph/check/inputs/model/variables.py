@@ -11,8 +11,7 @@ import numpy as np
 
 from ....core import Array
 from ..values import converted_like, is_numeric, library_of, on_host
-from .places import Place
-from .state import State
+from .state import Place, State
 
 T = TypeVar("T")
 DEEPEST, WIDEST = 14, 5000  # past these, a number belongs to an old graph or to a data set

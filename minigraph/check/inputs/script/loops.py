@@ -9,7 +9,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from ...source import compiled
-from ..model.places import codes_in
+from ..model.state import codes_in
 
 HOOK = "__minigraph__"  # a built-in name while a script runs
 

@@ -46,11 +46,7 @@ def prepared(node: ast.stmt) -> Any:
 
 def losses_in(body: Sequence[ast.stmt], step: Step) -> list[Loss]:
     """What may be the loss of a pass, in the order in which it is computed."""
-    kept = [
-        v
-        for v in step.moved
-        if "." in v.name and re.search("loss|cost|hist", v.name.split(".")[-1])
-    ]
+    kept = [each for each in step.moved if re.search(r"\.\w*(loss|cost|hist)\w*$", each.name)]
     losses = [Loss(each.name + "[-1]" * isinstance(each.thing, list), 1) for each in kept]
     return losses + [loss for each in body for loss in _losses_of(each, (), 0)]
 
@@ -68,9 +64,7 @@ def _losses_of(statement: ast.stmt, before: tuple[ast.stmt, ...], least: int) ->
     texts = [ast.unparse(x) for x in nodes if isinstance(getattr(x, "ctx", None), ast.Store)]
     if isinstance(statement, ast.Expr):
         calls = [ast.unparse(node) for node in nodes if isinstance(node, ast.Call)]
-        texts += [
-            call for call in calls[:0:-1] if not _STEP.search(call)
-        ]  # that would take another
+        texts += [x for x in calls[:0:-1] if not _STEP.search(x)]  # that would take another step
         texts += [f"{name}[-1]" for name in re.findall(r"^([\w.]+)\.append\(", source)]
     is_total = isinstance(statement, ast.AugAssign)
     for text in texts:

@@ -13,8 +13,7 @@ import numpy as np
 from ....core import Array
 from ...problem import Problem, joined
 from ..model.gradients import of_step
-from ..model.places import variables_of
-from ..model.state import State
+from ..model.state import State, variables_of
 from ..model.step import Read, Step, names_of
 from ..model.variables import Variable, scalar, variables_in
 from .loops import Loop, statement_at

@@ -19,8 +19,7 @@ from unittest.mock import patch
 import numpy as np
 
 from ...problem import Problem
-from ..model.places import is_installed
-from ..model.state import State
+from ..model.state import State, is_installed
 from ..model.variables import Variable, in_float64
 from .loops import HOOK, Loop, watched
 from .notebook import notebook_cells
