@@ -5,7 +5,7 @@ from typing import Any
 from .. import ops
 from ..core import Node
 from ..core.textbook import guard
-from ..ops import exp, log1p, where
+from ..ops.elementwise import exp, log1p, where
 
 
 def number_like(number: int, like: Node) -> Node:

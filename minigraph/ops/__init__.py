@@ -11,7 +11,7 @@ NumPy's functions from those. `kernels` computes a few values faster, and `asser
 from ..core.operators import OPS
 from . import assertions as assertions, elementwise, linalg
 from .registry import BUILT_IN as BUILT_IN
-from .complement import subtract
+from .complement import log1p, subtract
 from .creation import constructed, full_like, ones_like, zeros_like
 from .discrete import (
     all, any, argmax, argmin, argsort, bitwise_and, bitwise_or, bitwise_xor, ceil, equal, floor,
@@ -21,7 +21,7 @@ from .discrete import (
 from .einstein import einsum
 from .elementwise import (
     abs, add, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, astype, cos, cosh, divide,
-    exp, expm1, hypot, log, log1p, log2, log10, maximum, minimum, multiply, negative, power,
+    exp, expm1, hypot, log, log2, log10, maximum, minimum, multiply, negative, power,
     reciprocal, remainder, sin, sinh, sqrt, square, stop_gradient, tan, tanh, where,
 )
 from .indexing import getitem, scatter_add

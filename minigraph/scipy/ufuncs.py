@@ -10,6 +10,7 @@ from ..composites import log_sigmoid, sigmoid
 from ..core import Array, Primitive
 from ..core.arrays import to_device_of, to_host
 from ..core.operators import OPS
+from ..ops.complement import through_complement
 from ..ops.registry import elementwise
 
 ROOT_TWO, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)
@@ -83,9 +84,12 @@ def _quotient(x: Array, y: Array) -> Array:
     return x / np.where((x == 0) & (y == 0), 1, y)
 
 
-_ufunc(special.xlogy, lambda g, out, x, y: g * np.log(y), lambda g, out, x, y: g * _quotient(x, y))
-_ufunc(
+_xlogy = _ufunc(
+    special.xlogy, lambda g, out, x, y: g * np.log(y), lambda g, out, x, y: g * _quotient(x, y)
+)
+_xlog1py = _ufunc(
     special.xlog1py,
     lambda g, out, x, y: g * np.log1p(y),
     lambda g, out, x, y: g * _quotient(x, 1 + y),
 )
+OPS.update(xlog1py=lambda x, y: through_complement(_xlog1py(x, y), _xlogy))

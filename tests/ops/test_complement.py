@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import minigraph as mg
+from minigraph.scipy.stats import bernoulli
 
 Z = np.array([-30.0, -2.0, 0.0, 2.0, 20.0, 36.5, 40.0, 300.0, 700.0])
 SIGMOIDS = {
@@ -17,6 +18,8 @@ SIGMOIDS = {
     "powers": lambda z: (1 + np.e**-z) ** -1,
     "odds": lambda z: np.exp(z) / (1 + np.exp(z)),
     "by sign": lambda z: np.where(z < 0, np.exp(z) / (1 + np.exp(z)), 1 / (1 + np.exp(-z))),
+    "two scores": lambda z: np.exp(z) / (np.exp(0 * z) + np.exp(z)),
+    "floored": lambda z: np.maximum(mg.sigmoid(z), 1e-300)[::-1][::-1],
     "reshaped": lambda z: mg.sigmoid(z[:, None]).T.ravel()[::-1].copy()[::-1],
 }
 
@@ -79,3 +82,36 @@ def test_an_overflow_is_still_traced_to_its_origin():
     p = 1 / (1 + np.exp(-z))
     assert (1 - p).value == 1
     assert mg.diagnose(np.log(1 - p)).node.op.name == "exp"
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, mg.compile, mg.vmap])
+@pytest.mark.parametrize(
+    "log_of_rest",
+    [lambda p: np.log1p(-p), lambda p: special.xlog1py(1, -p), lambda p: bernoulli.logpmf(0, p)],
+)
+def test_log1p_of_minus_a_sigmoid_keeps_the_digits_at_both_ends(log_of_rest, wrap):
+    def loss(z):
+        losses = -log_of_rest(mg.sigmoid(z))
+        return np.sum(losses), losses
+
+    slope, losses = wrap(mg.grad(loss, has_aux=True))(Z)
+    assert_allclose(losses, np.logaddexp(0, Z), rtol=1e-13)
+    assert_allclose(slope, special.expit(Z), rtol=1e-9)
+
+
+@pytest.mark.parametrize(("dtype", "gap", "z"), [(float, 1e-15, 33), (np.float32, 1e-7, 13)])
+def test_a_clipped_sigmoid_has_its_digits_inside_and_its_bound_outside(dtype, gap, z):
+    z = mg.variable(np.array([z, 50, 800], dtype))
+    losses = -np.log(1 - np.clip(mg.sigmoid(z), gap, 1 - gap))
+    losses.sum().backward()
+    most = -np.log(1 - dtype(1 - gap))
+    assert_allclose(losses.value, [np.logaddexp(0, z.value[0]), most, most], rtol=1e-6)
+    assert_allclose(z.grad, [special.expit(z.value[0]), 0, 0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("choose", [np.maximum, np.minimum, lambda a, b: np.where([1, 0], a, b)])
+def test_a_choice_between_two_sigmoids_takes_the_digits_of_the_chosen_one(choose):
+    z = np.array([[40.0, 60.0], [50.0, 45.0]])
+    found = mg.value_and_grad(lambda z: -np.log(1 - choose(*mg.sigmoid(z))).sum())(z)
+    assert_allclose(found[0], choose(*z).sum())
+    assert_allclose(found[1], z == choose(*z), atol=1e-9)
