@@ -168,9 +168,7 @@ def _from_objects(array: Array, what: str, names: Array | None) -> Array:
 
 
 def _some(names: Array) -> str:
-    return ", ".join(map(repr, names[:5])) + (
-        f" and {len(names) - 5} more" if len(names) > 5 else ""
-    )
+    return ", ".join(map(repr, names[:5])) + f" and {len(names) - 5} more" * (len(names) > 5)
 
 
 # Labels of any type, and the class numbers 0, 1, 2... that stand for them in a graph

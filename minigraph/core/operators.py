@@ -38,10 +38,7 @@ def _method(name: str, written: str = "") -> Any:
 
 
 def _unary(name: str, plain: Callable[[Any], Any]) -> Callable[[N], N]:
-    def method(self: Any) -> Any:
-        return applied(OPS[name], plain, name, (self,), {}) if self.notes else OPS[name](self)
-
-    return method
+    return lambda self: applied(OPS[name], plain, name, (self,), {})
 
 
 def _left(name: str, plain: Callable[[Any, Any], Any]) -> Callable[[N, Any], N]:

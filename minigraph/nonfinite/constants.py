@@ -73,14 +73,9 @@ class ConstantEntries:
             return mask
         if op.kind is Kind.PRODUCT:
             factors = [self._is_factor(source) for source in inputs]
-            terms = (
-                op.within_rule(
-                    *_numbers([*factors[:i], masks[i], *factors[i + 1 :]]), **node.params
-                )
-                for i, source in enumerate(inputs)
-                if source in self.live
-            )
-            return functools.reduce(operator.add, terms) != 0
+            live = (i for i, source in enumerate(inputs) if source in self.live)
+            terms = (_numbers([*factors[:i], masks[i], *factors[i + 1 :]]) for i in live)
+            return sum(op.within_rule(*term, **node.params) for term in terms) != 0
         if op.kind is Kind.REDUCTION:
             return np.any(masks[0], **node.params)
         if op.kind not in MOVES_ENTRIES and op is not BUILT_IN["cumsum"]:

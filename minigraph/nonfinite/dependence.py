@@ -71,16 +71,14 @@ class Dependence:
 
     def pull(self, upstream: Array, used: Array) -> dict[int, tuple[Array, Array]]:
         """For each input, its part of the gradient and the mask of its used entries."""
-        masks = self.reach(used)
-        if not self.symbolic and used.all() and all(mask.all() for mask in masks.values()):
-            return {i: (self._whole(i, upstream), self.used_entries(i, masks[i])) for i in masks}
+        masks, values = self.reach(used), self.values
         entries = {i: self.used_entries(i, mask) for i, mask in masks.items()}
-        values = self._without_unused({0: used} | {i + 1: mask for i, mask in entries.items()})
-        parts = {i: np.where(masks[i], self._rule(i, upstream, values), 0) for i in masks}
+        if not self.symbolic and used.all() and all(mask.all() for mask in masks.values()):
+            parts = {i: self._rule(i, upstream, values) for i in masks}
+        else:
+            values = self._without_unused({0: used} | {i + 1: mask for i, mask in entries.items()})
+            parts = {i: np.where(masks[i], self._rule(i, upstream, values), 0) for i in masks}
         return {i: (fit_to_input(parts[i], values[i + 1]), entries[i]) for i in masks}
-
-    def _whole(self, i: int, upstream: Array) -> Array:
-        return fit_to_input(self._rule(i, upstream, self.values), self.values[i + 1])
 
     def _without_unused(self, used: dict[int, Array]) -> list[Array]:
         """Replace each inf or NaN that nothing uses: a matrix product would spread it."""

@@ -194,25 +194,20 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Node:
     return _where(condition if condition.dtype == bool else condition != 0, x, y)
 
 
-def _to_winner(g: Array, wins: Array, ties: Array) -> Array:
-    if type(ties) is np.ndarray and not ties.any():  # as nearly always, which saves three passes
-        return choose(wins, g, 0.0)
-    return choose(wins, g, choose(ties, g / 2, 0.0))
+def _winner(ufunc: np.ufunc, beats: np.ufunc) -> Primitive:
+    """The gradient goes to the operand that beats the other, and at a tie half goes to each."""
+
+    def rule(g: Array, out: Array, own: Array, other: Array) -> Array:
+        ties = np.equal(own, other)
+        has_none = type(ties) is np.ndarray and not ties.any()  # as nearly always, which is faster
+        return choose(beats(own, other), g, 0.0 if has_none else choose(ties, g / 2, 0.0))
+
+    return elementwise(ufunc.__name__, ufunc, rule, lambda g, out, x, y: rule(g, out, y, x))
 
 
-maximum = elementwise(
-    "maximum",
-    np.maximum,
-    lambda g, out, x, y: _to_winner(g, np.greater(x, y), np.equal(x, y)),
-    lambda g, out, x, y: _to_winner(g, np.greater(y, x), np.equal(x, y)),
-)
+maximum = _winner(np.maximum, np.greater)
 """`maximum(x, y)`: the larger of two entries. At a tie they share the gradient."""
-minimum = elementwise(
-    "minimum",
-    np.minimum,
-    lambda g, out, x, y: _to_winner(g, np.less(x, y), np.equal(x, y)),
-    lambda g, out, x, y: _to_winner(g, np.less(y, x), np.equal(x, y)),
-)
+minimum = _winner(np.minimum, np.less)
 """`minimum(x, y)`: the smaller of two entries. At a tie they share the gradient."""
 abs = elementwise("abs", np.abs, lambda g, out, x: g * np.sign(x))
 """`abs(x)`: the absolute value. Its slope at 0 is 0."""

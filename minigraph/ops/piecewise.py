@@ -1,7 +1,8 @@
 """Elementwise functions that are composed: most choose a formula for each entry."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,13 @@ def exp2(x: Any) -> Node:
     return power(2.0, *_inexact(x))
 
 
-def _high_and_gap(a: Node, b: Node) -> tuple[Node, Node]:
-    """The larger of two numbers, and the smaller less the larger: its exp cannot overflow."""
+def _log_of_sum(a: Node, b: Node, rest: Callable[[Node], Node]) -> Node:
+    """The larger of two logs, plus the `rest` from their gap, whose exp cannot overflow."""
     first = a >= b
     high = guard(where(first, a, b), "the larger")
     low = guard(where(first, b, a), "the smaller")
-    return high, guard(where((low == high) & isinf(high), -math.inf, low - high), "not inf − inf")
+    gap = guard(where((low == high) & isinf(high), -math.inf, low - high), "not inf − inf")
+    return high + rest(gap)
 
 
 @composite
@@ -52,11 +54,7 @@ def logaddexp(x1: Any, x2: Any) -> Node:
     Returns:
         A node of the shape that the operands broadcast to.
     """
-
-    def safe(a: Node, b: Node) -> Node:
-        high, gap = _high_and_gap(a, b)
-        return high + log1p(exp(gap))
-
+    safe = partial(_log_of_sum, rest=lambda gap: log1p(exp(gap)))
     return rearranged(lambda a, b: log(exp(a) + exp(b)), safe, *_inexact(x1, x2))
 
 
@@ -71,11 +69,7 @@ def logaddexp2(x1: Any, x2: Any) -> Node:
     Returns:
         A node of the shape that the operands broadcast to.
     """
-
-    def safe(a: Node, b: Node) -> Node:
-        high, gap = _high_and_gap(a, b)
-        return high + log1p(2**gap) / math.log(2)
-
+    safe = partial(_log_of_sum, rest=lambda gap: log1p(2**gap) / math.log(2))
     return rearranged(lambda a, b: log2(2**a + 2**b), safe, *_inexact(x1, x2))
 
 

@@ -35,11 +35,8 @@ def _with_axes_kept(reduced: Array, x: Array, axis: Axes) -> Array:
 
 def _sum_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     g = _with_axes_kept(g, x, axis)
-    if type(x) is not np.ndarray or x.size > SMALL:
-        return np.broadcast_to(g, x.shape)
-    spread = np.empty_like(x, g.dtype)
-    spread[...] = g
-    return spread
+    is_small = type(x) is np.ndarray and x.size <= SMALL
+    return np.full_like(x, g, g.dtype) if is_small else np.broadcast_to(g, x.shape)
 
 
 def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:

@@ -62,8 +62,7 @@ def continuation(samples: Samples, moments: Moments, ridge: float) -> Iterator[S
     its row only needs to land on the right side. The fit ends on the samples as given.
     """
     root, least = math.sqrt(len(samples)), math.sqrt(ridge)
-    gap = abs(np.diff(dense(samples.X[:5]), axis=0)).min(axis=0)  # below the radius, as a rule
-    columns = moments.high - moments.low > FAR * root * np.maximum(gap / 4, least)
+    columns = moments.high - moments.low > FAR * root * least
     if len(samples) < 10 or not columns.any():
         return
     centre, radius = _usual(samples, columns, at_least=1 if samples.some.step > 1 else 2)

@@ -101,10 +101,7 @@ class Moments:
         low, high = _over_rows(np.minimum, block), _over_rows(np.maximum, block)
         block, shares = block.astype(np.float64, copy=False), weights / weights.sum()
         mean = np.minimum(np.maximum(shares @ block, low), high)  # exact in a constant column
-        if (np.maximum(low, -high) > 0).any():  # some column lies away from 0
-            variance = shares @ np.square(centred := block - mean, out=centred)
-        else:
-            variance = _variance(shares @ np.square(block), mean, high - low, shares)
+        variance = shares @ np.square(centred := block - mean, out=centred)
         return cls(len(block), float(weights.sum()), mean, variance, low, high)
 
     @classmethod
@@ -118,7 +115,9 @@ class Moments:
         columns = X.T  # a new matrix, whose data can be replaced
         mean = np.minimum(np.maximum(columns @ shares, low), high)
         columns.data = np.square(values)
-        variance = _variance(columns @ shares, mean, high - low, shares)
+        # This formula cancels far from 0, where the range keeps it within reason.
+        most = (high - low) ** 2 / 4
+        variance = np.clip(columns @ shares - mean**2, shares.min() * most, most)
         return cls(X.shape[0], float(weights.sum()), mean, variance, low, high)
 
     def merged(self, other: Moments) -> Moments:
@@ -140,11 +139,6 @@ class Moments:
     def offset(self) -> float:
         """How many spreads from 0 the farthest column lies."""
         return float(np.max(abs(self.mean) / np.where(self.spread > 0, self.spread, 1)))
-
-
-def _variance(mean_square: Array, mean: Array, span: Array, shares: Array) -> Array:
-    """The quick formula. It cancels far from 0, where the range keeps it within reason."""
-    return np.clip(mean_square - mean**2, shares.min() * span**2 / 4, span**2 / 4)
 
 
 def _over_rows(ufunc: np.ufunc, block: Array) -> Array:

@@ -28,7 +28,7 @@ class Forms:
         self.real_order = order = graph.in_order([self.output])
         stale = [node for node in order if any(x.changed > node.changed for x in node.inputs)]
         self._stale = {*stale, *graph.downstream(order, stale)}
-        self._choices: dict[Group, str] = {}
+        self._choice = functools.cache(self._choose)
         calls = (call for node in order for call in textbook.calls_giving(node))
         has_formulas = any(map(self.is_textbook, calls)) or any(map(textbook.is_corrected, order))
         self._copies = textbook.textbook_graph(order, self.is_textbook) if has_formulas else {}
@@ -66,11 +66,6 @@ class Forms:
         choice = self._choice(call)
         return "" if choice in map(self._choice, around(call.parent)) else choice
 
-    def _choice(self, call: Group) -> str:
-        if call not in self._choices:
-            self._choices[call] = self._choose(call) if call.textbook and self.is_open(call) else ""
-        return self._choices[call]
-
     @functools.cached_property
     def _reached_into(self) -> set[Group]:
         """The calls with an inner node that must be shown: the marked one, or one used outside."""
@@ -85,6 +80,8 @@ class Forms:
         }
 
     def _choose(self, call: Group) -> str:
+        if not (call.textbook and self.is_open(call)):
+            return ""
         for outer in map(self._choice, around(call.parent)):
             if outer.startswith(AS_COMPUTED):
                 return outer
