@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .core import Array, GraphError, Node
+from .core.arrays import private_copy
 
 
 class Optimizer(ABC):
@@ -35,7 +36,7 @@ class Optimizer(ABC):
         Raises:
             GraphError: No variable has a gradient, or they come from different sweeps.
             ValueError: A gradient that was assigned has another shape than its variable.
-            FloatingPointError: The step holds an inf or a NaN.
+            FloatingPointError: The step holds an inf or a NaN, or would give a variable one.
         """
         ready = [node for node in self.variables if node.grad is not None]
         if not ready:
@@ -62,12 +63,14 @@ class Optimizer(ABC):
             shapes = f"{node.shape}, and its gradient has {np.shape(node.grad)}"
             raise ValueError(f"{node.label} has shape {shapes}")
         step = self.lr * self.direction(node)
-        if not all(np.isfinite(x).all() for x in (step, *self.state.get(node, {}).values())):
+        new = private_copy(node.value - step).astype(node.dtype, copy=False)
+        moved = step if np.isinf(node.raw).any() else new  # an inf that was there is a mask
+        if not all(np.isfinite(x).all() for x in (moved, *self.state.get(node, {}).values())):
             raise FloatingPointError(
                 f"the step for {node.label} holds inf or NaN, so nothing was changed: "
                 "mg.diagnose(loss) finds its origin, and a smaller lr may prevent it"
             )
-        return node.value - step
+        return new
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         """Version 0.1.0 pickled the state under other names."""

@@ -192,7 +192,12 @@ class DeviceArray(NDArrayOperatorsMixin):
 
 
 def _method(name):
-    return lambda self, *args, **keywords: _call(getattr(self._data, name), args, keywords)
+    def method(self, *args, **keywords):
+        if unknown := set(keywords) & {"initial", "where"}:
+            raise TypeError(f"{name}() got unexpected keywords {unknown}")
+        return _call(getattr(self._data, name), args, keywords)
+
+    return method
 
 
 for _name in METHODS:

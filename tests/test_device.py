@@ -21,6 +21,7 @@ LOSSES = {
     "one_hot": lambda z, put: mg.sum(mg.exp(z) * mg.one_hot(z.argmax(1), 3, z.dtype)),
     "activations": lambda z, put: mg.logsumexp(mg.sigmoid(z) + mg.relu(z) * mg.log_sigmoid(z)),
     "untaken": lambda z, put: mg.sum(mg.where(z > 0, mg.sqrt(z), 0)),
+    "clipped": lambda z, put: -np.log(1 - np.clip(mg.sigmoid(z), 1e-7, 1 - 1e-7)[0]).sum(),
     "numbers": lambda z, put: mg.stack([z[0, 0], 2.0]).prod(),
 }
 TRANSFORMS = {

@@ -71,7 +71,12 @@ def test_adam_on_float16():
 @pytest.mark.parametrize("make", [lambda ws: mg.SGD(ws, 0.1, 0.9), lambda ws: mg.Adam(ws, 0.1)])
 @pytest.mark.parametrize(
     ("bad", "error"),
-    [([1.0, np.nan], FloatingPointError), ([[1.0], [1.0]], ValueError), (["a", "b"], TypeError)],
+    [
+        ([1.0, np.nan], FloatingPointError),
+        ([[1.0], [1.0]], ValueError),
+        (["a", "b"], TypeError),
+        ([1j, 1], TypeError),
+    ],
 )
 def test_a_failed_step_changes_nothing(make, bad, error):
     def train(fails):
@@ -88,6 +93,15 @@ def test_a_failed_step_changes_nothing(make, bad, error):
         return [u.value, *w.value]
 
     assert train(fails=True) == train(fails=False)
+
+
+def test_a_step_may_not_overflow_its_variable_but_leaves_a_mask_alone():
+    w, mask = mg.variable(np.float32([1, 3e38])), mg.variable([-np.inf, 0.0])
+    w.grad, mask.grad = np.float32([1, -3e38]), np.ones(2)
+    with pytest.raises(FloatingPointError):
+        mg.SGD([mask, w], 1).step()
+    mg.SGD([mask], 1).step()
+    assert_allclose([*w.value, *mask.value], [1, 3e38, -np.inf, -1])
 
 
 def test_what_the_second_release_pickled_goes_on():

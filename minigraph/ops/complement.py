@@ -102,8 +102,7 @@ def _complement(p: Node, pick: Pick, steps: int) -> Complement:
         return None
 
     def moved(x: Node) -> Node:
-        whole = x if x.shape == first.shape else broadcast_to(x, first.shape)
-        return pick(graph.like(p, [whole, *others]))
+        return pick(graph.like(p, [broadcast_to(x, first.shape), *others])) if x.shape else x
 
     return _complement(first, moved, steps - 1)
 

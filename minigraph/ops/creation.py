@@ -80,7 +80,7 @@ def constructed(like: Node, constructor: Callable[..., Any], *args: Any, **keywo
     if constructor is np.full:
         return _full(like, *args, **keywords)
     if constructor in (np.array, np.asarray, np.asanyarray):
-        return _array(like, *args, **{"copy": constructor is np.array} | keywords)
+        return _array(like, *args, **{"copy": constructor is np.array or None} | keywords)
     return as_node(to_device_of(constructor(*args, **keywords), like.raw))
 
 
@@ -89,6 +89,8 @@ def _array(like: Node, a: Any, dtype: Any = None, order: Any = None, **keywords:
     np.array(0, **keywords)  # NumPy refuses a keyword that it does not know
     x = as_node(a)
     x = typed(x if x.op or x is a else as_node(to_device_of(x.raw, like.raw)), dtype)
+    if wants_copy is False and x is not a:
+        raise ValueError("this array needs a copy, and was given copy=False")
     return with_leading_axes(copy(x, order=order or "K") if wants_copy or order else x, ndmin)
 
 

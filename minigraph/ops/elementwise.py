@@ -215,7 +215,7 @@ abs = elementwise("abs", np.abs, lambda g, out, x: g * np.sign(x))
 
 def _laid_out(x: Array, order: str = "K") -> Array:
     """x with the layout of a copy. That decides which of its reshapes are views."""
-    is_fine = not x.ndim or (x.flags.c_contiguous and order != "F")
+    is_fine = not x.ndim or (x.flags.c_contiguous and order in ("C", "K", "A"))
     return x if is_fine else x.copy(order)
 
 

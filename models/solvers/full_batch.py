@@ -20,6 +20,7 @@ STALLED_LINEAR = "where columns are nearly dependent: drop some, raise l2, or pa
 STALLED_NETWORK = "at the kinks of relu: try solver='adam' or activation='tanh'"
 
 FLOAT64 = np.dtype(np.float64)
+FINE_ROUNDING = 2.2e-13  # of a gradient in float64, if nothing cancels
 FEW_COLUMNS = 64  # so many are quick to whiten together
 REGRESSION_GAP = 1e-3  # × tol: a regression is read for its weights, which have half the digits
 
@@ -124,19 +125,25 @@ class FullBatch:
             least.append(min([norm, *least[-1:]]))
             has_settled = len(losses) > 10 and losses[-11] - here.loss <= tol * here.loss
             is_level = norm <= tol or has_settled
-            if self._is_proved(here, is_level, norm == least[-1]) if patience else is_level:
+            if (
+                self._is_proved(here, losses[0], is_level, norm == least[-1])
+                if patience
+                else is_level
+            ):
                 return None
             is_slow = patience and len(least) > patience and least[-1] > least[-1 - patience] / 3
             if is_slow or self._is_at_max_iter() or (len(losses) > 1 and self._has_flattened()):
                 return REACHED_MAX_ITER.format(self.max_iter)
         # No step lowered the objective. On all but level ground, that is just its rounding.
         is_level = norm < max(self.tol, 10 * math.sqrt(problem.eps))
-        if self._is_proved(here, is_level, False) if patience else is_level:
+        if self._is_proved(here, losses[0], is_level, False) if patience else is_level:
             return None
         cause = STALLED_LINEAR if problem.is_linear else STALLED_NETWORK
         return f"no step lowered the objective, although it is not level. That happens {cause}"
 
-    def _is_proved(self, here: Iterate, is_level: bool, keep_gains: bool) -> bool:
+    def _is_proved(
+        self, here: Iterate, first_loss: float, is_level: bool, keep_gains: bool
+    ) -> bool:
         """Whether little is left to gain. However flat the loss, W can gain only |dW|² / (2 l2)."""
         problem = self.trajectory.problem
         dV, db = problem.split(here.gradient)
@@ -147,7 +154,10 @@ class FullBatch:
             return True
         rounding = 1000 * problem.eps
         # A gradient that is all rounding could hide only a difference that is rounding itself.
-        is_rounding = problem.dtype == FLOAT64 and abs(here.gradient).max() <= rounding
+        # White columns that cancel make that rounding coarse, and then it counts only once
+        # whitening the steepest columns as well has gained nothing.
+        noise = rounding if first_loss - here.loss <= self.tol * here.loss else FINE_ROUNDING
+        is_rounding = problem.dtype == FLOAT64 and abs(here.gradient).max() <= noise
         is_small = gap <= max(10 * self.tol, rounding) or here.loss <= self.tol  # none is below 0
         return is_level and bool(is_small or is_rounding)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from minigraph.models.solvers import whitening
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse.linalg import lsqr
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
@@ -144,6 +144,17 @@ def times_among_amounts(columns, pairs, duration):
 def test_without_a_penalty_a_small_difference_of_large_columns_is_found(columns, pairs, duration):
     X, y = times_among_amounts(columns, pairs, duration)
     assert LinearRegression().fit(X, y).score(X, y) > 0.9999
+
+
+def test_without_a_penalty_a_row_of_huge_values_hides_none_of_its_columns():
+    rng = np.random.default_rng(4)
+    X = sparse.random_array((2500, 1200), density=0.01, format="csr", rng=rng)
+    y = X @ rng.normal(size=1200) + 0.3 * rng.normal(size=2500)
+    X.data[:20] = 1e8
+    dense = np.c_[X.toarray(), np.ones(2500)]
+    best = dense @ linalg.lstsq(dense, y, cond=1e-15, lapack_driver="gelsy")[0]
+    errors = [np.mean((fit - y) ** 2) for fit in (LinearRegression().fit(X, y).predict(X), best)]
+    assert_allclose(*errors, rtol=1e-6)
 
 
 def test_a_fit_that_could_not_rule_such_a_difference_out_warns(monkeypatch):

@@ -29,6 +29,8 @@ A = np.array([[2.0, 1.0], [1.0, 3.0]])
         lambda a: np.linalg.pinv(a, rcond=0.1, rtol=0.2),
         lambda a: np.block([[a], a]),
         lambda a: np.block([a, []]),
+        lambda a: np.copy(a, order="Z"),
+        lambda a: np.asarray(a, np.float32, copy=False, like=a),
     ],
 )
 def test_what_numpy_refuses(call):
