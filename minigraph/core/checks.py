@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy import float64, ndarray
@@ -18,10 +18,8 @@ from .errors import GraphError, NonFiniteWarning
 from .foreign import refuse_if_apart
 from .kinds import Kind
 from .operands import as_leaf
-from .tracing import TRACES, refuse_if_compiling, refuse_to_cut
+from .tracing import TRACES, P, R, refuse_if_compiling, refuse_to_cut
 
-P = ParamSpec("P")
-R = TypeVar("R")
 _CUSTOM, _MAY_CHANGE = Kind.CUSTOM, (NodeBase, ndarray)
 
 # Calling a primitive

@@ -4,7 +4,8 @@ A primitive has one output, so it stacks its factors as the rows of one matrix, 
 function slices them apart.
 """
 
-from typing import Any, NamedTuple
+from collections import namedtuple
+from typing import Any
 
 import numpy as np
 
@@ -19,26 +20,16 @@ from .shapes import concatenate
 ROUNDING = 16  # values tie if they differ by this many roundings of the largest, or less
 
 
-class QRResult(NamedTuple):
-    """a = Q @ R."""
-
-    Q: Node
-    R: Node
+QRResult = namedtuple("QRResult", "Q R")
+"""a = Q @ R."""
 
 
-class EighResult(NamedTuple):
-    """The eigenvalues in rising order, and an eigenvector in each column."""
-
-    eigenvalues: Node
-    eigenvectors: Node
+EighResult = namedtuple("EighResult", "eigenvalues eigenvectors")
+"""The eigenvalues in rising order, and an eigenvector in each column."""
 
 
-class SVDResult(NamedTuple):
-    """a = U @ diag(S) @ Vh, with S in falling order."""
-
-    U: Node
-    S: Node
-    Vh: Node
+SVDResult = namedtuple("SVDResult", "U S Vh")
+"""a = U @ diag(S) @ Vh, with S in falling order."""
 
 
 def _halved_diagonal(x: Array) -> Array:
@@ -205,7 +196,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
 
 @composite
-def eigvalsh(a: Any, UPLO: str = "L") -> Node:
+def eigvalsh(a: Any, UPLO: str = "L") -> Any:
     """The eigenvalues of a symmetric matrix, in rising order.
 
     Args:

@@ -1,7 +1,8 @@
 """The counterparts of `np.linalg`, reached as `mg.linalg`."""
 
 import math
-from typing import Any, NamedTuple
+from collections import namedtuple
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -96,11 +97,8 @@ _pinv = built_in(Kind.MATRIX, "pinv", np.linalg.pinv, _pinv_rule)
 _lstsq = built_in(Kind.MATRIX, "least_squares", _lstsq_values, _lstsq_left_rule, _lstsq_right_rule)
 
 
-class SlogdetResult(NamedTuple):
-    """The determinant is sign × exp(logabsdet)."""
-
-    sign: Node
-    logabsdet: Node
+SlogdetResult = namedtuple("SlogdetResult", "sign logabsdet")
+"""The determinant is sign × exp(logabsdet)."""
 
 
 def solve(a: Any, b: Any) -> Node:

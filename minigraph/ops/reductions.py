@@ -50,18 +50,13 @@ def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) ->
 def product_of_others(x: Array) -> Array:
     """For each entry, the product of all the others on the last axis.
 
-    Dividing the whole product by the entry fails at zeros. So pair the entries: the others of
-    one are its partner, and the other pairs.
+    Dividing the whole product by the entry fails at zeros. So take those before it, times those
+    after it.
     """
-    *front, length = x.shape
-    if length <= 1:
-        return np.ones_like(x)
-    if length % 2:
-        x = np.concatenate([x, np.ones_like(x[..., :1])], axis=-1)
-    left, right = x[..., 0::2], x[..., 1::2]
-    other_pairs = product_of_others(left * right)
-    others = np.stack([other_pairs * right, other_pairs * left], axis=-1)
-    return others.reshape((*front, x.shape[-1]))[..., :length]
+    one = np.ones_like(x[..., :1])
+    before = np.concatenate([one, x[..., :-1]], axis=-1).cumprod(axis=-1)
+    after = np.concatenate([one, x[..., :0:-1]], axis=-1).cumprod(axis=-1)
+    return before * after[..., ::-1]
 
 
 def _prod_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
