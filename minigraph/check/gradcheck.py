@@ -12,9 +12,9 @@ import numpy as np
 from ..core import Array, Node
 from .inputs.calls import Call
 from .inputs.script.running import script_problem
-from .locate.rules import find_fault
-from .numeric import Result, examine
-from .problem import Problem, UnusableGradient, joined
+from .locate import find_fault, find_line
+from .numeric import examine
+from .problem import Problem, UnusableGradient
 from .report import Report, report_on, unusable
 
 Function = Callable[..., Any]
@@ -159,24 +159,6 @@ def check(problem: Problem, progress: Callable[[int], None] = lambda count: None
     result, evaluations = examine(replace(problem, f=f)), next(counter) - 1
     if result.verdict == "pass" and problem.objection:
         raise problem.objection
-    line = _wrong_line(result) if problem.files and result.verdict == "fail" else None
+    is_by_hand = problem.files and result.verdict == "fail"
+    line = find_line(result.problem, result.upstreams) if is_by_hand else None
     return replace(report_on(result, find_fault(result), line), evaluations=evaluations)
-
-
-def _wrong_line(result: Result) -> Any:
-    from .locate.nudging import Forward
-    from .locate.trace import Budget, TracedRun
-    from .locate.wrong_line import Search
-
-    problem, budget, files = result.problem, Budget(15), set(result.problem.files)
-    x, upstream = problem.point.x, joined(result.upstreams)
-    try:
-        forward = TracedRun(lambda: problem.values(x), budget, files)
-        backward = TracedRun(
-            lambda: joined(problem.gradients(problem.point.inputs(x), result.upstreams)),
-            budget,
-            files,
-        )
-        return Search(Forward(forward, upstream), backward, x, problem.values).find()
-    except Exception:
-        return None

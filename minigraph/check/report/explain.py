@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..locate.rules import Fault
+from ..locate import Fault, Line
 from ..numeric import Comparison, Probe, Result, table_of, wrong_row
 from ..problem import UnusableGradient
 from . import wording
@@ -13,7 +13,7 @@ from .plot import curve_of
 from .report import Entry, Report
 
 
-def report_on(result: Result, fault: Fault | None = None, line: Any = None) -> Report:
+def report_on(result: Result, fault: Fault | None = None, line: Line | None = None) -> Report:
     """The report on a check, with the op or the line that is to blame, if one was found."""
     problem, found = result.problem, result.found
     report = _measured(result, found) if isinstance(found, Comparison) else unusable(found)
@@ -31,10 +31,11 @@ def report_on(result: Result, fault: Fault | None = None, line: Any = None) -> R
     return replace(report, checked=tuple(problem.point.names))
 
 
-def _with_line(report: Report, line: Any) -> Report:
-    if line[0]:
-        return _with(report, "Line", f"{line[0]}\n{line[1]}", line=line[0])
-    return _with(report, "Near", line[1])
+def _with_line(report: Report, line: Line) -> Report:
+    heading = "Line" if line.proven else "Near"
+    if not line.number:
+        return _with(report, "No line", line.reason)
+    return _with(report, heading, f"{line}\n{line.reason}", **{heading.lower(): line})
 
 
 def unusable(error: UnusableGradient) -> Report:

@@ -11,11 +11,6 @@ from ...core import Array
 from ..numeric import Result, Table
 from ..problem import Data, Layout, joined
 
-SOFTMAX = (
-    "It has only the diagonal of softmax's Jacobian, p * (1 - p). Every output depends on every "
-    "input: for an upstream g, the gradient is p * (g - sum(g * p))."
-)
-
 
 @dataclass(frozen=True)
 class Pattern:
@@ -117,14 +112,6 @@ def _slip(table: Table, inside: Array, result: Result) -> Pattern | None:
     is_telling = (_whole(factor) or _whole(1 / factor)) > (factor > 0)
     is_shared = np.sum(np.abs(measured) > slack) > 1
     return _factor(factor, table.layout, result.problem.data) if is_telling or is_shared else None
-
-
-def with_cross_terms(z: Array, claimed: Array) -> Iterator[Array]:
-    """The gradient of the logits z, if the claim is g * p * (1 - p) with p their softmax."""
-    for axis in (-1, 0) if z.size > 1 and z.shape == claimed.shape else ():
-        p = np.exp(z - np.logaddexp.reduce(z, axis, keepdims=True))
-        if np.isfinite(weighted := claimed / (1 - p)).all():
-            yield weighted - p * weighted.sum(axis, keepdims=True)
 
 
 def _ratio(top: Array, bottom: Array, slack: Array) -> float | None:

@@ -16,7 +16,7 @@ from .plot import Curve, plot
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ..locate.wrong_line import SourceLine
+    from ..locate import Line
 
 _COLOURS = {"pass": "#2f9a48", "fail": "#e5534b", "inconclusive": "#b7791f"}
 
@@ -59,6 +59,7 @@ class Report:
         pattern: What the wrong entries have in common, if anything.
         line: The wrong line of a backward pass by hand, if one is proved: its `file`, `number`
             and `text`, the `name` that it writes, and the `reason`.
+        near: If no line is proved: the same facts, with the lines that may be wrong in `between`.
         culprit: The name of the primitive whose rule is wrong.
         culprit_input: The number of the input that this rule is for.
         node: Where a graph's failure arose: the culprit's node, a `stop_gradient` or a kink.
@@ -74,7 +75,8 @@ class Report:
     reason: str | None = None
     worst: Entry | None = None
     pattern: Pattern | None = None
-    line: SourceLine | None = None
+    line: Line | None = None
+    near: Line | None = None
     culprit: str | None = None
     culprit_input: int | None = None
     node: Node | None = None

@@ -1,1 +1,0 @@
-from ..problem import EPS as EPS  # noqa: D100
