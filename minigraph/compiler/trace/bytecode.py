@@ -9,6 +9,7 @@ from .pure import is_pure_opcode
 _VARIABLES = ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_DEREF", "STORE_DEREF")
 _KEYWORDS = {"PUSH_EXC_INFO": "try", "IMPORT_NAME": "import", "IS_OP": "is"}
 _LEN = ("NULL + len", "len + NULL")  # how `dis` shows the global len when it is to be called
+_CLASS_NAME = ("type", "__class__", "__name__")
 LENGTH = "len()"  # the last step of the path in `len(data)`
 
 
@@ -40,4 +41,5 @@ def uses_of(code: CodeType) -> list[tuple[str, list[str]]]:
                 uses.append((one.opname, [one.argval]))
         elif not is_pure_opcode(before, one, after):
             uses.append(("unknown", [_KEYWORDS.get(one.opname, one.opname)]))
-    return uses
+    # A __repr__ may say what class it is in, as with `type(self).__name__`.
+    return [use for use in uses if code.co_name != "__repr__" or use[1][0] not in _CLASS_NAME]

@@ -206,6 +206,8 @@ COMPILED = {
     " def __repr__(self): return f'Dense({self.W.shape})'\n"
     "class Skip(Dense):\n def forward(self, x): return x + super().forward(x)\n"
     "net = [Dense(), Skip()]\ndef f(x):\n for layer in net: x = layer(x)\n return x",
+    "named in its repr": "class C:\n def __call__(self, x): return 2 * x\n"
+    " def __repr__(self): return type(self).__name__ + self.__class__.__name__\nf = C()",
     "object made inside": "class Dual:\n def __init__(self, v): self.v = v\n"
     " def __mul__(self, o): return Dual(self.v * o.v)\ndef f(x): return (Dual(x) * Dual(x)).v",
     "effect not taken": "class C:\n training = False\n def f(self, x):\n"
