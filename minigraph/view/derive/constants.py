@@ -28,9 +28,9 @@ def literal(node: Node) -> Term:
     if node.size == 0 or is_sparse(node.raw):
         return unnamed(node)
     entries = to_host(node.raw)
-    if (entries == entries.flat[0]).all():
+    if node.size == 1 or (entries == entries.flat[0]).all():
         return multiply(_scalar(entries.flat[0]), number(1, node.shape))
-    if node.ndim == 2 and np.array_equal(entries, np.eye(len(entries))):
+    if node.shape == node.shape[:1] * 2 and np.array_equal(entries, np.eye(len(entries))):
         return terms.eye(len(entries))
     if np.array_equal(entries.ravel(), np.arange(node.size)):
         return terms.reshape(Term("arange", (number(node.size),), (node.size,)), node.shape)

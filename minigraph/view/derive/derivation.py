@@ -146,8 +146,7 @@ def _backward(equations: Equations, wanted: set[Node]) -> Iterator[Line]:
     order, names, output = equations.order, equations.symbols, equations.order[-1]
     on_path = Sweep(order, wanted).on_path
     steps = [x for x in list(equations.lines)[-2::-1] if x in on_path and equations.is_step(x)]
-    uses = dict.fromkeys(x for node in order for x in (*node.inputs, output))
-    leaves = [x for x in uses if x in wanted and x.op is None]
+    leaves = {x: None for y in order for x in (*y.inputs, output) if x in wanted and x.op is None}
     if hidden := [x for x in wanted - {*steps} if x.op or x.dtype.kind != "f"]:
         raise ValueError(f"{hidden[0].label} has no gradient in these formulas: take it out of wrt")
     loss = names[output] if output.size == 1 else equations.fresh("L")

@@ -43,7 +43,8 @@ class LatexWriter(Writer):
 
         def aligned(left: str, *sides: str) -> str:
             gap = " \\\\\n&" if len("".join(sides)) > MAX_ROW else " "
-            return f"{left} &{gap.join(sides)}" if sides else f"&{left}"
+            row = gap.join(filter(None, [" ".join(sides[:-1]), *sides[-1:]]))
+            return f"{left} &{row}" if row else f"&{left}"
 
         texts = (" \\\\\n".join(aligned(*row) for row in rows) for rows in blocks.values())
         text = " \\\\[1.5ex]\n".join(filter(None, texts))
@@ -74,7 +75,7 @@ class LatexWriter(Writer):
     def fraction(self, above: Term, below: Term) -> str:
         """A scalar divisor stands in front of a tensor or a Σ, as in 1/N Xᵀδ."""
         coefficient, powers = factors(above)
-        if below.shape or not any(x.shape or x.op == "Σ" for x in powers):
+        if below.shape or not any(x.shape or x.op == "Σ" for x in powers) or above.size == 1:
             return rf"\frac{{{self(above)}}}{{{self(below)}}}"
         rest = self(product(1, powers), Binds.PRODUCT)
         return rf"\frac{{{self.number(coefficient)}}}{{{self(below)}}}\, {rest}"

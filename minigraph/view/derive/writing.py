@@ -262,7 +262,7 @@ def _place(factor: Term) -> int:
         return 4 if any(x.op in ("sigmoid", "tanh") for x in terms.subterms([factor])) else 2
     if factor.op == "symbol" and factor.data == "upstream":
         return 0
-    first = {"gradient": 0, "@": 0, "+": 2}
+    first = {"constant": 0, "gradient": 0, "@": 0, "+": 2}
     first |= dict.fromkeys(["count", "symbol", "array", "softmax", "one_hot"], 1)
     return first.get(factor.op, 4 if factor.op == "sigmoid" else 3)
 

@@ -1,3 +1,4 @@
+import functools
 import re
 import shutil
 import subprocess
@@ -33,10 +34,13 @@ def lines_of(derivation, title):
         yield [side.strip() for side in sides]
 
 
-def last_sides(loss, wrt=None):
-    """The closed form of each gradient."""
-    lines = lines_of(mg.derive(loss, wrt), "Backward")
-    return {name: sides[-1] for sides in lines for name in sides[:-1]}
+def closed_forms(derivation):
+    """The last side of each gradient's line."""
+    return {name: sides[-1] for sides in lines_of(derivation, "Backward") for name in sides[:-1]}
+
+
+def last_sides(node, wrt=None):
+    return closed_forms(mg.derive(node, wrt))
 
 
 def forward(derivation, given, moved=None, by=0):
@@ -100,22 +104,29 @@ def test_a_first_course(source):
     assert max(map(len, text.splitlines())) <= 88
 
 
+@functools.cache
+def derived(source, named):
+    loss = built(source, named)
+    return loss, mg.derive(loss)
+
+
 @pytest.mark.parametrize("source", SOFTMAX_REGRESSION + LOGISTIC_REGRESSION + OTHERS)
 def test_every_formula_of_a_loss_is_true(source):
     for named in (True, False):
-        assert_true(built(source, named), has_kinks=".value" in source)
+        loss, derivation = derived(source, named)
+        assert_true(loss, has_kinks=".value" in source, derivation=derivation)
 
 
 @pytest.mark.parametrize("source", SOFTMAX_REGRESSION)
 def test_softmax_regression_however_it_is_written(source):
-    forms = last_sides(built(source, named=False))
+    forms = closed_forms(derived(source, False)[1])
     assert (forms["∂L/∂W"], forms["∂L/∂b"]) == ("Xᵀ(P − Y)/N", "Σᵢ(P − Y)/N")
 
 
 @pytest.mark.parametrize("source", LOGISTIC_REGRESSION)
 def test_logistic_regression_however_it_is_written(source):
     for named in (True, False):
-        assert last_sides(built(source, named))["∂L/∂w"] == "Xᵀ(p − y)/N"
+        assert closed_forms(derived(source, named)[1])["∂L/∂w"] == "Xᵀ(p − y)/N"
 
 
 @pytest.mark.parametrize(
@@ -361,6 +372,11 @@ def test_what_has_no_name_gets_one_of_its_own():
     a, b, c, d = (mg.variable(n + 1.0, name) for n, name in enumerate(["u", "u", "L", "a+b"]))
     text = str(mg.derive(np.sin(a * b) * c * d))
     assert all(f"∂L2/∂{name} " in text for name in ["u2", "u", "u_", "L", "“a+b”"])
+
+
+def test_tall_data_is_not_compared_with_an_identity_of_its_height():
+    X = np.random.default_rng(0).normal(size=(1_000_000, 2))
+    assert last_sides(np.sum(X @ mg.variable([1.0, 2.0], "w")))["∂L/∂w"] == "Xᵀ ones(1000000)"
 
 
 def test_sparse_data():
