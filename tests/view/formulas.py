@@ -67,7 +67,8 @@ def assert_close(got, want, rtol=1e-9):
 def _side_by_side(a, b):
     if np.ndim(a) == 1 and np.shape(b)[:-1] == (1,):
         return a[:, None] @ b
-    return a * b if 1 in (np.size(a), np.size(b)) else a @ b
+    is_matrix_by_vector = np.shape(a)[1:] == np.shape(b) != ()
+    return a * b if 1 in (np.size(a), np.size(b)) and not is_matrix_by_vector else a @ b
 
 
 class _Reader:
