@@ -1,7 +1,7 @@
 """What a grader is written with: `check_gradient`, `check_values`, `Case`, `Mistake`, `Wrong`.
 
 `answer` calls a student's function while `shortcuts` watches, and `checks` compares what it gives.
-`feedback`, `wrong_line` and `errors` put a wrong result or an exception into words.
+`feedback` and `errors` put a wrong result or an exception into words.
 """
 
 from .answer import Case, Wrong

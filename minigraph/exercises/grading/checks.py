@@ -1,6 +1,7 @@
 """Compare an answer with the right values or gradients, and with the typical mistakes."""
 
 import contextlib
+import runpy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,6 @@ import minigraph as mg
 
 from . import feedback
 from .answer import Answer, Case, Floats, Wrong, as_numbers, as_several
-from .wrong_line import first_wrong_line
 
 # Two right formulas differ by rounding, near 1e-16. The best central difference is 1e-11 off.
 FORMULA_DIGITS = 12
@@ -99,16 +99,12 @@ def check_gradient(
 
 
 class _Trial:
-    """One call of a student's backward pass, with the gradients that the library finds."""
+    """One call of a student's backward pass, with the gradients that the library finds.
 
-    def __init__(
-        self,
-        answer: Answer,
-        forward: Function,
-        case: Case,
-        of: Sequence[str],
-        rng: np.random.Generator | None,
-    ) -> None:
+    `rng` makes the upstream gradient, and is None if the answer takes none.
+    """
+
+    def __init__(self, answer: Answer, forward: Function, case: Case, of: Sequence[str], rng: Any):
         self.answer, self.forward, self.case, self.of = answer, forward, case, of
         out, pullback = mg.vjp(self._forward_at, {name: case[name] for name in of})
         self.upstream = 1.0 if rng is None else _random_upstream(rng, np.shape(out))
@@ -134,12 +130,31 @@ class _Trial:
         return _agree(self.got[name], self.wanted[name], digits, self.case.extreme)
 
     def line(self, name: str) -> str:
-        """Where the gradients first go wrong. All count, as each may show where another does."""
+        """Where the gradients first go wrong, if `mg.gradcheck` can prove it."""
         checked = [each for each in self.of if self.got[each].shape == self.wanted[each].shape]
-        if name not in checked:
-            return ""
-        upstream = self.call is not self.case
-        return first_wrong_line(self.answer, self.forward, self.case, self.of, checked, upstream)
+        with contextlib.suppress(Exception):  # the answer may fail at the points nearby
+            line = self.answer.stub and name in checked and self._search(checked)
+            if line and line.proven and line.file == self.answer.function.__code__.co_filename:
+                where = feedback.at_line(line.file, line.number, self.answer.namespace)
+                return f"A gradient first goes wrong{where}\n{line.reason}"
+        return ""
+
+    def _search(self, checked: Sequence[str]) -> Any:
+        """All the gradients of the right shape count, as each may show where another goes wrong."""
+
+        def gradients(*arguments: Any) -> tuple[Any, ...]:
+            parts = as_several(self.answer.function(*arguments), self.of)
+            return tuple(parts[self.of.index(name)] for name in checked)
+
+        # Our forward pass calls the library. The starter's is plain NumPy, with named steps.
+        names = runpy.run_path(str(self.answer.stub)) | self.answer.namespace
+        has_upstream, point = self.call is not self.case, self.case.arguments
+        forward = names[self.answer.name.removesuffix("_backward") if has_upstream else "loss"]
+        np.testing.assert_allclose(self.case.apply(forward), _floats(self._forward_at({})))
+        form: Any = {"backward": lambda upstream, *arguments: gradients(*arguments, upstream)}
+        form = form if has_upstream else {"grad": gradients}
+        argnums = [list(point).index(name) for name in checked]
+        return mg.gradcheck(forward, *point.values(), argnums=argnums, **form).line
 
     def explain(self, name: str, mistakes: Sequence[Mistake], sizes: dict[int, str]) -> str:
         """Say what is wrong with one gradient."""
@@ -153,7 +168,7 @@ class _Trial:
         shaped(got, what, wanted.shape)
         if self._ignores_upstream(name):
             return feedback.ignored_upstream(what)
-        return feedback.from_report(self._gradcheck(name), what, got, wanted, sizes)
+        return feedback.explained(self._gradcheck(name).pattern, what, got, wanted, sizes)
 
     def _ignores_upstream(self, name: str) -> bool:
         if self.call is not self.case and self.got[name].any():

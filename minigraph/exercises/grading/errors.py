@@ -1,6 +1,5 @@
 """Explain an exception in a student's code: at their own line, and in words that help."""
 
-import linecache
 import os
 import re
 import traceback
@@ -37,7 +36,9 @@ def explained(error: BaseException, namespace: dict[str, Any]) -> str:
     if isinstance(error, SyntaxError | ValueError) and "null bytes" in text:
         return "Python cannot read this file: it has NUL bytes, as UTF-16 does. Save it as UTF-8."
     if isinstance(error, SyntaxError) and error.filename == namespace.get("__file__"):
-        return f"{kind}{feedback.at_line(error.lineno or 1, error.text or '')}\n{error.msg}"
+        return (
+            f"{kind}{feedback.at_line(error.filename, error.lineno or 1, namespace)}\n{error.msg}"
+        )
     if isinstance(error, ValueError) and (advice := _shapes(text)):
         return f"The shapes do not fit{where(error, namespace)}\n{advice}"
     lines = [kind + where(error, namespace), text[:LONGEST], ADVICE.get(type(error))]
@@ -55,8 +56,7 @@ def where(error: BaseException, namespace: dict[str, Any]) -> str:
     for frame, line in reversed(frames):
         file = frame.f_code.co_filename
         if frame.f_globals is namespace or os.path.dirname(file) == folder:
-            helper = "" if frame.f_globals is namespace else os.path.basename(file)
-            return feedback.at_line(line, linecache.getline(file, line), helper)
+            return feedback.at_line(file, line, namespace)
     return "."
 
 

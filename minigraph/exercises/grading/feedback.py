@@ -1,6 +1,8 @@
 """Put a wrong result into the student's terms."""
 
+import linecache
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,10 +13,12 @@ from .answer import Case, Floats
 SMALL_ERROR = 1e-3  # a mistake in a formula is almost never this small
 
 
-def at_line(number: int, text: str, file: str = "") -> str:
-    """The end of a sentence that quotes a line of the student's."""
-    place = f", on line {number}" + (f" of {file}" if file else "")
-    return f"{place}:\n    {code}" if (code := text.strip()[:200]) else f"{place}."
+def at_line(file: str, number: int, namespace: dict[str, Any]) -> str:
+    """The end of a sentence that quotes a line. It names the file if that is a helper."""
+    is_helper = namespace.get("__file__", file) != file
+    place = f", on line {number}" + f" of {os.path.basename(file)}" * is_helper
+    code = linecache.getline(file, number).strip()[:200]
+    return f"{place}:\n    {code}" if code else f"{place}."
 
 
 def wrong_shape(what: str, shape: tuple[int, ...], wanted: tuple[int, ...]) -> str:
@@ -71,8 +75,8 @@ def named_sizes(case: Case, axes: Mapping[str, Sequence[str]]) -> dict[int, str]
     return {length: words for length, words in reversed(named) if words}  # the first name wins
 
 
-def from_report(report: Any, what: str, got: Floats, wanted: Floats, sizes: dict[int, str]) -> str:
-    """What `mg.gradcheck` found in a gradient that is not the exact one."""
+def explained(pattern: Any, what: str, got: Floats, wanted: Floats, sizes: dict[int, str]) -> str:
+    """A gradient that is not the exact one, with the pattern that `mg.gradcheck` found in it."""
     numbers = worst_entry(what, got, wanted)
     error, size = np.abs(got - wanted).max(), np.abs(wanted).max()
     if error < SMALL_ERROR * size:
@@ -82,8 +86,7 @@ def from_report(report: Any, what: str, got: Floats, wanted: Floats, sizes: dict
             f"subtraction that cancels, or to finite differences. This exercise asks for the exact "
             f"formula. {numbers}"
         )
-    pattern = _pattern(report.pattern, what, got, wanted, sizes) if report.pattern else ""
-    return f"{pattern}\n{numbers}".strip()
+    return f"{_pattern(pattern, what, got, wanted, sizes) if pattern else ''}\n{numbers}".strip()
 
 
 def _pattern(pattern: Any, what: str, got: Floats, wanted: Floats, sizes: dict[int, str]) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 
 import minigraph as mg
 
-INSPECTED = 200  # differences show in the first few calls, and each one costs time
+INSPECTED = 5000  # calls: differences show in the first of them, and each one costs time
 LONGEST_STEP = 0.011
 ONLY_COMPARES = ("assert ", "assert(", "print(", "np.testing.")
 AUTODIFF = {each.__module__ for each in (mg.grad, mg.vjp, mg.jvp, mg.jacobian)}
@@ -32,7 +32,6 @@ class CallMonitor:
     calls: int = 0  # of functions, built-in ones too
     step: complex | None = None  # a helper of the student's was called at points this far apart
     in_float32: bool = False  # one of the student's variables has that few digits
-    inspected: int = 0
     steps: dict[Any, set[complex]] = field(default_factory=dict)  # by each helper's parameter
 
     def run(self, action: Callable[[], Any]) -> Any:
@@ -55,8 +54,7 @@ class CallMonitor:
             self._blame(frame, "let minigraph find the gradient (mg.grad, backward() or their kin)")
         elif code.co_name in self.forbidden and module.startswith(("minigraph.", "scipy.")):
             self._blame(frame, f"call {module.partition('.')[0]}'s own {code.co_name}")
-        elif frame.f_globals is self.namespace and not self.step and self.inspected < INSPECTED:
-            self.inspected += 1
+        elif frame.f_globals is self.namespace and not self.step and self.calls < INSPECTED:
             for name in code.co_varnames[: code.co_argcount]:
                 self._note_step((code, name), frame.f_locals.get(name))
 

@@ -9,7 +9,6 @@ from rich.cells import cell_len
 from rich.progress import track
 from rich.text import Text
 
-from ...core import printable
 from ..catalog import CourseError, course, select
 from ..runner.pool import Pool
 from ..terminal import COLOURS, Screen
@@ -66,18 +65,16 @@ def autograder(args: Namespace) -> int:
 
 def _show_marks(screen: Screen, rows: Sequence[Row]) -> None:
     """Print a line for each submission, with a cell for each exercise, and then the notes."""
-    names = [printable(row.name) for row in rows]
-    width = min(max(map(cell_len, names)), 40)
-    for name, row in zip(names, rows, strict=True):
+    width = min(max(cell_len(row.name) for row in rows), 40)
+    for row in rows:
         cells = [(CELLS[each.status], COLOURS[each.status]) for each in row.results]
-        start = name + " " * (width - cell_len(name))
+        start = row.name + " " * (width - cell_len(row.name))
         screen.console.print(Text.assemble(start, "  ", *cells, f" {row.total:3}/{len(cells)}"))
     screen.say("# passes   x fails   - is not done   ? is not graded", "dim")
-    for name, row in zip(names, rows, strict=True):
-        if notes := row.notes:
-            screen.say(f"\n{name}", "bold")
-            more = [f"And {len(notes) - NOTES} more."] if len(notes) > NOTES else []
-            screen.paragraphs("\n".join(map(printable, notes[:NOTES] + more)), indent="    ")
+    for row in (row for row in rows if row.notes):
+        screen.say(f"\n{row.name}", "bold")
+        more = [f"And {len(row.notes) - NOTES} more."] if len(row.notes) > NOTES else []
+        screen.paragraphs("\n".join(row.notes[:NOTES] + more), indent="    ")
 
 
 def _show_mistakes(screen: Screen, mistakes: Sequence[tuple[str, str, list[str]]]) -> None:
@@ -85,6 +82,6 @@ def _show_mistakes(screen: Screen, mistakes: Sequence[tuple[str, str, list[str]]
     if mistakes:
         screen.say("\nThe commonest mistakes", "bold")
     for exercise, words, names in mistakes[:MISTAKES]:
-        who = printable(", ".join(names[:4]) + (", ..." if len(names) > 4 else ""))
+        who = ", ".join(names[:4]) + (", ..." if len(names) > 4 else "")
         screen.say(f"{len(names):3} in {exercise} ({who})")
         screen.paragraphs(words, "dim", "    ")

@@ -14,11 +14,8 @@ from .submission import Submission, shown
 
 # A spreadsheet runs a formula, and turns into a number or a date what has digits and no other word.
 FORMULA = re.compile(r"\s*[-=+@#＝＋－＠].*|true|false|[1-9]\d{11,}", re.IGNORECASE)
-DATE_WORDS = re.compile(
-    r"(?<![a-z])((jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*|[ap]m?|[et])"
-    r"(?![a-z])",
-    re.IGNORECASE,
-)
+MONTHS = "jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz]"
+DATE_WORDS = re.compile(rf"(?<![a-z])(({MONTHS})[a-z]*|[ap]m?|[et])(?![a-z])", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -48,8 +45,8 @@ def rows_of(submission: Submission, results: Mapping[tuple[Exercise, Path], Resu
     if len(folders) > 1:
         where = _listed(sorted(folders))
         notes.append(f"The work is in {where}. If those are different students, name each folder.")
-    notes, total = list(dict.fromkeys(notes)), sum(map(bool, marks))
-    return [Row(name, marks, notes, total) for name in submission.names]
+    notes, total = [*dict.fromkeys(map(printable, notes))], sum(map(bool, marks))
+    return [Row(printable(name), marks, notes, total) for name in submission.names]
 
 
 def _best(exercise: Exercise, files: Sequence[Path]) -> list[Path]:
@@ -86,8 +83,7 @@ def write_csv(path: Path, exercises: Sequence[Exercise], rows: Sequence[Row]) ->
         writer.writerow(["folder", *(_as_text(each.name) for each in exercises), "total", "notes"])
         for row in rows:
             cells = [marks[result.status] for result in row.results]
-            name, notes = _as_text(row.name), _as_text(" ".join(row.notes))
-            writer.writerow([name, *cells, row.total, notes])
+            writer.writerow([_as_text(row.name), *cells, row.total, _as_text(" ".join(row.notes))])
 
 
 def _as_text(cell: str) -> str:
