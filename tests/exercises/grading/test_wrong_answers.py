@@ -279,6 +279,10 @@ def test_every_exercise_has_two_wrong_answers_here():
         (23, THROUGH_SOFTMAX, "dP * P * (1 - P)"),
         (24, "(1 - h**2)", "(1 + h**2)"),
         (25, "dstd / (2 * std)", "dstd / (2 * std**2)"),
+        (27, "upstream[i] * w", "upstream[i] + w"),
+        (28, "dvar * 2 * xc", "dvar * xc"),
+        (29, "dz @ Wh.T", "dz @ Wh"),
+        (30, "(dP - np", "(dP + np"),
     ],
 )
 def test_the_wrong_line_is_named(number, old, new, tmp_path):
@@ -295,4 +299,4 @@ def test_the_wrong_line_is_named(number, old, new, tmp_path):
 
 def test_the_wrong_line_is_named_without_the_stubs_forward_pass():
     source = find(24).solution.decode().replace("(1 - h**2)", "(1 + h**2)")
-    assert ":\n    dz1 = dh * (1 + h**2)\n" in mg.exercises.check(24, source).message
+    assert "    dz1 = dh * (1 + h**2)\ndh is right" in mg.exercises.check(24, source).message

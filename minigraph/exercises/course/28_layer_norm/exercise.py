@@ -14,8 +14,8 @@ A check of your own: adding a number to a row of x changes nothing, so each row 
 to 0.
 
 Write `layer_norm_backward`. x is (batch, features), or (batch, tokens, features) as in a
-transformer. Name each gradient after its wire (dxhat, dstd, dvar), and the grader can often name
-the line where one first goes wrong.
+transformer. Give each gradient (dxhat, dstd, dvar) a line of its own, and the grader can often
+name the one that first goes wrong.
 """
 
 import numpy as np

@@ -13,8 +13,8 @@ No gate here is new: two matrix products, with a softmax over each row between t
 is that in self-attention S and P are square, so a missing transpose or a wrong axis raises no
 error. Work the shapes out for 3 queries and 5 keys, and only one way fits.
 
-Write `attention_backward`. Name each gradient after its wire (dP, dS), and the grader can often
-name the line where one first goes wrong.
+Write `attention_backward`. Give each gradient (dP, dS) a line of its own, and the grader can often
+name the one that first goes wrong.
 """
 
 import numpy as np
