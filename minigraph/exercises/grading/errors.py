@@ -35,8 +35,9 @@ def explained(error: BaseException, namespace: dict[str, Any]) -> str:
         return f"{text}\n{explained(error.__cause__, namespace)}" if error.__cause__ else text
     if isinstance(error, SyntaxError | ValueError) and "null bytes" in text:
         return "Python cannot read this file: it has NUL bytes, as UTF-16 does. Save it as UTF-8."
-    if isinstance(error, SyntaxError) and error.filename == namespace.get("__file__"):
-        return f"{kind}{feedback.at_line(str(error.filename), error.lineno or 1, namespace)}\n{error.msg}"
+    if isinstance(error, SyntaxError) and error.filename == namespace.get("__file__", ""):
+        place = feedback.at_line(namespace["__file__"], error.lineno or 1, namespace)
+        return f"{kind}{place}\n{error.msg}"
     if isinstance(error, ValueError) and (advice := _shapes(text)):
         return f"The shapes do not fit{where(error, namespace)}\n{advice}"
     lines = [kind + where(error, namespace), text[:LONGEST], ADVICE.get(type(error))]
