@@ -75,14 +75,15 @@ class Call:
     def _by_hand(self, form: Form, args: Sequence[Any], library: str | None) -> Problem:
         owner = getattr(form.functions[0], "__self__", form.functions[0])
         roots = places_in({"self": owner, "functions": form.functions})
+        has_state = form.takes_upstream or owner is not form.functions[0]
         files = {f.__code__.co_filename for f in form.functions if hasattr(f, "__code__")}
 
         def build(wide: bool) -> Problem:
             near = [(p.name, p.get()) for p, _ in self.state.found if p.depth < 3 and p.width < 50]
-            with State(roots if form.takes_upstream else []):  # a backward pass may take a step
+            with State(roots if has_state else []):  # a backward pass may take a step
                 given = libraries.converted(library, args, wide) if library else args
                 problem = HandWritten(form, given, self.argnums).problem(near)
             problem = replace(problem, files=frozenset(() if library else files))
-            return with_weights(problem, roots) if form.takes_upstream else problem
+            return with_weights(problem, roots) if has_state else problem
 
         return in_float64(self.state, build) if library or form.takes_upstream else build(False)

@@ -1,7 +1,7 @@
 """What a check says.
 
-`report` has the result, as facts and as text. `explain` fills it in, with the sentences of
-`wording`, the slip that `patterns` recognises, and the curve that `plot` draws.
+`report` has the result, as facts and as text. `explain` fills it in, with its own sentences, the
+slip that `patterns` recognises, and the curve that `plot` draws.
 """
 
 from .explain import report_on, unusable

@@ -1,16 +1,38 @@
 """Put the numbers, and the location of a failure, together as a report."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from ...core.text import printable
 from ..locate import Fault, Line
 from ..numeric import Comparison, Probe, Result, table_of, wrong_row
 from ..problem import UnusableGradient
-from . import wording
 from .patterns import Pattern, listed, pattern_of
 from .plot import curve_of
 from .report import Entry, Report
+
+REASONS = {  # why a check is inconclusive, and what to do
+    "kink": ("f has a kink or a jump here, and so no single slope.", "Move the point a little."),
+    "edge": ("a short step away, f raises or is not finite.", "Check further inside its domain."),
+    "noise": (
+        "rounding noise in f hides slopes of this size.",
+        "Take any large constant out of f, compute it in float64, and check where it is steeper.",
+    ),
+    "rounded": ("a part of f is rounded, so short steps miss its slope.", "Use float64 in all f."),
+    "unsteady": (
+        "the claimed gradient moves with the last digits of x, or from call to call.",
+        "Check in float64, away from a minimum or a kink, with the same result on every call.",
+    ),
+    "random": ("f gives different values at one point.", "Draw its random numbers outside it."),
+    "non-finite": ("f or its argument is inf or NaN here.", "Check at a point where f is finite."),
+}
+MOVED = {
+    "pass": "Kinks or rounding left a doubt at the given point, so this is one close by.",
+    "fail": "The given point hides this mistake, as zeros or ones can, so this is one close by.",
+}
+RATE = "{:.4g}, found from the step. So a factor that all the gradients share cannot be seen."
 
 
 def report_on(result: Result, fault: Fault | None = None, line: Line | None = None) -> Report:
@@ -22,13 +44,11 @@ def report_on(result: Result, fault: Fault | None = None, line: Line | None = No
     report = replace(report, details=report.details + problem.details)
     if isinstance(found, Comparison):
         if problem.scaled:
-            report = _with(report, "Rate", wording.RATE.format(problem.rate), rate=problem.rate)
+            report = _with(report, "Rate", RATE.format(problem.rate), rate=problem.rate)
         report = _with(report, "Note", " ".join(_notes(result, found)))
     if unchecked := problem.unchecked:
-        report = _with(
-            report, "Not checked", f"{listed(unchecked)} (held fixed)", unchecked=unchecked
-        )
-    return replace(report, checked=tuple(problem.point.names))
+        report = _with(report, "Not checked", f"{listed(unchecked)} (held fixed)")
+    return replace(report, checked=tuple(problem.point.names), unchecked=unchecked)
 
 
 def _with_line(report: Report, line: Line) -> Report:
@@ -52,10 +72,10 @@ def _with(report: Report, heading: str, text: str, **facts: Any) -> Report:
 def _measured(result: Result, comparison: Comparison) -> Report:
     """The worst entry, and then the pattern of a failure or the reason for a doubt."""
     outcome, probe = comparison.outcome, comparison.outcome.probe
-    report = Report(verdict=outcome.verdict, summary=wording.summary_of(comparison))
+    report = Report(verdict=outcome.verdict, summary=_summary_of(comparison))
     report = _with_worst(report, comparison, probe) if probe else report
     if outcome.verdict == "inconclusive":
-        advice = wording.REASONS[str(outcome.reason)][1]
+        advice = REASONS[str(outcome.reason)][1]
         return _with(report, "What to do", advice, reason=outcome.reason)
     pattern = pattern_of(table_of(comparison), result) if outcome.verdict == "fail" else None
     return _with(report, "Pattern", pattern.text, pattern=pattern) if pattern else report
@@ -63,16 +83,16 @@ def _measured(result: Result, comparison: Comparison) -> Report:
 
 def _with_worst(report: Report, comparison: Comparison, probe: Probe) -> Report:
     """The entry that shows the verdict best. Where a whole matrix is claimed, one of its own."""
-    problem, (label, worst) = comparison.total.problem, wording.entry_of(comparison, probe)
+    problem, (label, worst) = comparison.total.problem, _entry_of(comparison, probe)
     report = replace(report, _curve=curve_of(probe, comparison.sizes, label))
     if not (worst and probe.wrong and problem.jacobian):
-        return _with(report, "Worst", f"{label}: {wording.slopes(probe)}", worst=worst)
+        return _with(report, "Worst", f"{label}: {_slopes(probe)}", worst=worst)
     j = int(probe.line.entries[0])
     column = problem.jacobian(problem.point.inputs(comparison.x))[:, j]
     i, slope = wrong_row(comparison, probe, column)
     allowance = probe.allowance / abs(comparison.total.upstream[i])
     worst = Entry("J", (i, j), float(column[i]), slope, allowance)
-    numbers = wording.mismatch(worst.claimed, slope, allowance)
+    numbers = _mismatch(worst.claimed, slope, allowance)
     report = _with(report, "Worst", f"{worst.label}: {numbers}", worst=worst)
     return _with(report, "Where", f"row {i}, column {j}: the slope of output {i} in {label}")
 
@@ -93,7 +113,7 @@ def _with_fault(report: Report, fault: Fault) -> Report:
 
 def _notes(result: Result, found: Comparison) -> Iterator[str]:
     if result.moved:
-        yield wording.MOVED[result.verdict]
+        yield MOVED[result.verdict]
     if result.verdict == "pass":
         if found.outcome.reason or not found.largest:
             yield "The gradient is zero here, and so is any multiple of it."
@@ -101,3 +121,50 @@ def _notes(result: Result, found: Comparison) -> Iterator[str]:
         yield "f does not change with its arguments here. If it keeps its weights, use model=."
     elif (found.total.upstream != 1).any() and not result.problem.jacobian:
         yield "These are slopes of the outputs' sum, weighted by an upstream gradient of ours."
+
+
+def _entry_of(comparison: Comparison, probe: Probe) -> tuple[str, Entry | None]:
+    """What to call a probe, and the entry that it measured, if it measured only one."""
+    if (count := probe.line.entries.size) > 1:
+        return f"a random mix of {count:,} entries", None
+    point = comparison.total.point
+    k, index = point.locate(int(probe.line.entries[0]))
+    entry = Entry(point.names[k], index, probe.claimed, probe.measured.slope, probe.allowance)
+    return printable(entry.label), entry
+
+
+def _slopes(probe: Probe) -> str:
+    """The claimed and the measured slope."""
+    found, text = probe.measured, f"claimed {probe.claimed:.6g}".replace("nan", "NaN")
+    if not math.isfinite(found.error):
+        return f"{text}, and the slope cannot be measured"
+    if found.gap:
+        sides = (found.slope - found.gap / 2, found.slope + found.gap / 2)
+        left, right = (0 if abs(slope) < 1e-4 * abs(found.gap) else slope for slope in sides)
+        return f"{text}; the slope is {left:.4g} to the left and {right:.4g} to the right"
+    if probe.wrong:
+        return _mismatch(probe.claimed, found.slope, found.error)
+    return f"{text}, measured {found.slope:.6g} ± {found.error:.1g}"
+
+
+def _mismatch(claimed: float, measured: float, error: float) -> str:
+    """Two slopes, with digits enough to show that they do not differ by rounding."""
+    digits = 10 if math.isclose(claimed, measured, rel_tol=1e-4) else 6
+    return f"claimed {claimed:.{digits}g}, measured {measured:.{digits}g} ± {error:.1g}"
+
+
+def _summary_of(comparison: Comparison) -> str:
+    """The report's first line."""
+    outcome, count = comparison.outcome, comparison.entries.size
+    subject = "the gradient"
+    if comparison.total.problem.jacobian:
+        subject, count = "the Jacobian", 1  # its entries are not those that were measured
+    if outcome.verdict == "inconclusive":
+        return REASONS[str(outcome.reason)][0]
+    if outcome.verdict == "fail":
+        wrong = sum(probe.wrong for probe in comparison.probes)
+        counted = count > 1 and wrong and not comparison.grouped
+        return f"{subject} is wrong" + (f" in {wrong} of {count} entries." if counted else ".")
+    how = ", tried in groups" if comparison.grouped else ""
+    entries = f" in all {count:,} entries" if count > 1 else ""
+    return f"{subject} matches finite differences{entries}{how}."

@@ -10,7 +10,7 @@ from ....core import Array
 from ...problem import Layout, Problem
 from .gradients import ONE, of_step
 from .state import Place, places_in
-from .step import Step
+from .step import Step, names_of
 from .variables import scalar
 
 Function = Callable[..., Any]
@@ -44,8 +44,8 @@ def with_weights(layer: Problem, roots: Sequence[Place]) -> Problem:
     def run() -> None:
         parts[:] = layer.vjp(inputs, upstreams)
 
-    if not (own := of_step(Step(roots, run), lambda: layer.f(inputs))):
-        return layer
+    if not (own := of_step(step := Step(roots, run), loss := lambda: layer.f(inputs))):
+        return replace(layer, unchecked=layer.unchecked + names_of(step.weights(loss)[1]))
 
     def f(arrays: Sequence[Array]) -> list[Array]:
         inputs[:] = arrays[:count]

@@ -223,6 +223,19 @@ def test_a_layer_has_its_own_weights_checked(name, slip):
     assert np.array_equal(layer.weights, X[:3])
 
 
+def test_the_weights_of_a_method_are_checked_or_listed():
+    class Scale:
+        def loss(self, x):
+            self.dw = 3 * np.sum(x)
+            return self.w * np.sum(x), np.full(x.shape, self.w)
+
+    scale, layer = Scale(), Layer(1)
+    scale.w = 0.5
+    assert mg.gradcheck(scale.loss, X, grad=True).pattern.arguments == ("self.w",)
+    report = mg.gradcheck(layer.forward, X, backward=lambda g: g @ layer.weights.T)
+    assert (report.verdict, report.unchecked) == ("pass", ("self.weights",))
+
+
 def test_a_module_of_pytorch_with_old_gradients():
     torch = pytest.importorskip("torch")
     net = torch.nn.Sequential(torch.nn.Linear(3, 2), torch.nn.BatchNorm1d(2), torch.nn.Dropout())
