@@ -16,10 +16,9 @@ from .terms import HALF, ONE, Term, add, function, multiply, negative, number, p
 
 MAX_SQUARE, MAX_TIMES = 10_000, 180  # the 3 of √3, and the 180 of π/180
 PI = Term("constant", data="π")
-TAU = multiply(number(2), PI)
 # A number is recognised as a simple multiple of one of these, or of its reciprocal.
 IRRATIONAL = {math.pi: PI, math.e: function("exp", ONE)}
-for _size, _term in {2: number(2), 10: number(10), math.pi: PI, math.tau: TAU}.items():
+for _size, _term in {2: number(2), 10: number(10), math.pi: PI, math.tau: add(PI, PI)}.items():
     IRRATIONAL |= {math.log(_size): function("log", _term), math.sqrt(_size): power(_term, HALF)}
 
 

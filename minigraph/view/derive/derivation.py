@@ -151,9 +151,8 @@ def _backward(equations: Equations, wanted: set[Node]) -> Iterator[Line]:
         raise ValueError(f"{hidden[0].label} has no gradient in these formulas: take it out of wrt")
     loss = names[output] if output.size == 1 else equations.fresh("L")
     symbols = {x: Term("gradient", (), x.shape, (loss.data, names[x].data)) for x in names}
-    seed = number(1, output.shape)
+    seed = number(1, output.shape) if output.size == 1 else equations.fresh("g", output.shape)
     if output.size != 1:
-        seed = equations.fresh("g", output.shape)
         yield [seed, symbols[output]]
     deltas = _deltas(equations, steps)
     handed_on = {x: symbols[x] for x in steps} | deltas
@@ -224,8 +223,6 @@ def _notes(write: Writer, inputs: Collection[Term], equations: Equations) -> Ite
         yield say("shapes: ") + comma.join(shapes[start : start + PER_NOTE])
     if counts := [write(x) + say(f" = {x.data}") for x in inputs if x.op == "count"]:
         yield comma.join(counts)
-    if arrays := [write(x) for x in inputs if x.op == "array"]:
-        yield say("names given here to plain arrays: ") + comma.join(arrays)
     yield from (write(x) + say(" is the identity matrix") for x in inputs if x.op == "one_hot")
     labels = {term.args[0] for term in parts if term.op == "one_hot"}
     used = {"test" if x.op in OPPOSITE else x.op for x in parts}

@@ -118,8 +118,7 @@ class Equations:
         known = {x: y if x in self.on_path else as_data(y, x) for x, y in self.symbols.items()}
         # y comes before 1 - y, since log(p) is fewer steps from the inputs than log(1 - p).
         depth = graph.rewrite(self.order, lambda _, inputs: 1 + max(inputs, default=0))
-        users = sorted(self.order, key=depth.__getitem__)
-        for node, user in [(x, y) for y in users for x in y.inputs]:
+        for node, user in [(x, y) for y in sorted(depth, key=depth.__getitem__) for x in y.inputs]:
             if node not in known and _is_data(node):
                 known[node] = in_terms_of(node, subterms(known.values())) or unsigned(node, user)
         return known

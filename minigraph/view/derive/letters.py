@@ -100,7 +100,5 @@ def letter_for_array(array: Term, parts: Sequence[Term]) -> str:
     users = [term for term in parts if {array, negative(array)} & set(term.args)]
     is_factor = any(term.op in ("@", "T") for term in users)
     is_subtracted = any(factors(x)[0] < 0 for term in users if term.op == "+" for x in term.args)
-    is_label = any(term.op == "one_hot" for term in users)
-    if is_label or is_subtracted or (not is_factor and sums_to_one_along(array)):
-        return "y"
-    return "x" if is_factor else "c"
+    is_target = is_subtracted or any(term.op == "one_hot" for term in users)
+    return "y" if is_target else "x" if is_factor else "y" if sums_to_one_along(array) else "c"

@@ -32,8 +32,9 @@ def term_of(node: Node, args: Sequence[Term], in_library: bool = False) -> Term:
     if op.kind is Kind.CUSTOM or is_packed(node):  # not the NumPy function of that name
         name = ("packed_" if is_packed(node) else "custom_") * (op.name in BUILT_IN) + op.name
         return Term("custom", tuple(args), node.shape, (name, keywords_of(node.params), node.born))
-    if idle := _idle_guard(node, op.name, args, in_library):
-        return idle
+    usual = 1 if op.name == "sum" and args[0].op == "=" else USUALLY.get(op.name)  # one is largest
+    if in_library and usual is not None and (node.raw == usual).all():
+        return number(usual, node.shape)
     if op.name in RELATIONS:
         return Term(RELATIONS[op.name], tuple(args), node.shape)
     is_arithmetic = node.dtype != bool or op.name not in ("add", "sum", "matmul")
@@ -42,16 +43,6 @@ def term_of(node: Node, args: Sequence[Term], in_library: bool = False) -> Term:
     name = op.name.replace("bitwise", "logical") if node.dtype == bool else op.name
     keywords = "" if op.kind is Kind.REDUCTION and not node.shape else keywords_of(node.params)
     return Term(name, tuple(args), node.shape, keywords or None)
-
-
-def _idle_guard(node: Node, name: str, args: Sequence[Term], in_library: bool) -> Term | None:
-    """What is left of a test for a special point, such as a tie, if this is none."""
-    if name.startswith("check_") and (node.raw == node.inputs[0].raw).all():
-        return multiply(args[0], number(1, node.shape))
-    usual = 1 if name == "sum" and args[0].op == "=" else USUALLY.get(name)  # one is the largest
-    if in_library and usual is not None and (node.raw == usual).all():
-        return number(usual, node.shape)
-    return None
 
 
 def keywords_of(params: Mapping[str, Any]) -> str:
@@ -207,8 +198,7 @@ def _convolve(node: Node, a: Term, b: Term) -> Term:
 
 
 def _relu(node: Node, a: Term, b: Term) -> Term | None:
-    others = [x for x in (a, b) if x != number(0)]
-    return function("relu", others[0]) if len(others) == 1 else None
+    return function("relu", b if a == number(0) else a) if number(0) in (a, b) else None
 
 
 # The ops that have a notation of their own. Any other is written as a call.

@@ -334,10 +334,9 @@ def bilinear(op: str, a: Term, b: Term, shape: Shape) -> Term:
 def transpose(term: Term) -> Term:
     """Each matrix, transposed."""
     (scalar, x), shape = _scaled(term), (*term.shape[:-2], *term.shape[:-3:-1])
-    if x.op == "outer":
-        return multiply(scalar, bilinear("outer", x.args[1], x.args[0], shape))
-    if x.op == "@" and all(len(arg.shape) == 2 for arg in x.args):
-        return multiply(scalar, bilinear("@", transpose(x.args[1]), transpose(x.args[0]), shape))
+    if x.op == "outer" or (x.op == "@" and all(len(arg.shape) == 2 for arg in x.args)):
+        a, b = x.args if x.op == "outer" else map(transpose, x.args)
+        return multiply(scalar, bilinear(x.op, b, a, shape))
     if x.op == "number" or (x.op == "reshape" and len(shape) == 2 and 1 in shape):
         return reshape(term, shape)
     if x.op == "+" and len(x.args) == 2 and ONE in x.args:  # (1 - Y)ᵀ

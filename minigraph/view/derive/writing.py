@@ -53,8 +53,8 @@ class Writer:
         """A term written out, even if it has a name."""
         forms, args = self.FORMS, term.args
         match term.op:
-            case "symbol" | "constant":
-                return self.name(term.data), Binds.ATOM
+            case "symbol" | "constant" | "count":
+                return self.name(str(term.data)), Binds.ATOM
             case "gradient":
                 return forms["gradient"].format(*map(self.name, term.data)), self.GRADIENT
             case "+" | "*" if len(summands(term)) > 1:
@@ -81,8 +81,6 @@ class Writer:
                 ), Binds.ATOM
             case "at":
                 return self.word("at") + self._index(term.data, *args), Binds.ATOM
-            case "count":
-                return str(term.data), Binds.ATOM
             case "abs" | "norm" | "sigmoid":
                 return forms[term.op].format(self(args[0])), Binds.ATOM
             case "Σ" | "mean" | "reshape":  # a reshape to no axes is the sum of a single entry
@@ -260,11 +258,9 @@ def _place(factor: Term) -> int:
     """Where a factor stands: the upstream gradient first, and σ (1 - σ) last."""
     if factor.op == "+" and ONE in factor.args and len(factor.args) == 2:
         return 4 if any(x.op in ("sigmoid", "tanh") for x in terms.subterms([factor])) else 2
-    if factor.op == "symbol" and factor.data == "upstream":
-        return 0
-    first = {"constant": 0, "gradient": 0, "@": 0, "+": 2}
-    first |= dict.fromkeys(["count", "symbol", "array", "softmax", "one_hot"], 1)
-    return first.get(factor.op, 4 if factor.op == "sigmoid" else 3)
+    places = {"constant": 0, "gradient": 0, "@": 0, "+": 2, "sigmoid": 4}
+    places |= dict.fromkeys(["count", "symbol", "array", "softmax", "one_hot"], 1)
+    return 0 if factor.data == "upstream" else places.get(factor.op, 3)
 
 
 def _axis(axes: tuple[int, ...]) -> str:
