@@ -110,6 +110,7 @@ def _python_files(fetched: Path) -> Iterator[tuple[str, bytes]]:
 
 def compute_ahead(folder: Path, downloads: list[Path]) -> None:
     """What the pages show while Python loads. Their scripts import it as `built/NAME.json`."""
+    os.environ.pop("MINIGRAPH_EXERCISES", None)  # the browser has the built-in ones only
     menu = read_menu()
     neuron = next(iter(menu.values()))
     values = {key.removeprefix("at."): x for key, x in neuron.items() if key.startswith("at.")}

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -171,12 +172,18 @@ def test_work_of_format_1_opens_even_for_an_exercise_that_is_gone(fresh, site, t
     assert json.loads(files["course/minigraph-course.json"])["hints"] == {"05_multiply_gate": 2}
 
 
-def test_a_link_sets_a_part(fresh, site):
+def test_a_link_sets_a_part(fresh, site, tmp_path, monkeypatch, capsys):
     fresh.set_viewport_size({"width": 360, "height": 640})
     fresh.goto(f"{site}course/?only=11 to 13, 7")
     expect(fresh.locator("#list b")).to_have_text(["7", "11", "12", "13"])
     expect(fresh.locator("#title")).to_contain_text(EXERCISES[7].title)
     assert fresh.evaluate("document.documentElement.scrollWidth") == 360
+    downloaded(fresh, tmp_path / "part.zip")
+    shutil.unpack_archive(tmp_path / "part.zip", tmp_path)
+    monkeypatch.chdir(tmp_path / "course")
+    assert main(["exercises", "list"]) == 0
+    assert "0/4 done" in capsys.readouterr().out
+
     fresh.goto(f"{site}course/?only=500")
     expect(fresh.locator("#list a")).to_have_count(len(EXERCISES))
     expect(fresh.locator("#news")).to_contain_text("500")

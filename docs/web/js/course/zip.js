@@ -15,11 +15,13 @@ const exerciseCalled = (name) => exercises.find((each) => each.name === name);
 /** It holds the exercises that were set, and any other on which there is work. */
 export function downloadZip(assigned) {
   const names = new Set([...assigned.map((each) => each.name), ...store.namesWithWork()]);
-  const record = JSON.parse(otherFiles[RECORD]);
+  const isPart = assigned.length < exercises.length;
+  const record = { ...JSON.parse(otherFiles[RECORD]), part: isPart, exercises: {} };
   const course = {};
   for (const name of names) {
     const source = store.read(name, "source") ?? exerciseCalled(name).starter;
     course[`${name}.py`] = [strToU8(source), { mtime: store.savedAt(name) }];
+    record.exercises[name] = true;
     if (store.hintsSeen(name)) record.hints[name] = store.hintsSeen(name);
   }
   const others = { ...otherFiles, [RECORD]: JSON.stringify(record, null, 2) };
