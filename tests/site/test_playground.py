@@ -138,7 +138,7 @@ print(mg.models.LogisticRegression().fit([[0.0], [1], [8], [9]], [*"aabb"]).pred
 import scipy.stats
 """
     expect(run(page, code).locator("> *")).to_have_text(
-        ["[ 3. 12.] ['a' 'b']", re.compile("^scipy is not available in the browser.*$")]
+        ["[ 3. 12.] ['a' 'b']", re.compile("^scipy is not in the browser.*$")]
     )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +14,7 @@ from minigraph.view import Picture
 from minigraph.view.picture import render
 
 MAX_LINES, MAX_CHARACTERS, MAX_FIGURES = 2_000, 200_000, 40  # in one request
-NOT_HERE = "is not available in the browser, which has NumPy and minigraph: run this in Python."
+NOT_HERE = "is not in the browser, which has NumPy and minigraph. Run this on your own computer."
 
 Output = dict[str, str]
 send: Callable[[str], None] = print
@@ -33,12 +34,11 @@ def figure_of(value: Any) -> Output | None:
     return None
 
 
-def error_of(error: BaseException, words: str = "") -> Output:
-    """An error, in its own words unless others are given. A missing library gets one line."""
-    for each in (error, error.__cause__):
-        if isinstance(each, ModuleNotFoundError) and each.name:
-            words = f"{each.name.partition('.')[0]} {NOT_HERE}"
-    return {"kind": "error", "data": (words or str(error))[-MAX_CHARACTERS:]}
+def error_of(words: str) -> Output:
+    """An error's message or traceback. A missing library gets one line."""
+    if missing := re.search(r"ModuleNotFoundError: No module named '(\w+)", words):
+        words = f"{missing[1]} {NOT_HERE}"
+    return {"kind": "error", "data": words[-MAX_CHARACTERS:]}
 
 
 class Console(io.TextIOBase):

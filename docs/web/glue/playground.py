@@ -38,7 +38,7 @@ def formula(text: str, values: dict[str, str], view: str, expand: bool) -> dict[
             figure = figure_of(_view(result, view, expand))
     except (ValueError, RuntimeError) as error:
         advice = TENSOR_ADVICE if "cannot compute" in str(error) else ""
-        return {"names": names, "gradients": [], "output": error_of(error, f"{error}{advice}")}
+        return {"names": names, "gradients": [], "output": error_of(f"{error}{advice}")}
     gradients = [_in_short(leaf.grad) for leaf in leaves.values()]
     return {"names": names, "gradients": gradients, "output": figure}
 
@@ -101,7 +101,7 @@ def _report(error: BaseException) -> int | None:
     """Show a traceback of the program's own lines, and return the last of them."""
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if frame.filename == FILE]
-    show(error_of(error, "".join(trace.format(chain=False))))
+    show(error_of("".join(trace.format(chain=False))))
     if isinstance(error, SyntaxError) and error.filename == FILE:
         return error.lineno
     return trace.stack[-1].lineno if trace.stack else None
@@ -115,7 +115,7 @@ def check(code: str, loss: str) -> int | None:
         try:
             report = check_script(code, FILE, loss.strip() or None)
         except ScriptError as error:
-            show(error_of(error))
+            show(error_of(f"Cannot check {FILE}: {error}"))
             return None
     show({"kind": "report", "data": str(report), "verdict": report.verdict})
     return report.line.number if report.line else None
