@@ -181,7 +181,6 @@ def test_every_example_in_the_menu_shows_its_picture(page):
             expect(page.locator(f"#{mode} .verdict.fail")).to_have_count(0)
 
 
-@pytest.mark.skip(reason="needs a part of the package that is still to come")
 def test_the_tutorials_programs_run(page, built):
     text = (built / "tutorial.html").read_text(encoding="utf-8")
     links = map(html.unescape, re.findall(r'href="play/#([^"]+)"', text))
@@ -192,14 +191,13 @@ def test_the_tutorials_programs_run(page, built):
         expect(run(page, program).locator("[role=alert]")).to_have_count(0)
 
 
-@pytest.mark.skip(reason="needs a part of the package that is still to come")
 def test_check_marks_the_wrong_line_and_passes_it_once_mended(page):
     page.select_option("#examples", "A script with a wrong line")
     expect(finished(page, "check")).to_contain_text("FAIL")
     marked = page.locator("#check .cm-line:has(.cm-lintRange-error)")
     expect(marked).to_have_text("dz = da * (1 - z**2)")
     mended = state_of(page)["code"].replace("1 - z**2", "1 - a**2")
-    expect(run(page, mended, "check")).to_contain_text("PASS")
+    expect(run(page, f"%matplotlib inline\n{mended}", "check")).to_contain_text("PASS")
     expect(marked).to_have_count(0)
     expect(run(page, "x = (", "check").get_by_role("alert")).to_be_visible()
 

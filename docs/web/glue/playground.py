@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import json
 import linecache
 import sys
 import tempfile
@@ -109,8 +110,10 @@ def _report(error: BaseException) -> int | None:
 
 def check(code: str, loss: str) -> int | None:
     """Show the report of `minigraph check`, and return the line that it blames."""
-    from minigraph.check import ScriptError, check_script  # the other modes start without it
+    from minigraph.check import ScriptError, check_script, notebook_cells  # only this mode waits
 
+    # Code that is pasted from a notebook may hold magics, so read it as a cell.
+    (code,) = notebook_cells(json.dumps({"cells": [{"cell_type": "code", "source": code}]}))
     with _new_program(code):
         try:
             report = check_script(code, FILE, loss.strip() or None)
