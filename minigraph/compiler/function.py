@@ -1,7 +1,6 @@
 """`mg.compile`: run generated code where a trace is proved to hold, or else the function."""
 
 import functools
-import gc
 import inspect
 import operator
 import sys
@@ -112,17 +111,13 @@ class Compiled:
         if not is_due and (entry.obstacle or not can_afford):
             raise GraphError(entry.obstacle or _CHANGES)
         self._credit -= TRACE_COST
-        restore_collector = gc.enable if gc.isenabled() else gc.disable
         try:
-            gc.disable()  # tracing makes many objects and no cycles
             if (proof := Proof(self._f, *call.statics())).obstacles:
                 raise GraphError(_UNPROVED.format(proof.obstacles[0]))
             new = Specialization(call, proof, self._native)
         except Exception as error:
             entry.obstacle = _cause(error)
             raise
-        finally:
-            restore_collector()
         entry.specializations, entry.obstacle = (new, *entry.specializations[:1]), ""
         return new
 

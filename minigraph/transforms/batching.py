@@ -56,8 +56,7 @@ def vectorized(
     function: Callable[[list[Node]], list[Node]], like: Sequence[Node], careful: bool = False
 ) -> Batched:
     """Record a function on one example of each argument, to be run on batches of them."""
-    started = tick()
-    examples = [Node(read_only(np.ones_like(node.raw))) for node in like]
+    started, examples = tick(), [Node(read_only(np.ones_like(node.raw))) for node in like]
     with Trace(set(examples), mapping=True, careful=careful).running():
         ends = function(examples)
     order = in_order(ends, started)
@@ -79,8 +78,7 @@ class BatchedCall:
     """A node's op on other `values`, of which those that are `mapped` are batches."""
 
     def __init__(self, node: Node, values: Sequence[Array], mapped: Sequence[bool]) -> None:
-        assert node.op is not None
-        self.op: Primitive = node.op
+        self.op: Any = node.op
         self.node, self.params, self.values, self.mapped = node, node.params, values, mapped
         self.first = values[mapped.index(True)]
         self.size: int = self.first.shape[0]

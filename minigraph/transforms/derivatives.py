@@ -136,8 +136,7 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[A
     call = Linearization(f, range(len(primals)), tuple(primals), {})
     given = call.for_inputs(matching_leaves(tuple(primals), tangents, "tangents"))
     directions = [shaped_like(x, v, "a tangent") for x, v in zip(call.inputs, given, strict=True)]
-    symbolic = call.symbolic or any(isinstance(v, Node) for v in given)
-    view = view_for(symbolic)
+    view = view_for(symbolic := call.symbolic or any(isinstance(v, Node) for v in given))
 
     def attempt(careful: bool) -> tuple[list[Array], list[Array]]:
         if careful:  # which explains itself

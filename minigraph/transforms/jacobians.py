@@ -136,10 +136,9 @@ class _Jacobian:
 
     def _slopes(self, linear: Batched, start: int, count: int) -> Array:
         """A row of slopes for each of `count` directions, or for as many as are left."""
-        count = min(count, self.count - start)
-        directions = _directions(self.sources, start, count)
-        given = list(map(Node, directions)) if self.call.symbolic else directions
-        pairs = zip(linear(given, self.call.sweep.view), self.targets, strict=True)
+        count, view = min(count, self.count - start), self.call.sweep.view
+        given = [view(Node(x)) for x in _directions(self.sources, start, count)]
+        pairs = zip(linear(given, view), self.targets, strict=True)
         flat = [slope.reshape((count, node.size)) for slope, node in pairs]
         return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=1)
 

@@ -133,6 +133,5 @@ def _examples_first(leaf: Any, axis: int) -> Node:
 
 def _first(batch: Node) -> Node:
     """The example to record f on. It stays joined to the batch, which may carry a gradient."""
-    example = ops.getitem(batch, 0) if batch.shape[0] else ops.sum(batch, 0, batch.dtype)
-    node: Node = example.copy()
+    node: Node = ops.getitem(batch, 0).copy() if batch.shape[0] else ops.sum(batch, 0, batch.dtype)
     return node if node.shape else Scalar(node.raw, node.op, node.inputs, node.params)

@@ -36,12 +36,10 @@ class Linearization:
         chosen = tuple(args[i] for i in positions)
         self.arguments = chosen[0] if isinstance(argnums, _WHOLE) else chosen
         self.inputs: list[Node] = []
-        traced = list(args)
-        for i in positions:
-            traced[i] = mapped(args[i], self._as_argument)
+        traced = dict(enumerate(args)) | {i: mapped(args[i], self._as_argument) for i in positions}
         self.trace = Trace(set(self.inputs))
         with self.trace.running():
-            result, self._aux = _parted(f(*traced, **keywords), has_aux)
+            result, self._aux = _parted(f(*traced.values(), **keywords), has_aux)
         self.result = _with_lists_stacked(result)
         self.outputs = [floats(leaf) for leaf in leaves(self.result)]
         ends = [*self.outputs, *(leaf for leaf in leaves(self._aux) if isinstance(leaf, Node))]
@@ -162,15 +160,11 @@ def with_care_if_needed(attempt: Attempt[T], explain: Function = lambda values: 
     result, watched = attempt(replayed is not None and replayed.careful)
     if replayed:
         replayed.watched += map(as_node, watched)
-    elif not _are_finite(watched):
+    elif not all(all_finite(raw_of(value)) for value in watched):
         result, watched = attempt(True)
-        if not _are_finite(watched):
-            explain([raw_of(value) for value in watched])
+        if not all(map(all_finite, values := list(map(raw_of, watched)))):
+            explain(values)
     return result
-
-
-def _are_finite(values: list[Array]) -> bool:
-    return all(all_finite(raw_of(value)) for value in values)
 
 
 def nodes_of(tree: Any) -> list[Node]:

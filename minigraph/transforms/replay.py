@@ -19,7 +19,6 @@ from ..core.in_place import READING_HISTORY
 from ..core.tracing import MAKE_NODE, Trace, refuse_if_compiling
 
 _GENERATORS = (np.random.BitGenerator, np.random.RandomState)
-_ENDS = (ModuleType, Node, np.ufunc, type(np.sum))  # the search does not look inside these
 _MAKE_GENERATORS = {"default_rng", "Generator", "RandomState", "Random", "secrets", "torch"}
 _ENTROPY = {"urandom", "seed", "rand", "randn"}  # the C functions that a new generator starts from
 _DRAW_OUTSIDE = "draw them outside and pass them in, as in f(x, mask)"
@@ -95,7 +94,7 @@ def _reachable(roots: list[Any]) -> tuple[list[Any], set[str]]:
     found, names = {id(x): x for x in roots}, set[str]()
     for thing in (queue := list(roots)):  # the list grows as we go
         is_end = isinstance(thing, type) and is_library(thing.__module__, "minigraph")
-        held = [] if is_end or isinstance(thing, _ENDS) else gc.get_referents(thing)
+        held = [] if is_end or isinstance(thing, ModuleType | Node) else gc.get_referents(thing)
         if isinstance(thing, FunctionType):
             held = [thing.__closure__, thing.__defaults__, thing.__kwdefaults__]
             if not is_library(thing.__globals__.get("__name__", ""), "minigraph"):

@@ -201,7 +201,6 @@ def _swept(sources: list[Node], seeds: Any, since: int, symbolic: bool, careful:
 
 def _on_batches(call: BatchedCall) -> Array:
     """One loop for the whole batch. Its carries and sequences are all batches."""
-    assert isinstance(call.op, Loop)
     body, values = call.op.body, list(map(_node, call.values))
     init, xs, _ = body.parted([*map(_node, call.repeated(body.carries + body.sequences))])
     mapped = [True] * len(init + xs) + body.parted(call.mapped)[2]
