@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Node
+from .inputs.arguments import Function
 from .inputs.calls import Call
 from .inputs.script.running import script_problem
 from .locate import find_fault, find_line
 from .numeric import examine
 from .problem import Problem, UnusableGradient
 from .report import Report, report_on, unusable
-
-Function = Callable[..., Any]
 
 
 def gradcheck(

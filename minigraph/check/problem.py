@@ -71,6 +71,7 @@ class Problem:
         scaled: How many of the last arrays have a claim that holds only up to one common positive
             factor, as a step does.
         rate: That factor, once it has been found.
+        named_rate: The step over the gradients that the code names, if it is a multiple of them.
         skipped: A mask of the entries that are not to be compared.
         movable: Whether `vjp` can be asked at other points.
         narrow_vjp: The claim at the point in the user's own float type, if that is not float64.
@@ -90,6 +91,7 @@ class Problem:
     tolerance: float = 0.0
     scaled: int = 0
     rate: float = 1.0
+    named_rate: float | None = None
     skipped: Array = False
     movable: bool = True
     narrow_vjp: Callable[[Sequence[Array]], list[Array]] | None = None

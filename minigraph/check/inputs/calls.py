@@ -11,7 +11,7 @@ from . import graphs, libraries
 from .arguments import Arguments, Function
 from .by_hand import Form, HandWritten, with_backward, with_derivative
 from .matching import misreading
-from .model.adapters import of_model, with_weights
+from .model.gradients import of_model, with_weights
 from .model.state import State, places_in
 from .model.variables import in_float64
 

@@ -1,11 +1,10 @@
 """What a check says.
 
-`report` has the result, as facts and as text. `explain` fills it in, with its own sentences, the
-slip that `patterns` recognises, and the curve that `plot` draws.
+`report` has the result, as facts, as text and as a plot. `explain` fills it in, with the slip that
+`patterns` recognises.
 """
 
 from .explain import report_on, unusable
-from .patterns import Pattern
-from .report import Entry, Report
+from .report import Report
 
-__all__ = ["Entry", "Pattern", "Report", "report_on", "unusable"]
+__all__ = ["Report", "report_on", "unusable"]

@@ -10,8 +10,7 @@ from ..locate import Fault, Line
 from ..numeric import Comparison, Probe, Result, table_of, wrong_row
 from ..problem import UnusableGradient
 from .patterns import Pattern, listed, pattern_of
-from .plot import curve_of
-from .report import Entry, Report
+from .report import Entry, Report, curve_of
 
 REASONS = {  # why a check is inconclusive, and what to do
     "kink": ("f has a kink or a jump here, and so no single slope.", "Move the point a little."),
@@ -45,6 +44,8 @@ def report_on(result: Result, fault: Fault | None = None, line: Line | None = No
     if isinstance(found, Comparison):
         if problem.scaled:
             report = _with(report, "Rate", RATE.format(problem.rate), rate=problem.rate)
+        if abs((factor := problem.rate / (problem.named_rate or problem.rate)) - 1) > 1e-3:
+            report = _with(report, "Factor", f"The named gradients are scaled by {factor:.4g}.")
         report = _with(report, "Note", " ".join(_notes(result, found)))
     if unchecked := problem.unchecked:
         report = _with(report, "Not checked", f"{listed(unchecked)} (held fixed)")

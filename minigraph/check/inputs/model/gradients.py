@@ -4,21 +4,80 @@ import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from types import FunctionType
+from typing import Any
 
 import numpy as np
 
 from ....core import Array
 from ...numeric import examine
 from ...problem import Layout, Problem, joined, precision
+from ..arguments import Function
 from ..values import real
 from .named import kept_gradients, returned_gradients
-from .state import Place
+from .state import Place, places_in
 from .step import Read, Step, families_of, names_of
-from .variables import Variable
+from .variables import Variable, scalar
 
 TOLERANCE = 1e-4  # training code has small constants for safety, in the loss or in the update
 ONE = [np.ones(())]  # the upstream gradient of a loss
 _PILED = "The gradients are not reset between passes, so each pass adds to those of the last."
+
+
+def of_model(f: Function, backward: Function | None, args: Sequence[Any], model: Any) -> Problem:
+    """A step, or a loss and its backward pass, with the object that holds their weights."""
+    given = list(args)  # a float32 array in it may be replaced
+
+    def run() -> Any:
+        rest = _loss_and_rest(f(*given))[1]
+        return backward(*given) if backward else rest
+
+    names = model if isinstance(model, dict) and "__name__" in model else {"model": model}
+    step = Step(places_in({"args": given, "code": (f, backward)}), run, places_in(names))
+    if problem := of_step(step, lambda: [_loss_and_rest(f(*given))[0]]):
+        return problem
+    raise ValueError(
+        "found no gradient for the floats in the model that the loss depends on. The code must "
+        "return the gradients, leave them beside the weights (as self.dW or .grad), or take a "
+        "step. If another function does that, call gradcheck(loss, *args, model=net, backward=it)"
+    )
+
+
+def with_weights(layer: Problem, roots: Sequence[Place]) -> Problem:
+    """A layer's problem, with the weights that it keeps and gives a gradient as well."""
+    inputs, count = layer.point.inputs(layer.point.x), len(layer.point.arrays)
+    upstreams = [np.random.default_rng(7).normal(size=output.shape) for output in layer.f(inputs)]
+    parts: list[Array] = []
+
+    def run() -> None:
+        parts[:] = layer.vjp(inputs, upstreams)
+
+    if not (own := of_step(step := Step(roots, run), loss := lambda: layer.f(inputs))):
+        return replace(layer, unchecked=layer.unchecked + names_of(step.weights(loss)[1]))
+
+    def f(arrays: Sequence[Array]) -> list[Array]:
+        inputs[:] = arrays[:count]
+        return own.f(arrays[count:])
+
+    def vjp(arrays: Sequence[Array], given: Sequence[Array]) -> list[Array]:
+        inputs[:], upstreams[:] = arrays[:count], given
+        of_weights = own.vjp(arrays[count:], ONE)
+        return parts + of_weights
+
+    point = Layout(layer.point.names + own.point.names, layer.point.arrays + own.point.arrays)
+    both = replace(layer, f=f, vjp=vjp, point=point, unchecked=layer.unchecked + own.unchecked)
+    return replace(both, scaled=own.scaled, narrow_vjp=None)
+
+
+def _loss_and_rest(result: Any) -> tuple[Array, Any]:
+    """The first single number in what a step returns, and the rest."""
+    if isinstance(result, dict):
+        result = result.get("loss", result.get("cost")), result
+    parts = list(result) if isinstance(result, tuple | list) else [result]
+    for i, part in enumerate(parts):
+        if (loss := scalar(part)) is not None:
+            del parts[i]
+            return loss, parts[0] if len(parts) == 1 else parts
+    raise TypeError(f"with model=, f must return its loss as one number, not {result!r:.60}")
 
 
 def of_step(step: Step, loss: Read, in_loop: bool = False) -> Problem | None:
@@ -108,7 +167,8 @@ def _chosen(by_name: Problem, by_step: Problem, in_loop: bool, is_adaptive: bool
         is_multiple = _cosine(joined(named), joined(steps)) > 1 - 1e-10
     if is_multiple and not (in_loop and is_adaptive):
         # The loss that a loop shows is often a multiple of the one that it descends.
-        return by_step if in_loop else by_name
+        ratio = float(np.linalg.norm(joined(steps)) / np.linalg.norm(joined(named)))
+        return replace(by_step, named_rate=ratio) if in_loop else by_name
     choices = [by_name, by_step, replace(by_name, scaled=by_step.scaled)][: 2 + in_loop]
     right = (each for each in choices if examine(each).verdict != "fail")
     return next(right, by_step if is_multiple else by_name)
@@ -129,7 +189,7 @@ def _problem(
     point = Layout([each.name for each in weights], [each.start for each in weights])
     eps = precision([*f(point.arrays), *point.arrays])
     functions = [thing for _, thing in step.state.found if isinstance(thing, FunctionType)]
-    files = frozenset(function.__code__.co_filename for function in functions)
+    files = frozenset(["<loop>", *(function.__code__.co_filename for function in functions)])
     data = [(each.name, each.start) for each in step.numbers[:1000] if each not in step.moved]
     problem = Problem(f, vjp, point, eps, TOLERANCE, files=files, data=data)
     names = names_of(each for each in used if each not in weights)

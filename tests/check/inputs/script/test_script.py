@@ -127,6 +127,16 @@ for epoch in range(10**9):
 """
 
 
+def test_a_flat_script_has_its_line_named():
+    source = DATA + SCRIPTS["never ends"][2].replace("; ", "\n    ").replace("SLIP", "1")
+    assert check_script(source.replace("X.T @ error", "X.T @ y")).line.text.startswith("w -=")
+
+
+def test_a_factor_in_all_the_named_gradients_is_reported():
+    source = SCRIPTS["batches, a total and a loop of updates"][2].replace("SLIP", "1")
+    assert "scaled by 0.5" in str(check_script(DATA + source))
+
+
 def test_a_missing_loss_is_suggested():
     with pytest.raises(ScriptError, match=r'(?s)line 7.*--loss "np.sum\(error\*\*2\) / 2"'):
         check_script(NO_LOSS)
