@@ -71,13 +71,9 @@ def _is_part_of(mask: Array, whole: Array) -> bool:
 
 
 def _viewed_as(node: AnyNode, whole: Array) -> Array:
-    views = []
-    while node.notes.is_view:
-        views.append(node)
-        node = node.inputs[0]
-    for view in reversed(views):
-        whole = _moved(whole, view.op, view.inputs, view.params)
-    return whole
+    if not node.notes.is_view:
+        return whole
+    return _moved(_viewed_as(node.inputs[0], whole), node.op, node.inputs, node.params)
 
 
 def _moved(mask: Array, op: Any, inputs: tuple[AnyNode, ...], params: dict[str, Any]) -> Array:
