@@ -137,10 +137,8 @@ def _checked(part: Any, op: Any, i: int, out: Array, source: Array) -> Array:
     # A rule may answer arrays with a node (mg.exp for np.exp), or nodes with an array.
     if isinstance(source, NodeBase):
         part = as_leaf(part, type(out))
-    elif isinstance(part, NodeBase):
-        part = attrgetter("raw")(part)
-    elif op.kind is _CUSTOM:
-        part = private_copy(part)  # it may be an array that the user still holds
+    elif op.kind is _CUSTOM or isinstance(part, NodeBase):
+        part = private_copy(arrays.raw_of(part))  # it may be an array that the user still holds
     elif type(part) is not np.ndarray:
         part = read_only(part)
     shape = source.shape
@@ -178,10 +176,7 @@ def same_shape(raw: Array, node: AnyNode) -> Array:
 
 def refuse_stale(order: list[AnyNode]) -> None:
     """Raise if a leaf was assigned after a node was computed from it."""
-    latest = max([node.changed for node in order if node.changed != node.born], default=0)
     for node in order:
-        if node.born > latest:  # the rest was built after the last change
-            break
         for source in node.inputs:
             if source.changed > node.changed:
                 while source.inputs:

@@ -34,8 +34,7 @@ class _Memory:
 
 def _memory_of(node: AnyNode) -> _Memory:
     notes = notes_on(node)
-    memory: _Memory = notes.memory or _Memory(node.born)
-    notes.memory = memory
+    memory = notes.memory = notes.memory or _Memory(node.born)
     return memory
 
 

@@ -22,7 +22,5 @@ class Notes:
 
 def notes_on(node: AnyNode) -> Notes:
     """A node's notes, begun if it has none."""
-    if node.notes is None:
-        node.notes = Notes()
-    notes: Notes = node.notes
+    notes = node.notes = node.notes or Notes()
     return notes

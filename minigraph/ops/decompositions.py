@@ -268,7 +268,7 @@ def svd(
 
 
 @composite
-def svdvals(x: Any, /) -> Node:
+def svdvals(x: Any, /) -> Any:
     """The singular values, in falling order.
 
     Args:
@@ -277,8 +277,7 @@ def svdvals(x: Any, /) -> Node:
     Returns:
         A node with one axis fewer.
     """
-    values: Node = svd(x, compute_uv=False)
-    return values
+    return svd(x, compute_uv=False)
 
 
 def mirrored(a: Node) -> Node:

@@ -62,6 +62,7 @@ def einsum(
     else:
         subscripts, arrays = _from_lists(operands)
     nodes = [typed(node, dtype, casting) for node in as_arrays(*arrays)]
+    np.einsum(subscripts, *(np.zeros((0,) * x.ndim) for x in nodes))  # NumPy checks the subscripts
     terms, result = _spelled_out(subscripts, nodes)
     axes = zip("".join(terms), (size for node in nodes for size in node.shape), strict=True)
     long = {letter for letter, size in axes if size != 1}  # an axis of length 1 stretches to these
@@ -89,21 +90,15 @@ def _spelled_out(subscripts: str, nodes: Sequence[Node]) -> tuple[list[str], str
     """Give every axis a letter, those under an ellipsis too, and name the output's."""
     left, arrow, result = subscripts.partition("->")
     terms = left.split(",")
-    if len(terms) != len(nodes):
-        raise ValueError(f"{subscripts!r} names {len(terms)} operand(s), and got {len(nodes)}")
     spare = "".join(letter for letter in LETTERS if letter not in subscripts)
     widest = 0
     for i, node in enumerate(nodes):
         hidden = max(node.ndim - len(terms[i].replace("...", "")), 0)
         terms[i] = terms[i].replace("...", spare[:hidden][::-1], 1)  # aligned at the right
-        if len(terms[i]) != node.ndim or not set(terms[i]) <= set(LETTERS):
-            raise ValueError(f"{subscripts!r} does not fit operand {i}, of shape {node.shape}")
         widest = max(widest, hidden)
     if not arrow:
         once = (letter for letter, n in Counter(left).items() if n == 1 and letter in LETTERS)
         result = "..." + "".join(sorted(once))
-    if widest and "..." not in result:
-        raise ValueError(f"the output of {subscripts!r} needs '...' too")
     return terms, result.replace("...", spare[:widest][::-1], 1)
 
 

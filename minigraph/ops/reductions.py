@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core import Array, Kind, Node, as_node
 from . import kernels
@@ -21,8 +21,7 @@ def axes_of(x: Node, axis: Any) -> Axes:
     """Any way to name axes, as a sorted tuple of non-negative numbers."""
     if axis is None:
         return tuple(range(x.ndim))
-    if isinstance(axis, int):
-        return (normalize_axis_index(axis, x.ndim),)
+
     return tuple(sorted(normalize_axis_tuple(axis, x.ndim)))
 
 

@@ -10,6 +10,7 @@ from ..core import Array, Kind, Primitive
 from ..core.engine import Rule
 from ..core.primitives import Variadic
 
+Forward = Callable[..., Array]
 BUILT_IN: dict[str, Primitive] = {}
 """A user's primitive may have the same name as one of these, but is not in here."""
 
@@ -29,11 +30,7 @@ class BuiltIn(Primitive):
 
 
 def built_in(
-    kind: Kind,
-    name: str,
-    forward: Callable[..., Array],
-    *rules: Rule | None,
-    variadic: bool = False,
+    kind: Kind, name: str, forward: Forward, *rules: Rule | None, variadic: bool = False
 ) -> Primitive:
     """As `mg.primitive`, for an op of a known kind. An index's arrays get no gradient."""
     only_first = kind is Kind.INDEX or name == "scatter_add"

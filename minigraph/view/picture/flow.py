@@ -42,9 +42,8 @@ class Flow:
         if not 0 < size < math.inf:
             return (COLOURS["mark-tint"], MAX_WIDTH) if size else (COLOURS["faint"], 1)
         level = min(max((math.log10(size) - self.low) / (self.high - self.low), 0), 1)
-        return COLOURS[f"flow-{round(level * (FLOW_LEVELS - 1))}"], round(
-            1 + level * (MAX_WIDTH - 1)
-        )
+        colour = COLOURS[f"flow-{round(level * (FLOW_LEVELS - 1))}"]
+        return colour, round(1 + level * (MAX_WIDTH - 1))
 
     def key(self) -> Key:
         """The pens for 0, for evenly spaced powers of ten, and for any size that is not finite."""

@@ -127,9 +127,8 @@ def flow_key(title: str, pens: dict[str, Pen]) -> str:
 def _centred(rows: list[list[str]]) -> str:
     """Graphviz shares any spare width among columns, so a margin of many columns takes it."""
     margin = '<TD COLSPAN="50"></TD>'
-    return _table(
-        [[margin, *(f'<TD CELLPADDING="2">{x}</TD>' for x in row), margin] for row in rows]
-    )
+    cell = '<TD CELLPADDING="2">{}</TD>'.format
+    return _table([[margin, *map(cell, row), margin] for row in rows])
 
 
 def blank(value: Array, colour: str, in_full: bool) -> str:
