@@ -7,14 +7,14 @@ import importlib.util
 import inspect
 import os
 import re
-import sys
+import runpy
 import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from types import ModuleType
+from types import SimpleNamespace
 from typing import Any
 
 import minigraph as mg
@@ -86,9 +86,8 @@ class Exercise:
 
     @cached_property
     def grader(self) -> Any:
-        """The module with `grade`, and perhaps `picture`."""
-        path = self.folder / "grader.py"
-        return run_in(blank_module(f"grader_{self.name}", path), path.read_bytes())
+        """What its grader.py defines: `grade`, and perhaps `picture`."""
+        return SimpleNamespace(**runpy.run_path(str(self.folder / "grader.py")))
 
     @cached_property
     def asks(self) -> list[str]:
@@ -157,19 +156,6 @@ def prose_and_code(source: bytes) -> tuple[str, str]:
 
 def _as_comment(block: re.Match[str]) -> str:
     return "# To try it out:\n" + textwrap.indent(textwrap.dedent(block[1]), "# ")
-
-
-def blank_module(name: str, path: Path) -> ModuleType:
-    """A module for a file that `import` cannot reach."""
-    module = sys.modules[name] = ModuleType(name)  # dataclasses look their module up
-    module.__file__ = str(path)
-    return module
-
-
-def run_in(module: ModuleType, source: bytes) -> ModuleType:
-    """Run a file's code as `import` would, but with no bytecode cache written."""
-    exec(compile(source, str(module.__file__), "exec"), vars(module))
-    return module
 
 
 def course(folder: Path | None = None) -> list[Exercise]:
@@ -246,11 +232,13 @@ def select(typed: Sequence[str], exercises: list[Exercise]) -> list[Exercise]:
 def find(typed: str | int, exercises: Sequence[Exercise] = ()) -> Exercise:
     """The exercise meant by a number, a name, a file's path, or a part that only one name has.
 
+    By default it is one of the course, or of a teacher's own that came with the current folder.
+
     >>> from minigraph.exercises.catalog import find
     >>> find(7).name, find("sigmoid-neuron.py").name
     ('07_sigmoid_neuron', '07_sigmoid_neuron')
     """
-    exercises = exercises or course()
+    exercises = exercises or course(Path.cwd())
     wanted = _plain(re.split(r"[/\\]", str(typed))[-1])
     matches = [each for each in exercises if each.is_called(wanted)]
     matches = [each for each in matches if not each.is_built_in] or matches  # a teacher's own 23

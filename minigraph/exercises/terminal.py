@@ -40,9 +40,8 @@ class Screen:
         """Print a status with its explanation, after what the student's file printed."""
         self.status(result, f"{exercise.file}: {exercise.title}")
         if lines := result.printed.splitlines():
-            self.say("Your file printed:", "dim")
             shown = lines if len(lines) <= PRINTED_LINES else [*lines[:PRINTED_LINES], "[...]"]
-            self.say("\n".join(f"    {line}" for line in shown), "dim")
+            self.say("\n    ".join(["Your file printed:", *shown]), "dim")
         self.paragraphs(result.message)
 
     def results(self, results: Mapping[Exercise, Result], *statuses: str) -> None:

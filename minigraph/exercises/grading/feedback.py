@@ -86,20 +86,16 @@ def explained(pattern: Any, what: str, got: Floats, wanted: Floats, sizes: dict[
             f"subtraction that cancels, or to finite differences. This exercise asks for the exact "
             f"formula. {numbers}"
         )
-    return f"{_pattern(pattern, what, got, wanted, sizes) if pattern else ''}\n{numbers}".strip()
-
-
-def _pattern(pattern: Any, what: str, got: Floats, wanted: Floats, sizes: dict[int, str]) -> str:
-    if lines := list(pattern.rows or pattern.columns):
+    if pattern and (lines := list(pattern.rows or pattern.columns)):
         axis = "rows" if pattern.rows else "columns"
-        return f"Only these {axis} of your {what} are wrong: {lines}."
-    if pattern.kind == "zeros" and not got.any():
-        return f"Your {what} is all zeros: no gradient flows back to it."
-    if pattern.kind == "transposed":
-        return f"Your {what} is transposed: its entry [i, j] belongs at [j, i]."
-    if pattern.factor and np.allclose(got, pattern.factor * wanted, rtol=SMALL_ERROR, atol=0):
-        return _factor(what, pattern.factor, sizes)
-    return ""
+        return f"Only these {axis} of your {what} are wrong: {lines}.\n{numbers}"
+    if not got.any():
+        return f"Your {what} is all zeros: no gradient flows back to it.\n{numbers}"
+    if pattern and pattern.kind == "transposed":
+        return f"Your {what} is transposed: its entry [i, j] belongs at [j, i].\n{numbers}"
+    if pattern and pattern.factor and np.allclose(got, pattern.factor * wanted, SMALL_ERROR, 0):
+        return f"{_factor(what, pattern.factor, sizes)}\n{numbers}"
+    return numbers
 
 
 def _factor(what: str, factor: float, sizes: dict[int, str]) -> str:

@@ -3,16 +3,18 @@
 import inspect
 import linecache
 import re
+import sys
 import traceback
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from .. import notebooks
-from ..catalog import Exercise, blank_module, run_in
+from ..catalog import Exercise
 from ..grading import errors
 from ..grading.answer import Answer, Wrong
 from ..result import Result, graders_fault, not_begun
@@ -52,9 +54,10 @@ def _judge_source(exercise: Exercise, source: bytes, path: Path, lines: bool) ->
         return not_begun(exercise.name, path.name)
     if path.suffix.lower() == ".ipynb":  # feedback quotes the lines that run, and not the JSON
         linecache.cache[str(path)] = len(source), None, source.decode().splitlines(True), str(path)
-    module = blank_module("student", path)
+    module = sys.modules["student"] = ModuleType("student")  # dataclasses look their module up
+    module.__file__ = str(path)
     try:
-        run_in(module, source)
+        exec(compile(source, path, "exec"), vars(module))
     except BaseException as error:
         return _failure(exercise, error, vars(module))
     return judge(exercise, vars(module), vars(module), lines)

@@ -40,28 +40,23 @@ def init(args: Namespace) -> int:
 
 
 def list_(args: Namespace) -> int:
-    """Show each exercise's status."""
-    with _progress(args) as progress:
-        screen, results = Screen(), progress.check(progress.folder.exercises())
-    screen.table(results)
-    screen.results(results, "error")
-    _summary(progress.folder, [each for each in results if results[each]])
-    return 2 if _exit_code(results) == 2 else 0
+    """Show each exercise's status. An exercise that does not pass is no failure of this command."""
+    return 2 if check(Namespace(names=[], json=False, **vars(args)), ("error",)) == 2 else 0
 
 
-def check(args: Namespace) -> int:
-    """Grade some exercises or all, for a person or for a program."""
+def check(args: Namespace, explained: Sequence[str] = ("fail", "error")) -> int:
+    """Grade some exercises or all, and explain the results that have certain statuses."""
     with _progress(args) as progress:
         screen, everything = Screen(), progress.folder.exercises()
         exercises = select(args.names, progress.folder.known()) if args.names else everything
         if args.json:
             return _check_for_a_program(progress, exercises)
         results = progress.check(exercises)
-        if len(exercises) == 1:
+        if len(exercises) == 1 and "fail" in explained:
             screen.result(exercises[0], results[exercises[0]])
         else:
             screen.table(results)
-            screen.results(results, "fail", "error")
+            screen.results(results, *explained)
         passed = progress.passed([each for each in everything if each not in results])
     passed += [each for each in results if results[each]]
     first_wrong = next((each for each in results if not results[each]), exercises[-1])
@@ -102,7 +97,7 @@ def hint(args: Namespace) -> int:
 
 def solution(args: Namespace) -> int:
     """Print a solution byte for byte, so that it can be redirected to a file."""
-    sys.stdout.buffer.write(find(args.name, course(Path.cwd())).solution)
+    sys.stdout.buffer.write(find(args.name).solution)
     sys.stdout.buffer.flush()
     return 0
 
@@ -129,7 +124,7 @@ def _exit_code(results: Mapping[Exercise, Result]) -> int:
     return max(EXIT_CODES[result.status] for result in results.values())
 
 
-def _summary(folder: Folder, passed: Collection[Exercise], checked: Exercise | None = None) -> None:
+def _summary(folder: Folder, passed: Collection[Exercise], checked: Exercise | None) -> None:
     screen, exercises = Screen(), folder.exercises()
     screen.say()
     screen.progress(exercises, passed)

@@ -36,7 +36,7 @@ def show(name: str | int) -> None:
     Args:
         name: Its number or its name, or a part that only one name has.
     """
-    exercise = _find(name)
+    exercise = find(name)
     if (fault := broken_grader(exercise)) is not None:
         raise CourseError(fault.message)
     _show_file(exercise, exercise.stub, f"\n\n# Then: {exercise.check_call}\n")
@@ -61,7 +61,7 @@ def check(name: str | int, answer: Any, *more: Any, isolated: bool = True) -> Re
         >>> print(mg.exercises.check("multiply_gate", lambda x, y, upstream: (y, x)).message)
         You ignored the upstream gradient...
     """
-    exercise = _find(name)
+    exercise = find(name)
     if isinstance(answer, str):
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, exercise.file).write_bytes(answer.encode())
@@ -87,7 +87,7 @@ def hint(name: str | int) -> Any:
     Returns:
         The hint's picture or derivation, for a notebook to show, or None.
     """
-    exercise = _find(name)
+    exercise = find(name)
     hints = exercise.hints or ["This exercise has no hints."]
     seen = _hints_seen[exercise.name] % len(hints)  # after the last comes the first again
     _hints_seen[exercise.name] += 1
@@ -102,12 +102,8 @@ def solution(name: str | int) -> None:
     Args:
         name: The exercise, as for `show`.
     """
-    exercise = _find(name)
+    exercise = find(name)
     _show_file(exercise, exercise.solution)
-
-
-def _find(name: str | int) -> Exercise:
-    return find(name, course(Path.cwd()))
 
 
 def _show_file(exercise: Exercise, source: bytes, then: str = "") -> None:

@@ -14,12 +14,11 @@ from ..runner.pool import Pool
 from ..terminal import COLOURS, Screen
 from . import gradebook
 from .autograder import write_autograder
-from .gradebook import Row
+from .gradebook import Row, first_few
 from .intake import take_in
 
 CELLS = {"todo": "-", "fail": "x", "pass": "#", "error": "?"}
 MISTAKES = 8
-NOTES = 3
 
 
 def grade(args: Namespace) -> int:
@@ -73,8 +72,7 @@ def _show_marks(screen: Screen, rows: Sequence[Row]) -> None:
     screen.say("# passes   x fails   - is not done   ? is not graded", "dim")
     for row in (row for row in rows if row.notes):
         screen.say(f"\n{row.name}", "bold")
-        more = [f"And {len(row.notes) - NOTES} more."] if len(row.notes) > NOTES else []
-        screen.paragraphs("\n".join(row.notes[:NOTES] + more), indent="    ")
+        screen.paragraphs(first_few(row.notes, "\n"), indent="    ")
 
 
 def _show_mistakes(screen: Screen, mistakes: Sequence[tuple[str, str, list[str]]]) -> None:
@@ -82,6 +80,5 @@ def _show_mistakes(screen: Screen, mistakes: Sequence[tuple[str, str, list[str]]
     if mistakes:
         screen.say("\nThe commonest mistakes", "bold")
     for exercise, words, names in mistakes[:MISTAKES]:
-        who = ", ".join(names[:4]) + (", ..." if len(names) > 4 else "")
-        screen.say(f"{len(names):3} in {exercise} ({who})")
+        screen.say(f"{len(names):3} in {exercise} ({first_few(names)})")
         screen.paragraphs(words, "dim", "    ")

@@ -43,7 +43,7 @@ def rows_of(submission: Submission, results: Mapping[tuple[Exercise, Path], Resu
             missing = f"No answer was found. Hand in {exercise.file}."
             marks.append(next(iter(found.values()), Result(exercise.name, "todo", missing)))
     if len(folders) > 1:
-        where = _listed(sorted(folders))
+        where = first_few(sorted(map(shown, folders)))
         notes.append(f"The work is in {where}. If those are different students, name each folder.")
     notes, total = [*dict.fromkeys(map(printable, notes))], sum(map(bool, marks))
     return [Row(printable(name), marks, notes, total) for name in submission.names]
@@ -59,7 +59,7 @@ def _mark(exercise: Exercise, file: Path, begun: dict[Path, Result], notes: list
     """The result of one version. If it may have failed unjustly, that is for the teacher to say."""
     result = begun[file]
     if not result and any(begun.values()):
-        notes.append(f"Not graded, as one version passes and one fails: {_listed(list(begun))}.")
+        notes.append(f"One version passes and one fails: {first_few([*map(shown, begun)])}.")
     elif result.in_doubt:
         notes.append(f"Not graded, as {shown(file)} cannot run here: {result.gist}.")
     elif result.status == "error":
@@ -71,8 +71,9 @@ def _mark(exercise: Exercise, file: Path, begun: dict[Path, Result], notes: list
     return Result(exercise.name, "error", notes[-1])
 
 
-def _listed(files: Sequence[Path]) -> str:
-    return ", ".join(map(shown, files[:3])) + " and more" * (len(files) > 3)
+def first_few(items: Sequence[str], separator: str = ", ") -> str:
+    """The start of a list that may be long."""
+    return separator.join([*items[:3], f"and {len(items) - 3} more"] if len(items) > 4 else items)
 
 
 def write_csv(path: Path, exercises: Sequence[Exercise], rows: Sequence[Row]) -> None:

@@ -67,10 +67,11 @@ class _Intake:
                 path, depth = self._unpacked(path, depth), depth + 1
             if not path.is_dir():
                 return _copy(path, to.root / place)
+            is_environment = (path / "pyvenv.cfg").exists()  # it may have been made around the work
             for child in sorted(path.iterdir()):
                 if child.is_symlink() and child.is_dir():
                     to.unread[place / child.name] = "it is a link to a folder"
-                elif not _is_skipped(child.name) and not _is_environment(child):
+                elif not _is_skipped(child.name) and (child.suffix in CODE or not is_environment):
                     self.add(child, place / child.name, to, by_platform, depth)
         except Exception as error:  # zipfile raises many kinds, for damage and for passwords
             to.unread[place] = str(getattr(error, "strerror", None) or error)
@@ -86,11 +87,6 @@ class _Intake:
             self.room -= size
             archive.extractall(target, members)
         return target
-
-
-def _is_environment(path: Path) -> bool:
-    """Whether it is part of a virtual environment, which may have been made around the work."""
-    return path.with_name("pyvenv.cfg").exists() and path.suffix not in CODE
 
 
 def _is_wanted(member: zipfile.ZipInfo) -> bool:
