@@ -39,10 +39,13 @@ def seconds(steps, rounds=7):
     """Each step's best time. They take turns, and none pays for the garbage of another."""
     calls = [max(1, int(0.04 / timeit.timeit(step, number=1))) for step in steps]
     best = np.full(len(steps), np.inf)
+    gc.collect()
+    gc.freeze()  # or each collection would go through all of the peers' modules
     for _ in range(rounds):
         for i, step in enumerate(steps):
             gc.collect()
             best[i] = min(best[i], timeit.timeit(step, gc.enable, number=calls[i]) / calls[i])
+    gc.unfreeze()
     return best
 
 
