@@ -33,7 +33,7 @@ NOUNS = {
     "matmul": "product", "divide": "ratio", "max": "peak", "min": "lowest", "where": "choice",
     "getitem": "part", "check_labels": "labels", "check_probabilities": "target", "invert": "mask",
     "abs": "size", "astype": "converted", "reshape": "reshaped", "scatter_add": "scattered",
-    "vdot": "total", "vecdot": "total", "sparse_product": "product",
+    "vdot": "total", "sparse_product": "product",
     "zeros": "total", "empty": "whole", "add_at": "total", "rows": "block",
 } | {op: "mask" for op, (_, binds) in INFIX.items() if binds <= AND}  # fmt: skip
 
@@ -147,7 +147,7 @@ def _scalar_choice(step: Step, operands: Sequence[Text], names: Names) -> Text:
 def _call(step: Step, operands: Sequence[Text], names: Names) -> str:
     op, params = step.op, step.params
     first, listed = operands[0].within(ATOM), ", ".join(x.code for x in operands)
-    if is_ufunc(step) or op in ("where", "vdot", "vecdot"):
+    if is_ufunc(step) or op in ("where", "vdot"):
         return f"np.{op}({listed})"
     if op in METHODS:
         return f"{first}.{op}({_reduction_keywords(step)})"

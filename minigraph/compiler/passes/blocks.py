@@ -122,7 +122,7 @@ def _keeps_rows(step: Step) -> bool:
         first, *rest = params["key"] or (None,)
         named = sum(part is not None for part in rest)
         return bool(first == slice(None) or (first is ... and named < len(x.shape)))
-    return step.op in ("reshape", "vecdot") or (step.op == "transpose" and not params["axes"][0])
+    return step.op == "reshape" or (step.op == "transpose" and not params["axes"][0])
 
 
 def _split_product(step: Step) -> _Split | None:

@@ -20,7 +20,7 @@ _KINDS = {
     for kind, ops in {
         Kind.ELEMENTWISE: ("pow",),
         Kind.LOOP: ("scan", "result"),
-        Kind.PRODUCT: ("dot", "vdot", "vecdot", "sparse_product"),
+        Kind.PRODUCT: ("dot", "vdot", "sparse_product"),
         Kind.SCATTER: ("zeros", "empty", "add_at"),
         Kind.JOIN: ("gather",),
         Kind.REDUCTION: ("add_runs",),

@@ -73,24 +73,11 @@ def merged_transposes(build: Builder, step: Step) -> Step | None:
     return x if list(axes) == sorted(axes) else None
 
 
-def merged_indices(build: Builder, step: Step) -> Step | None:
-    """x[i][j] is x[i, j]."""
-    x = step.inputs[0]
-    if x.op != "getitem" or not (is_plain_position(x) and is_plain_position(step)):
-        return None
-    return build.make("getitem", x.inputs[0], like=step, key=x.params["key"] + step.params["key"])
-
-
 def result_of_loop(build: Builder, step: Step) -> Step | None:
     """A slice of a loop's flat array is one of its results, so that array is never made."""
     x, key = step.inputs[0], step.params["key"]
     parts = zip(x.inputs, x.params.get("spans", ()), strict=False)
     return next((part for part, span in parts if key == (span,)), None)
-
-
-def is_plain_position(step: Step) -> bool:
-    """Whether an index consists of whole numbers only."""
-    return all(type(part) is int for part in step.params["key"])
 
 
 # Algebra
@@ -145,7 +132,6 @@ SIMPLIFY = table(
     (broadcast_constant, ["broadcast_to"]),
     (merged_transposes, ["transpose"]),
     (result_of_loop, ["getitem"]),
-    (merged_indices, ["getitem"]),
     (neutral_operand, ["multiply", "divide", "power"]),
     (small_power, ["power"]),
     (added_negative, ["add", "subtract"]),

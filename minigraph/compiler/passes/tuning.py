@@ -69,18 +69,15 @@ def picks_in_place(build: Builder, step: Step) -> Step | None:
 
 
 def sum_of_products(build: Builder, step: Step) -> Step | None:
-    """sum(x * y), over all entries or along long rows, needs no array of the products."""
+    """sum(x * y) over all entries needs no array of the products."""
     (x,), axes = step.inputs, step.params["axis"]
     if x.op != "multiply" or not build.is_used_once(x) or x.dtype.char not in "fd" or not x.shape:
         return None
     if any((y.shape, y.dtype) != (x.shape, step.dtype) or y.op == "broadcast_to" for y in x.inputs):
         return None
-    is_whole = len(axes) == len(x.shape)
-    is_by_rows = axes == (len(x.shape) - 1,) and x.shape[-1] >= SHORT_ROW
-    if not (is_whole or is_by_rows) or (x.dtype.char == "f" and x.size > LONG_SUM * step.size):
+    if len(axes) < len(x.shape) or (x.dtype.char == "f" and x.size > LONG_SUM):
         return None
-    op, shape = ("vdot", ()) if is_whole else ("vecdot", x.shape[:-1])
-    return build.reshaped(build.add(Step(op, x.inputs, {}, shape, x.dtype)), step.shape)
+    return build.reshaped(build.add(Step("vdot", x.inputs, {}, (), x.dtype)), step.shape)
 
 
 def sum_as_product(build: Builder, step: Step) -> Step | None:

@@ -14,7 +14,6 @@ import numpy as np
 from ...core import Kind
 from ...ops.indexing import ARRAY
 from .program import Program, Step, without_dead_code
-from .simplify import is_plain_position
 
 MIN_BATCH = 12  # fewer operations than this are faster one by one, in Python
 Term = tuple[Step, ...]  # one step, or the two factors of a product
@@ -32,7 +31,7 @@ def vectorized(program: Program) -> Program | None:
 def _is_entry(step: Step) -> bool:
     if step.shape or step.op != "getitem":
         return False
-    return bool(step.params["key"]) and is_plain_position(step)
+    return bool(step.params["key"]) and all(type(part) is int for part in step.params["key"])
 
 
 def _collects(step: Step) -> bool:

@@ -144,9 +144,7 @@ def test_a_random_loop_through_numba():
 def test_every_formula_through_numba(dtype):
     def f(x, y):
         values = [np.where(~(x > y) & (x != 1) | np.isnan(x), 1 / x, x**-2), (x < y).astype(dtype)]
-        for op in sorted(
-            (support.FUNCTIONS | support.ARITHMETIC) - {"sech_squared", "astype", "radial"}
-        ):
+        for op in sorted((support.FUNCTIONS | support.ARITHMETIC) - {"sech_squared", "astype"}):
             values.append(getattr(np, op)(*(x, y)[: getattr(np, op).nin]))
         return np.stack([*values, mg.grad(lambda x: np.tanh(x).sum())(x)])
 

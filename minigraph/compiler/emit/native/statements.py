@@ -14,7 +14,7 @@ from .support import ELEMENTWISE, LINALG, MOVES, extents
 START = {"sum": "0.0", "max": "-np.inf", "min": "np.inf"}  # of each reduction
 FINITE = Step("flag", (), {}, (), np.dtype(bool))  # whether every `require_finite` has held
 _FORMULAS = {"where": "{1} if {0} else {2}", "sech_squared": "1 / np.cosh({0}) ** 2"}
-_FORMULAS |= {"astype": "{0}", "radial": "{1} / ({2} if {2} else np.inf) * {0}"}
+_FORMULAS["astype"] = "{0}"
 
 
 class Statement(NamedTuple):
@@ -38,10 +38,6 @@ def statements(step: Step) -> Iterator[Statement]:
     elif step.op == "require_finite":
         test = f"abs({{0}}) < {step.params.get('below', 'np.inf')}"
         yield _for_each(step.inputs[0], Entry(FINITE), test, "all")
-    elif step.op == "norm":
-        squares = Step("sum", (step.inputs[0],), step.params, step.shape, step.dtype)
-        yield next(statements(squares))._replace(formula="{0} * {0}")
-        yield _for_each(squares, Entry(step, loop_index(step.shape)), "np.sqrt({0})", "")
     elif step.op == "matmul":
         yield max((_product(step, k) for k in range(len(step.shape), -1, -1)), key=_along_rows)
     else:
@@ -75,7 +71,7 @@ def _elementwise(step: Step) -> Statement:
     else:
         scalar = Step(step.op, (FINITE,) * len(slots), {}, (), step.dtype)
         formula = expression(scalar, [*map(Text, slots)], Names()).code
-    if step.dtype == np.float32 and step.op in ("reciprocal", "sech_squared", "radial"):
+    if step.dtype == np.float32 and step.op in ("reciprocal", "sech_squared"):
         formula = f"np.float32({formula})"  # Numba widens it next to a literal
     index = loop_index(step.shape)
     operands = [entry(x, index) for x in step.inputs]

@@ -9,7 +9,7 @@ from ...passes import CACHE, LARGE, Program, Step, needs_blocks, stored_by_colum
 LOGIC = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "where", "invert"}
 LOGIC |= {"bitwise_and", "bitwise_or", "logical_and", "logical_or", "isnan", "isinf", "isfinite"}
 ARITHMETIC = {"add", "subtract", "multiply", "divide", "negative", "reciprocal", "square", "sqrt"}
-ARITHMETIC |= {"abs", "sign", "floor", "ceil", "maximum", "minimum", "astype", "radial"}
+ARITHMETIC |= {"abs", "sign", "floor", "ceil", "maximum", "minimum", "astype"}
 # NumPy may compute these several entries at a time, and Numba does one by one.
 FUNCTIONS = {"exp", "expm1", "log", "log1p", "log2", "log10", "power", "hypot", "arctan2", "arctan"}
 FUNCTIONS |= {"sin", "cos", "tan", "arcsin", "arccos", "sinh", "cosh", "tanh", "sech_squared"}
@@ -73,4 +73,4 @@ def _has_loop(step: Step) -> bool:
         return step.op in LOGIC or (step.op in ("add", "subtract") and step.dtype != bool)
     if step.op in LINALG:
         return all(len(x.shape) == 2 and x.dtype == step.dtype for x in step.inputs)
-    return step.op in (*ELEMENTWISE, "sum", "max", "min", "norm", "matmul", "require_finite")
+    return step.op in (*ELEMENTWISE, "sum", "max", "min", "matmul", "require_finite")
