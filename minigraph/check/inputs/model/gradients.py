@@ -161,7 +161,7 @@ def _chosen(by_name: Problem, by_step: Problem, in_loop: bool, is_adaptive: bool
     """Named gradients come first, unless the update shows that they are meant in another way."""
     named, steps = (each.vjp(each.point.arrays, ONE) for each in (by_name, by_step))
     is_multiple = False
-    if [each.size for each in named] == [each.size for each in steps]:
+    if fits := [each.size for each in named] == [each.size for each in steps]:
         if not joined(named).any() or any(cosine < -0.9 for cosine in map(_cosine, named, steps)):
             return by_step  # they have been reset, or a weight goes against them
         is_multiple = _cosine(joined(named), joined(steps)) > 1 - 1e-10
@@ -171,7 +171,7 @@ def _chosen(by_name: Problem, by_step: Problem, in_loop: bool, is_adaptive: bool
         return replace(by_step, named_rate=ratio) if in_loop else by_name
     choices = [by_name, by_step, replace(by_name, scaled=by_step.scaled)][: 2 + in_loop]
     right = (each for each in choices if examine(each).verdict != "fail")
-    return next(right, by_step if is_multiple else by_name)
+    return next(right, by_step if is_multiple or not fits else by_name)
 
 
 def _problem(
