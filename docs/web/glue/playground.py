@@ -9,6 +9,7 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Iterator
+from html import escape
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -120,7 +121,11 @@ def check(code: str, loss: str) -> int | None:
         except ScriptError as error:
             show(error_of(f"Cannot check {FILE}: {error}"))
             return None
-    show({"kind": "report", "data": str(report), "verdict": report.verdict})
+    rows = (
+        f"<dt>{escape(heading)}</dt><dd>{escape(text)}</dd>" for heading, text in report.details
+    )
+    markup = f"<h2>{escape(report.summary)}</h2><dl>{''.join(rows)}</dl>"
+    show({"kind": "report", "data": markup, "verdict": report.verdict})
     return report.line.number if report.line else None
 
 

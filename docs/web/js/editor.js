@@ -26,6 +26,7 @@ export class Editor {
       indentUnit.of("    "),
       syntaxHighlighting(classHighlighter), // style.css has the colours, for both themes
       Prec.high(keymap.of([{ key: "Mod-Enter", run }, indentWithTab])),
+      EditorView.lineWrapping,
       EditorView.contentAttributes.of({ "aria-label": "Python code" }),
       EditorView.updateListener.of((update) => update.docChanged && onEdit(this.text)),
     ];

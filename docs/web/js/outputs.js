@@ -22,7 +22,7 @@ const dataAddress = (type, text) => `data:${type};charset=utf-8,${encodeURICompo
 const KINDS = {
   text: ({ data }) => element("pre", { className: "text" }, data),
   error: ({ data }) => element("pre", { className: "verdict fail", role: "alert" }, data),
-  report: ({ data, verdict }) => element("pre", { className: `verdict ${verdict}` }, data),
+  report: ({ data, verdict }) => element("div", { className: `verdict ${verdict}` }, cleaned(data)),
   html: ({ data }) => element("div", { className: "scrolls" }, cleaned(data)),
   latex,
   picture,
