@@ -14,7 +14,6 @@ import re
 import shutil
 from collections import defaultdict
 from pathlib import Path
-from types import ModuleType
 from urllib.parse import urlencode
 
 import numpy as np
@@ -146,18 +145,19 @@ def _public_names() -> dict[str, list[str]]:
         module = pkgutil.resolve_name(module_name)
         for name in sorted(getattr(module, "__all__", []), key=str.lower):
             value = getattr(module, name)
-            # A ufunc is SciPy's own, and so is its docstring.
-            if isinstance(value, ModuleType | np.ufunc) or (name, id(value)) in seen:
-                continue
-            seen.add((name, id(value)))
-            kind = "class" if inspect.isclass(value) else "function" if callable(value) else "data"
-            members = "   :members:\n   :inherited-members: BaseException, str\n" * (
-                kind == "class"
-            )
-            topics[_topic_of(module_name, name, value)].append(
-                f".. auto{kind}:: {module_name}.{name}\n{members}"
-            )
+            if not inspect.ismodule(value) and (name, id(value)) not in seen:
+                seen.add((name, id(value)))
+                entry = _directive(f"{module_name}.{name}", value)
+                topics[_topic_of(module_name, name, value)].append(entry)
     return topics
+
+
+def _directive(name: str, value: object) -> str:
+    if isinstance(value, np.ufunc):  # its docstring is SciPy's, and not ours to print
+        return f".. py:function:: {name}(...)\n\n   SciPy's own function, which takes nodes too.\n"
+    if inspect.isclass(value):
+        return f".. autoclass:: {name}\n   :members:\n   :inherited-members: BaseException, str\n"
+    return f".. auto{'function' if callable(value) else 'data'}:: {name}\n"
 
 
 def _topic_of(module_name: str, name: str, value: object) -> str:
@@ -169,7 +169,8 @@ def _topic_of(module_name: str, name: str, value: object) -> str:
 def _navigation(folder: Path) -> str:
     """Every page, by section, in the order in which the README's table of pages has them."""
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    order = [*re.findall(r"(?m)^\|.*?\]\(docs/([\w/-]+)\.md", readme), "reference/index"]
+    table = "".join(re.findall(r"(?m)^\|.*", readme))
+    order = [*re.findall(r"\]\(docs/([\w/-]+)\.md", table), "reference/index"]
     order += [f"reference/{topic}" for topic in TOPICS]
     files = [*folder.rglob("*.md"), *folder.rglob("*.rst")]
     names = sorted(each.relative_to(folder).with_suffix("").as_posix() for each in files)

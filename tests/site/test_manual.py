@@ -43,7 +43,8 @@ def test_every_link_stays_under_the_sites_path_and_leads_somewhere(built):
 def test_the_reference_has_every_public_name(built):
     pages = "".join(each.read_text(encoding="utf-8") for each in built.glob("reference/*.html"))
     entries = set(re.findall(r'id="minigraph\.([\w.]+)"', pages))
-    wanted = {*mg.__all__, "Node.backward", "linalg.det", "models.LogisticRegression.fit"}
+    wanted = {*mg.__all__, "Node.backward", "scipy.special.erf", "models.LogisticRegression.fit"}
+    wanted |= {f"linalg.{name}" for name in mg.linalg.__all__}
     assert wanted - entries <= {"linalg"}
 
 

@@ -124,7 +124,8 @@ def check(code: str, loss: str) -> int | None:
     rows = (
         f"<dt>{escape(heading)}</dt><dd>{escape(text)}</dd>" for heading, text in report.details
     )
-    markup = f"<h2>{escape(report.summary)}</h2><dl>{''.join(rows)}</dl>"
+    headline = f"{report.verdict.upper()}: {report.summary}"
+    markup = f"<h2>{escape(headline)}</h2><dl>{''.join(rows)}</dl>"
     show({"kind": "report", "data": markup, "verdict": report.verdict})
     return report.line.number if report.line else None
 
