@@ -51,6 +51,7 @@ TOPICS = {
 MODULES = [
     "minigraph",
     *(f"minigraph.{name}" for name in ("linalg", "check", "view", "models", "exercises")),
+    "minigraph.exercises.grading",
     *(f"minigraph.scipy.{name}" for name in ("special", "stats", "linalg")),
 ]
 
