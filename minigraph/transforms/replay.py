@@ -8,7 +8,7 @@ import pickle
 import random
 import sys
 from collections.abc import Callable
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..core.in_place import READING_HISTORY
 from ..core.tracing import MAKE_NODE, Trace, refuse_if_compiling
 
 _GENERATORS = (np.random.BitGenerator, np.random.RandomState)
+_NAMESPACES = (ModuleType, SimpleNamespace)  # followed only by the names that the code uses
 _MAKE_GENERATORS = {"default_rng", "Generator", "RandomState", "Random", "secrets", "torch"}
 _ENTROPY = {"urandom", "seed", "rand", "randn"}  # the C functions that a new generator starts from
 _DRAW_OUTSIDE = "draw them outside and pass them in, as in f(x, mask)"
@@ -91,19 +92,24 @@ def recorded_once(run: Callable[[], Any], roots: list[Any], trace: Trace) -> Any
 
 def _reachable(roots: list[Any]) -> tuple[list[Any], set[str]]:
     """The generators that the user's objects and code refer to, and the names in that code."""
-    found, names = {id(x): x for x in roots}, set[str]()
-    for thing in (queue := list(roots)):  # the list grows as we go
+    found, names, new = dict[int, Any](), set[str](), roots
+    while new := [x for x in filter(gc.is_tracked, new) if id(x) not in found]:
+        found |= {id(x): x for x in new}
+        new = [x for thing in new for x in _held_by(thing, names)]
+        new += [vars(x).get(y) for x in found.values() if type(x) in _NAMESPACES for y in names]
+    things = found.values()
+    return [x for x in things if isinstance(x, _GENERATORS) or type(x) is random.Random], names
+
+
+def _held_by(thing: Any, names: set[str]) -> list[Any]:
+    """What an object refers to. The names in a user's function are added to `names`."""
+    if not isinstance(thing, FunctionType):
         is_end = isinstance(thing, type) and is_library(thing.__module__, "minigraph")
-        held = [] if is_end or isinstance(thing, ModuleType | Node) else gc.get_referents(thing)
-        if isinstance(thing, FunctionType):
-            held = [thing.__closure__, thing.__defaults__, thing.__kwdefaults__]
-            if not is_library(thing.__globals__.get("__name__", ""), "minigraph"):
-                names |= (used := _names(thing.__code__))
-                held += map(thing.__globals__.get, used)
-                held += [vars(x).get(y) for x in held if type(x) is ModuleType for y in used]
-        found |= (new := {id(x): x for x in filter(gc.is_tracked, held) if id(x) not in found})
-        queue += new.values()
-    return [x for x in queue if isinstance(x, _GENERATORS) or type(x) is random.Random], names
+        return [] if is_end or isinstance(thing, (*_NAMESPACES, Node)) else gc.get_referents(thing)
+    is_users = not is_library(thing.__globals__.get("__name__", ""), "minigraph")
+    names.update(used := _names(thing.__code__) if is_users else ())
+    parts = thing.__closure__, thing.__defaults__, thing.__kwdefaults__
+    return [*parts, *map(thing.__globals__.get, used)]
 
 
 def _names(code: CodeType) -> set[str]:
