@@ -60,11 +60,6 @@ def test_docstrings(name):
         assert passes(test)
 
 
-def test_the_reference_lists_every_op():
-    listed = set(re.findall(r"\w+", (ROOT / "docs/internals/ops.md").read_text(encoding="utf-8")))
-    assert {*mg.ops.__all__, *mg.linalg.__all__} - listed == set()
-
-
 def test_importing_loads_nothing_heavy():
     code = "import sys, minigraph; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()

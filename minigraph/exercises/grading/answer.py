@@ -21,13 +21,16 @@ Floats = NDArray[np.float64]
 
 
 class Wrong(Exception):
-    """Raise this in a grader, with what the student should read."""
+    """Raise this in a grader, with what the student should read. The last call is added to it."""
 
 
 class Case:
     """Arguments for a student's function, in order, and a few words on what is special in them.
 
-    In an `extreme` case even a right formula loses digits, so fewer are asked for.
+    Args:
+        note: Those words.
+        extreme: Whether even right formulas cancel here, so that 9 digits do in place of 12.
+        **arguments: The student's function gets copies of these.
     """
 
     def __init__(self, note: str = "", /, *, extreme: bool = False, **arguments: Any) -> None:

@@ -26,7 +26,10 @@ Function = Callable[..., Any]
 class Mistake:
     """A typical wrong answer, and what to tell a student whose result is the same as its.
 
-    `gives` takes the student's arguments. Among several gradients, it returns the one named `of`.
+    Args:
+        message: What the student reads.
+        gives: A function of the student's arguments that makes this mistake.
+        of: Among several gradients, the argument whose gradient `gives` returns.
     """
 
     message: str
@@ -35,7 +38,16 @@ class Mistake:
 
 
 def shaped(value: Any, what: str, shape: tuple[int, ...]) -> Floats:
-    """Part of a student's result as an array, which must have this shape and be finite."""
+    """Part of a student's result as an array, which must have this shape and be finite.
+
+    Args:
+        value: What the student gave.
+        what: Its name in a message, such as "dx".
+        shape: The shape that it should have.
+
+    Returns:
+        An array of floats. Otherwise it raises `Wrong`, with the reason.
+    """
     array = as_numbers(value, what)
     if array.shape != shape:
         raise Wrong(feedback.wrong_shape(what, array.shape, shape))
@@ -53,7 +65,16 @@ def check_values(
     digits: int = 9,
     advice: str = "",
 ) -> None:
-    """The answer must return what `reference` does. `advice` serves when no mistake fits."""
+    """The answer must return what `reference` does.
+
+    Args:
+        answer: The student's function, as `grade` got it.
+        reference: A right one.
+        cases: The arguments to try.
+        mistakes: Typical wrong answers.
+        digits: How many must agree, of the largest entry.
+        advice: Added to the message when no mistake fits.
+    """
     for case in cases:
         wanted = _expected(case.apply(reference))
         got = answer.numbers(case)
@@ -77,10 +98,16 @@ def check_gradient(
 ) -> None:
     """The answer must return the gradients of `forward` for the arguments named in `of`.
 
-    `forward` must work on arrays and on nodes. The answer gets a case's arguments and then a
-    random upstream gradient, unless `upstream` is False. `axes` names the lengths of some
-    arguments' axes, such as {"X": ["the batch size"]}, to explain a gradient off by that factor.
-    The first wrong gradient is explained: first in `order`, which by default is that of `of`.
+    Args:
+        answer: The student's function, as `grade` got it.
+        forward: Written with operators and `np.*` or `mg.*` calls, so that it also takes nodes.
+        cases: The arguments to try. The first that fails is the one explained.
+        of: The names of the arguments whose gradients the answer returns, in order.
+        mistakes: Typical wrong answers.
+        axes: Names for the lengths of some arguments' axes, such as `{"X": ["the batch size"]}`,
+            to explain a gradient that is off by that factor.
+        upstream: Whether the answer gets a random upstream gradient after a case's arguments.
+        order: Which gradient to judge first; by default as in `of`.
     """
     rng = np.random.default_rng(0)
     always_perturbs = True
