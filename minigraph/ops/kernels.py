@@ -98,18 +98,43 @@ def argsort(x: Array, axis: int) -> Array:
 
 @functools.lru_cache(1024)
 def _plan(subscripts: str, *shapes: tuple[int, ...]) -> Any:
-    """The order of the contractions, or False where one plain loop is as quick."""
-    letters = subscripts.partition("->")[0].replace(",", "")
-    sizes = dict(zip(letters, (n for shape in shapes for n in shape), strict=True))
-    if math.prod(sizes.values()) < 2048:
+    """For two operands, the transposes and reshapes around one `matmul`; else an `optimize`."""
+    left, result = subscripts.split("->")
+    terms = left.split(",")
+    sizes = dict(zip("".join(terms), (n for shape in shapes for n in shape), strict=True))
+    if len(terms) == 1 or math.prod(sizes.values()) < 2048:
         return False
-    blanks = (np.broadcast_to(0.0, shape) for shape in shapes)
-    return np.einsum_path(subscripts, *blanks, optimize="greedy")[0]
+    if len(terms) > 2:
+        blanks = (np.broadcast_to(0.0, shape) for shape in shapes)
+        return np.einsum_path(subscripts, *blanks, optimize="greedy")[0]
+    a, b = terms
+    stack, rows, columns = (
+        [letter for letter in result if (letter in a, letter in b) == has]
+        for has in [(True, True), (True, False), (False, True)]
+    )
+    inner = [letter for letter in a if letter in b and letter not in result]
+    if len(stack + rows + columns + inner) < len(sizes):  # one operand has a sum of its own
+        return True
+    if not inner or (stack and not rows + columns):  # BLAS has nothing to offer
+        return False
+
+    def layout(term: str, *groups: list[str]) -> tuple[list[int], list[int]]:
+        axes = [term.index(letter) for group in groups for letter in group]
+        return axes, [math.prod([sizes[letter] for letter in group]) for group in groups]
+
+    product = stack + rows + columns
+    back = [sizes[letter] for letter in product], [product.index(letter) for letter in result]
+    return layout(a, stack, rows, inner), layout(b, stack, inner, columns), back
 
 
 def einsum(*values: Array, subscripts: str) -> Array:
-    """`np.einsum`, planned once for each set of shapes. NumPy then goes through `matmul`."""
-    return np.einsum(subscripts, *values, optimize=_plan(subscripts, *(x.shape for x in values)))
+    """`np.einsum`, planned once for each set of shapes."""
+    plan = _plan(subscripts, *(value.shape for value in values))
+    if not isinstance(plan, tuple):
+        return np.einsum(subscripts, *values, optimize=plan)
+    *layouts, (shape, order) = plan
+    a, b = (x.transpose(axes).reshape(to) for x, (axes, to) in zip(values, layouts, strict=True))
+    return (a @ b).reshape(shape).transpose(order)
 
 
 # Scattering
