@@ -41,6 +41,7 @@ class Blame:
         self.repair, self.matches, self.run, self.wrong = repair, repair.matches, run, wrong
         forward = repair.matches.references.forward
         self.forward = {value.statement for value in forward if value.role == "computed"}
+        self.calls = {each for value in forward for each in value.callers}
 
     def find(self) -> Finding:
         """Find the first wrong value, and ask whether what it reads leaves room for doubt."""
@@ -65,7 +66,18 @@ class Blame:
             # The line is right in other passes, so here it may have been given the wrong gradient.
             given = [v.origin for v in inputs if matches.gradients(v) and v not in matches.shown]
             found.suspects.extend(given)
-        return found._replace(suspects=_narrowed(found.suspects, self.explains_all))
+        suspects = list(map(self._outside_forward, found.suspects))
+        return found._replace(suspects=_narrowed(suspects, self.explains_all))
+
+    def _outside_forward(self, value: Value) -> Value:
+        """A helper that the loss is computed with is right, so the slip is in the call of it."""
+        while (
+            value.statement in self.forward
+            and value.callers
+            and value.callers[-1] not in self.calls
+        ):
+            value = replace(value, statement=value.callers[-1], callers=value.callers[:-1])
+        return value
 
     def _only_passes_on(self, wrong: Value, value: Value) -> bool:
         """Whether `wrong` is right in other passes, or is just `value` rescaled or added on."""
@@ -113,8 +125,14 @@ class Blame:
         else:  # a slope is no gradient, but its helper is right; and a cache holds any value
             own = [v for v in own if v.role == "computed" or v.callers == reader.callers]
             if better.is_gradient and not is_multiple(value.array, better.array):
-                own = [v for v in own if v.name != RESULT]
-                own = own or [v for v in stages if v.role == "result"][:1]
+                given = {
+                    v.callers
+                    for v in self.run
+                    if v.role == "argument" and self.matches.gradients(v)
+                }
+                own = [v for v in stages if v.name == RESULT and v.callers in given][:1] or [
+                    v for v in own if v.name != RESULT
+                ]
         return own[-1] if own else None
 
     def _is_wrong(self, writer: Value, better: Any, reader: Value, held: Any) -> bool | None:

@@ -47,9 +47,14 @@ def functions_called(runs: Any, files: Collection[str]) -> list[FunctionType]:
         if file in files or not (file.startswith(_LIBRARIES) or "-packages" in file):
             called[id(frame.f_code)] = frame.f_code
 
+    def watched() -> None:
+        sys.settrace(on_call)
+        for run in runs:
+            run()
+
     before = sys.gettrace()  # that of a debugger or a coverage tool
     try:  # at a debugger's prompt, tracing is off except within call_tracing
-        sys.call_tracing(lambda: (sys.settrace(on_call), [run() for run in runs]), ())
+        sys.call_tracing(watched, ())
     finally:
         sys.settrace(before)
     # A frame knows its code, but not the function that the code belongs to.
@@ -119,11 +124,10 @@ class _Rewriter(ast.NodeTransformer):
         """Report each value that gets a name."""
         match node:
             case ast.FunctionDef():
-                names = [ast.Name(each.arg, ast.Load()) for each in node.args.args]
-                passed = [self.hook("name", node, x.id, "argument", x) for x in names]
-                stores = [ast.Name(x.id, ast.Store()) for x in names]
-                first = ast.Assign([ast.Tuple(stores, ast.Store())], ast.Tuple(passed, ast.Load()))
-                node.body = [first, *self.generic_visit(node).body]
+                self.generic_visit(node)
+                for name in (each.arg for each in node.args.args):
+                    given = self.hook("name", node, name, "argument", ast.Name(name, ast.Load()))
+                    node.body.insert(0, ast.Assign([ast.Name(name, ast.Store())], given))
             case ast.Lambda():
                 node.body = self.named(node.body, RESULT)
             case ast.Return(ast.expr() as value):

@@ -85,7 +85,7 @@ def line_of(found: Finding, matches: Matches, claim: Claim) -> Line:
         reason = f"{earlier}{last.name} is right, and {reason}"
     if misread and misread[1].kind != "slope":
         reason += f" It would be right with {described(misread[1])} in place of {misread[0].name}."
-    elif not (misread or others) and line.number != wrong.statement[1]:
+    elif wrong.is_sum and line.number != wrong.statement[1] and not others:
         reason += f" The loop ends before line {wrong.statement[1]} has added every term."
     if numbers := ", ".join(str(each.number) for each in others):
         reason += f" The slip is on line {numbers} or {line.number}."

@@ -116,8 +116,8 @@ class Recorder:
                 value = edit
             elif np.shares_memory(view, thing):
                 _, here, there = np.intersect1d(_addresses(thing), _addresses(view), False, True)
-                arguments = ((value, edit, here, there), {})
-                value = self._new(edit.statement, "", None, _overlay, arguments, 0)
+                given = (value, edit, here, there)
+                value = self._new(edit.statement, "", None, _overlay, (given, {}), 0)
                 value.data = value.compute(each.data for each in value.inputs)
         if value.statement != at and value.inputs and value.text and not value.name:
             value.name, value.role = value.text, "computed"  # it came in a list, or as an argument

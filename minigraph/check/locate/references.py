@@ -29,7 +29,7 @@ class Reference(NamedTuple):
     """
 
     kind: Literal["value", "gradient", "share", "slope"]
-    node: Node | None
+    node: Any
     array: Array
     time: int = 0
     factor: float = 1.0

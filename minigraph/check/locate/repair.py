@@ -55,7 +55,7 @@ class Repair:
         later, in_loop = descendants([value], self.region), len(self.passes[wrong.place]) > 1
         in_loop |= bool(needed and needed.is_gradient and needed is not self.truth)
         without = 0 if in_loop else self._claimed({value: 0 * value.data}, later)
-        for each in self._substitutes(value, later):
+        for each in self._substitutes(value, later, needed.factor if needed else 1):
             changed = {value: value.like(each.array)}
             if in_loop or len(later) > AHEAD:
                 self._claimed(changed, later[:AHEAD])
@@ -96,7 +96,7 @@ class Repair:
         is_right = factor and found and self._factor(self._claimed(changed, later)) == 1
         return found[0] if is_right else None
 
-    def _substitutes(self, value: Value, later: list[Value]) -> Iterator[Reference]:
+    def _substitutes(self, value: Value, later: list[Value], factor: float) -> Iterator[Reference]:
         """The references that arise near those that it is computed from or combined with."""
         matches, references = self.matches, self.matches.references
         inputs = [v for v in ancestors([value, *later[:6]], matches.is_right) if v.name]
@@ -113,7 +113,7 @@ class Repair:
         for time, some in itertools.product(sorted({min(times), max(times), times[-1]}), kinds):
             found += references.near(time, value.array.size, some)
         found.sort(key=lambda each: each.kind != "gradient")
-        factors, seen = [1, *sorted(matches.factors)[:2]], {value.array.tobytes()}
+        factors, seen = [1, factor, *sorted(matches.factors)[:2]], {value.array.tobytes()}
         for each in (x.times(f) for x in found for f in (factors if x.is_gradient else [1])):
             if each.array.any() and each.array.tobytes() not in seen:
                 seen.add(each.array.tobytes())
