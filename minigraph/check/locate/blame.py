@@ -40,8 +40,7 @@ class Blame:
     def __init__(self, repair: Repair, run: list[Value], wrong: list[Value]) -> None:
         self.repair, self.matches, self.run, self.wrong = repair, repair.matches, run, wrong
         forward = repair.matches.references.forward
-        self.forward = {value.statement for value in forward if value.role == "computed"}
-        self.calls = {each for value in forward for each in value.callers}
+        self.forward = {v.statement for v in forward if v.origin is v and v.inputs}
 
     def find(self) -> Finding:
         """Find the first wrong value, and ask whether what it reads leaves room for doubt."""
@@ -66,18 +65,13 @@ class Blame:
             # The line is right in other passes, so here it may have been given the wrong gradient.
             given = [v.origin for v in inputs if matches.gradients(v) and v not in matches.shown]
             found.suspects.extend(given)
-        suspects = list(map(self._outside_forward, found.suspects))
+        suspects = [self._outside_forward(value) for value in found.suspects]
         return found._replace(suspects=_narrowed(suspects, self.explains_all))
 
     def _outside_forward(self, value: Value) -> Value:
         """A helper that the loss is computed with is right, so the slip is in the call of it."""
-        while (
-            value.statement in self.forward
-            and value.callers
-            and value.callers[-1] not in self.calls
-        ):
-            value = replace(value, statement=value.callers[-1], callers=value.callers[:-1])
-        return value
+        is_moved = value.statement in self.forward and value.callers
+        return replace(value, statement=value.callers[-1]) if is_moved else value
 
     def _only_passes_on(self, wrong: Value, value: Value) -> bool:
         """Whether `wrong` is right in other passes, or is just `value` rescaled or added on."""
@@ -125,14 +119,10 @@ class Blame:
         else:  # a slope is no gradient, but its helper is right; and a cache holds any value
             own = [v for v in own if v.role == "computed" or v.callers == reader.callers]
             if better.is_gradient and not is_multiple(value.array, better.array):
-                given = {
-                    v.callers
-                    for v in self.run
-                    if v.role == "argument" and self.matches.gradients(v)
-                }
-                own = [v for v in stages if v.name == RESULT and v.callers in given][:1] or [
-                    v for v in own if v.name != RESULT
-                ]
+                calls = (v for v in self.run if v.role == "argument")
+                given = {v.callers for v in calls if self.matches.gradients(v)}
+                returns = [v for v in stages if v.name == RESULT and v.callers in given]
+                own = returns[:1] or [v for v in own if v.name != RESULT]
         return own[-1] if own else None
 
     def _is_wrong(self, writer: Value, better: Any, reader: Value, held: Any) -> bool | None:
@@ -184,7 +174,7 @@ class Blame:
             words = {re.sub(number, "", _word(v.name)) for v in values if v.role != "argument"}
             return any(re.fullmatch(affix + w + affix, _word(value.name)) for w in words - {""})
 
-        is_better = any(map(says, self.matches.lookup(better.array)))
+        is_better = any(map(says, self.repair.references.matching(better.array)))
         return is_better if is_better != any(map(says, self.matches.truths(value))) else None
 
     def _is_trusted(self, value: Value) -> bool:

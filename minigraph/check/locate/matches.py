@@ -3,7 +3,6 @@
 import functools
 import operator
 
-from ...core import Array
 from .claims import is_multiple
 from .references import Reference, References
 from .values import Value, ancestors
@@ -44,24 +43,21 @@ class Matches:
                     self.factors[x.factor] = is_kept or self.factors.get(x.factor, False)
             is_first = is_first and not found
         made = [v for v in values if self.gradients(v) and not v.is_unchanged]
-        read = ancestors((x for v in made for x in v.inputs if not _is_pick(x)), _is_pick)
+        # A right entry tells nothing of the rest of its array.
+        read = [x for v in made for x in v.inputs if x.function is not operator.getitem]
+        read = ancestors(read, lambda v: v.function is operator.getitem)
         scaled = {value for value in values if self.of(value) and not self.truths(value)}
         self.shown = self.cleared | (set(read) - scaled)
         self._places = {value.place for value in made}
 
-    def lookup(self, array: Array) -> list[Reference]:
-        """The references that an array is a multiple of, as it is or else transposed."""
-        is_oblong = array.ndim == 2 and array.shape[0] != array.shape[1]
-        return self.references.matching(array) or self.references.matching(array.T) * is_oblong
-
     def _of(self, value: Value) -> list[Reference]:
         """A sum of shares of one gradient is a share too."""
-        found = self.lookup(value.array)
+        found = self.references.matching(value.array)
         for start in value.inputs * (value.is_sum and value not in self.references.forward):
             parts = {(x.node, x.factor) for x in self.of(start.origin) if x.kind == "share"}
             if parts and start.array.shape == value.array.shape and start.array.any():
                 term = value.array - start.array
-                added = self.lookup(term) if term.any() else self.of(start.origin)
+                added = self.references.matching(term) if term.any() else self.of(start.origin)
                 found += [x for x in added if x.kind == "share" and (x.node, x.factor) in parts]
         return [x for x in found if x.is_gradient or value.function not in _ADDS]
 
@@ -99,8 +95,3 @@ class Matches:
     def behind(self, value: Value) -> list[Value]:
         """A value and what it was computed from, back to right ones under their callers' names."""
         return ancestors([value], lambda v: self.is_right(v) and v.role != "argument")
-
-
-def _is_pick(value: Value) -> bool:
-    """A right entry tells nothing of the rest of its array."""
-    return value.function is operator.getitem

@@ -28,7 +28,7 @@ class Repair:
 
     def __init__(self, matches: Matches, claim: Claim) -> None:
         self.matches, self.claim, self._replayed = matches, claim, 0
-        self.truth = Reference("gradient", None, claim.truth)
+        self.references, self.truth = matches.references, Reference("gradient", None, claim.truth)
         self.region, self.passes = matches.behind(claim.value), defaultdict[Any, list[Value]](list)
         for value in filter(matches.is_unmatched, self.region):
             self.passes[value.place].append(value)
@@ -74,7 +74,7 @@ class Repair:
         old = [v.array for v in self.matches.behind(wrong)[-12:] if self.matches.gradients(v)]
         old.append(given.array)
         new = (a for a in arrays if a.any() and not any(is_multiple(a, each) for each in old))
-        return any(each.is_gradient for array in new for each in self.matches.lookup(array))
+        return any(each.is_gradient for array in new for each in self.references.matching(array))
 
     def _factor(self, claimed: Array, without: Array = 0) -> float:
         """By how much a substitute must be multiplied to make the claim right, or else 0."""
@@ -98,7 +98,7 @@ class Repair:
 
     def _substitutes(self, value: Value, later: list[Value], factor: float) -> Iterator[Reference]:
         """The references that arise near those that it is computed from or combined with."""
-        matches, references = self.matches, self.matches.references
+        matches, references = self.matches, self.references
         inputs = [v for v in ancestors([value, *later[:6]], matches.is_right) if v.name]
         read = [each for v in inputs if v.array.any() for each in matches.of(v.origin)]
         times = [x.time for x in read if x.is_gradient] or [x.time for x in read] or [0]
