@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...core import in_order
 from .claims import holders, is_close, is_multiple
 from .instrument import RESULT
@@ -93,9 +95,18 @@ class Blame:
         if writer := value if calls else self._writer(value, better, reader):
             is_wrong = self._is_wrong(writer, better, reader, held[value])
             if (loop := self._short_loop(writer, better)) or (is_wrong and not calls):
-                return Finding(writer, better, [loop or writer])
+                return Finding(writer, better, [loop] if loop else self._with_terms(writer, better))
             suspects = {True: [writer], None: [writer, reader], False: [reader]}[is_wrong]
         return Finding(reader, needed if reader is wrong else None, suspects, (value, better))
+
+    def _with_terms(self, writer: Value, better: Reference) -> list[Value]:
+        """A true value that is the wrong one may come from a slope, or a term, that is so too."""
+        matches, missing = self.matches, better.array - np.resize(writer.array, better.array.shape)
+        read = {v.origin for v in matches.behind(writer) if v.name != writer.name} - matches.cleared
+        read = {v for v in read if v.role == "computed" and v.statement not in self.forward}
+        slopes = [v for v in read if matches.truths(v) and not matches.gradients(v)]
+        is_open = writer.is_sum and not holders(self.run[: writer.time], missing, 1e-6)
+        return [writer, *slopes, *(v for v in read if is_open and self._is_part(v, better))]
 
     def _had_better(self, value: Value, better: Reference, held: list[Value]) -> bool:
         """Whether it is an argument, and only the caller had the value that would be right."""
@@ -105,15 +116,17 @@ class Blame:
 
     def _writer(self, value: Value, better: Reference, reader: Value) -> Value | None:
         """The statement that computed a true value, or the last that chose to hand it on."""
-        stages = ancestors([value], lambda v: not is_close(v.array, value.array))
-        stages = [v for v in stages if is_close(v.array, value.array)]
+        is_like = is_close if is_multiple(value.array, better.array) else is_multiple
+        stages = ancestors([value], lambda v: not is_like(v.array, value.array))
+        stages = [v for v in stages if is_like(v.array, value.array)]
         stages = [v for v in stages if v.statement not in self.forward]
         stages = [v for v in stages if v not in self.matches.cleared]
         own = [v for v in stages if v.role == "computed" or _is_choice(v)]
         if self._is_part(value, better):  # a term is missing where the sum starts
             own = [v for v in own if not v.is_sum] or own[:1]
         elif self.matches.gradients(value):
-            passers = [v for v in own[1:] if self._is_meant_as(v, better) is not False]
+            passers = [v for v in own[1:] if v.is_unchanged]
+            passers = [v for v in passers if self._is_meant_as(v, better) is not False]
             passers = _narrowed(passers, self.explains_all)
             own = _narrowed(passers, lambda v: not self._is_trusted(v)) or own[:1]
         else:  # a slope is no gradient, but its helper is right; and a cache holds any value

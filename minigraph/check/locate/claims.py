@@ -41,7 +41,8 @@ class Claim:
         if np.squeeze(gradient).shape != np.squeeze(self.truth).shape:
             return 1.0
         ratio = np.linalg.norm(self.truth) / np.linalg.norm(gradient)
-        if self.factor != 1 and (abs(ratio - 1) < 2e-3 or (self.is_free and self.truth.size > 1)):
+        slack = 1e-5 if self.truth.size == 1 else np.inf if self.is_free else 2e-3
+        if self.factor != 1 and abs(ratio - 1) < slack:
             gradient = gradient * ratio  # the rate was only measured
         rounding = 1e-15 * np.abs(self.start / self.factor).max()
         miss = np.abs(np.squeeze(gradient) - np.squeeze(self.truth)).max() - rounding

@@ -31,17 +31,14 @@ class Matches:
         # Oldest first, since a sum asks for the matches of the one before.
         values = [v for v in values if all(each.kind != "value" for each in self.of(v))]
         self.factors: dict[float, bool] = {}
-        is_first = not is_scaled
         for value in values:
             found = [x for x in self.of(value) if x.is_gradient and value.inputs and x.array.any()]
             found = [x for x in found if x.array.size > 1 or abs(x.factor) in (0.5, 1, 2)]
-            before = [x for x in value.inputs if x.name == value.name and not is_scaled]
-            is_first |= any(self.gradients(x) and is_multiple(value.array, x.array) for x in before)
-            if found and (is_first or value in self.cleared) and all(x.factor != 1 for x in found):
-                for x in found[: 3 if is_first else 1]:
+            if found and all(each.factor != 1 for each in found):
+                is_first = not is_scaled and self._is_first(value)
+                for x in found[: 1 if value in self.cleared else 3 * is_first]:
                     is_kept = x.node in references.weights or not right
                     self.factors[x.factor] = is_kept or self.factors.get(x.factor, False)
-            is_first = is_first and not found
         made = [v for v in values if self.gradients(v) and not v.is_unchanged]
         # A right entry tells nothing of the rest of its array.
         read = [x for v in made for x in v.inputs if x.function is not operator.getitem]
@@ -49,6 +46,12 @@ class Matches:
         scaled = {value for value in values if self.of(value) and not self.truths(value)}
         self.shown = self.cleared | (set(read) - scaled)
         self._places = {value.place for value in made}
+
+    def _is_first(self, value: Value) -> bool:
+        """Whether a gradient is made from no other, unless it only rescales its own array."""
+        read = [v for v in self.behind(value)[:-1] if v.name and self.gradients(v)]
+        own = [v for v in read if v.name == value.name and v.array.size > 1]
+        return read == [each for each in own if is_multiple(each.array, value.array)]
 
     def _of(self, value: Value) -> list[Reference]:
         """A sum of shares of one gradient is a share too."""
@@ -83,6 +86,12 @@ class Matches:
         """Whether a value was given to the backward pass, or is a variable that holds a truth."""
         is_given = value.origin in self.references.forward or not value.origin.inputs
         return is_given or bool(value.name and self.truths(value))
+
+    def is_exact(self, step: Value) -> bool:
+        """Whether a step is computed from a variable that holds the very gradient of a weight."""
+        found = (x for v in ancestors([step]) if v.role == "computed" for x in self.of(v))
+        nodes = {each.node for each in found if each.kind == "gradient" and each.factor == 1}
+        return bool(nodes & self.references.weights)
 
     def is_unmatched(self, value: Value) -> bool:
         """Whether a statement has computed a value that is not known to be right."""

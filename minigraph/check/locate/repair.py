@@ -52,14 +52,15 @@ class Repair:
         The claim must then be right. But if `wrong` is in a loop, its next pass goes wrong again,
         so there it is enough that it is as `needed`, or that a new right gradient follows.
         """
-        later, in_loop = descendants([value], self.region), len(self.passes[wrong.place]) > 1
+        later, in_loop = descendants([value], self.region), wrong in self.passes[wrong.place][:-1]
         in_loop |= bool(needed and needed.is_gradient and needed is not self.truth)
         without = 0 if in_loop else self._claimed({value: 0 * value.data}, later)
+        own = {each.node for each in self.matches.wholes(value)}
         for each in self._substitutes(value, later, needed.factor if needed else 1):
             changed = {value: value.like(each.array)}
             if in_loop or len(later) > AHEAD:
                 self._claimed(changed, later[:AHEAD])
-                if not self._shows(changed, each, wrong, needed):
+                if not self._shows(changed, each, wrong, each.node not in own and needed):
                     continue
             factor = 1 if in_loop else self._factor(self._claimed(changed, later), without)
             if factor == 1 or (factor and each.is_gradient):
@@ -82,7 +83,7 @@ class Repair:
         with contextlib.suppress(ValueError):  # the shapes differ
             effect, wanted = claimed - without, self.claim.truth.ravel() - np.ravel(without)
             factor = np.vdot(wanted, effect) / np.vdot(effect, effect)
-            factors.append(float(factor if effect.size > 1 else rounded(factor, 1, 1e-6)))
+            factors.append(float(factor if effect.size > 1 else rounded(factor, 2, 1e-6)))
         misses = (self.claim.miss(without + f * effect if f != 1 else claimed) for f in factors)
         return next((f for f in factors if next(misses) <= self.matches.tolerance), 0)
 

@@ -3,6 +3,7 @@
 import contextlib
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -79,14 +80,20 @@ def _blamed(claims: list[Claim], references: References, run: list[Value]) -> Li
     if wrong[0].factor != 1 and len(right) < len(wrong) and all(v.array.size == 1 for v in right):
         right = []  # the rate is unknown: some rate fits any single number
     scaled = [each for each in wrong if is_multiple(each.gradient(each.value.data), each.truth)]
-    first = min((scaled or wrong)[:100], key=lambda claim: len(ancestors([claim.value])))
-    first.is_free = first.factor != 1 and not right and not scaled
-    matches = Matches(references, first.value, right, bool(scaled))
+    best = (scaled or wrong)[:100]
+    first = min(best, key=lambda claim: (claim.truth.size == 1, len(ancestors([claim.value]))))
+    is_step, matches = first.factor != 1, Matches(references, first.value, right, bool(scaled))
+    if is_step and scaled and matches.is_exact(first.value) > any(map(matches.is_exact, right)):
+        # This step follows a true gradient, so if it goes downhill, its rate is the one.
+        ratio = np.vdot(first.gradient(first.value.data), first.truth) / np.sum(first.truth**2)
+        if ratio > 0:
+            return _blamed([replace(c, factor=c.factor * ratio) for c in claims], references, run)
+    first.is_free = is_step and not right and not scaled
     blame = Blame(Repair(matches, first), run, [claim.value for claim in wrong])
     found = blame.find()
     # With another rate, other steps would be the right ones, and another line the wrong one.
-    rests_on_rate = first.factor != 1 and bool(scaled or matches.factors)
+    rests_on_rate = is_step and (scaled or matches.factors)
     is_doubtful = rests_on_rate and not blame.explains_all(found.suspects[0])
-    is_doubtful |= first.is_free and found.suspects == [first.value] and len(claims) > 1
-    is_doubtful |= misses[first] < 100 * references.tolerance  # a small constant can do that much
-    return None if is_doubtful else line_of(found, matches, first)
+    is_doubtful = is_doubtful or (first.is_free and found.suspects == [first.value] and claims[1:])
+    is_slight = misses[first] < 100 * references.tolerance  # a small constant can do that much
+    return None if is_doubtful or is_slight else line_of(found, matches, first)
