@@ -7,8 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ...core import in_order
 from .claims import holders, is_close, is_multiple
 from .instrument import RESULT
@@ -67,13 +65,12 @@ class Blame:
             # The line is right in other passes, so here it may have been given the wrong gradient.
             given = [v.origin for v in inputs if matches.gradients(v) and v not in matches.shown]
             found.suspects.extend(given)
-        suspects = [self._outside_forward(value) for value in found.suspects]
+        # A helper that the loss is computed with is right, so the slip is in the call of it.
+        inside = [v for v in found.suspects if v.statement in self.forward and v.callers]
+        suspects = [
+            replace(v, statement=v.callers[-1]) if v in inside else v for v in found.suspects
+        ]
         return found._replace(suspects=_narrowed(suspects, self.explains_all))
-
-    def _outside_forward(self, value: Value) -> Value:
-        """A helper that the loss is computed with is right, so the slip is in the call of it."""
-        is_moved = value.statement in self.forward and value.callers
-        return replace(value, statement=value.callers[-1]) if is_moved else value
 
     def _only_passes_on(self, wrong: Value, value: Value) -> bool:
         """Whether `wrong` is right in other passes, or is just `value` rescaled or added on."""
@@ -101,11 +98,11 @@ class Blame:
 
     def _with_terms(self, writer: Value, better: Reference) -> list[Value]:
         """A true value that is the wrong one may come from a slope, or a term, that is so too."""
-        matches, missing = self.matches, better.array - np.resize(writer.array, better.array.shape)
+        matches, total = self.matches, writer.is_sum and self._is_part(writer, better)
         read = {v.origin for v in matches.behind(writer) if v.name != writer.name} - matches.cleared
         read = {v for v in read if v.role == "computed" and v.statement not in self.forward}
         slopes = [v for v in read if matches.truths(v) and not matches.gradients(v)]
-        is_open = writer.is_sum and not holders(self.run[: writer.time], missing, 1e-6)
+        is_open = total and not holders(self.run[: writer.time], better.array - writer.array, 1e-6)
         return [writer, *slopes, *(v for v in read if is_open and self._is_part(v, better))]
 
     def _had_better(self, value: Value, better: Reference, held: list[Value]) -> bool:

@@ -14,20 +14,17 @@ import contextlib
 import gc
 import inspect
 import linecache
-import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from copy import deepcopy
-from pathlib import Path
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from ..inputs.model.state import is_installed
 from ..source import with_constants
 
 RESULT = "the result"  # the name of what a function returns
 
-_FOLDERS = (Path(ast.__file__).parent, Path(__file__).parents[2])  # Python's own, and ours
-_LIBRARIES = ("<frozen", *(f"{folder}{os.sep}" for folder in _FOLDERS))
 _RECORDER = "\0recorder"  # a tree can hold only plain constants, so this one is replaced later
 _FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | __future__.annotations.compiler_flag
 _SEE_THEIR_CALLER = {"super", "locals", "globals", "vars", "dir", "eval", "exec"}
@@ -38,19 +35,17 @@ _OPERATORS: dict[type, str] = {
 }
 
 
-def functions_called(runs: Any, files: Collection[str]) -> list[FunctionType]:
-    """The user's functions that some runs call. Those in `files` count even if installed."""
+def functions_called(run: Callable[[], Any], files: Collection[str]) -> list[FunctionType]:
+    """The user's functions that a run calls. Those in `files` count even if installed."""
     called: dict[int, CodeType] = {}
 
     def on_call(frame: FrameType, *_: Any) -> None:
-        file = frame.f_code.co_filename
-        if file in files or not (file.startswith(_LIBRARIES) or "-packages" in file):
+        if (file := frame.f_code.co_filename) in files or not is_installed(file):
             called[id(frame.f_code)] = frame.f_code
 
     def watched() -> None:
         sys.settrace(on_call)
-        for run in runs:
-            run()
+        run()
 
     before = sys.gettrace()  # that of a debugger or a coverage tool
     try:  # at a debugger's prompt, tracing is off except within call_tracing

@@ -50,7 +50,7 @@ def _search(problem: Problem, upstreams: Sequence[Array]) -> Line | None:
 
     x, recorder = problem.point.x, Recorder()
     claimed, outputs = backward(), forward()
-    with instrumented(functions_called([backward, forward], problem.files), recorder):
+    with instrumented(functions_called(lambda: (backward(), forward()), problem.files), recorder):
         run = recorder.record(backward)
         values = run if all(holders(run, y) for y in outputs) else recorder.record(forward)
     if len({value.statement for value in run}) < 2:  # a lambda, say, has only one line to blame
