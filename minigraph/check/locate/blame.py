@@ -67,9 +67,8 @@ class Blame:
             found.suspects.extend(given)
         # A helper that the loss is computed with is right, so the slip is in the call of it.
         inside = [v for v in found.suspects if v.statement in self.forward and v.callers]
-        suspects = [
-            replace(v, statement=v.callers[-1]) if v in inside else v for v in found.suspects
-        ]
+        suspects = [v for v in found.suspects if v not in inside]
+        suspects += [replace(value, statement=value.callers[-1]) for value in inside]
         return found._replace(suspects=_narrowed(suspects, self.explains_all))
 
     def _only_passes_on(self, wrong: Value, value: Value) -> bool:
@@ -113,7 +112,9 @@ class Blame:
 
     def _writer(self, value: Value, better: Reference, reader: Value) -> Value | None:
         """The statement that computed a true value, or the last that chose to hand it on."""
-        is_like = is_close if is_multiple(value.array, better.array) else is_multiple
+        claim = self.repair.claim  # an optimiser hands a weight's gradient on with a factor
+        is_rated = claim.factor != 1 and is_multiple(better.array, claim.truth)
+        is_like = is_multiple if is_rated > is_multiple(value.array, claim.truth) else is_close
         stages = ancestors([value], lambda v: not is_like(v.array, value.array))
         stages = [v for v in stages if is_like(v.array, value.array)]
         stages = [v for v in stages if v.statement not in self.forward]

@@ -43,13 +43,9 @@ def functions_called(run: Callable[[], Any], files: Collection[str]) -> list[Fun
         if (file := frame.f_code.co_filename) in files or not is_installed(file):
             called[id(frame.f_code)] = frame.f_code
 
-    def watched() -> None:
-        sys.settrace(on_call)
-        run()
-
     before = sys.gettrace()  # that of a debugger or a coverage tool
     try:  # at a debugger's prompt, tracing is off except within call_tracing
-        sys.call_tracing(watched, ())
+        sys.call_tracing(lambda: sys.settrace(on_call) or run(), ())  # type: ignore[func-returns-value]
     finally:
         sys.settrace(before)
     # A frame knows its code, but not the function that the code belongs to.

@@ -81,7 +81,7 @@ def line_of(found: Finding, matches: Matches, claim: Claim) -> Line:
     reason, last = f"{wrong.name or RESULT} {fault}.", None
     if right := [v for v in matches.behind(wrong)[:-1] if v.name and matches.gradients(v)]:
         last = _line(right[-1])
-        earlier = "the previous " * (last.name == wrong.name)
+        earlier = "The previous " * (last.name == wrong.name)
         reason = f"{earlier}{last.name} is right, and {reason}"
     if misread and misread[1].kind != "slope":
         reason += f" It would be right with {described(misread[1])} in place of {misread[0].name}."

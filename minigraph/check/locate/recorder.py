@@ -139,8 +139,7 @@ class Recorder:
 class _Target(functools.partial[Any]):
     """Stands for an array on the left of `array[index] = value`."""
 
-    def __setitem__(self, index: Any, value: Any) -> None:
-        self(index, value)
+    __setitem__ = functools.partial.__call__
 
 
 def _is_number(thing: Any) -> bool:

@@ -72,9 +72,8 @@ class Repair:
             return is_close(changed[wrong], needed.array)
         named = [v for v in list(changed)[1:] if v.role == "computed" and not self.matches.of(v)]
         arrays = (np.asarray(changed[value]) for value in named[:4])
-        old = [v.array for v in self.matches.behind(wrong)[-12:] if self.matches.gradients(v)]
-        old.append(given.array)
-        new = (a for a in arrays if a.any() and not any(is_multiple(a, each) for each in old))
+        old: Any = [given, *filter(self.matches.gradients, self.matches.behind(wrong)[-12:])]
+        new = (a for a in arrays if a.any() and not any(is_multiple(a, x.array) for x in old))
         return any(each.is_gradient for array in new for each in self.references.matching(array))
 
     def _factor(self, claimed: Array, without: Array = 0) -> float:

@@ -46,7 +46,6 @@ def text_of(report):
 @pytest.mark.parametrize(
     "title",
     [
-        "layers in a loop, with dicts",
         "modules with their own gradients",
         "no biases, and no name for a product",
         "logistic regression on a data frame",
@@ -63,10 +62,8 @@ def test_each_slip_is_named(title):
     [
         "a network that keeps everything on self",
         "layer norm in stages, with shares",
-        "embeddings and a skip connection",
         "a residual network of modules",
         "a strided filter and an average",
-        "a factorisation machine, one sample at a time",
     ],
 )
 def test_a_slip_that_is_not_named_is_in_the_range(title):

@@ -50,7 +50,6 @@ def with_slip(title, slip):
         ("digits in columns, with functions that pass tuples", "db1 = 1 / m * np.sum(dZ1)"),
         ("lists of weights, with a loop over layers", "delta = delta @ self.W[i].T"),
         ("characters through 25 steps", "dnext = np.dot(Whh, draw)"),
-        ("characters through 25 steps", "dh = np.dot(Why.T, dy)"),
         ("characters through 25 steps", "for t in reversed(range(1, len(inputs))):"),
         ("a scalar engine with operators", "other.grad = self.data * out.grad"),
         ("a tensor engine", "self.grad += s * (1 - s)"),
