@@ -101,7 +101,8 @@ class Blame:
         read = {v.origin for v in matches.behind(writer) if v.name != writer.name} - matches.cleared
         read = {v for v in read if v.role == "computed" and v.statement not in self.forward}
         slopes = [v for v in read if matches.truths(v) and not matches.gradients(v)]
-        is_open = total and not holders(self.run[: writer.time], better.array - writer.array, 1e-6)
+        missing = total and better.array.ravel() - writer.array.ravel()
+        is_open = total and not holders(self.run[: writer.time], missing, 1e-6)
         return [writer, *slopes, *(v for v in read if is_open and self._is_part(v, better))]
 
     def _had_better(self, value: Value, better: Reference, held: list[Value]) -> bool:
@@ -153,7 +154,8 @@ class Blame:
         if len(self.wrong) == 1 and not gradients and is_multiple(writer.array, better.array):
             return None  # the first gradient may leave a factor to any later line
         if (is_part := self._is_part(writer, better)) or is_meant is not None:
-            return is_part or is_meant
+            # A helper may be right to give one term, if its caller is to add the others.
+            return is_meant if not is_part else len(writer.callers) <= len(reader.callers) or None
         if not gradients:  # a forward value, or zeros that nothing has written to, may be right
             is_plain = any(each.kind == "value" for each in truths)
             is_plain &= writer.role == "computed" or not better.is_gradient
