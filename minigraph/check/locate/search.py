@@ -92,8 +92,8 @@ def _blamed(claims: list[Claim], references: References, run: list[Value]) -> Li
     blame = Blame(Repair(matches, first), run, [claim.value for claim in wrong])
     found = blame.find()
     # With another rate, other steps would be the right ones, and another line the wrong one.
-    rests_on_rate = is_step and (scaled or matches.factors)
+    rests_on_rate = is_step and bool(scaled or matches.factors)
     is_doubtful = rests_on_rate and not blame.explains_all(found.suspects[0])
-    is_doubtful = is_doubtful or (first.is_free and found.suspects == [first.value] and claims[1:])
+    is_doubtful |= first.is_free and found.suspects == [first.value] and len(claims) > 1
     is_slight = misses[first] < 100 * references.tolerance  # a small constant can do that much
     return None if is_doubtful or is_slight else line_of(found, matches, first)
