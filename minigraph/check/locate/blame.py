@@ -47,6 +47,8 @@ class Blame:
         matches, (wrong, needed) = self.matches, self.repair.first_wrong()
         behind = [value for value in matches.behind(wrong)[:-1] if value.name]
         inputs = [v for v in behind if matches.is_right(v) or v.role == "argument"][-MOST_INPUTS:]
+        # Zeros that a sum starts from can make up for any error, so they prove nothing.
+        inputs = [v for v in inputs if v.array.any() or not any(map(matches.is_unmatched, behind))]
         options = {v: better for v in inputs if (better := self.repair.of(v, wrong, needed))}
         is_scaled = needed and is_multiple(wrong.array, needed.array)
         if options := {v: x for v, x in options.items() if x.is_gradient or not is_scaled}:
@@ -100,7 +102,7 @@ class Blame:
         matches, total = self.matches, writer.is_sum and self._is_part(writer, better)
         read = {v.origin for v in matches.behind(writer) if v.name != writer.name} - matches.cleared
         read = {v for v in read if v.role == "computed" and v.statement not in self.forward}
-        slopes = [v for v in read if matches.truths(v) and not matches.gradients(v)]
+        slopes = [v for v in read if {x.kind for x in matches.truths(v)} == {"slope"}]
         missing = total and better.array.ravel() - writer.array.ravel()
         is_open = total and not holders(self.run[: writer.time], missing, 1e-6)
         return [writer, *slopes, *(v for v in read if is_open and self._is_part(v, better))]
@@ -140,8 +142,9 @@ class Blame:
     def _is_wrong(self, writer: Value, better: Any, reader: Value, held: Any) -> bool | None:
         """Whether the slip is the writer's and not the reader's. None if nothing tells."""
         truths, gradients = self.matches.truths(writer), self.matches.gradients(writer)
-        is_only = self.explains_all(writer)
-        if is_only != self.explains_all(reader) and reader is not self.repair.claim.value:
+        is_only, is_last = self.explains_all(writer), reader is self.repair.claim.value
+        is_inner = len(writer.callers) > len(reader.callers) and not is_last
+        if is_only != self.explains_all(reader) and not is_last:
             return is_only
         is_meant = self._is_meant_as(writer, better)
         if writer.role == "argument":  # a helper that repeats a forward step needs its input
@@ -155,7 +158,7 @@ class Blame:
             return None  # the first gradient may leave a factor to any later line
         if (is_part := self._is_part(writer, better)) or is_meant is not None:
             # A helper may be right to give one term, if its caller is to add the others.
-            return is_meant if not is_part else len(writer.callers) <= len(reader.callers) or None
+            return None if is_part and is_inner else is_part or is_meant
         if not gradients:  # a forward value, or zeros that nothing has written to, may be right
             is_plain = any(each.kind == "value" for each in truths)
             is_plain &= writer.role == "computed" or not better.is_gradient

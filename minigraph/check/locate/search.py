@@ -37,8 +37,8 @@ def find_line(problem: Problem, upstreams: Sequence[Array]) -> Line | None:
 
 def _made_unique(seed: int, array: Array) -> Array:
     """Move the weights until no two are equal. Zeros or ones also make unlike values alike."""
-    share = 1e-2 if np.all(array == array.flat[0]) else 1e-11
-    return array + share * scales(array) * np.random.default_rng(seed).uniform(0.2, 1, array.shape)
+    share = 1e-3 if np.all(array == array.flat[0]) else 1e-11
+    return array + share * scales(array) * np.random.default_rng(seed).uniform(-1, 1, array.shape)
 
 
 def _search(problem: Problem, upstreams: Sequence[Array]) -> Line | None:
