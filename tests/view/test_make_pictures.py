@@ -16,4 +16,5 @@ DOCS = Path(__file__).parents[2] / "docs"
 def test_it_makes_every_picture(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", ["make_pictures.py", str(tmp_path)])
     runpy.run_path(str(DOCS / "make_pictures.py"), run_name="__main__")
-    assert sorted(os.listdir(tmp_path)) == sorted(os.listdir(DOCS / "pictures"))
+    drawn = set(os.listdir(DOCS / "pictures")) - {"playground.png"}  # a screenshot of the site
+    assert set(os.listdir(tmp_path)) == drawn
