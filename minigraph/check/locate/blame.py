@@ -121,9 +121,10 @@ class Blame:
         stages = ancestors([value], lambda v: not is_like(v.array, value.array))
         stages = [v for v in stages if is_like(v.array, value.array)]
         stages = [v for v in stages if v.statement not in self.forward]
-        stages = [v for v in stages if v not in self.matches.cleared]
+        is_part = self._is_part(value, better)  # then a right share may have overwritten others
+        stages = [v for v in stages if v not in self.matches.cleared or (is_part and _is_choice(v))]
         own = [v for v in stages if v.role == "computed" or _is_choice(v)]
-        if self._is_part(value, better):  # a term is missing where the sum starts
+        if is_part:  # a term is missing where the sum starts
             own = [v for v in own if not v.is_sum] or own[:1]
         elif self.matches.gradients(value):
             passers = [v for v in own[1:] if v.is_unchanged]
