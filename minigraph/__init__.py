@@ -7,7 +7,7 @@
 25.0 30.0
 """
 
-import importlib.util
+import importlib.machinery
 from typing import TYPE_CHECKING, Any
 
 from . import composites, ops
@@ -27,10 +27,10 @@ _LAZY = {
         "transforms": "grad hessian hvp jacobian jvp scan value_and_grad vjp vmap",
         "compiler": "compile",
         "view": "derive draw explain",
-        "check.gradcheck": "assert_gradients gradcheck",
+        "check": "assert_gradients gradcheck",
     }.items()
     # The framework stands without its tools.
-    if importlib.util.find_spec(f"{__name__}.{package.split('.')[0]}")
+    if importlib.machinery.PathFinder.find_spec(package, __path__)
     for name in names.split()
 }
 

@@ -14,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PATH = "some/where"
-PATIENCE = 120_000  # ms: a busy machine is slow, and nothing here is timed
+PATIENCE = 60_000  # ms: a busy machine is slow, and nothing here is timed
 
 
 @pytest.fixture(scope="session")

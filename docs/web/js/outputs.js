@@ -31,8 +31,6 @@ const KINDS = {
       title: "Backpropagation, step by step",
       sandbox: "allow-scripts allow-forms",
       allow: "fullscreen *",
-      inert: true, // until it has loaded, or the quiz would take the keys from whoever is typing
-      onload: ({ target }) => (target.inert = false),
       src: dataAddress("text/html", data) + fragment,
     }),
 };

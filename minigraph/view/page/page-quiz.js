@@ -32,7 +32,8 @@ function toggleQuiz() {
 // The keys go to the answer, or else to Next, so that Enter always goes on.
 function focusStep() {
   const id = !isOpen(at) ? "next" : questionAt(at).choices.length ? "question" : "guess";
-  byId(id).focus({ preventScroll: true });
+  // Inside another page, it takes no keys from a reader who is typing there.
+  if (parent === window || document.hasFocus()) byId(id).focus({ preventScroll: true });
 }
 
 function retake() {
