@@ -32,6 +32,12 @@ class Loop:
         names = (node for node in ast.walk(self.node) if isinstance(node, ast.Name))
         return any(node.id == name and isinstance(node.ctx, ast.Store) for node in names)
 
+    def is_sample(self, name: str) -> bool:
+        """Whether `for` gives this variable to each pass, so that what the body assigns is lost."""
+        targets = [self.node.target] if isinstance(self.node, ast.For) else []
+        assigned = [t for x in ast.walk(self.node) if isinstance(x, ast.Assign) for t in x.targets]
+        return name in _names_in(targets) and name in map(ast.unparse, assigned)
+
     def function(self, body: Sequence[ast.stmt], scope: FunctionType) -> FunctionType:
         """Some statements as a function, whose variables are the running loop's own.
 

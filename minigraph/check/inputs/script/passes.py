@@ -47,6 +47,7 @@ class Pass:
     def study(self) -> "Pass":
         """Find its `loss` and its `weights`. With no loss, those are what feeds back on itself."""
         self.step = step = Step(self.roots, lambda: (self.body(), None)[1])
+        step.moved = {each: None for each in step.moved if not self.loop.is_sample(each.name)}
         lasting = step.influencing(step.moved, lambda values: step.run(values, step.moved))
         self.feedback = [each for each in lasting if step.response(each).feeds_back]
         self.weights = self.feedback or lasting or list(step.moved)

@@ -33,6 +33,20 @@ def fit(p):
                 p[key] = p[key] - 0.01 * grads[key]
 fit({"w": w, "b": b})
 """),
+    "a sample that the forward pass overwrites": ("for x, t in", "total", """
+layers = [rng.normal(size=(2, 3)), rng.normal(size=(3, 1))]
+for epoch in range(10**9):
+    total = 0
+    for x, t in zip(X, y):
+        seen = []
+        for W in layers:
+            seen.append(x)
+            x = x @ W
+        total += np.sum((x - t) ** 2)
+        back = SLIP * layers[1] @ (x - t)
+        layers[1] -= 0.01 * np.outer(seen[1], x - t)
+        layers[0] -= 0.01 * np.outer(seen[0], back)
+"""),
     "an average so far, and an update every few passes": ("for i in", "mean_loss", """
 seen, g = 0.0, np.zeros(2)
 for i in range(10**9):
