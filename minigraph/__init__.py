@@ -30,7 +30,7 @@ _LAZY = {
         "check": "assert_gradients gradcheck",
     }.items()
     # The framework stands without its tools.
-    if importlib.machinery.PathFinder.find_spec(package, __path__)
+    if importlib.machinery.PathFinder.find_spec(package, __path__)  # noqa: F405
     for name in names.split()
 }
 

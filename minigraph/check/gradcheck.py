@@ -33,6 +33,20 @@ def gradcheck(
     With no keyword, the gradient is that of minigraph, PyTorch or JAX, whichever f is built
     from. A check leaves the arguments, the weights and the random generators as they were.
 
+    What you give is read like this:
+
+    - In a dict of gradients, a key names an argument or its entry: `W1`, `dW1`, `grad_W1`. Other
+      keys are ignored. An argument whose gradient is None is listed as not checked.
+    - A gradient with other axes of length 1 has its numbers compared. It fails if an update would
+      stretch the weight.
+    - A layer that returns `(h, c, cache)` has its backward called as `backward(dh, dc, cache)`.
+      `backward(upstream, learning_rate)` gets a rate of 0.01, and its step is checked.
+    - Integers are checked as floats, unless f needs them whole. float32 and float16 are checked in
+      float64, and an inf or a NaN in the given type fails. A mask of -inf is skipped.
+    - pandas objects and `np.matrix` are passed as they are. Beside a graph's variables, pandas
+      objects are data. If some tensors have `requires_grad`, only those are checked.
+    - `(value, gradient)` or `(out, cache)` with no keyword gives an error that shows the call.
+
     Args:
         f: A function, or a node, whose graph is checked for each of its variables.
         *args: The arguments of f: numbers, arrays, tensors, or tuples, lists, dicts and

@@ -2,6 +2,20 @@
 
 A primitive has one output, so it stacks its factors as the rows of one matrix, and the public
 function slices them apart.
+
+Two values count as repeated when they differ by at most 16 roundings of the largest. A singular
+value of 0 does too, since it meets its own negative there. The gradient of a result that uses
+
+- only values and vectors that are not repeated is right;
+- the repeated values all alike, as their sum, a log determinant or the nuclear norm do, is right;
+- one of them more than another does not exist, and is inf or NaN with a warning;
+- their vectors is inf or NaN with a warning.
+
+The last case includes some that have a slope, such as `V @ diag(sqrt(w)) @ V.T` at the identity: it
+cannot be had from the slopes of `w` and `V`. For the same reason, second derivatives through a
+matrix with any repeated value give the warning. `det`, `slogdet`, `cholesky`, `solve`, `pinv` and
+`lstsq` have no such limit, unless `rcond` cuts off singular values that are above 1e-8 of the
+largest (2e-6 in float32).
 """
 
 from collections import namedtuple

@@ -1,5 +1,9 @@
 """The counterparts of `scipy.stats`: densities, masses and their logs.
 
+`norm`, `multivariate_normal`, `t`, `gamma`, `beta` and `dirichlet` have `pdf` and `logpdf`, and
+`poisson`, `bernoulli` and `binom` have `pmf` and `logpmf`. `norm` also has `cdf`, `sf`, `logcdf`
+and `logsf`. A call such as `norm(0, 2)` fixes the parameters.
+
 As in SciPy, a log is -inf outside the support, and NaN for a parameter that is not allowed.
 """
 
