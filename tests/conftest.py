@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 from compiling import without_proof as without_proof
@@ -5,6 +7,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # with PyTorch, JAX and every test in memory, a full collection is slow
 
 
 @pytest.fixture(autouse=True)

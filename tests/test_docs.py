@@ -38,6 +38,8 @@ def test_code_on_a_page(page):
     names = {"__name__": "__main__"}
     text = page.read_text(encoding="utf-8")
     for language, code in re.findall(r"^```(python|pycon)\n(.*?)^```", text, re.M | re.S):
+        if "native=True" in code:
+            pytest.importorskip("numba")
         if language == "python":
             exec(code, names)
         else:
