@@ -9,7 +9,7 @@ import numpy as np
 from .. import ops
 from ..core import Node, as_node, as_nodes, composite
 from ..core.textbook import guard, rearranged
-from ..core.tracing import leads_to
+from ..core.tracing import leads_to, replay
 from ..ops import exp, log, where
 from ..ops.assertions import check_labels, check_probabilities
 from ..ops.elementwise import floats, is_differentiated
@@ -163,7 +163,8 @@ def _samples(shape: tuple[int, ...]) -> Any:
 def _weighted(weight: Node, cost: Node, zero: Node) -> Node:
     """weight × cost, where a weight of 0 gives 0 even against an infinite cost."""
     unused = guard(weight == zero, "finds the 0")
-    if leads_to(weight, is_differentiated):  # its slope is the cost, so keep any that is finite
+    # A weight's slope is the cost, so keep any that is finite. Compiled code drops this test.
+    if replay() or leads_to(weight, is_differentiated):
         unused = guard(unused & guard(ops.isinf(cost), "finds the inf"), "finds 0 × inf")
     return weight * guard(where(unused, zero, cost), "makes 0 × inf 0")
 
