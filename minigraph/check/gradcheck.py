@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Node
+from .costly import is_costly, recorded_gradient
 from .inputs.arguments import Function
 from .inputs.calls import Call
 from .inputs.script.passes import ScriptError
 from .inputs.script.running import script_problem
-from .linear import is_costly, linearized
 from .mend import Line, find_fault, find_line, mended
 from .numeric import Result, examine
 from .problem import Problem, UnusableGradient
@@ -211,13 +211,14 @@ def _check(problem: Problem) -> Report:
         next(counter)
         return problem.f(arrays)
 
-    record = record_of(problem, problem.point.x)
-    problem = _with_stand_in(problem, record)
+    # A graph that the code builds itself is recorded after the runs, since they may move it.
+    record = None if problem.graph else record_of(problem, problem.point.x)
+    problem = _with_true_gradient(problem, record)
     result = _examined(replace(problem, f=f))
     evaluations = next(counter) - 1
     if result.verdict == "pass" and problem.objection:
         raise problem.objection
-    if record and not record.weights:  # the graph is the code's own, so the runs have moved it
+    if problem.graph or (record and not record.weights):
         record = record_of(problem, problem.point.x)
     symptoms, line = forward_symptoms(record) if record else (), None
     if result.verdict == "fail" or problem.error or problem.is_unusual:
@@ -231,10 +232,10 @@ def _check(problem: Problem) -> Report:
     return replace(report, evaluations=evaluations, graph=record.loss if record else None)
 
 
-def _with_stand_in(problem: Problem, record: Record | None) -> Problem:
-    """If f is costly, let the check use its tangent plane."""
+def _with_true_gradient(problem: Problem, record: Record | None) -> Problem:
+    """If f is costly, let the check take its gradient from the record."""
     if record and record.weights and is_costly(record):
-        return replace(problem, linearized=partial(linearized, problem.point.x, record))
+        return replace(problem, true_gradient=partial(recorded_gradient, problem.point.x, record))
     return problem
 
 

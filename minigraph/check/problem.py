@@ -115,7 +115,7 @@ class Problem:
         narrow_vjp: The claim at the point in the user's own float type, if that is not float64.
         jacobian: The whole claimed matrix at a point, if the code gives one.
         graph: The graph whose rules make the claim at a point, if they do.
-        linearized: Gives a problem at the same point whose f is far cheaper, if it can.
+        true_gradient: If f is costly: gives its gradient at the point of a problem, or None.
         program: The Python code that makes the claim, if a line can be to blame.
         training: The loop that the claim is one step of, in a script.
         name: What the script calls the loss.
@@ -141,7 +141,7 @@ class Problem:
     narrow_vjp: Callable[[Sequence[Array]], list[Array]] | None = None
     jacobian: Callable[[Sequence[Array]], Array] | None = None
     graph: Callable[[Sequence[Array]], Replay] | None = None
-    linearized: Callable[[Problem], Problem | None] | None = None
+    true_gradient: Callable[[Problem], Array] | None = None
     program: Program | None = None
     training: Training | None = None
     name: str = ""

@@ -28,7 +28,11 @@ class Judge:
         self._loops = [x for x in self.program.expressions if isinstance(x.statement, ast.While)]
         self.loss = self.value(x)
         self._tolerance = max(1e-5, 2 * problem.tolerance, 100 * problem.eps**0.67)
-        self.slopes = self.directions.slopes(self.value)[..., 0]
+        gradient = problem.true_gradient and problem.true_gradient(problem.at(x))
+        if gradient is None:
+            self.slopes = self.directions.slopes(self.value)[..., 0]
+        else:  # that is more exact, too: each step would cross some kinks of a large ReLU net
+            self.slopes = self.directions.along(lambda _: upstreams[0].item() * gradient)
 
     def value(self, x: Array) -> float:
         """The outputs, weighted by their upstream gradients."""

@@ -4,7 +4,7 @@ import copy
 import math
 from collections import deque
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,20 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 
 GROUPS = 8  # of entries, each probed along two directions
 ONE_BY_ONE = 256  # if groups leave a doubt, up to this many entries are then probed one by one
-SKIPPED = 9  # short steps, which only a kink close by or a wrong claim makes necessary
 PRECISE = 1e-6  # a relative error at which a slope that agrees needs no shorter steps
 MAX_PROBES = 160  # of groups, counting the halves of those that left a doubt
 RESOLUTION = 1e-3  # a pass needs every entry known to this fraction of the largest
 NEGLIGIBLE = 1e-9  # where f is constant it has no scale, and a slope this small counts as zero
+
+
+class Effort(NamedTuple):
+    """How a slope is measured at first. If that leaves a doubt, all the steps are tried."""
+
+    skipped: int  # short steps, which only a kink close by or a wrong claim makes necessary
+    share: float  # of the claim's tolerance. An error as small as that needs no further steps.
+
+
+THOROUGH, QUICK = Effort(9, 0.01), Effort(13, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +90,7 @@ class Comparison:
         self.random = np.random.default_rng(2)
         self.probes: list[Probe] = []
         self.value = self.total(self.x)
-        self.noise = total.last_digit
+        self.noise, self._effort = total.last_digit, THOROUGH
         self.steepness = np.abs(self.gradient)
         self.largest = np.max(self.steepness, where=np.isfinite(self.gradient), initial=0)
         self.outcome = self._decide()
@@ -104,8 +113,9 @@ class Comparison:
         # The first probe tries every step. If all is well there, the others can start higher.
         has_failed = any(probe.wrong for probe in self.probes[:64])
         trusted = has_failed or (self.probes and self.probes[0].agrees)
-        found = measure(line, steps[SKIPPED:], self.noise) if trusted else UNMEASURED
-        precise = found.trouble == "noise" or found.error < PRECISE * abs(found.slope)
+        longer, negligible = steps[self._effort.skipped :], tolerance * self._effort.share
+        found = measure(line, longer, self.noise, negligible) if trusted else UNMEASURED
+        precise = found.trouble == "noise" or found.error < PRECISE * abs(found.slope) + negligible
         if not (precise and (has_failed or against(found).agrees)):
             found = measure(line, steps, self.noise)
         probe = against(found)
@@ -129,7 +139,7 @@ class Comparison:
             return False
         real = copy.copy(self)
         real.total, real.probes = copy.copy(self.total), self.probes.copy()
-        real.total.problem = problem
+        real.total.problem, real._effort = problem, QUICK
         again = real.probe(probe.line.entries, probe.line.weights)
         self.outcome = replace(self.outcome, probe=again)
         if verdict == "fail":

@@ -142,8 +142,11 @@ def estimates(line: Line, steps: list[float], noise: float) -> Iterator[Estimate
         yield Estimate(step, slope, error, gap if stays else 0.0, roundoff)
 
 
-def measure(line: Line, steps: list[float], noise: float) -> Estimate:
-    """The best estimate that agrees with all those from shorter steps."""
+def measure(line: Line, steps: list[float], noise: float, negligible: float = 0) -> Estimate:
+    """The best estimate that agrees with all those from shorter steps.
+
+    It stops at the first whose error is `negligible`.
+    """
     while len(steps) > 6 and line.movement(steps[5]) <= 16 * noise:
         steps = steps[3:]  # f does not feel steps this short, nor the next three
     best, low, high = UNMEASURED, -math.inf, math.inf
@@ -155,6 +158,6 @@ def measure(line: Line, steps: list[float], noise: float) -> Estimate:
         if abs(best.gap) > 8 * best.roundoff and abs(found.gap - best.gap) > abs(best.gap) / 10:
             break  # x is on a kink, which others further off might cancel
         best = found if found.error < best.error else best
-        if best.error <= ENOUGH * abs(best.slope):
+        if best.error <= ENOUGH * abs(best.slope) + negligible:
             break
     return best

@@ -2,13 +2,13 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...core import Array
-from ..problem import Layout, Problem, UnusableGradient
+from ..problem import Layout, Problem, UnusableGradient, joined
 from .claimed import WeightedSum
 from .compare import GROUPS, ONE_BY_ONE, Comparison, Verdict
 from .differences import reaches, scales
@@ -60,18 +60,27 @@ def examine(problem: Problem) -> Result:
 
 
 def examine_here(problem: Problem, one_by_one: int = ONE_BY_ONE, groups: int = GROUPS) -> Result:
-    """Check at one point: against a cheap stand-in for f if there is one, and else against f."""
-    cheap = None
-    with contextlib.suppress(Exception):  # the point is at the edge of f's domain
-        cheap = problem.linearized and problem.linearized(problem)
-    if cheap:
-        result = _against_each_upstream(cheap, one_by_one, groups)
+    """Check at one point: against the tangent plane of f if that is known, and else against f."""
+    gradient = problem.true_gradient and problem.true_gradient(problem)
+    if gradient is not None:
+        result = _against_each_upstream(_linearized(problem, gradient), one_by_one, groups)
         is_second_opinion = result.verdict == "pass" and groups == FEW_GROUPS
         if is_second_opinion or (
             isinstance(result.found, Comparison) and result.found.holds_for(problem)
         ):
             return replace(result, problem=problem)
     return _against_each_upstream(problem, one_by_one, groups)
+
+
+def _linearized(problem: Problem, gradient: Array) -> Problem:
+    """The same claim about the tangent plane of f, which costs almost nothing to evaluate."""
+    x = problem.point.x
+    (value,) = problem.outputs(x)
+
+    def plane(arrays: Sequence[Array]) -> list[Array]:
+        return [value + gradient @ (joined(arrays) - x)]
+
+    return replace(problem, f=plane)
 
 
 def _against_each_upstream(problem: Problem, one_by_one: int, groups: int) -> Result:

@@ -7,7 +7,7 @@ edit in place, with no need to watch those.
 
 import contextlib
 import copy
-import itertools
+import hashlib
 import math
 import operator
 from collections.abc import Callable, Generator, Sequence
@@ -21,12 +21,11 @@ from ...core.containers import has_nodes, leaves, rebuild
 from ..numeric import central
 from ..values import converted_like, holds_numbers, is_numeric, on_host
 from .data import Data
+from .entries import MOST_ENTRIES, Entries, unrounded
 from .sites import Call, Site
 
 MOST_NODES = 30_000
-MOST_ENTRIES = 1_000_000  # that can be looked up one by one
 MOST_MEASURED = 2000  # entries of the inputs of an operation that minigraph has no op for
-LARGE = 1e8  # a larger number has hardly any decimals, so it is round if float32 can hold it
 
 _NOT_IN_PLACE = {
     operator.iadd: operator.add, operator.isub: operator.sub, operator.imul: operator.mul,
@@ -44,7 +43,7 @@ class Recorder:
 
     def __init__(self, names: Sequence[str], arrays: Sequence[Array]) -> None:
         self._arrays: dict[Any, Node] = {}
-        self._entries: dict[float, tuple[Node, Any]] = {}
+        self._entries = Entries()
         self._objects: dict[int, tuple[Any, Node]] = {}  # by id. They are kept, so no id is reused.
         self._data = Data()
         self.sites: dict[Node, list[Site]] = {}
@@ -85,16 +84,10 @@ class Recorder:
     def node_of(self, thing: Any) -> Node | None:
         """The node that has this value, or that can be put together from known entries."""
         node = self._known(thing)
-        if node is not None or not _key(thing) or np.size(thing) > MOST_ENTRIES:
+        if node is not None or not _is_float(thing) or np.size(thing) > MOST_ENTRIES:
             return node
-        array = on_host(thing)
-        found = list(map(self._entries.get, array.flat))
-        sources = list({source: None for source, _ in filter(None, found)})
-        if not sources:
-            return None
-        starts = dict(zip(sources, np.cumsum([0, *(x.size for x in sources)]), strict=False))
-        positions = np.reshape([starts[x[0]] + x[1] if x else -1 for x in found], array.shape)
-        return self._kept(_put_together(sources, positions, array))
+        node = self._entries.node_of(on_host(thing))
+        return None if node is None else self._kept(node)
 
     def _known(self, thing: Any) -> Node | None:
         """The node that was made for this very object, or else one that has its value."""
@@ -107,7 +100,7 @@ class Recorder:
         """Whether a result needs a node. A ReLU does, even if it has let every value through."""
         node = self._known(result)
         if node is None:
-            return bool(_key(result))
+            return _is_float(result)
         return id(result) not in self._objects and any(node is each for each in nodes)
 
     def _note(self, site: Site, node: Node | None) -> None:
@@ -156,33 +149,11 @@ class Recorder:
         Entries with at most 6 decimals, such as the zeros of a ReLU, can be equal by chance. So we
         remember only the other entries, and the whole array only if it has such another entry.
         """
-        entries = np.ravel(node.raw)
-        rounded = np.where(abs(entries) < LARGE, entries.round(6), entries.astype(np.float32))
-        telling = np.flatnonzero(entries != rounded)
-        if telling.size:
+        positions = unrounded(np.ravel(node.raw))
+        if positions.size:
             self._arrays.setdefault(_key(node.raw), node)
-        if len(self._entries) + telling.size < MOST_ENTRIES:
-            places = zip(itertools.repeat(node), telling.tolist())
-            self._entries.update(zip(entries[telling].tolist(), places, strict=True))
+            self._entries.add(node, positions)
         return node  # type: ignore[no-any-return]
-
-
-def _put_together(sources: list[Any], positions: Array, array: Array) -> Any:
-    """An array as the entries of some nodes. Where a position is -1, its own entry stays."""
-    is_found, entries = positions >= 0, sources[0]
-    if sources[1:]:
-        are_numbers = not any(map(np.ndim, sources))
-        entries = np.stack(sources) if are_numbers else np.concatenate(list(map(np.ravel, sources)))
-    is_in_order = positions == np.arange(array.size).reshape(array.shape)
-    if entries.size != array.size or not is_in_order[is_found].all():
-        entries = np.atleast_1d(entries)
-        entries = entries[np.unravel_index(positions * is_found, entries.shape)]
-    elif entries.shape != array.shape:
-        entries = entries.reshape(array.shape)
-    if is_found.all():
-        return entries
-    others = np.unique(array[~is_found])  # after `h[h < 0] = 0`, there is only the 0
-    return np.where(is_found, entries, others[0] if others.size == 1 else array)
 
 
 def _as_function(call: Call) -> tuple[Any, tuple[Any, ...]]:
@@ -190,7 +161,7 @@ def _as_function(call: Call) -> tuple[Any, tuple[Any, ...]]:
     function, args = call.func, call.args
     owner = getattr(function, "__self__", None)
     if function in _NOT_IN_PLACE:
-        return _NOT_IN_PLACE[function], copy.deepcopy(args) if _key(args[0]) else args
+        return _NOT_IN_PLACE[function], copy.deepcopy(args) if _is_float(args[0]) else args
     if function is sum and hasattr(args[0], "ndim"):
         return np.sum, (args[0], 0)
     if function is operator.mul and np.matrix in map(type, args) and all(map(np.ndim, args)):
@@ -212,11 +183,16 @@ def _apply(function: Any, given: Any, k: int, operands: Any) -> Any:
     return leaves(function(*args, **keywords))[k]
 
 
+def _is_float(thing: Any) -> bool:
+    return is_numeric(thing) and on_host(thing).dtype.kind == "f"
+
+
 def _key(thing: Any) -> Any:
     """What an array of floats is known by. It is None for anything else."""
-    if not is_numeric(thing) or (array := on_host(thing)).dtype.kind != "f":
+    if not _is_float(thing):
         return None
-    return array.shape, hash(np.asarray(array, float).tobytes())
+    array = np.asarray(on_host(thing), float, order="C")
+    return array.shape, hashlib.sha1(array.data).digest()
 
 
 def _measured(function: Any, i: int, upstream: Array, out: Array, *inputs: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import Any
 from ...core.text import printable
 from ..mend import Fault, Line
 from ..numeric import Comparison, Probe, Result, table_of, wrong_row
-from ..problem import UnusableGradient
+from ..problem import Problem, UnusableGradient
 from ..symptoms import Symptom
 from .patterns import Pattern, listed, pattern_of
 from .report import Entry, Report, curve_of
@@ -106,7 +106,7 @@ def _measured(result: Result, comparison: Comparison) -> Report:
     """The worst entry, and then the pattern of a failure or the reason for a doubt."""
     outcome, probe = comparison.outcome, comparison.outcome.probe
     report = Report(verdict=outcome.verdict, summary=_summary_of(comparison))
-    report = _with_worst(report, comparison, probe) if probe else report
+    report = _with_worst(report, result.problem, comparison, probe) if probe else report
     if outcome.verdict == "pass":
         return replace(report, details=())  # its worst entry says nothing
     if outcome.verdict == "inconclusive":
@@ -116,10 +116,11 @@ def _measured(result: Result, comparison: Comparison) -> Report:
     return _with(report, "Pattern", pattern.text, pattern=pattern) if pattern else report
 
 
-def _with_worst(report: Report, comparison: Comparison, probe: Probe) -> Report:
+def _with_worst(report: Report, problem: Problem, comparison: Comparison, probe: Probe) -> Report:
     """The entry that shows the verdict best. Where a whole matrix is claimed, one of its own."""
-    problem, (label, worst) = comparison.total.problem, _entry_of(comparison, probe)
-    report = replace(report, _curve=curve_of(probe, comparison.sizes, label))
+    label, worst = _entry_of(comparison, probe)
+    curve = curve_of(probe, comparison.sizes, label, is_costly=bool(problem.true_gradient))
+    report = replace(report, _curve=curve)
     if not (worst and probe.wrong and problem.jacobian):
         return _with(report, "Worst", f"{label}: {_slopes(probe)}", worst=worst)
     j = int(probe.line.entries[0])

@@ -178,10 +178,10 @@ class Curve:
     allowance: float
 
 
-def curve_of(probe: Probe, sizes: Array, label: str) -> Curve | None:
-    """Measure every step size now, so that a report need not keep f."""
-    line = probe.line
-    steps = line.steps(sizes)[-30:]
+def curve_of(probe: Probe, sizes: Array, label: str, is_costly: bool) -> Curve | None:
+    """Measure the step sizes now, so that a report need not keep f. If f is costly, skip most."""
+    line, stride = probe.line, 3 if is_costly else 1
+    steps = line.steps(sizes)[-30::stride]
     errors = np.abs([line.central(step) - probe.claimed for step in steps])
     if not np.isfinite(errors).any():
         return None

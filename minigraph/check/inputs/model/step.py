@@ -140,16 +140,18 @@ class Step:
 
     def influencing(self, variables: Iterable[Variable], observe: Observe) -> list[Variable]:
         """Those of some variables that an observation depends on, found by bisection."""
-        before = joined(observe(self.base))
+        before = observe(self.base)
 
         def search(families: list[list[Variable]]) -> list[Variable]:
             group, half = [each for family in families for each in family], len(families) // 2
             with contextlib.suppress(Exception):
-                if not group or is_same(joined(observe(self.shifted(group, self.base))), before):
+                if not group or all(map(is_same, observe(self.shifted(group, self.base)), before)):
                     return []
             return search(families[:half]) + search(families[half:]) if half else group
 
-        return search(families_of(v for v in variables if v.start.size <= LARGE or v in self.moved))
+        tried = [each for each in variables if each.start.size <= LARGE or each in self.moved]
+        # The weights mostly count, and the rest mostly do not. Keep them apart, to save runs.
+        return search(families_of(sorted(tried, key=self.added_to.__contains__)))
 
     def spoiled(self) -> list[Variable]:
         """The variables whose update makes them inf or NaN."""
@@ -277,6 +279,6 @@ def names_of(variables: Iterable[Variable]) -> tuple[str, ...]:
 
 def is_same(a: Array, b: Array) -> bool:
     """Whether two arrays are equal, but for the order in which a sum was taken."""
-    if a is b:
+    if a is b or np.array_equal(a, b):  # on large arrays, this is far quicker
         return True
     return a.shape == b.shape and np.allclose(a, b, rtol=1e-14, atol=0, equal_nan=True)

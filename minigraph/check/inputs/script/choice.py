@@ -18,14 +18,15 @@ from ...problem import is_multiple, joined
 from ..model.nearby import EXACT, POINTS, Fit, Nearby
 from ..model.rates import written_rates
 from ..model.variables import Variable
-from .losses import Loss, has_logarithm, values_of
+from .losses import Loss, has_logarithm, run_once, values_of
 
 
 @dataclass(eq=False)
 class Candidate:
     """A loss, with its values and its slopes at a few points, and the step's fit to those.
 
-    A number that training is to raise, such as a likelihood, has the sign -1.
+    A number that training is to raise, such as a likelihood, has the sign -1. With `stop`, a pass
+    can end as soon as the loss is computed.
     """
 
     loss: Loss
@@ -34,6 +35,7 @@ class Candidate:
     slopes: Array
     fit: Fit
     cosine: float
+    stop: bool
     is_sure: bool = True
 
     @property
@@ -142,7 +144,9 @@ class Choice:
         """A candidate for each of the losses that has a slope."""
         if not losses:
             return []
-        points, observe = self.nearby.points, partial(values_of, self.nearby.step, losses)
+        step, points = self.nearby.step, self.nearby.points
+        once = run_once(step, losses, points)
+        observe = partial(values_of, step, losses, stop=once.issuperset(losses))
         first, second, *_ = points
         middle = {each: (first[each] + second[each]) / 2 for each in first}
         all_values = np.transpose([joined(observe(point)) for point in [*points, middle]])
@@ -154,7 +158,7 @@ class Choice:
                 lengths = np.linalg.norm(self.steps) * np.linalg.norm(slopes)
                 cosine = np.vdot(self.steps, slopes) / lengths
                 fit = self.nearby.fit_with_decay(self.steps, slopes)
-                found.append(Candidate(loss, sign, values, slopes, fit, cosine))
+                found.append(Candidate(loss, sign, values, slopes, fit, cosine, loss in once))
         return found
 
 

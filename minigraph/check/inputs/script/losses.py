@@ -71,13 +71,13 @@ class Loss:
 
 
 class _Done(BaseException):
-    """Ends a pass early, once its loss is known."""
+    """Ends a pass early, once its losses are known."""
 
 
 def values_of(
     step: Step, losses: Sequence[Loss], values: Values, stop: bool = False
 ) -> list[Array]:
-    """Each loss at some values. With `stop`, the pass ends at the first that is computed."""
+    """Each loss at some values. With `stop`, the pass ends once all are computed."""
     return step.evaluate(values, partial(computed, step, losses, stop))
 
 
@@ -95,13 +95,19 @@ def computed(step: Step, losses: Sequence[Loss], stop: bool = False) -> list[Arr
             found[loss] = site.call(_plus_usual, *sides, found.get(loss), loss.formula, loss.output)
         result = compute()
         found.update({each: scalar(result) for each in own if not each.formula})
-        if stop:
+        if stop and len(found) == len(losses):
             raise _Done
         return result
 
     with step.program.watching((each.site for each in losses), note), contextlib.suppress(_Done):
         step.code()
     return [np.array(found.get(each), float) for each in losses]
+
+
+def run_once(step: Step, losses: Sequence[Loss], points: Sequence[Values]) -> set[Loss]:
+    """The losses whose line runs just once in a pass. They are complete then, so it can stop."""
+    runs = [step.results([each.site for each in losses], point, id) for point in points]
+    return {x for x in losses if all(len(run.get(x.site, ())) == 1 for run in runs)}
 
 
 def _plus_usual(left: Any, right: Any, total: Any, formula: str, output: int) -> Any:

@@ -95,14 +95,8 @@ class Pass:
         """Whether the pass descends its loss. `around` has the passes of the enclosing loops."""
         if not self.chosen:
             raise self._lacks_loss()
-        step, loss = self.step, self.chosen.loss
-        # If the loss is complete when its line first runs, the pass can end there.
-        runs = [
-            step.results([loss.site], point, id).get(loss.site, ()) for point in self.nearby.points
-        ]
-        stop = set(map(len, runs)) == {1}
-        self.roles.hold_if_needed(partial(losses.computed, step, [loss], stop))
-        value = partial(self._value, stop=stop)
+        step, loss, value = self.step, self.chosen.loss, self._value
+        self.roles.hold_if_needed(partial(losses.computed, step, [loss], self.chosen.stop))
         update = Update(self.roles, self.nearby, value, self.chosen.slopes, is_strict=False)
         problem = update.problem(value, step.influencing(self.roles.responses, value))
         note = _NOTES[bool(loss.formula), self.chosen.sign]
@@ -203,10 +197,11 @@ class Pass:
         }
         return shown, losses.usual_losses(step, points)
 
-    def _value(self, values: Values, stop: bool = False) -> list[Array]:
+    def _value(self, values: Values) -> list[Array]:
         """The chosen loss, as a number that is to fall."""
         assert self.chosen
-        return [self.chosen.sign * losses.values_of(self.step, [self.chosen.loss], values, stop)[0]]
+        (value,) = losses.values_of(self.step, [self.chosen.loss], values, self.chosen.stop)
+        return [self.chosen.sign * value]
 
     def _run(self) -> None:
         self.on_run()

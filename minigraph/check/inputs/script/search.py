@@ -91,8 +91,8 @@ class Search:
         """Study a pass. Stop the script if it is the step, and else say whether it may be."""
         self.open.remove(new)
         self.is_studying = True
+        after = State(new.roots + new.first_sample)  # it is kept only if the script goes on
         with contextlib.ExitStack() as stack, contextlib.suppress(Exception):
-            stack.enter_context(State(new.roots + new.first_sample))
             stack.enter_context(new.studied())
             if self._only_repeats_best(new):
                 raise Found
@@ -100,6 +100,7 @@ class Search:
                 self.best, self._around = new, list(self.open)
                 self.kept, self._is_kept = stack.pop_all(), True
                 raise Found
+        after.restore()
         self.is_studying = False
         if not new.weights or (self.best and self._is_better(self.best, new)):
             return False

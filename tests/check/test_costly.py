@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minigraph as mg
-from minigraph.check import check_script, linear
+from minigraph.check import check_script, costly
 
 rng = np.random.default_rng(0)
 X, W = rng.normal(size=(40, 30)), rng.normal(size=(30, 20)) / 5
@@ -15,7 +15,7 @@ X, W = rng.normal(size=(40, 30)), rng.normal(size=(30, 20)) / 5
 
 @pytest.fixture(autouse=True)
 def every_function_is_costly(monkeypatch):
-    monkeypatch.setattr(linear, "COSTLY", 0)
+    monkeypatch.setattr(costly, "COSTLY", 0)
 
 
 def loss(W):
@@ -94,3 +94,35 @@ def test_the_edge_of_the_domain_gets_the_full_comparison():
         return np.sum((p - 0.5) ** 2)
 
     assert mg.gradcheck(f, np.array([0, 0.3, 0.9]), grad=lambda p: p - 0.5).verdict == "fail"
+
+
+def test_a_slip_in_a_net_with_very_many_kinks_is_mended():
+    random = np.random.default_rng(1)
+    data, signs = random.normal(size=(20_000, 3)), random.choice([-1, 1], (20_000, 1))
+
+    def step(W, b, v):
+        z = data @ W + b
+        error = np.maximum(z, 0) @ v - signs
+        dh = 2 * error @ v.T
+        dz = dh * (z > 0)
+        db = dh.sum(axis=0)
+        return np.sum(error**2), (data.T @ dz, db, 2 * np.maximum(z, 0).T @ error)
+
+    weights = [random.normal(size=shape) / 30 for shape in ((3, 20), 20, (20, 1))]
+    assert mg.gradcheck(step, *weights, grad=True).line.fix == "db = dz.sum(axis=0)"
+
+
+def test_an_edit_in_place_of_a_large_array_is_followed():
+    data = np.random.default_rng(1).normal(size=(600, 30))
+
+    def edited(W):
+        h = data @ W
+        h[h < 0] = 0
+        return np.sum(h**2)
+
+    def slope(W):
+        return 2 * data.T @ np.maximum(data @ W, 0)
+
+    graph = mg.gradcheck(edited, W, grad=slope).graph
+    graph.backward()
+    assert graph.variables()[0].grad == pytest.approx(slope(W))
