@@ -1,11 +1,13 @@
 """Turn a recording into code, by running the passes in their order."""
 
+from typing import Any
+
 import numpy as np
 
 from . import passes
 from .emit import Code, write
 from .emit.native import fused, mark, with_fallback, with_tests
-from .passes import ALGEBRA, SIMPLIFY, Program, rewritten
+from .passes import ALGEBRA, SIMPLIFY, Program, has_arrays, rewritten
 from .trace import Recording
 
 
@@ -16,20 +18,14 @@ def generate(recording: Recording, name: str, native: bool = False) -> Code:
         program = rewritten(passes.to_program(recording), SIMPLIFY)
         if recording.on_device:  # what is fast in NumPy need not be fast on a GPU
             return write(program, name, recording)
-        if not recording.trace.careful and _has_arrays(program):
+        if not recording.trace.careful and has_arrays(program):
             program = rewritten(passes.without_unused_loss(program), SIMPLIFY | ALGEBRA)
         plain = write(_for_numpy(program), name, recording)
         return _with_kernels(program, plain, name, recording) if native else plain
 
 
-def _has_arrays(program: Program) -> bool:
-    """Whether arrays do much of the work. On single numbers, some passes only cost time."""
-    entries = sum(step.size for step in program.steps if step.shape and step.inputs)
-    return entries > len(program.steps) // 10
-
-
 def _for_numpy(program: Program) -> Program:
-    if _has_arrays(program):
+    if has_arrays(program):
         program = passes.tuned(program)
     return passes.vectorized(program) or passes.in_blocks(program)
 
@@ -38,10 +34,10 @@ def _with_kernels(program: Program, plain: Code, name: str, recording: Recording
     """Turn the steps that gain into machine code. The others go through the passes for NumPy."""
     mark(program)
     tested = with_tests(program)
-    fast = fused(_for_numpy(tested))
-    kernels = [step.params["source"] for step in fast.steps if step.op == "kernel"]
+    kernels: dict[str, Any] = {}
+    fast = fused(_for_numpy(tested), kernels)
     if not kernels:
         return plain
     code = write(fast, name, recording)
-    source = "\n\n".join([*dict.fromkeys(kernels), code.source])
+    source = "\n\n".join([*(each["source"] for each in kernels.values()), code.source])
     return Code(source, with_fallback(code.run, plain.run, has_more_tests=tested is not program))

@@ -166,6 +166,12 @@ class Program:
         return without_dead_code(Program(arguments, steps, [new[x] for x in self.outputs]))
 
 
+def has_arrays(program: Program) -> bool:
+    """Whether arrays do much of the work. On single numbers, some passes only cost time."""
+    entries = sum(step.size for step in program.steps if step.shape and step.inputs)
+    return entries > len(program.steps) // 10
+
+
 def without_dead_code(program: Program) -> Program:
     """Keep only the steps that an output or an effect needs."""
     needed, kept = set(program.outputs), []

@@ -142,6 +142,31 @@ def test_random_loops(in_python, seed):
     assert_same(random_loop(seed), [start, xs], [start, spoiled(xs, np.inf)], tolerance=1e-6)
 
 
+@pytest.fixture
+def python_loops(monkeypatch):
+    """No scan becomes machine code, as if its body had a large matrix product."""
+    has_loop = support._has_loop
+    monkeypatch.setattr(support, "_has_loop", lambda step: step.op != "scan" and has_loop(step))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_loops_that_stay_in_python(in_python, python_loops, seed):
+    start, xs = normal(3), normal(5, 3, seed=1)
+    assert_same(random_loop(seed), [start, xs], [start, spoiled(xs, np.inf)], tolerance=1e-6)
+
+
+def test_a_python_loop_calls_kernels_and_still_warns(python_loops):
+    def f(start, xs):
+        return mg.scan(lambda s, x: (s + (np.sqrt(2 * x + s) > 1), None), start, xs)[0]
+
+    start, xs = np.zeros(3), abs(normal(5, 3))
+    native = mg.compile(f, native=True)
+    assert_allclose(native(start, xs), f(start, xs))
+    assert "        kernel_1(" in native.source
+    with pytest.warns(mg.NonFiniteWarning, match="sqrt"):
+        native(start, -xs)
+
+
 def test_a_random_loop_through_numba():
     assert "for t in range(5)" in assert_same(random_loop(1), [normal(3), normal(5, 3, seed=1)])
 

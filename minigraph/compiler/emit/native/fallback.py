@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....core import Array
-from ...passes import Program, Step, finite_test
+from ...passes import Program, Step, finite_test, has_arrays
 from ..runtime import NotFinite
 from .support import mark
 
@@ -35,14 +35,14 @@ def with_tests(program: Program) -> Program:
 def _where_nan_may_vanish(program: Program) -> set[Step]:
     """The native values that go into NumPy's code, or into an op such as `>` that gives no floats.
 
-    A NaN may also vanish inside a native loop. So this adds tests to the bodies of those loops.
+    A NaN may also vanish in the native code of a loop. So this adds tests to the bodies of loops.
     """
     found: set[Step] = set()
     for step in program.steps:
-        if step.native and step.op == "scan":
-            body = step.params["body"]
-            mark(body)
-            step.params = {**step.params, "body": with_tests(body)}
+        match step:
+            case Step("scan", params={"body": body}) if step.native or has_arrays(body):
+                mark(body)
+                step.params = {**step.params, "body": with_tests(body)}
         if not (step.native and step.is_float):
             found.update(x for x in step.inputs if x.native and x.op != "scan")
     return found

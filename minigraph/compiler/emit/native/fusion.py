@@ -5,25 +5,32 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ...passes import LARGE, Program, Step, without_dead_code
+from ...passes import LARGE, Program, Step, has_arrays, without_dead_code
 from ..expressions import noun
 from .kernel import kernel
-from .support import ELEMENTWISE, is_view
+from .support import ELEMENTWISE, is_view, mark
 
 CALL = 30  # calling a kernel takes as long as this many operations on single numbers
 PASS = 15  # what a kernel saves on one NumPy call that starts quickly, in the same unit
 _BARRIERS = ("for", "end", "store")  # no step may move past one of these
 
 
-def fused(program: Program) -> Program:
-    """The same program, with a call of a kernel in the place of each group of native steps."""
+def fused(program: Program, defined: dict[str, Any]) -> Program:
+    """The same program, with a call of a kernel in the place of each group of native steps.
+
+    Each kernel is entered in `defined`.
+    """
+    for step in program.steps:
+        match step:  # a loop that stays in Python can still call kernels
+            case Step("scan", params={"body": body}, native=False) if has_arrays(body):
+                mark(body)
+                step.params = {**step.params, "body": fused(body, defined)}
     groups = list(_groups(program.steps))
     group_of = {step: group for _, group in groups for step in group}
     shared = set(map(_viewed, program.outputs))  # what is read outside its own group
     for step in itertools.filterfalse(is_view, program.steps):
         shared.update(x for x in map(_viewed, step.inputs) if group_of[x] is not group_of[step])
     steps: list[Step] = []
-    defined: dict[str, Any] = {}
     for is_kernel, group in groups:
         steps += _as_call(group, shared, defined) if is_kernel else group
     return without_dead_code(program.with_steps([*dict.fromkeys(steps)]))
