@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Array, Kind, Node, Primitive
 from . import kernels
@@ -20,6 +20,8 @@ def axes_of(x: Node, axis: Any) -> Axes:
     """Turn None, one axis or several into a sorted tuple of axes, none of them negative."""
     if axis is None:
         return tuple(range(x.raw.ndim))
+    if type(axis) is int:  # the usual case, which is several times quicker
+        return (normalize_axis_index(axis, x.raw.ndim),)
     return tuple(sorted(normalize_axis_tuple(axis, x.ndim)))
 
 
@@ -32,8 +34,11 @@ def _with_axes_kept(reduced: Array, x: Array, axis: Axes) -> Array:
 
 def _sum_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
     g = _with_axes_kept(g, x, axis)
-    is_small = type(x) is np.ndarray and x.size <= SMALL
-    return np.full_like(x, g, g.dtype) if is_small else np.broadcast_to(g, x.shape)
+    if type(x) is not np.ndarray or x.size > SMALL:
+        return np.broadcast_to(g, x.shape)
+    spread = np.empty(x.shape, g.dtype)
+    spread[...] = g
+    return spread
 
 
 def _extreme_rule(g: Array, out: Array, x: Array, axis: Axes, keepdims: bool) -> Array:
