@@ -34,7 +34,7 @@ def easy_points(forward: Forward, rng: np.random.Generator) -> Iterator[Case]:
             misses = 0
             while misses < PATIENCE:
                 point = _point(len(forward.of), *grid, rng)
-                case = Case.of(forward.of, point)
+                case = Case().with_(**dict(zip(forward.of, point, strict=True)))
                 if point not in flaws_at:
                     flaws_at[point] = _flaws(forward, case)
                 misses += 1

@@ -93,7 +93,7 @@ class Generated(Exercise):
     @property
     def solution(self) -> bytes:
         """A file in plain NumPy, which we have graded. Some functions have none."""
-        sys.audit("open", str(BUILT_IN / "solution"), "r", 0)  # `guard` notes an answer that asks
+        sys.audit("minigraph.solution", BUILT_IN / "solution")  # `guard` notes an answer that asks
         for case in self.grader.cases if self.has_solution else ():
             # A formula that is read off one case may hold only for its shapes. So we try them all.
             with contextlib.suppress(Exception):

@@ -13,7 +13,6 @@ import numpy as np
 
 from ...core import Array
 from ..numeric import examine
-from ..problem import joined
 from ..record.loss import followed
 from ..record.truths import Truths
 from .judge import Judge
@@ -134,5 +133,4 @@ def _recorded(judge: Judge) -> Truths | None:
     pairs = zip(outputs, judge.upstreams, strict=True)
     seeds = {node: np.reshape(upstream, node.shape) for node, upstream in pairs}
     truths = Truths(seeds, recorder.weights)
-    gradient = joined([truths.gradients.get(each, 0 * each.raw) for each in recorder.weights])
-    return truths if judge.right(judge.directions.along(lambda _: gradient)).all() else None
+    return truths if judge.right(judge.directions.along(lambda _: truths.gradient)).all() else None

@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core import Array, Edge, Gradients, Kind, Node, Sweep, in_order
+from ..problem import joined
 from ..values import on_host
 
 CHAIN = 8  # how many elementwise ops back a local slope may reach
 TOLERANCE = 1e-5
 SKETCHED = 200_000  # about so many entries stand for a larger array
+
+Found = tuple[str, Node, Array]  # the kind of a `Truth`, its node, and its array
 
 
 class Truth(NamedTuple):
@@ -25,34 +28,36 @@ class Truth(NamedTuple):
 
     kind: str
     node: Node
-    array: Array
     factor: float = 1.0
 
 
 class Truths:
-    """What is true of a forward pass, given a gradient for each of its outputs."""
+    """What is true of a forward pass, given a gradient for each of its outputs.
+
+    Attributes:
+        gradient: That of all the weights, as one vector.
+    """
 
     def __init__(self, seeds: Gradients, weights: Sequence[Node]) -> None:
         self.seeds, self.weights = seeds, weights
         order, edges = in_order(seeds), list[Edge]()
-        self.gradients = Sweep(order, weights).run(seeds, keep_all=True, edges=edges)
-        found = [Truth("share", x.node.inputs[x.index], x.contribution) for x in edges]
-        found += [Truth("gradient", *item) for item in self.gradients.items()]
-        found += [Truth("part", node, node.raw) for node in order if node.op or node.ndim]
-        self._by_size = defaultdict(list)
-        for truth in [*found, *_slopes(edges)]:
+        gradients = Sweep(order, weights).run(seeds, keep_all=True, edges=edges)
+        self.gradient = joined([gradients.get(each, 0 * each.raw) for each in weights])
+        self._by_size, sketches = defaultdict(list), defaultdict(list)
+        for kind, node, array in _true_arrays(order, gradients, edges):
             # Nobody keeps the gradient of the -z in exp(-z), and it would excuse a wrong sign.
-            if truth.node.label != "negative":
-                self._by_size[truth.array.size].append(truth)
+            if node.label != "negative":
+                self._by_size[array.size].append(Truth(kind, node))
+                sketches[array.size].append(sketch(array))  # the arrays would take much memory
+        self._sketches = {size: np.array(rows) for size, rows in sketches.items()}
         self.conventions = [1.0]  # the factors with which a gradient counts as exact
-        self._sketches = functools.cache(self._sketches_of)
 
     def matching(self, thing: Any) -> list[Truth]:
         """The true arrays that some numbers are a multiple of. Or only those that they equal."""
         array = on_host(thing)
         if array.size not in self._by_size:
             return []
-        own, sketches = sketch(array), self._sketches(array.size)
+        own, sketches = sketch(array), self._sketches[array.size]
         factors = sketches @ own / np.sum(sketches**2, axis=1)
         is_close = (
             np.abs(own - np.c_[factors] * sketches).sum(axis=1) < TOLERANCE * np.abs(own).sum()
@@ -66,9 +71,6 @@ class Truths:
     def _is_exact(self, truth: Truth) -> bool:
         allowed = [1] if truth.kind == "part" else self.conventions
         return any(math.isclose(truth.factor, each, rel_tol=TOLERANCE) for each in allowed)
-
-    def _sketches_of(self, size: int) -> Array:
-        return np.array([sketch(each.array) for each in self._by_size[size]])
 
 
 def sketch(array: Array) -> Array:
@@ -92,7 +94,18 @@ def _is_round(factors: Array) -> Array:
     return (np.abs(halves - halves.round()) < 1e-8) & (halves < 1e5)
 
 
-def _slopes(edges: list[Edge]) -> Iterator[Truth]:
+def _true_arrays(order: list[Node], gradients: Gradients, edges: list[Edge]) -> Iterator[Found]:
+    for edge in edges:
+        yield "share", edge.node.inputs[edge.index], edge.contribution
+    for node, gradient in gradients.items():
+        yield "gradient", node, gradient
+    for node in order:
+        if node.op or node.ndim:
+            yield "part", node, node.raw
+    yield from _slopes(edges)
+
+
+def _slopes(edges: list[Edge]) -> Iterator[Found]:
     """Each node's slope in its inputs, and in those before them, as long as all is elementwise."""
     slopes = defaultdict[Node, dict[Node, Array]](dict)
     for edge in reversed(edges):
@@ -104,4 +117,4 @@ def _slopes(edges: list[Edge]) -> Iterator[Truth]:
             )
             for start, slope in [(source, 1), *slopes[source].items()][:CHAIN]:
                 total = slopes[node][start] = slopes[node].get(start, 0) + local * slope
-                yield Truth("part", start, total)
+                yield "part", start, total

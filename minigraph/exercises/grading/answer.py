@@ -5,7 +5,7 @@ import copy
 import inspect
 import reprlib
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,17 +35,10 @@ class Case:
     def __init__(self, note: str = "", /, *, extreme: bool = False, **arguments: Any) -> None:
         self.note, self.extreme, self.arguments = note, extreme, arguments
 
-    @classmethod
-    def of(cls, names: Iterable[str], values: Iterable[Any]) -> "Case":
-        """A case from the names of the arguments, and their values."""
-        case = cls()
-        case.arguments.update(zip(names, values, strict=True))
-        return case
-
     def __getitem__(self, name: str) -> Any:
         return self.arguments[name]
 
-    def with_(self, **changes: Any) -> "Case":
+    def with_(self, /, **changes: Any) -> "Case":
         """The same case with some arguments replaced, or added at the end."""
         case = copy.copy(self)
         case.arguments = self.arguments | changes

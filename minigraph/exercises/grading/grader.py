@@ -73,7 +73,7 @@ def _as_case(sample: Any, function: Any) -> Case:
     """A sample is a tuple of the arguments, or the only one. It may leave out the defaults."""
     values = sample if isinstance(sample, tuple) else [sample]
     arrays = (np.array(x) if isinstance(x, list) else x for x in values)
-    return Case(**inspect.signature(function).bind(*arrays).arguments)
+    return Case().with_(**inspect.signature(function).bind(*arrays).arguments)
 
 
 def _real_arguments(case: Case) -> list[str]:

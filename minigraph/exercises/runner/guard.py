@@ -68,6 +68,6 @@ def _install_hook() -> None:
 
 
 def _on_event(event: str, args: tuple[Any, ...]) -> None:
-    if event == "open":
+    if event in ("open", "minigraph.solution"):  # a generated solution has no file to open
         for guard in _guards:
             guard.opened.add(str(args[0]))
