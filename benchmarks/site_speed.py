@@ -10,9 +10,12 @@ import shutil
 import statistics
 import sys
 import threading
+import time
 from pathlib import Path
+from urllib.parse import urlencode
 
-from playwright.sync_api import Browser, sync_playwright
+from checking import SCRIPT, VERSIONS
+from playwright.sync_api import Browser, Page, sync_playwright
 
 VISITS = 3
 
@@ -46,6 +49,18 @@ TRAINING = """async () => {
 }"""
 
 
+def seconds_to_check(page: Page, address: str, version: str, rows: int) -> float:
+    """From a click on Check, for a version of the network's script, until its report."""
+    activation, slope = VERSIONS[version]
+    code = SCRIPT.format(rows=rows, epochs=100, activation=activation, slope=slope)
+    page.goto(f"{address}play/#{urlencode({'mode': 'check', 'code': code})}")
+    page.wait_for_timeout(500)
+    start = time.perf_counter()
+    page.click("#check .run")
+    page.get_by_text("PASS:" if "right" in version else "With this line").wait_for(timeout=300_000)
+    return time.perf_counter() - start
+
+
 def visit(browser: Browser, address: str) -> dict[str, float]:
     """The figures of one visit."""
     with browser.new_context(viewport={"width": 1366, "height": 768}) as profile:
@@ -58,6 +73,10 @@ def visit(browser: Browser, address: str) -> dict[str, float]:
                 page.goto(f"{address}play/#mode=train&model={model}{boxes}")
                 page.wait_for_timeout(500)
                 figures[f"{model}{boxes and ', opened'}, steps a second"] = page.evaluate(TRAINING)
+        for rows in (20, 200):
+            for version in ("tanh, right", "tanh, a slip"):
+                seconds = seconds_to_check(page, address, version, rows)
+                figures[f"check, {version}, {rows} rows, s"] = seconds
         return figures
 
 

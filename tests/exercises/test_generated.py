@@ -18,6 +18,7 @@ FORWARDS = {
     "whole numbers": ("x, y", "return x**2 * y + x", "[(2, 3)]"),
     "one argument": ("x", "return np.sin(x) / x", "[0.5, 2.0]"),
     "a default": ("x, eps=1e-5", "return x / np.sqrt(x**2 + eps)", "[0.01]"),
+    "the name of a keyword of Case": ("extreme", "return np.sin(extreme) ** 2", "[0.5]"),
     "lists": ("w, x", "return np.tanh(w @ x)", "[([1.0, 0.5], [0.2, -0.3])]"),
     "Greek names": ("mu, sigma, x", "return np.exp(-((x - mu) / sigma) ** 2)", "[(0.1, 2.0, 1.0)]"),
     "a layer": ("X, W, b", "return np.maximum(X @ W + b, 0)", "[(R(4, 3), R(3, 2), R(2))]"),

@@ -14,7 +14,6 @@ from .browser import limit_time
 from .outputs import Output, figure_of
 
 RECORD = "minigraph-course.json"
-TIME_LIMIT = 10  # seconds, as on the command line
 LEVELS = {1: "scalars with a fan-out", 2: "vectors with broadcasting", 3: "layers and a loss"}
 PRACTICE = """Press New problem to draw a forward pass, and then write its `backward`.
 
@@ -67,10 +66,10 @@ def problem(level: int, seed: str) -> dict[str, str]:
     return {"starter": drawn.stub.decode(), "address": drawn.address}
 
 
-def grade(name: str, source: str) -> dict[str, Any]:
+def grade(name: str, source: str, seconds: float) -> dict[str, Any]:
     """The status of an answer, the grader's message, and the line that this names."""
     exercise = _exercise(name)  # this loads the grader's modules, before the clock starts
-    limit_time(TIME_LIMIT, exercise.file)
+    limit_time(seconds, exercise.file)
     result = mg.exercises.check(name, source, isolated=False)
     line = re.search(r", on line (\d+)[:.]", result.message)
     message = mg.exercises.prose(result.message, wrapped=False)

@@ -15,7 +15,7 @@ const NO_SEED = "<p>This code has no line PROBLEM with its seed. Press New probl
 const LEAVING =
   "Your download will hold the new problem, and not the one with the seed SEED. " +
   "To get that one back with your work, type SEED as the seed.";
-const TIME_LIMIT = 10; // seconds, for Run as for Check
+const TIME_LIMIT = 10; // seconds, for Run and Check, as on the command line
 const RANGE = /(\d+)(?:\s*(?:[-–—]|\.\.|to)\s*(\d+))?/g;
 const LEVEL = /p(?:ractice)?[ _-]?(\d)/gi;
 const NOTHING_SHOWN = "Done, with nothing to show. Check tells you whether it is right.";
@@ -130,7 +130,8 @@ async function grade(exercise, onOutput) {
   const source = store.sourceOf(exercise);
   const name = store.addressOf(exercise);
   if (!name) return { status: "error", message: NO_SEED };
-  const result = await ask("grade", { name, source }, onOutput).catch(asFailure);
+  const answer = { name, source, seconds: TIME_LIMIT };
+  const result = await ask("grade", answer, onOutput).catch(asFailure);
   store.write(exercise.name, "passed", result.status === "pass" ? source : "");
   showProgress();
   return result;
