@@ -57,8 +57,9 @@ def _assignments(forward: ForwardPass, write: "NumPyWriter") -> dict[str, str]:
     forward.name_parts(chain(*forward.rows, *lines.values()))
     write.names = equations.names
     for term, value in forward.inputs.items():
-        if write(term) not in write.leaves:
-            values[write(term)] = write.value(value)
+        name = write(term)
+        if name not in write.leaves:
+            values[name] = write.value(value)
     for symbol, meaning in forward.with_definitions(forward.rows):
         values[write(symbol)] = write.meaning(symbol, meaning)
     for node, line in lines.items():

@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from ..core import Array, Node
 from ..core.arrays import is_sparse, to_host
 from ..core.textbook import around
@@ -39,7 +41,7 @@ DARK_PICTURE = f"""{DARK} svg.minigraph {INVERTED}
 def size_in_a_cell(svg: str) -> tuple[int, int]:
     """A picture's size in pixels. It fills a cell, unless its text would get too small or large."""
     width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', svg)[0])
-    scale = min(max(CELL / width, MIN_SCALE), MAX_SCALE)
+    scale = np.clip(CELL / width, MIN_SCALE, MAX_SCALE)
     return round(width * scale), round(height * scale)
 
 
@@ -66,10 +68,9 @@ def text(words: str, colour: str = "ink") -> str:
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """An HTML table, whose cells are HTML already. It has no `th`, which some exports remove."""
-    lines = ["".join(f'<td role="columnheader"><b>{cell}</b></td>' for cell in header)]
-    for cells in rows:
-        lines.append("".join(f"<td>{cell}</td>" for cell in cells))
-    body = "".join(f"<tr>{line}</tr>" for line in lines if line)
+    top = "".join(f'<td role="columnheader"><b>{cell}</b></td>' for cell in header)
+    lines = ["".join(f"<td>{cell}</td>" for cell in cells) for cells in rows]
+    body = "".join(f"<tr>{line}</tr>" for line in [top, *lines] if line)
     return f'<div class="minigraph"><b>{title}</b><table class="minigraph">{body}</table></div>'
 
 
@@ -98,11 +99,12 @@ def _corner(value: Array) -> list[str]:
     """The lines that show a tensor. A large one shows its top left corner, and then its range."""
     if is_sparse(value) or not value.size:
         return [in_words(value, DIGITS)]
-    matrix = value.reshape(-1, value.shape[-1])
+    *_, columns = value.shape
+    matrix = value.reshape(-1, columns)
     corner = to_host(matrix[:MAX_ROWS, :MAX_COLUMNS])
     cells = [[number(x, DIGITS) for x in row] for row in corner]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    more = "  …" if matrix.shape[1] > MAX_COLUMNS else ""
+    more = "  …" if columns > MAX_COLUMNS else ""
     lines = ["  ".join(map(str.rjust, row, widths)) + more for row in cells]
     if corner.size < value.size:
         lines.append(f"… {value.size:,} entries, {in_words(value, DIGITS)}")

@@ -125,8 +125,8 @@ def _escaped(letter: str) -> str:
     for spelling in letter, unicodedata.normalize("NFKC", letter):
         if spelling in ESCAPED:
             return ESCAPED[spelling]
-    parts = unicodedata.normalize("NFD", letter)  # ŷ becomes y and a hat
-    plain, accent = parts[:-1], parts[-1]
+    *others, accent = list(unicodedata.normalize("NFD", letter))  # ŷ becomes y and a hat
+    plain = "".join(others)
     if plain and accent in ACCENTS:
         return f"\\{ACCENTS[accent]}{{{_escaped(plain)}}}"
     if re.fullmatch("[a-zA-Z0-9(),.]", letter):

@@ -216,6 +216,11 @@ def broadcast(term: Term, shape: Shape) -> Term:
     return term * number(1, shape)
 
 
+def lengths_along(term: Term, axes: Shape) -> Shape:
+    """The lengths of some of a term's axes."""
+    return tuple(term.shape[axis] for axis in axes)
+
+
 def last_two_swapped(shape: Shape) -> Shape:
     """A shape, or a list of axes, after a transpose: (2, 3, 4) becomes (2, 4, 3)."""
     return (*shape[:-2], *shape[:-3:-1])
@@ -277,7 +282,10 @@ def product(coefficient: Rational, powers: Powers, shape: Shape = ()) -> Term:
         factors = [number(coefficient, shape), *factors]
     elif coefficient != 1 or not factors:
         factors = [number(coefficient), *factors]
-    return factors[0] if len(factors) == 1 else Term("*", factors, shape or own_shape)
+    match factors:
+        case [only]:
+            return only
+    return Term("*", factors, shape or own_shape)
 
 
 def other_factors(term: Term, bases: Iterable[Term]) -> Term:
@@ -394,8 +402,10 @@ def add(*terms: Term) -> Term:
         case []:
             return number(0, shape)
         case [only]:
-            return multiply(number(sign, shape), only)
-    return multiply(number(sign, shape), Term("+", parts, _common_shape(parts)))
+            unsigned = only
+        case _:
+            unsigned = Term("+", parts, _common_shape(parts))
+    return multiply(number(sign, shape), unsigned)
 
 
 def _like_terms(summands: Iterable[Term]) -> dict[Term, Rational]:
@@ -448,7 +458,7 @@ def _plain_total(term: Term, axes: Shape, shape: Shape) -> Term:
         case Term("Σ", [x]), ():  # a sum of sums is the sum of all entries
             return total(x, range(x.ndim), ())
         case Term("number"), _:  # a sum of ones counts them
-            return count(*(term.shape[axis] for axis in axes))
+            return count(*lengths_along(term, axes))
         case Term(shape=(n, m)), () if n == m and term.powers.get(eye(n)) == 1:  # Σ(I A) = tr(A)
             return Term("tr", (term / eye(n),))
     return Term("Σ", (term,), shape, axes)
@@ -506,10 +516,12 @@ def bilinear(op: str, a: Term, b: Term, shape: Shape) -> Term:
     s, a = _scalar_and_tensor(a)
     t, b = _scalar_and_tensor(b)
     if is_eye(a):
-        return multiply(s, t, b)
-    if is_eye(b):
-        return multiply(s, t, a)
-    return multiply(s, t, Term(op, (a, b), shape))
+        tensor = b
+    elif is_eye(b):
+        tensor = a
+    else:
+        tensor = Term(op, (a, b), shape)
+    return multiply(s, t, tensor)
 
 
 def transpose(term: Term) -> Term:

@@ -13,6 +13,7 @@ from typing import ClassVar
 from rich.cells import cell_len
 
 from ...core.text import printable
+from ..scene.numerals import padded
 from ..scene.symbols import keywords_of
 from . import terms
 from .terms import HALF, ONE, OPPOSITE, Powers, Rational, Term, number, product
@@ -189,11 +190,11 @@ class Writer:
 
     def _times_matrix(self, left: str, right: Term) -> str:
         """Write the matrix product of some text and a term. A (B C) needs no brackets."""
+        at_least = Binds.POWER
         match right:
             case Term("@" | "outer", [Term(ndim=1 | 2), Term(ndim=1 | 2)]):
-                text = self(right, Binds.PRODUCT)
-            case _:
-                text = self(right, Binds.POWER)
+                at_least = Binds.PRODUCT
+        text = self(right, at_least)
         # Xᵀw needs no space, but Xᵀ log(p) and Xᵀ [Z > 0] do.
         is_word_or_condition = re.match(r"\[|[^\W\dᵀ]{2}", text)
         if self.MATMUL == " " and left.endswith(("ᵀ", "⁻¹")) and not is_word_or_condition:
@@ -317,7 +318,7 @@ class Writer:
 
 def _lines_of_row(width: int, left: str, *sides: str) -> list[str]:
     """A row with its left side padded to `width`. A side that finds no room starts a new line."""
-    start = left + " " * (width - cell_len(left))  # an accent takes no room of its own
+    start = padded(left, width)
     lines, line = [], start
     for side in sides:
         if line != start and len(line + side) >= MAX_WIDTH:
@@ -332,7 +333,7 @@ def _with_mean(term: Term) -> Term:
     powers = term.powers
     for x, n in powers.items():
         if x.op == "Σ" and n == 1:
-            count = terms.count(*(x.arg.shape[axis] for axis in x.data))
+            count = terms.count(*terms.lengths_along(x.arg, x.data))
             if all(powers.get(length, 0) <= -times for length, times in count.powers.items()):
                 return terms.multiply(term, count, x**-1, replace(x, op="mean"))
     return term

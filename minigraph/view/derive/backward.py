@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ...core import Node, Sweep
@@ -73,7 +74,8 @@ class BackwardPass:
         terms of the equations, a sigmoid is still a sigmoid, so the closed forms come from there.
         """
         equations, lines = self.equations, dict(self._first_lines)
-        steps = [x for x in equations.order[-2::-1] if x.op and x in self.names]
+        _output, *earlier = reversed(equations.order)
+        steps = [x for x in earlier if x.op and x in self.names]
         local = self._sweep(gates, steps, {})
         # Σⱼ(exp(Z)) is the value of a wire, so a closed form can use that wire's letter.
         shorter = {equations.terms[x]: gates[x] for x in steps if equations.terms[x].op in OPAQUE}
@@ -137,7 +139,7 @@ def _steps_and_leaves(
     equations: Equations, on_path: set[Node], wanted: set[Node]
 ) -> tuple[list[Node], list[Node]]:
     """The nodes that get a line: the steps from last to first, and the leaves as they are used."""
-    earlier = list(equations.lines)[-2::-1]  # the last line is the output
+    earlier = islice(reversed(equations.lines), 1, None)  # the last line is the output
     steps = [x for x in earlier if x in on_path and equations.is_step(x)]
     used = dict.fromkeys(x for user in equations.order for x in (*user.inputs, equations.output))
     leaves = [x for x in used if x in wanted and x.op is None]

@@ -25,11 +25,11 @@ class Algorithm(Primitive):
 
 def is_packed(node: Node) -> bool:
     """Whether one of our ops differs from NumPy's function of the same name."""
-    match op_name(node), node.shape:
+    name = op_name(node)
+    match name, node.shape:
         case "convolve", (1, _):  # ours takes a stack of vectors, and NumPy's takes a single one
             return False
-        case name, _:
-            return name in (*PACKED, "convolve")
+    return name in (*PACKED, "convolve")
 
 
 def is_in_library(node: Node) -> bool:

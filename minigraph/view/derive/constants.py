@@ -27,7 +27,7 @@ for _value, _term in [(2, number(2)), (10, number(10)), (math.pi, PI), (math.tau
 
 def literal(node: Node) -> Term:
     """The term of a constant that has no name. It is written out if there is a short way."""
-    if node.size == 0 or is_sparse(node.raw):
+    if _is_empty_or_sparse(node):
         return unnamed(node)
     entries = to_host(node.raw).ravel()
     first = entries[0]
@@ -39,6 +39,10 @@ def literal(node: Node) -> Term:
         case (n, m) if n == m and np.array_equal(entries, np.eye(n).flat):
             return terms.eye(n)
     return unnamed(node)
+
+
+def _is_empty_or_sparse(node: Node) -> bool:
+    return node.size == 0 or is_sparse(node.raw)
 
 
 def unnamed(node: Node) -> Term:
@@ -88,7 +92,7 @@ def in_terms_of(node: Node, others: Iterable[Term]) -> Term | None:
 
     NumPy works out such arrays before the graph sees them, so we can only compare the entries.
     """
-    if node.size == 0 or is_sparse(node.raw):
+    if _is_empty_or_sparse(node):
         return None
     for other in others:
         if other.fixed is None or is_sparse(other.fixed) or other.fixed.size != node.size:

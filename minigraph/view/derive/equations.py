@@ -19,7 +19,7 @@ from ..scene.scene import op_name
 from .composites import is_in_library
 from .constants import as_data, in_terms_of, new_array
 from .names import Names, users_name
-from .reading import SATURATED, library_term_of, term_of
+from .reading import SATURATED, read
 
 ACTIVATIONS = ("sigmoid", "softmax", "tanh", "relu")
 MAX_SHARED = 48  # a term with more symbols gets a line if it is used twice
@@ -164,7 +164,6 @@ class Equations:
 
     def _term(self, node: Node, args: list[Term]) -> Term:
         """Read a node, and give it a line if it needs one. Return the way to refer to it."""
-        read = library_term_of if is_in_library(node) else term_of
         term = self._unguarded(node, args) or read(node, self._with_count(node, args))
         match term:
             case Term("=" | "≠", [_, Term("number")]):  # if y holds zeros and ones, y == 1 is y
@@ -274,7 +273,7 @@ def _summed_lengths(term: Term) -> Iterator[Shape]:
     """For each Σ or dot product in front of a term: the lengths of all its axes, then of each."""
     for base in (base for part in term.summands for base in part.powers):
         if base.op == "Σ":
-            lengths = tuple(base.arg.shape[axis] for axis in base.data)
+            lengths = terms.lengths_along(base.arg, base.data)
             yield lengths
             yield from ((n,) for n in lengths)
         elif base.op == "@" and not base.is_tensor:

@@ -3,9 +3,8 @@
 from ...core import Node, graph
 from ..algebra.terms import Term, symbol
 from .backward import BackwardPass
-from .composites import is_in_library
 from .forward import Definition, ForwardPass
-from .reading import library_term_of, term_of
+from .reading import read
 from .wires import LetteredScene
 
 
@@ -32,7 +31,6 @@ class GateByGate:
     def _term(self, node: Node, args: list[Term]) -> Term:
         """Read a node, and give it a line if it has a symbol. Return the way to refer to it."""
         if node.op and node in self._equations.on_path:
-            read = library_term_of if is_in_library(node) else term_of
             meaning = read(node, args)
             term = self._symbols.get(node, meaning)
         else:  # a leaf or some data is written as in the equations, so that 1 - y stays 1 - y

@@ -54,7 +54,8 @@ def _letter_for_variable(user: Node) -> str:
 def _letters(draft: Equations, wanted: Collection[Node]) -> dict[Node, str]:
     """Letters for the output, the wanted nodes, and values that have a role, repeat or are long."""
     output = draft.output
-    parts = subterms([draft.terms[output], *draft.lines.values()])
+    result = draft.terms[output]
+    parts = subterms([result, *draft.lines.values()])
     roles = _roles(parts)
     uses = Counter(arg for term in parts for arg in term.args)
     chosen: dict[Node, str] = {}
@@ -72,7 +73,7 @@ def _letters(draft: Equations, wanted: Collection[Node]) -> dict[Node, str]:
             chosen[node] = role or "u"
             named.add(term)
     if output.op:
-        chosen[output] = "L" if output.size == 1 else roles.get(draft.terms[output], "y")
+        chosen[output] = "L" if output.size == 1 else roles.get(result, "y")
     return chosen
 
 

@@ -72,17 +72,23 @@ def _call(name: str, node: Node, args: Sequence[Term], kind: Kind) -> Term:
     return Term(COMPARISONS.get(name, name), args, node.shape, keywords or None)
 
 
+def read(node: Node, args: Sequence[Term]) -> Term:
+    """The term of a node in the forward pass, which the user or the library may have made."""
+    reader = library_term_of if is_in_library(node) else term_of
+    return reader(node, args)
+
+
 def library_term_of(node: Node, args: Sequence[Term]) -> Term:
     """The term of a node that the library made. A test for a special point is left out.
 
     For example, the rule of max counts the largest entries, since there may be a tie. If there is
     no tie at the graph's values, we write the count as 1.
     """
-    match op_name(node), args:
+    name = op_name(node)
+    usual = USUAL_RESULTS.get(name)
+    match name, args:
         case "sum", [Term("=")]:
-            usual: int | None = 1
-        case name, _:
-            usual = USUAL_RESULTS.get(name)
+            usual = 1
     if usual is not None and np.all(node.raw == usual):
         return number(usual, node.shape)
     return term_of(node, args)

@@ -8,6 +8,8 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
+import numpy as np
+
 from ..notebook import DARK, HIDDEN, size_in_a_cell
 from ..scene.colours import Key, Pen, stylesheet
 from ..steps.quiz import pose
@@ -44,7 +46,7 @@ class Page:
 
     def __init__(self, title: str, svg: str, steps: Steps, key: Key | None = None) -> None:
         _, picture_height = size_in_a_cell(svg)
-        self._title, self._height = title, min(max(BARS + picture_height, LOW), HIGH)
+        self._title, self._height = title, np.clip(BARS + picture_height, LOW, HIGH)
         data = json.dumps([steps.forward, steps.backward], default=_fields, ensure_ascii=False)
         self.html = Template(_read("page.html")).substitute(
             title=html.escape(title),

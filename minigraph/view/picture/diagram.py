@@ -17,7 +17,7 @@ from ..derive.names import users_name
 from ..derive.wires import LetteredScene
 from ..scene.colours import COLOURS, Pen
 from ..scene.numerals import MAX_NAME, counted, is_small, one_line
-from ..scene.scene import Gate
+from ..scene.scene import Gate, depth_of
 from ..scene.symbols import free_letters, settings, short_formula
 from ..scene.window import Window
 from . import labels, layout
@@ -86,7 +86,7 @@ class Diagram:
         for wire in self.shown:
             self._wire(wire, gradients)
         # A subgraph is copied when it is added, so the innermost go first.
-        for call in sorted(filter(None, self.frames), key=lambda call: -len(list(around(call)))):
+        for call in sorted(filter(None, self.frames), key=depth_of, reverse=True):
             self.frames[call.parent].subgraph(self.frames[call])
         for gate in gates:
             self._edges_into(gate)
@@ -114,7 +114,7 @@ class Diagram:
         show = ["names", *(NUMBERS if is_worksheet else self.show)]  # the steps fill it in
         extra.attr(**{"class": " ".join(show)})  # for the page's style and script
         for wire in self.shown:
-            has_sums = len(self.scene.users[wire]) > 1 and wire in gradients and not wire.shape
+            has_sums = self.scene.fans_out(wire) and wire in gradients and not wire.shape
             room = self.scene.digits + SUM_SO_FAR if has_sums else 0
             extra.node(self.scene.wire_id(wire), self._label(wire, gradients, show, room))
         key = self.arrays.key()
@@ -124,15 +124,16 @@ class Diagram:
 
     def _style(self, gate: Gate) -> dict[str, str]:
         """The attributes of a gate's node in DOT."""
+        keywords = settings(gate)
         if gate.node.op is None:
             style = {**TEXT, "label": f"<{self._leaf_name(gate.node)}>"}
         elif gate.box is None:
-            style = _round(short_formula(self.scene, gate, self.letters), settings(gate))
+            style = _round(short_formula(self.scene, gate, self.letters), keywords)
         elif self.scene.is_one_gate(gate.box):
             first_word, _, rest = gate.name.partition("_")
-            style = _round(first_word, rest or settings(gate))
+            style = _round(first_word, rest or keywords)
         else:
-            style = {**BOX, "label": _two_lines(gate.name, settings(gate))}
+            style = {**BOX, "label": _two_lines(gate.name, keywords)}
         if gate.node is self.scene.marked:
             style |= MARKED
         return style
@@ -238,7 +239,7 @@ class Diagram:
         can_have_gradient = (source.op or source.is_variable) and source.dtype.kind == "f"
         if can_have_gradient and source not in gate.takes_gradient:
             style["style"] = "dashed"
-        if len(self.scene.users[source]) == 1 and (source.op or is_only):
+        if not self.scene.fans_out(source) and (source.op or is_only):
             style["weight"] = "4"  # Graphviz draws a heavier edge straighter
         self.dot.edge(f"{self.scene.wire_id(source)}:line:e", end, id=name, **style)
 

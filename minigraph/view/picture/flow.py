@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core import Array, Gradients
 from ...core.arrays import to_host
-from ..scene.colours import COLOURS, FLOW_LEVELS, Key, Pen
+from ..scene.colours import COLOURS, FLOW_LEVELS, NOT_FINITE, Key, Pen
 from ..scene.scene import Scene
 from ..steps.steps import Steps
 
@@ -44,7 +44,7 @@ class Flow:
         if size == 0:
             return COLOURS["faint"], 1
         if not math.isfinite(size):
-            return COLOURS["mark-tint"], MAX_WIDTH
+            return NOT_FINITE, MAX_WIDTH
         level = min(max((math.log10(size) - self.low) / (self.high - self.low), 0), 1)
         colour = COLOURS[f"flow-{round(level * (FLOW_LEVELS - 1))}"]
         return colour, round(1 + level * (MAX_WIDTH - 1))
@@ -52,8 +52,8 @@ class Flow:
     def key(self) -> Key:
         """The pens for 0, for evenly spaced powers of ten, and for any size that is not finite."""
         step = math.ceil((self.high - self.low + 1) / MAX_TICKS)
-        powers = [power for power in range(self.low, self.high + 1) if power % step == 0]
-        ticks = {"0": 0.0} | {f"{10.0**power:g}": 10.0**power for power in powers}
+        sizes = [10.0**power for power in range(self.low, self.high + 1) if power % step == 0]
+        ticks = {"0": 0.0} | {f"{size:g}": size for size in sizes}
         if not all(map(math.isfinite, self.sizes.values())):
             ticks["inf or NaN"] = math.inf
         title = (

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core import Array
 from ...core.arrays import is_sparse
-from ..scene.colours import COLOURS, Pen
+from ..scene.colours import COLOURS, NOT_FINITE, Pen
 from ..scene.numerals import as_matrix, number, spread
 from .flow import Flow
 
@@ -159,7 +159,7 @@ class ArrayWriter:
             bar = _cells([[_shade(x, colour) for x in np.linspace(-1, 1, 7)]], 10, 10)
             items += [font(f"{colour}s:  −", colour), bar, font("+    ", colour)]
         if "mark" in self.mapped:
-            items += [_cells([[COLOURS["mark-tint"]]], 10, 10), font("inf or NaN    ", "mark")]
+            items += [_cells([[NOT_FINITE]], 10, 10), font("inf or NaN    ", "mark")]
         if scales:
             items.append(font("each map has its own scale, with 0 in the middle", "grey"))
         return _centred([items]) if items else ""
@@ -206,17 +206,19 @@ def sampled(matrix: Array) -> Array:
     """
     spoiled = ~np.isfinite(matrix)
     for axis, most in enumerate((HEAT_ROWS, HEAT_COLUMNS)):
-        blocks = min(matrix.shape[axis], most)
-        edges = np.arange(blocks + 1) * matrix.shape[axis] // blocks
-        spoiled = np.logical_or.reduceat(spoiled, edges[:-1], axis)
-        matrix = matrix.take((edges[:-1] + edges[1:]) // 2, axis)
+        length = matrix.shape[axis]
+        blocks = min(length, most)
+        edges = np.arange(blocks + 1) * length // blocks
+        starts, ends = edges[:-1], edges[1:]
+        spoiled = np.logical_or.reduceat(spoiled, starts, axis)
+        matrix = matrix.take((starts + ends) // 2, axis)
     return np.where(spoiled, np.nan, matrix.astype(float))
 
 
 def _shade(strength: float, colour: str) -> str:
     """The colour of a cell in a heat map, for a strength from -1 to 1. That of 0 is light grey."""
     if not np.isfinite(strength):
-        return COLOURS["mark-tint"]
+        return NOT_FINITE
     negative, positive = HEAT[colour]
     full = positive if strength > 0 else negative
     return "#" + "".join(f"{round(240 + (c - 240) * abs(strength)):02x}" for c in full)

@@ -52,7 +52,7 @@ def _width(scene: Scene, column: dict[Node, int], shortened: set[Node]) -> int:
 
 def arrange(dot: graphviz.Digraph, scene: Scene) -> None:
     """Add the hints for the layout of a whole graph."""
-    if any(len(users) > 1 and not wire.shape for wire, users in scene.users.items()):
+    if any(scene.fans_out(wire) and not wire.shape for wire in scene.users):
         dot.graph_attr["ranksep"] = "0.3"  # inches between columns, where the edges branch
     elif max(columns(scene).values()) > LONG:
         dot.graph_attr["ranksep"] = "0.15"
@@ -73,7 +73,7 @@ def _arrange_scalars(dot: graphviz.Digraph, scene: Scene) -> None:
         _line_up_layers(dot, scene, leaves)
         return
     _column(dot, scene, leaves, "source")
-    is_tree = all(len(scene.users[wire]) <= 1 for wire in scene.gates)
+    is_tree = not any(map(scene.fans_out, scene.gates))
     if is_tree and all(_can_centre(scene, gate) for gate in scene.gates.values()):
         _centre_gates(dot, scene)
 
@@ -98,7 +98,7 @@ def _line_up_layers(dot: graphviz.Digraph, scene: Scene, leaves: list[Node]) -> 
         dot.graph_attr["ranksep"] = "0.4"  # room to tell apart the edges between two layers
         for layer in layers.values():
             _column(dot, scene, layer)
-        _column(dot, scene, [leaf for leaf in leaves if len(scene.users[leaf]) > 1], "source")
+        _column(dot, scene, [leaf for leaf in leaves if scene.fans_out(leaf)], "source")
 
 
 def _can_centre(scene: Scene, gate: Gate) -> bool:

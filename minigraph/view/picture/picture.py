@@ -49,14 +49,15 @@ class Picture:
             return
         self._steps = Steps(scene, window.wires, backward)
         everything = {wire: backward.of(wire) for wire in window.wires if wire in backward.on_path}
-        needs_all = "flow" in show or "blanks" in show  # each gradient gets a blank
+        has_flow = "flow" in show
+        needs_all = has_flow or "blanks" in show  # each gradient gets a blank
         gradients = everything if needs_all else already_known(scene, everything)
         remarks = [window.remark]
         if gradients is everything and scene.output.op and (backward.seed != 1).any():
             upstream = summary(backward.seed, scene.digits)
             remarks.append(f"Gradients start from the upstream {upstream}.")
         flow, self._key = None, None
-        if "flow" in show:
+        if has_flow:
             flow = Flow(scene, everything, self._steps)
             self._key = flow.key()
         diagram = Diagram(scene, window, show, flow)

@@ -39,6 +39,7 @@ def _ramp(stops: tuple[tuple[int, int, int], ...]) -> list[str]:
 for level, pair in enumerate(zip(_ramp(LIGHT_RAMP), _ramp(DARK_RAMP), strict=True)):
     THEMES[f"flow-{level}"] = pair
 COLOURS = {name: light for name, (light, _) in THEMES.items()}
+NOT_FINITE = COLOURS["mark-tint"]  # for an inf or a NaN, in a heat map or in the flow
 
 
 def stylesheet() -> str:

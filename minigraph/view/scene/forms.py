@@ -45,7 +45,7 @@ class Forms:
 
     def shown(self, node: Node) -> Node:
         """The node that is shown for one of the user's. A hidden guard gives its call's result."""
-        for call in list(around(node.group))[::-1]:
+        for call in reversed(list(around(node.group))):
             if self.is_textbook(call) and _is_replaced(node, call):
                 return self._copies.get(call.textbook.result(), node)
         return self._copies.get(node, node)

@@ -48,7 +48,7 @@ class GateFunction:
         else:
             out = graph.like(self.wire, leaves)
         sweep = Sweep(graph.in_order([out]), [leaves[i] for i in wanted])
-        found = checked_sweep(sweep, {out: read_only(upstream * np.ones_like(out.raw))})[0]
+        found, _ = checked_sweep(sweep, {out: read_only(upstream * np.ones_like(out.raw))})
         return {i: found[leaves[i]] for i in wanted if leaves[i] in found}
 
 
@@ -64,7 +64,7 @@ class Backward:
         def swept(factor: float) -> dict[Any, Array]:
             """The gradient of each node, and the contribution of each (node, input number)."""
             edges: list[Edge] = []
-            reached = checked_sweep(sweep, {output: self.seed * factor}, True, edges)[0]
+            reached, _ = checked_sweep(sweep, {output: self.seed * factor}, True, edges)
             return {**reached, **{(x.node, x.index): x.contribution for x in edges}}
 
         self.reached: Gradients = {}
@@ -73,7 +73,8 @@ class Backward:
             if isinstance(key, Node):
                 self.reached[key] = gradient
             else:
-                self._edges[key[0]][key[1]] = gradient
+                node, i = key
+                self._edges[node][i] = gradient
 
     def of(self, node: Node) -> Array:
         """The gradient of a node. It is 0 if no gradient reaches the node."""

@@ -4,6 +4,7 @@ import math
 import re
 
 import numpy as np
+from rich.cells import cell_len
 
 from ...core import Array
 from ...core.arrays import is_sparse, to_host
@@ -18,6 +19,11 @@ def one_line(text: object, limit: int = MAX_NAME) -> str:
     """A user's text, cut to one line of `limit` characters. Control characters are escaped."""
     line = printable(re.sub(r"\s", " ", str(text)).strip()[: limit + 1])
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def padded(text: str, width: int) -> str:
+    """A text with spaces after it. A Chinese character takes two places, and an accent none."""
+    return text + " " * (width - cell_len(text))
 
 
 def counted(count: int, noun: str) -> str:
@@ -46,9 +52,13 @@ def as_matrix(value: Array) -> Array:
     return to_host(value).reshape(-1, value.shape[-1] if value.ndim > 1 else 1)
 
 
+def _has_few_entries(value: Array) -> bool:
+    return not is_sparse(value) and 0 < value.size <= MAX_ENTRIES
+
+
 def is_small(value: Array) -> bool:
     """Whether a picture has room for every entry of a tensor."""
-    if is_sparse(value) or not 0 < value.size <= MAX_ENTRIES:
+    if not _has_few_entries(value):
         return False
     rows, columns = as_matrix(value).shape
     return bool(rows <= MAX_ROWS and columns <= MAX_COLUMNS)
@@ -83,7 +93,7 @@ def summary(value: Array, digits: int = DIGITS) -> str:
     """Any value on one line: a number, a small tensor's entries, or a shape and a range."""
     if value.ndim == 0:
         return number(value, digits)
-    if not is_sparse(value) and 0 < value.size <= MAX_ENTRIES:
+    if _has_few_entries(value):
         return f"[{', '.join(summary(part, digits) for part in to_host(value))}]"
     return f"shape {value.shape}, {in_words(value, digits)}"
 

@@ -51,6 +51,11 @@ class Gate:
         return self.outputs[0]
 
     @property
+    def last(self) -> Node:
+        """The last wire that leaves the gate."""
+        return self.outputs[-1]
+
+    @property
     def name(self) -> str:
         """The name of the composite or the primitive. A leaf has none."""
         maker = self.box or self.node.op
@@ -126,7 +131,7 @@ class Scene:
         return folded
 
     def _is_open(self, call: Group) -> bool:
-        return call in self._opened or len(list(around(call))) <= self._levels
+        return call in self._opened or depth_of(call) <= self._levels
 
     def is_one_gate(self, call: Group) -> bool:
         """Whether a call is a single step of a textbook formula, as mean is in a cross-entropy."""
@@ -179,15 +184,20 @@ class Scene:
         for i, source in enumerate(node.inputs):
             if gate.box and self.gates.get(source) in (None, gate):  # it is inside the same box
                 continue
-            if gate.box is None or self.users[source][-1:] != [gate]:
+            users = self.users[source]
+            if gate.box is None or users[-1:] != [gate]:
                 gate.inputs.append(source)
-                self.users[source].append(gate)
+                users.append(gate)
             if node.passes_gradient_to(i):
                 gate.takes_gradient.add(source)
 
     def sources(self, gate: Gate) -> list[Node]:
         """The wires that enter a gate."""
         return [source for source in gate.inputs if source in self.gates]
+
+    def fans_out(self, wire: Node) -> bool:
+        """Whether more than one edge leaves a wire."""
+        return len(self.users[wire]) > 1
 
     def wire_id(self, wire: Node) -> str:
         """What the picture and the page call a wire."""
@@ -216,6 +226,11 @@ class Scene:
         shown = self.forms.shown(node)
         later = (each for each in (shown, *downstream(self.order, [shown])) if each in self.gates)
         return next(later, self.output)
+
+
+def depth_of(call: Group) -> int:
+    """The level of a composite's call. It is 1 for a call that is inside no other."""
+    return len(list(around(call)))
 
 
 def _is_constant(node: Node) -> bool:

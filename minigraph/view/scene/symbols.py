@@ -50,15 +50,16 @@ def keywords_of(params: Mapping[str, Any]) -> str:
             value = value.tolist() if value.size <= MAX_LISTED else ...
         match key, value:
             case ("edges", _) | ("keepdims", False):  # the first is internal, the second a default
-                pass
+                continue
             case "axis", [axis]:
-                words.append(f"axis={axis}")
+                text = f"{axis}"
             case _, EllipsisType():
-                words.append(f"{key}=...")
+                text = "..."
             case _, np.dtype():
-                words.append(f"{key}={value}")
+                text = f"{value}"
             case _:
-                words.append(f"{key}={value!r}")
+                text = f"{value!r}"
+        words.append(f"{key}={text}")
     return ", ".join(words)
 
 
@@ -134,7 +135,9 @@ def _short_infix(op: str, operands: list[str], letter: str) -> str:
         left, right = right, left
     if op in ("add", "subtract"):
         right = enclosed(right)
+    sign = INFIX[op]
     if left == letter:
-        return f"{INFIX[op]}{right}"
-    sign = "/" if op == "divide" else INFIX[op]
+        return f"{sign}{right}"
+    if op == "divide":
+        sign = "/"
     return f"{left}{sign}{right}"

@@ -39,14 +39,14 @@ def columns(scene: Scene) -> dict[Node, int]:
     """The column of each wire in a picture. The output is in column 1, and its inputs in 2."""
     column: dict[Node, int] = {}
     for wire in reversed(scene.gates):
-        column[wire] = 1 + max((column[gate.outputs[-1]] for gate in scene.users[wire]), default=0)
+        column[wire] = 1 + max((column[gate.last] for gate in scene.users[wire]), default=0)
     return column
 
 
 def span(scene: Scene) -> int:
     """How many columns all the edges cross together. Graphviz needs time for each crossing."""
     column = columns(scene)
-    return sum(column[w] - column[gate.outputs[-1]] for w in column for gate in scene.users[w])
+    return sum(column[w] - column[gate.last] for w in column for gate in scene.users[w])
 
 
 def _around(scene: Scene, focus: Node, most: int, distance: int, branches: int) -> Window:
@@ -66,9 +66,11 @@ def _around(scene: Scene, focus: Node, most: int, distance: int, branches: int) 
             if other in scene.gates and other not in distances and len(queue) < most:
                 distances[other] = distances[wire] + 1
                 queue.append(other)
+    shown = len(queue)
+    left_out = len(scene.gates) - shown
     remark = (
-        f"Showing {counted(len(queue), 'node')} around {scene.names[centre]}, "
-        f"with {len(scene.gates) - len(queue):,} left out. Pass focus= to see another part."
+        f"Showing {counted(shown, 'node')} around {scene.names[centre]}, "
+        f"with {left_out:,} left out. Pass focus= to see another part."
     )
     wires = sorted(queue, key=scene.ids.__getitem__)
-    return Window(wires, False, remark if len(wires) < len(scene.gates) else "")
+    return Window(wires, False, remark if left_out else "")

@@ -2,8 +2,8 @@
 
 import operator
 import random
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -83,8 +83,8 @@ class Question:
     prompt: str
     answer: str
     given: str
-    accepted: list[str] = field(default_factory=list)
-    choices: list[tuple[str, str]] = field(default_factory=list)  # a rule, and why it is wrong
+    accepted: Sequence[str] = ()
+    choices: Sequence[tuple[str, str]] = ()  # a rule, and why it is wrong
 
 
 @np.errstate(all="ignore")

@@ -122,7 +122,7 @@ class Steps:
         """Mark the gradient of a wire as complete. If no shown edge gave it, add a step for it."""
         total = summary(self._grads.of(wire), self._digits)
         users, own = self._scene.users[wire], self._scene.gates[wire]
-        if wire is not own.outputs[-1]:  # a box may compute its later outputs from this one
+        if wire is not own.last:  # a box may compute its later outputs from this one
             users = [*users, own]
         hidden = [gate for gate in users if not all(out in self._values for out in gate.outputs)]
         if wire is self._scene.output:

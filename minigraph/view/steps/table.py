@@ -8,7 +8,7 @@ from ...core import Node
 from .. import notebook
 from ..derive.wires import LetteredScene
 from ..scene.gradients import Backward
-from ..scene.numerals import DIGITS
+from ..scene.numerals import DIGITS, padded
 from ..scene.scene import require_nodes
 from ..scene.symbols import enclosed
 from ..scene.window import for_a_table
@@ -133,8 +133,8 @@ def _as_text(part: Table | str) -> str:
 
 def _aligned(rows: Sequence[Sequence[str]]) -> str:
     """Line up the cells of some rows. In a terminal, a Chinese character takes two places."""
-    padded = []
+    columns = []
     for column in filter(any, zip(*rows, strict=True)):  # an empty column is left out
         width = min(max(map(cell_len, column)), MAX_PADDED)
-        padded.append([cell + " " * (width - cell_len(cell)) for cell in column])
-    return "\n".join(f"  {'  '.join(row)}".rstrip() for row in zip(*padded, strict=True))
+        columns.append([padded(cell, width) for cell in column])
+    return "\n".join(f"  {'  '.join(row)}".rstrip() for row in zip(*columns, strict=True))
