@@ -28,9 +28,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     explain.add_command(commands)
     derive.add_command(commands)
     exercises.add_command(commands)
-    words = list(sys.argv[1:] if argv is None else argv)
-    if words[:1] in (["explain"], ["derive"]):
-        words[1:] = typed.options_first(words[1:])
+    words = sys.argv[1:] if argv is None else argv
+    match words:
+        case ["explain" | "derive" as command, *rest]:
+            words = [command, *typed.options_first(rest)]
     args = parser.parse_args(words)
     code: int = args.run(args)
     return code

@@ -26,7 +26,7 @@ OF_TENSORS = r"sum|mean|var|std|prod|norm|dot|inv|det|trace|mse|logsumexp|\w*sof
 TENSOR_NOTATION = rf"@|\[|\.T\b|\*\*T\b|\b(w|θ|theta) ?//|\b({OF_TENSORS})\("
 SHAPE = re.compile(rf"({NAME}):\(?([1-9]\d{{0,5}})(?:[x×,] ?([1-9]\d{{0,5}}))?,?\)?")  # X:8x3
 SOFTMAX = r"softmax|sum\(?exp|\bcross_entropy"
-DATA = ("X", "Y", "y", "N")  # in a formula with tensors, these get no gradient
+DATA = {"X", "Y", "y", "N"}  # in a formula with tensors, these get no gradient
 SAMPLES, FEATURES = 8, 4  # the lengths in the shapes that we guess
 MAX_TRIES = 200
 MAX_CHANGED = 3  # names that may get another shape than their most likely one
@@ -37,7 +37,8 @@ def add_command(subparsers: Any) -> None:
     parser = add_parser(subparsers, "derive", "work out the gradient of a formula", '"(w*x-y)^2"')
     shapes = "as in X:8x3 w:3; a value such as z=[1,2,3] gives a shape too"
     parser.add_argument("shapes", metavar="name:shape", nargs="*", default=[], help=shapes)
-    parser.add_argument("--wrt", metavar="W,b", action="append", help="only these gradients")
+    only = "only these gradients"
+    parser.add_argument("--wrt", metavar="W,b", action="append", default=[], help=only)
     parser.add_argument("--expand", action="store_true", help="go gate by gate to the closed form")
     parser.add_argument("--latex", action="store_true", help="print LaTeX, for amsmath")
     parser.set_defaults(run=run)
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
             leaves = {node.name: node for node in result.history() if node.name}
         else:
             result, leaves = _graph(args.formula, args.shapes)
-        derivation = mg.derive(result, _wanted(args.wrt or [], result, leaves), expand=args.expand)
+        derivation = mg.derive(result, _wanted(args.wrt, result, leaves), expand=args.expand)
     except ValueError as error:
         say("derive", error)
         return 2
@@ -67,9 +68,10 @@ def _wanted(options: list[str], result: mg.Node, leaves: dict[str, mg.Node]) -> 
             raise FormulaError(f"--wrt {name}: the formula has only {', '.join(leaves)}")
     if names:
         return [leaves[name] for name in names]
+    variables = result.variables()
     if result.size != 1 and "X" in leaves:
-        return [*result.variables(), leaves["X"]]
-    return result.variables()
+        return [*variables, leaves["X"]]
+    return variables
 
 
 def _graph(typed: str, words: Sequence[str]) -> tuple[mg.Node, dict[str, mg.Node]]:
@@ -150,15 +152,13 @@ def _likeliest_first(choices: list[list[Shape]]) -> Iterator[tuple[Shape, ...]]:
 def _leaves(shapes: dict[str, Shape], has_classes: bool) -> dict[str, mg.Node]:
     """A leaf with random entries for each name. The target of a softmax is one-hot instead."""
     random = np.random.default_rng(0)
-    has_data = any(shapes.values()) and not set(shapes) <= set(DATA)
+    has_data = any(shapes.values()) and not DATA.issuperset(shapes)
     leaves = {}
     for name, shape in shapes.items():
         value: Any = random.uniform(0.1, 0.9, shape)
         if name in ("y", "Y") and has_classes and shape:
             value = np.zeros(shape)
             value[..., 0] = 1
-        if has_data and name in DATA:
-            leaves[name] = mg.constant(value, name)
-        else:
-            leaves[name] = mg.variable(value, name)
+        make = mg.constant if has_data and name in DATA else mg.variable
+        leaves[name] = make(value, name)
     return leaves

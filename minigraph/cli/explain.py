@@ -27,10 +27,10 @@ def add_command(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the table, and save the picture if asked. A mistake gets one line on stderr."""
-    expand = args.expand or args.guards
+    expand, has_script = args.expand or args.guards, is_script(args.formula)
     try:
         variables = {name: mg.variable(*given) for name, given in values_of(args.values).items()}
-        if is_script(args.formula):
+        if has_script:
             result = script_graph(args.formula, args.loss)
         else:
             result = graph_of(args.formula, variables)
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
             result.backward()
         if args.output is not None:
             mg.draw(result, expand, guards=args.guards).save(args.output)
-        if args.output is None or not is_script(args.formula):  # a script's table is very wide
+        if args.output is None or not has_script:  # a script's table is very wide
             print(mg.explain(result, expand, guards=args.guards))
     except (ValueError, OSError, RuntimeError) as error:
         say("explain", error)

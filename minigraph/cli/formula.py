@@ -22,9 +22,11 @@ MAX_AXES, MAX_ENTRIES = 2, 10_000
 
 def _power(base: Any, exponent: Any) -> Node:
     """A power. A^-1 is refused for a square matrix, since it could also mean the inverse."""
-    shape = np.shape(base)
-    if len(shape) == 2 and shape[0] == shape[1] and np.any(as_node(exponent).value < 0):
-        raise ValueError("write inv(A) for the inverse of a matrix, or 1/A for that of each entry")
+    match np.shape(base):
+        case (rows, columns) if rows == columns and np.any(as_node(exponent).value < 0):
+            raise ValueError(
+                "write inv(A) for the inverse of a matrix, or 1/A for that of each entry"
+            )
     return ops.power(base, exponent)
 
 
@@ -116,8 +118,9 @@ class _Reader:
 
     def _quoted(self, tree: ast.expr) -> str:
         """A part of the formula as it was typed, cut short for a message."""
-        text = as_typed(self._source_of(tree)).replace("**", "^")
-        return text if len(text) <= 40 else text[:39] + "…"
+        from ..view import one_line  # the views load only when a formula is read
+
+        return one_line(as_typed(self._source_of(tree)).replace("**", "^"), limit=40)
 
     def _operation(self, tree: ast.expr) -> tuple[Callable[..., Node], list[ast.expr]]:
         """The function that a part of the formula applies, and its operands."""
@@ -183,11 +186,12 @@ class _Reader:
     def _function(self, name: str, count: int) -> Callable[..., Node]:
         """The function with this name that takes `count` arguments."""
         key = name.lower() if name.isascii() else name  # Σ is not σ
-        counts = [str(n) for n, names in FUNCTIONS.items() if key in names.split()]
-        if str(count) in counts:
+        counts = [n for n, names in FUNCTIONS.items() if key in names.split()]
+        if count in counts:
             return LIBRARY[ALIASES.get((key, count), key)]
         if counts:
-            raise FormulaError(f"{name} takes {' or '.join(counts)} argument(s), and got {count}")
+            allowed = " or ".join(map(str, counts))
+            raise FormulaError(f"{name} takes {allowed} argument(s), and got {count}")
         if name in self.variables:
             raise FormulaError(f"{name} is not a function: for a product write {name}*(...)")
         close = difflib.get_close_matches(key.replace("Σ", "sum"), FUNCTION_NAMES, n=1)
