@@ -132,10 +132,9 @@ class Model(Settings, ABC):
         """A function of the scores of each row."""
         matrix, params = self._features(X), self._params()
         dtype = np.result_type(float_type(matrix), *params)
-        results = (
-            link(self._output_scores(z)).value for _, z in self._scores_in_blocks(params, matrix)
-        )
-        return np.concatenate([_floats_as(dtype, result) for result in results])
+        blocks = self._scores_in_blocks(params, matrix)
+        results = [_floats_as(dtype, link(self._output_scores(z)).value) for _, z in blocks]
+        return np.concatenate(results)
 
     def _scores_in_blocks(self, params: Params, X: Array) -> Iterator[tuple[slice, mg.Node]]:
         """The scores, in float64, since large features can cancel against the intercept."""

@@ -19,6 +19,7 @@ from .solvers.samples import Array, float_type, is_sparse
 DATES = (datetime.date, np.datetime64)
 DURATIONS = (datetime.timedelta, np.timedelta64)
 TEXT = (str, bytes)
+UNKNOWN = -1  # the position of a label that is none of the classes
 
 
 def features(X: Any) -> Array:
@@ -251,12 +252,12 @@ def _refuse_label(what: str, label: Any, classes: Array) -> None:
 
 
 def positions(y: Array, classes: Array) -> Array:
-    """The position in `classes` of each label, or -1 where it is none of them."""
+    """The position in `classes` of each label, or `UNKNOWN` where it is none of them."""
     if y.dtype.kind == classes.dtype.kind == "f":  # float32's 0.1 is not float64's
         narrower = min(y.dtype, classes.dtype)
         y, classes = y.astype(narrower, copy=False), classes.astype(narrower)
     position = {_key(label): i for i, label in enumerate(classes)}
-    number_of = cache(lambda label: position.get(_key(label), -1))
+    number_of = cache(lambda label: position.get(_key(label), UNKNOWN))
     if y.dtype == object:
         return np.fromiter(map(number_of, y), np.intp)
     labels = distinct(y)
@@ -271,8 +272,8 @@ def by_class_number(class_weight: Mapping[Any, float], classes: Array) -> dict[i
     """
     numbers = positions(np.fromiter(class_weight, object), classes).tolist()
     labels = dict(zip(numbers, class_weight, strict=True))
-    if -1 in labels:
-        unknown = labels.pop(-1)
+    if UNKNOWN in labels:
+        unknown = labels.pop(UNKNOWN)
         if len(labels) < len(classes):
             _refuse_label("class_weight", unknown, classes)
     return {number: float(class_weight[label]) for number, label in labels.items()}

@@ -128,7 +128,7 @@ class Exercise:
     def _load_grader(self) -> Any:
         names = runpy.run_path(str(self.folder / "grader.py"))
         if "grade" in names:
-            asks = list(inspect.signature(names["grade"]).parameters)
+            asks = inspect.signature(names["grade"]).parameters
             return SimpleNamespace(**names | {"asks": asks})
         given = self.run_stub()
         return Grader(given | names, next(name for name in given if name.endswith("backward")))

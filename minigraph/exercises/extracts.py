@@ -82,12 +82,13 @@ def _statements_for(exercise: Exercise, cells: Sequence[str]) -> list[_Statement
     for cell in cells:
         for each in _statements(cell):
             if UNKNOWN in each.binds:
-                found.append(replace(each, binds=each.binds | asks, may_define=True))
+                each = replace(each, binds=each.binds | asks, may_define=True)
             elif each.binds.isdisjoint(asks):
-                if each.compiles:  # a cell with a syntax error counts only for its answer
-                    found.append(each)
-            elif not _is_for_another(each.header.encode(), exercise):
-                found.append(each)
+                if not each.compiles:  # a cell with a syntax error counts only for its answer
+                    continue
+            elif _is_for_another(each.header.encode(), exercise):
+                continue
+            found.append(each)
     return found
 
 

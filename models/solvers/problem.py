@@ -89,7 +89,8 @@ class Problem:
             end = self.size + math.prod(shape)
             self.parts.append((slice(self.size, end), shape))
             self.size = end
-        self.outputs = math.prod(self.shapes[-1])  # the scores of one row
+        *_, last_intercept = self.shapes
+        self.outputs = math.prod(last_intercept)  # the scores of one row
         self._choose_precision()
         self.centre = self.x_moments.mean.astype(self.dtype)
         self.y_centre = self.y_moments.mean if self.y_moments else 0.0

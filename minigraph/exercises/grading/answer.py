@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 import minigraph as mg
 
-from .shortcuts import CallMonitor
+from .shortcuts import CallMonitor, watched
 
 Floats = NDArray[np.float64]
 
@@ -91,7 +91,7 @@ class Answer:
         self.calls.append(textwrap.indent(f"\n{shown}", "    ") if is_block else f" {shown}")
         monitor = self.monitor = CallMonitor(self.namespace, arguments, self.forbidden)
         try:
-            return monitor.run(action)
+            return watched(monitor.on_event, action)
         finally:  # we report a shortcut first, even if the call has also raised an error
             if monitor.shortcut:
                 raise Wrong(

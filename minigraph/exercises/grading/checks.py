@@ -114,7 +114,7 @@ def check_gradient(
     rng = np.random.default_rng(0)
     always_perturbs = True  # so far, each call has run a helper at points near an argument
     for case in cases:
-        trial = _Trial(answer, forward, case, of, rng if upstream else None)
+        trial = _Trial(answer, forward, case, of, upstream, rng)
         step = answer.monitor.step
         if not step:
             always_perturbs = False
@@ -133,11 +133,19 @@ def check_gradient(
 class _Trial:
     """One call of a student's backward pass, beside the gradients that minigraph finds.
 
-    `rng` makes the upstream gradient. It is None if the answer takes no upstream gradient.
+    If the answer takes an upstream gradient, `rng` makes it.
     """
 
-    def __init__(self, answer: Answer, forward: Function, case: Case, of: Sequence[str], rng: Any):
-        self.answer, self.case, self.of, self.has_upstream = answer, case, of, rng is not None
+    def __init__(
+        self,
+        answer: Answer,
+        forward: Function,
+        case: Case,
+        of: Sequence[str],
+        has_upstream: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.answer, self.case, self.of, self.has_upstream = answer, case, of, has_upstream
         self.out, pullback = Forward(forward, of).vjp_at(case)
         self.upstream, self.call = 1.0, case
         if self.has_upstream:

@@ -76,7 +76,7 @@ def _shapes(text: str) -> str | None:
         return None
     left, right = map(ast.literal_eval, found.groups())
     short, long = sorted([left, right], key=len)
-    if len(short) < len(long) and short == long[: len(short)]:
+    if short != long and short == long[: len(short)]:
         return (
             f"You combine shape {long} with {short}, one number for each row. NumPy lines shapes "
             f"up from the right, so these need shape {(*short, 1)}. Keep the axis that you sum "

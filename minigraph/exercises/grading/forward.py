@@ -1,6 +1,5 @@
 """A forward function at one point: its graph, its gradients, and whether it has a kink there."""
 
-import sys
 import warnings
 from collections.abc import Callable, Sequence
 from types import FrameType
@@ -11,6 +10,7 @@ import numpy as np
 import minigraph as mg
 
 from .answer import Case
+from .shortcuts import watched
 
 STEP = 1e-9  # the gradients to either side of a kink are compared this far from it
 NEAR_ZERO = 1e-3  # an entry that is 0 moves as far as one of this size
@@ -90,9 +90,4 @@ def _result_and_locals(function: Any, arguments: list[Any]) -> tuple[mg.Node, di
         if event == "return" and frame.f_code is function.__code__:
             variables.update(frame.f_locals)
 
-    before = sys.getprofile()
-    sys.setprofile(on_event)
-    try:
-        return function(*arguments), variables
-    finally:
-        sys.setprofile(before)
+    return watched(on_event, function, *arguments), variables

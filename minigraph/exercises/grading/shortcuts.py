@@ -22,6 +22,16 @@ ONLY_COMPARES = ("assert ", "assert(", "print(", "np.testing.")  # such a line m
 AUTODIFF = {each.__module__ for each in (mg.grad, mg.vjp, mg.jvp, mg.jacobian)}
 
 
+def watched(on_event: Callable[..., None], function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function, and tell `on_event` of every call and every return inside it."""
+    before = sys.getprofile()
+    sys.setprofile(on_event)
+    try:
+        return function(*arguments)
+    finally:
+        sys.setprofile(before)
+
+
 @dataclass
 class CallMonitor:
     """What one call of a student's function has done.
@@ -46,16 +56,8 @@ class CallMonitor:
     in_float32: bool = False
     steps: dict[Any, set[complex]] = field(default_factory=dict)
 
-    def run(self, action: Callable[[], Any]) -> Any:
-        """Call `action`, and watch every call of a function inside it."""
-        before = sys.getprofile()
-        sys.setprofile(self._on_event)
-        try:
-            return action()
-        finally:
-            sys.setprofile(before)
-
-    def _on_event(self, frame: FrameType, event: str, _: Any) -> None:
+    def on_event(self, frame: FrameType, event: str, _: Any) -> None:
+        """Note one call or return. Pass this to `watched`."""
         if event in ("call", "c_call"):
             self.calls += 1
         if event == "call":
@@ -92,7 +94,7 @@ class CallMonitor:
         where = ""  # it stays empty if the answer is mg.grad(f) itself, or is in another file
         for caller, line in traceback.walk_stack(frame):
             module = _module_of(caller)
-            if module == __name__:  # we have reached `run`
+            if module == __name__:  # we have reached `watched`
                 break
             if module == mg.gradcheck.__module__:
                 return

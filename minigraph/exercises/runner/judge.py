@@ -9,7 +9,7 @@ import linecache
 import re
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -127,21 +127,21 @@ def judge(
             exercise.grader.grade(*answers)
     except (Exception, SystemExit) as error:
         if isinstance(error, Wrong) or errors.is_students(error, namespace):
-            return _failure(exercise, error, namespace, calls[-1] if calls else "")
+            return _failure(exercise, error, namespace, calls)
         return Result(exercise.name, "error", exercise.fault(error))
     return Result(exercise.name, "pass", f"Right in all {len(calls)} cases.")
 
 
 def _failure(
-    exercise: Exercise, error: BaseException, namespace: dict[str, Any], call: str = ""
+    exercise: Exercise, error: BaseException, namespace: dict[str, Any], calls: Sequence[str] = ()
 ) -> Result:
-    """The result of an exception in the student's code. `call` shows how we called that code."""
+    """The result of an exception in the student's code. `calls` show how we called that code."""
     if isinstance(error, NotImplementedError):
         where = errors.where(error, namespace)
         return Result(exercise.name, "todo", f"There is a part still to write{where}")
     message = errors.explained(error, namespace)
-    if call:
-        message += f"\nThe call:{call}"
+    if calls:
+        message += f"\nThe call:{calls[-1]}"
     gist = str(error) if isinstance(error, Wrong) else f"{type(error).__name__}: {error}"
     return failure(exercise.name, message, gist, in_doubt=_may_have_run(error, namespace))
 

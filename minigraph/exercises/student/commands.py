@@ -115,7 +115,8 @@ def hint(name: str | None) -> None:
 
 def solution(name: str) -> None:
     """Print a solution byte for byte, so that `>` can save it as a file."""
-    sys.stdout.buffer.write(solution_of(name)[1])
+    _, source = solution_of(name)
+    sys.stdout.buffer.write(source)
     sys.stdout.buffer.flush()
 
 

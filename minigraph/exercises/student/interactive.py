@@ -143,6 +143,7 @@ def _functions(exercise: Exercise, answer: Any, *more: Any) -> Mapping[str, Any]
 
     Loose functions keep their own names if all of these fit. Otherwise we match them in order.
     """
+    functions = [answer, *more]
     match answer:
         case ModuleType():
             return vars(answer)
@@ -150,8 +151,6 @@ def _functions(exercise: Exercise, answer: Any, *more: Any) -> Mapping[str, Any]
             return answer
         case tuple() | list():
             functions = [*answer, *more]
-        case _:
-            functions = [answer, *more]
     wanted = exercise.asks
     if len(functions) != len(wanted) or not all(map(callable, functions)):
         raise CourseError(f"pass each function itself, and not its result: {exercise.check_call}")

@@ -50,7 +50,7 @@ class Submission:
     versions: dict[Exercise, list[Place]] = field(default_factory=dict)
     hidden: dict[Exercise, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    problems: list[Practice] = field(default_factory=list)
+    problems: Sequence[Practice] = ()
     unsure: dict[str, str] = field(default_factory=dict)
     texts: dict[Place, str] = field(default_factory=dict)
     mentioned: list[str] = field(default_factory=list)

@@ -41,15 +41,17 @@ class Upload:
         for key, row in zip(keys, rows, strict=True):
             match lines.pop(key, []):
                 case _ if times[key] > 1:
-                    left.append(f"{row.name} has several submissions")
+                    why = "has several submissions"
                 case [cells] if cells[column].text.upper() == EXCUSED:
-                    left.append(f"{row.name} is excused")
+                    why = "is excused"
                 case [cells] if any(result.status == "error" for result in row.results):
-                    left.append(f"{row.name} has work that you must look at")
+                    why = "has work that you must look at"
                 case [cells]:
                     self.table.fill(cells, column, str(row.total))
+                    continue
                 case others:
-                    left.append(f"{row.name} has {len(others) or 'no'} rows in the gradebook")
+                    why = f"has {len(others) or 'no'} rows in the gradebook"
+            left.append(f"{row.name} {why}")
         report = f"Wrote {self.output}, with {len(rows) - len(left)} marks."
         report += f" Each is out of {len(rows[0].results)}: set the maximum to that."
         left += [f"{cells[0].text} ({key}) has no submission" for key, (cells, *_) in lines.items()]
