@@ -12,7 +12,7 @@ from ..core import Array
 from ..core.arrays import raw_of, to_host
 from ..core.foreign import is_pandas
 
-_SNAPSHOTS = weakref.WeakValueDictionary[int, Any]()
+_SNAPSHOTS = weakref.WeakValueDictionary[tuple[int, Any], Any]()
 
 
 def library_of(value: Any) -> str | None:
@@ -45,13 +45,15 @@ def on_host(value: Any) -> Array:
     return to_host(raw_of(value))
 
 
-def snapshot(array: Array) -> Array:
-    """A copy that nobody may change. All the snapshots of a large, unchanged array are one."""
+def snapshot(array: Array, dtype: Any = None) -> Array:
+    """A copy, by default of the same type. All such copies of a large, unchanged array are one."""
+    dtype = array.dtype if dtype is None else dtype
     if array.size < 100_000:
-        return array.copy()
-    copy = _SNAPSHOTS.get(id(array))
-    if copy is None or copy.dtype != array.dtype or not np.array_equal(copy, array):
-        copy = _SNAPSHOTS[id(array)] = array.copy()
+        return array.astype(dtype)
+    key = id(array), dtype
+    copy = _SNAPSHOTS.get(key)
+    if copy is None or not np.array_equal(copy, array):
+        copy = _SNAPSHOTS[key] = array.astype(dtype)
     return copy
 
 

@@ -126,3 +126,56 @@ def test_an_edit_in_place_of_a_large_array_is_followed():
     graph = mg.gradcheck(edited, W, grad=slope).graph
     graph.backward()
     assert graph.variables()[0].grad == pytest.approx(slope(W))
+
+
+def test_a_call_of_numpy_is_edited_on_a_long_batch_too():
+    data = np.random.default_rng(1).normal(size=(4000, 3))
+
+    def step(b):
+        error = np.tanh(data + b)
+        db = np.sum(2 * error * (1 - error**2))
+        return np.sum(error**2), db * np.ones(3)
+
+    assert "axis=0" in mg.gradcheck(step, np.arange(3.0), grad=True).line.fix
+
+
+def test_no_edit_makes_a_count_huge():
+    source = """
+import numpy as np
+data, w = np.random.default_rng(0).normal(size=(2000, 5)), np.full(5, 0.3)
+N = len(data)
+for start in range(0, N, 10):
+    z = data[start : start + 10] @ w
+    loss = np.sum(np.sin(z) ** 2)
+    g = np.cos(z)
+    g[np.arange(len(z))] *= np.sinh(z) / N
+    w -= 0.1 * data[start : start + 10].T @ g
+"""
+    tracemalloc.start()
+    report = check_script(source)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert report.verdict == "fail" and peak < 50e6
+
+
+def test_the_inner_loops_of_a_script_share_one_wide_copy_of_the_data():
+    source = """
+import numpy as np
+data = np.random.default_rng(0).random((30_000, 50), np.float32)
+layers = [np.full((50, 50), 0.1, np.float32), np.full((50, 1), 0.1, np.float32)]
+for start in range(0, len(data), 10):
+    hs = []
+    for W in layers:
+        hs.append((hs[-1] if hs else data[start : start + 10]) @ W)
+    for h in hs:
+        assert len(h) < len(data)
+    for W in layers:
+        assert len(W) < len(data)
+    loss = np.sum(hs[1] ** 2) / 2
+    layers[1] -= 0.001 * hs[0].T @ hs[1]
+"""
+    tracemalloc.start()
+    report = check_script(source)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert report and peak < 9 * 30_000 * 50 * 4  # the data and its snapshot, narrow and wide

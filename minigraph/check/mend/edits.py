@@ -20,6 +20,7 @@ from .words import Words
 SIZES = (1, 2, 3)
 # We skip edits such as `n ** x.size`. If n is a Python int, that power can take hours to compute.
 _HUGE_POWER = re.compile(r"\*\*[( ]*[\w.]+\.size")
+_AN_ARGUMENT = re.compile(r"(\w\(+|,)\s*$")  # the text before one
 
 _TOKENS = {  # what each token may have been meant as
     "+": "- *", "-": "+", "*": "/ @ + - **", "/": "*", "@": "*", "**": "*",
@@ -64,7 +65,7 @@ _OF_STATEMENT = """
 
 def edits_of(statement: Statement, words: Words, size: int) -> list[str]:
     """The texts that differ from a statement by one edit of some size."""
-    texts, returned = [], getattr(statement.node, "elts", ())
+    texts = []
     if size == 1:
         texts += [
             *_with_other_tokens(statement.text),
@@ -72,8 +73,8 @@ def edits_of(statement: Statement, words: Words, size: int) -> list[str]:
             *_reassigned(statement),
         ]
     for node in _parts_of(statement.node):
-        if size > 1 and node in returned and isinstance(node, ast.Name):
-            continue  # what that variable lacks belongs on its own line
+        if size > 1 and not _may_grow(statement, node, words):
+            continue
         templates = _OF_PART.get(size, "")
         if size == 3 and node is statement.site.node:
             templates += f"; {_OF_VALUE}"
@@ -86,6 +87,15 @@ def edits_of(statement: Statement, words: Words, size: int) -> list[str]:
                     before + re.sub(rf"(?<![\w.]){re.escape(own)}(?!\w)", f"({new})", own + after)
                 )
     return [words.with_numpy(x) for x in dict.fromkeys(texts) if not _HUGE_POWER.search(x)]
+
+
+def _may_grow(statement: Statement, node: Any, words: Words) -> bool:
+    """Whether a factor or a term may be added to a part."""
+    if node in getattr(statement.node, "elts", ()) and isinstance(node, ast.Name):
+        return False  # what a returned variable lacks belongs on its own line
+    before, _ = statement.around(node)
+    is_count = type(value_of(node, words.scope)) is int
+    return not (is_count and _AN_ARGUMENT.search(before))  # np.arange(n * X.size) fills the memory
 
 
 def _with_other_tokens(text: str) -> Iterator[str]:

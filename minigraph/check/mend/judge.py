@@ -27,7 +27,8 @@ class Judge:
         self.directions = Directions([x], groups, reaches(x), problem.eps)
         self._loops = [x for x in self.program.expressions if isinstance(x.statement, ast.While)]
         self.loss = self.value(x)
-        self._tolerance = max(1e-5, 2 * problem.tolerance, 100 * problem.eps**0.67)
+        self.resolution = max(1e-6, 100 * problem.eps**0.67)  # of the slopes
+        self._tolerance = max(1e-5, 2 * problem.tolerance, self.resolution)
         gradient = problem.true_gradient and problem.true_gradient(problem.at(x))
         if gradient is None:
             self.slopes = self.directions.slopes(self.value)[..., 0]
@@ -51,11 +52,11 @@ class Judge:
             return self.directions.along(self._gradient)
         return self.slopes * np.nan
 
-    def right(self, claim: Array) -> Array:
-        """Which groups of a claim are right."""
+    def right(self, claim: Array, tolerance: float = 0) -> Array:
+        """Which groups of a claim are right. By default, that is within the problem's tolerance."""
         sizes = np.abs(self.slopes).max(axis=1)
         misses = np.abs(claim - self.slopes).max(axis=1)
-        return misses <= self._tolerance * (sizes + 1e-4 * sizes.max())
+        return misses <= (tolerance or self._tolerance) * (sizes + 1e-4 * sizes.max())
 
     def factor(self, claim: Array) -> float:
         """What to divide a claim by. If the rate is unknown, any positive one will do."""

@@ -72,7 +72,6 @@ class Prover:
 
     def right_with(self, fixes: Sequence[Fix], wrong: Array) -> Array:
         """Which arrays are right with some fixes. None counts unless a `wrong` one is mended."""
-        self.spend()
         with contextlib.suppress(Exception), self.applying(fixes):
             right = self.right(wrong)
             is_better = right @ wrong or right.all()
@@ -88,14 +87,12 @@ class Prover:
         right = first.right(claim / factor)
         return right & second.right(second.claim() / factor) if np.any(right & wanted) else right
 
-    def leaves_factor(self, fix: Fix) -> bool:
-        """Whether a fix gives only a multiple of the gradient, in code whose rate is known."""
+    def is_inexact(self, fix: Fix) -> bool:
+        """Whether a fix leaves a factor, or lacks a tiny term, in code whose rate is known."""
         judge = self.judge
         with self.applying([fix]):
-            return (
-                bool(self.problem.rate)
-                and not judge.right(judge.claim() * self.problem.factor).all()
-            )
+            is_exact = judge.right(judge.claim() * self.problem.factor, judge.resolution)
+        return bool(self.problem.rate) and not is_exact.all()
 
     def passes_with(self, fixes: Sequence[Fix]) -> bool:
         """Whether the full check finds no mistake with some fixes."""

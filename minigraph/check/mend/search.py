@@ -125,9 +125,7 @@ class Search:
             fix = Fix(suspect.statement, text, size)
             right = self.prover.right_with([fix], self.wrong)
             if right.all():
-                if self.prover.leaves_factor(
-                    fix
-                ):  # then a larger edit may give the gradient itself
+                if self.prover.is_inexact(fix):  # then a larger edit may give the gradient itself
                     fix = fix._replace(size=size + 1)
                 is_spoiling = spoils(suspect, *self._graded([fix], [suspect]))
                 fixes = self._spoiling if is_spoiling else self._found
@@ -136,6 +134,7 @@ class Search:
                 return
             if np.all(right | self.wrong) and right @ self.wrong:
                 self._partial[fix] = right.sum()
+            self.prover.spend()  # only now, so that the likeliest text is tried even if it is late
 
     def _graded(self, fixes: list[Fix], suspects: list[Suspect]) -> list[Suspect]:
         with self.prover.applying(fixes):

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from ...core.containers import leaves
 from ..record import Call, Site
 from ..record.truths import Truths, sketch
@@ -120,5 +122,6 @@ def _refuse_outer_product(text: str, scope: Scope) -> None:
 
 def _long_axis(node: Any, scope: Scope) -> int:
     """Counted from the end, and from 1. It is 0 if there is none."""
-    shape = getattr(value_of(node, scope), "shape", ())
+    value = value_of(node, scope)
+    shape = np.shape(value) if holds_numbers(value) else ()
     return next((axis for axis, length in enumerate(reversed(shape), 1) if length > LONG), 0)

@@ -15,13 +15,12 @@ from ...problem import joined
 from ...record import Call, Program, Site
 from ...record.sites import SUMS
 from ...values import on_host
-from .state import Place, State, places_in, reachable
+from .state import LARGE, Place, State, places_in, reachable
 from .variables import Variable, variables_in
 
 T = TypeVar("T")
 Values = dict[Variable, Array]
 Observe = Callable[[Any], list[Array]]  # runs the step from some values, and reads something
-LARGE = 10**6  # entries. An array of more that no step moves is data, and too slow to try.
 RETURNED = "gradients"  # what a step returns is kept under this name
 
 

@@ -130,7 +130,7 @@ def in_float64(state: State, build: Callable[[bool], T]) -> T:
             if is_tensor(thing):
                 thing.data = thing.data.double()
             else:
-                place.set(wide.setdefault(id(thing), thing.astype(np.float64)))
+                place.set(wide.setdefault(id(thing), snapshot(thing, np.float64)))
     try:
         if torch:
             torch.set_default_dtype(torch.float64)

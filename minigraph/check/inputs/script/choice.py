@@ -20,6 +20,8 @@ from ..model.rates import written_rates
 from ..model.variables import Variable
 from .losses import Loss, has_logarithm, run_once, values_of
 
+PARALLEL = 1e-6  # so fine that a loss is not parallel to itself plus a small penalty
+
 
 @dataclass(eq=False)
 class Candidate:
@@ -36,6 +38,7 @@ class Candidate:
     fit: Fit
     cosine: float
     stop: bool
+    noise: float  # the rounding of its slopes, relative to the largest
     is_sure: bool = True
 
     @property
@@ -51,7 +54,8 @@ class Candidate:
     def is_parallel_to(self, other: "Candidate") -> bool:
         """Whether the two have parallel gradients at each point, as a number and its root do."""
         ours, theirs = np.hsplit(self.slopes, POINTS), np.hsplit(other.slopes, POINTS)
-        return all(map(partial(is_multiple, tolerance=EXACT), ours, theirs))
+        tolerance = min(PARALLEL + self.noise + other.noise, EXACT)
+        return all(map(partial(is_multiple, tolerance=tolerance), ours, theirs))
 
 
 class Choice:
@@ -83,7 +87,9 @@ class Choice:
         rises = np.vecdot(self.steps, chosen.slopes) < 0
         for other in self.ranked:
             is_theirs = rises & (np.vecdot(self.steps, other.slopes) > 0)
-            if other.loss.is_named and chosen.evidence and 0 < is_theirs.mean() < 1:
+            # The p in `loss = -np.log(p)` is no other loss. To lower it is a wrong sign.
+            is_another = other.loss.is_named and not other.is_parallel_to(chosen)
+            if is_another and chosen.evidence and 0 < is_theirs.mean() < 1:
                 return list(itertools.chain(*itertools.compress(self.nearby.families, is_theirs)))
         return []
 
@@ -158,7 +164,9 @@ class Choice:
                 lengths = np.linalg.norm(self.steps) * np.linalg.norm(slopes)
                 cosine = np.vdot(self.steps, slopes) / lengths
                 fit = self.nearby.fit_with_decay(self.steps, slopes)
-                found.append(Candidate(loss, sign, values, slopes, fit, cosine, loss in once))
+                noise = self.nearby.rounding * np.abs(values).max() / np.abs(slopes).max()
+                stop = loss in once
+                found.append(Candidate(loss, sign, values, slopes, fit, cosine, stop, noise))
         return found
 
 

@@ -298,3 +298,45 @@ for k in range(3):
     fit_with(Bank, k)
 """
     assert check_script(source).verdict == "pass"
+
+
+@pytest.mark.parametrize("strength", [1e-2, 3e-3, 1e-3, 3e-4])
+def test_a_small_penalty_on_a_line_of_its_own_belongs_to_the_loss(strength):
+    source = f"""import numpy as np
+rng = np.random.default_rng(0)
+X, y, w = rng.normal(size=(9, 3)), rng.normal(size=9), rng.normal(size=3)
+for _ in range(9):
+    loss = np.sum((X @ w - y) ** 2) / 2
+    loss += {strength} * np.sum(w**2) / 2
+    w -= 0.01 * (X.T @ (X @ w - y) + {strength} * w)
+"""
+    assert check_script(source).verdict == "pass"
+
+
+def test_a_weight_that_climbs_is_not_left_out_as_the_opponent_of_the_others():
+    source = """import numpy as np
+rng = np.random.default_rng(0)
+x, U, V = rng.normal(size=3), rng.normal(size=(4, 3)), rng.normal(size=(2, 4))
+for _ in range(9):
+    h = U @ x
+    p = np.exp(V @ h) / np.sum(np.exp(V @ h))
+    loss = -np.log(p[0])
+    g = p - [1, 0]
+    dU = np.outer(V.T @ g, x)
+    V -= 0.1 * np.outer(g, h)
+    U += 0.1 * dU
+"""
+    report = check_script(source)
+    assert (report.verdict, report.line.text) == ("fail", "U += 0.1 * dU")
+
+
+def test_a_tiny_term_is_mended_and_not_removed():
+    source = """import numpy as np
+rng = np.random.default_rng(0)
+X, y, w, m = rng.normal(size=(9, 3)), rng.normal(size=9), rng.normal(size=3), 50_000
+for _ in range(9):
+    loss = np.sum((X @ w - y) ** 2) / 2 + 5 * np.sum(w**2) / m
+    dw = X.T @ (X @ w - y) + 10 * w
+    w -= 0.01 * dw
+"""
+    assert "/ m" in check_script(source).line.fix
