@@ -15,9 +15,9 @@ from .problem import Problem, joined
 from .record.loss import Record, record_of
 
 COSTLY = 200_000  # entries that one run reads and computes
-PER_NODE = 100  # the start of an operation takes as long as this many entries
+PER_NODE = 100  # a node costs as much as this many entries, however small it is
 GROUPS = 8  # more arrays than this share their directions
-SHORTER = 120  # than the usual step, which would cross many of the kinks of a large ReLU net
+SHORTER = 120  # the usual step is divided by this, so that it crosses few of a ReLU net's kinks
 TRIES = 3  # a step may still cross a kink, so one direction that agrees is enough
 CONFIRMED = 3e-4  # the share by which a measured slope may be off
 
@@ -45,8 +45,8 @@ def recorded_gradient(start: Array, at_start: Record, problem: Problem) -> Array
 def _is_confirmed(problem: Problem, gradient: Array, sizes: Array) -> bool:
     """Whether f has the gradient's slope in a random direction, with entries of about `sizes`."""
     step = problem.eps ** (1 / 3) / SHORTER
-    for way in np.random.default_rng(11).normal(size=(TRIES, sizes.size)) * sizes:
-        (slope,) = slope_along(problem.values, problem.point.x, way, step)
-        if math.isclose(slope, gradient @ way, rel_tol=CONFIRMED):
+    for direction in np.random.default_rng(11).normal(size=(TRIES, sizes.size)) * sizes:
+        (slope,) = slope_along(problem.values, problem.point.x, direction, step)
+        if math.isclose(slope, gradient @ direction, rel_tol=CONFIRMED):
             return True
     return False

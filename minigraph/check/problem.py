@@ -141,7 +141,7 @@ class Problem:
     narrow_vjp: Callable[[Sequence[Array]], list[Array]] | None = None
     jacobian: Callable[[Sequence[Array]], Array] | None = None
     graph: Callable[[Sequence[Array]], Replay] | None = None
-    true_gradient: Callable[[Problem], Array] | None = None
+    true_gradient: Callable[[Problem], Array | None] | None = None
     program: Program | None = None
     training: Training | None = None
     name: str = ""

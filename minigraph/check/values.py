@@ -46,7 +46,11 @@ def on_host(value: Any) -> Array:
 
 
 def snapshot(array: Array, dtype: Any = None) -> Array:
-    """A copy, by default of the same type. All such copies of a large, unchanged array are one."""
+    """A copy, by default of the same type. All such copies of a large, unchanged array are one.
+
+    So nobody may change it. Only a copy of another type can be handed on: if that is changed, the
+    next call makes a new one.
+    """
     dtype = array.dtype if dtype is None else dtype
     if array.size < 100_000:
         return array.astype(dtype)

@@ -179,3 +179,12 @@ for start in range(0, len(data), 10):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert report and peak < 9 * 30_000 * 50 * 4  # the data and its snapshot, narrow and wide
+
+
+def test_a_tiny_term_that_the_graph_lacks_does_not_hide_the_fix():
+    def step(W):
+        h = np.tanh(X @ W)
+        dz = 2 * h * (1 - h)
+        return np.sum(h**2) + 2e-4 * float(repr(float(np.sum(W**2)))), X.T @ dz + 4e-4 * W
+
+    assert mg.gradcheck(step, W, grad=True).line.fix == "dz = 2 * h * (1 - h**2)"

@@ -20,7 +20,7 @@ from .words import Words
 SIZES = (1, 2, 3)
 # We skip edits such as `n ** x.size`. If n is a Python int, that power can take hours to compute.
 _HUGE_POWER = re.compile(r"\*\*[( ]*[\w.]+\.size")
-_AN_ARGUMENT = re.compile(r"(\w\(+|,)\s*$")  # the text before one
+_AN_ARGUMENT = re.compile(r"(\w\(+|,)\s*$")  # matches the text before an argument of a call
 
 _TOKENS = {  # what each token may have been meant as
     "+": "- *", "-": "+", "*": "/ @ + - **", "/": "*", "@": "*", "**": "*",

@@ -30,10 +30,12 @@ class Judge:
         self.resolution = max(1e-6, 100 * problem.eps**0.67)  # of the slopes
         self._tolerance = max(1e-5, 2 * problem.tolerance, self.resolution)
         gradient = problem.true_gradient and problem.true_gradient(problem.at(x))
-        if gradient is None:
-            self.slopes = self.directions.slopes(self.value)[..., 0]
-        else:  # that is more exact, too: each step would cross some kinks of a large ReLU net
+        # Either of the two will do: a step crosses some kinks of a large ReLU net, and a recorded
+        # graph may lack a tiny term.
+        self.slopes = measured = self.directions.slopes(self.value)[..., 0]
+        if gradient is not None:
             self.slopes = self.directions.along(lambda _: upstreams[0].item() * gradient)
+        self._either = np.array([measured, self.slopes])
 
     def value(self, x: Array) -> float:
         """The outputs, weighted by their upstream gradients."""
@@ -55,7 +57,7 @@ class Judge:
     def right(self, claim: Array, tolerance: float = 0) -> Array:
         """Which groups of a claim are right. By default, that is within the problem's tolerance."""
         sizes = np.abs(self.slopes).max(axis=1)
-        misses = np.abs(claim - self.slopes).max(axis=1)
+        misses = np.abs(claim - self._either).max(axis=2).min(axis=0)
         return misses <= (tolerance or self._tolerance) * (sizes + 1e-4 * sizes.max())
 
     def factor(self, claim: Array) -> float:

@@ -50,7 +50,8 @@ class Prover:
         self.state, self.truths = self.program.snapshot(), None
         with contextlib.suppress(Exception):  # the code computes out of our sight
             self.truths = _recorded(self.judge)
-        self.seconds = max(MOST_SECONDS, LEAST_RUNS * timeit.timeit(self.judge.claim, number=1))
+        one_run = timeit.timeit(self.state(self.judge.claim), number=1)  # with the restoring
+        self.seconds = max(MOST_SECONDS, LEAST_RUNS * one_run)
         self._runs, self._deadline = 0, time.monotonic() + self.seconds
 
     def spend(self) -> None:

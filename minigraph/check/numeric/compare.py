@@ -28,10 +28,11 @@ class Effort(NamedTuple):
     """How a slope is measured at first. If that leaves a doubt, all the steps are tried."""
 
     skipped: int  # short steps, which only a kink close by or a wrong claim makes necessary
-    share: float  # of the claim's tolerance. An error as small as that needs no further steps.
+    negligible: float  # an error below this share of the claim's tolerance needs no more steps
 
 
-THOROUGH, QUICK = Effort(9, 0.01), Effort(13, 1.0)
+THOROUGH = Effort(skipped=9, negligible=0.01)
+QUICK = Effort(skipped=13, negligible=1.0)  # to repeat a probe on a costly function
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,7 @@ class Comparison:
         # The first probe tries every step. If all is well there, the others can start higher.
         has_failed = any(probe.wrong for probe in self.probes[:64])
         trusted = has_failed or (self.probes and self.probes[0].agrees)
-        longer, negligible = steps[self._effort.skipped :], tolerance * self._effort.share
+        longer, negligible = steps[self._effort.skipped :], tolerance * self._effort.negligible
         found = measure(line, longer, self.noise, negligible) if trusted else UNMEASURED
         precise = found.trouble == "noise" or found.error < PRECISE * abs(found.slope) + negligible
         if not (precise and (has_failed or against(found).agrees)):

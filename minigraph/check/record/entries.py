@@ -12,12 +12,12 @@ from ...core import Array, Node
 
 MOST_ENTRIES = 1_000_000  # that can be looked up
 MANY = 10_000  # more entries of one node are sorted, since a dict takes ten times the memory
-LARGE = 1e8  # a larger number has hardly any decimals, so it is round if float32 can hold it
+HUGE = 1e8  # a larger number has hardly any decimals, so it is round if float32 can hold it
 
 
 def unrounded(entries: Array) -> Array:
     """The positions of the entries with over 6 decimals. The others can be equal by chance."""
-    rounded = np.where(abs(entries) < LARGE, entries.round(6), entries.astype(np.float32))
+    rounded = np.where(abs(entries) < HUGE, entries.round(6), entries.astype(np.float32))
     return np.flatnonzero(entries != rounded)
 
 
@@ -55,7 +55,7 @@ class Entries:
     def _found(self, wanted: Array) -> list[tuple[Node, Any] | None]:
         found = list(map(self._places.get, wanted))
         for node, positions, values in self._sorted:
-            ranks = np.searchsorted(values, wanted) % values.size  # the last rank is past the end
+            ranks = np.searchsorted(values, wanted).clip(max=values.size - 1)
             for k in np.flatnonzero(values[ranks] == wanted):
                 found[k] = node, positions[ranks[k]]
         return found

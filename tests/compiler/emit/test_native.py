@@ -157,7 +157,11 @@ def test_random_loops_that_stay_in_python(in_python, python_loops, seed):
 
 def test_a_python_loop_calls_kernels_and_still_warns(python_loops):
     def f(start, xs):
-        return mg.scan(lambda s, x: (s + (np.sqrt(2 * x + s) > 1), None), start, xs)[0]
+        def step(s, x):
+            new = s + (np.sqrt(2 * x + s) > 1)
+            return np.where(new > 2, new / 2, new), None
+
+        return mg.scan(step, start, xs)[0]
 
     start, xs = np.zeros(3), abs(normal(5, 3))
     native = mg.compile(f, native=True)

@@ -22,8 +22,6 @@ from ....core.foreign import is_pandas
 from ...record import Program
 from ...values import is_numeric, is_tensor, snapshot
 
-LARGE = 10**6  # entries. An array of more that no step moves is data, and too slow to try.
-SAMPLED = 101  # one row in so many
 CONTAINERS: Any = (dict, list, tuple, deque, set)
 _DATA = (*CONTAINERS, np.ndarray, np.random.RandomState, np.random.BitGenerator, random.Random)
 # The libraries whose objects hold weights. Those of any other, such as a Figure, are left alone.
@@ -181,15 +179,14 @@ def _package(function: Any) -> str:
     return str(function.__module__).partition(".")[0]
 
 
-class State:
+class State(contextlib.ContextDecorator):
     """All that can be reached from some variables, and the global random generators, as of now.
 
-    As a context manager it restores them at the end, whatever has happened. An array of more
-    than `most` entries counts as unchanged if a sample of its rows is.
+    As a context manager or a decorator, it restores them at the end, whatever has happened.
     """
 
-    def __init__(self, roots: Sequence[Place], most: float = np.inf) -> None:
-        self.roots, self.found, self._most = roots, list(reachable(roots)), most
+    def __init__(self, roots: Sequence[Place]) -> None:
+        self.roots, self.found = roots, list(reachable(roots))
         torch = [module, module.default_generator] if (module := sys.modules.get("torch")) else []
         things = [np.random, random, *torch, *(x for p, y in self.found for x in (p.holder, y))]
         unique = {id(thing): thing for thing in things if not isinstance(thing, Number | tuple)}
@@ -209,13 +206,11 @@ class State:
     def program(self, *more: FunctionType) -> Program:
         """The functions that could be reached."""
         things = {id(thing): thing for _, thing in self.found}
-        # Its snapshot is restored after each of many edits, and this state only once, at the end.
-        return Program([*more, *things.values()], lambda: State(self.roots, LARGE))
+        return Program([*more, *things.values()], lambda: State(self.roots))
 
     def changed(self) -> set[int]:
         """The ids of the things that are no longer as they were."""
-        saved = self._saved.items()
-        return {key for key, (thing, old) in saved if not _is_same(thing, old, self._most)}
+        return {key for key, (thing, old) in self._saved.items() if not _is_same(thing, old)}
 
     def restore(self, ids: Iterable[int] | None = None) -> None:
         """Put back all that has changed, or only some things, which is quicker."""
@@ -250,12 +245,11 @@ def _contents(thing: Any) -> Any:
     return list(thing) if isinstance(thing, list | deque | set) else parts_of(thing)
 
 
-def _is_same(thing: Any, old: Any, most: float) -> bool:
+def _is_same(thing: Any, old: Any) -> bool:
     if _accessors(thing) or is_tensor(thing):
         return False  # to compare would cost as much as to restore
     if isinstance(old, np.ndarray):
-        rows = np.s_[::SAMPLED] if old.size > most else ...
-        return np.array_equal(thing[rows], old[rows])
+        return np.array_equal(thing, old)
     new = _contents(thing)
     if isinstance(old, dict):
         return new.keys() == old.keys() and all(new[key] is old[key] for key in old)

@@ -15,12 +15,13 @@ from ...problem import joined
 from ...record import Call, Program, Site
 from ...record.sites import SUMS
 from ...values import on_host
-from .state import LARGE, Place, State, places_in, reachable
+from .state import Place, State, places_in, reachable
 from .variables import Variable, variables_in
 
 T = TypeVar("T")
 Values = dict[Variable, Array]
 Observe = Callable[[Any], list[Array]]  # runs the step from some values, and reads something
+LARGE = 10**6  # entries. An array of more that no step moves is data, and too slow to try.
 RETURNED = "gradients"  # what a step returns is kept under this name
 
 
@@ -52,7 +53,8 @@ class Step:
         self.derived: Sequence[Variable] = ()
         self.sources: Sequence[Variable] = ()
         self._written: Values = {}
-        self._edited: set[int] = set()
+        self._edited: set[int] = set()  # the ids of the things that are put back before a run
+        self._noted: set[Site] = set()
         self._random = np.random.default_rng(6)
         nodes = [(place, x) for place, x in self.state.found if isinstance(x, Node)]
         self._graphs = [node for place, node in nodes if not isinstance(place.holder, Node | tuple)]
@@ -73,6 +75,12 @@ class Step:
         self._start(self._with_derived(values))
         with self.holding(self.held):
             return loss()
+
+    def note_changes(self, site: Site) -> None:
+        """A run that stops at a site, or skips it, may leave a change: a list is not cleared."""
+        if site not in self._noted:
+            self._noted.add(site)
+            self._edited |= self.state.changed()
 
     def holding(self, weights: Sequence[Variable]) -> contextlib.AbstractContextManager[None]:
         """Put some weights back before each statement, the first time that it runs."""
@@ -172,6 +180,7 @@ class Step:
             is_idle = False
             with contextlib.suppress(Exception), self.program.watching([site], skip):
                 is_idle = is_same(self.after(self.base, self.moved), ends)
+            self.note_changes(site)
             if is_idle:
                 self.program.keep(self.program.watching([site], skip))
 

@@ -17,6 +17,7 @@ from ....core import Array
 from ...problem import is_multiple, joined
 from ..model.nearby import EXACT, POINTS, Fit, Nearby
 from ..model.rates import written_rates
+from ..model.step import is_same
 from ..model.variables import Variable
 from .losses import Loss, has_logarithm, run_once, values_of
 
@@ -57,6 +58,12 @@ class Candidate:
         tolerance = min(PARALLEL + self.noise + other.noise, EXACT)
         return all(map(partial(is_multiple, tolerance=tolerance), ours, theirs))
 
+    def is_rounded(self, other: "Candidate") -> bool:
+        """Whether it is the other one with fewer decimals, as it is often printed."""
+        shorter = (other.values.round(decimals) for decimals in range(12))
+        is_short = any(is_same(self.values, each) for each in shorter)
+        return is_short and not is_same(self.values, other.values)
+
 
 class Choice:
     """The experiments on the losses of one pass."""
@@ -88,7 +95,7 @@ class Choice:
         for other in self.ranked:
             is_theirs = rises & (np.vecdot(self.steps, other.slopes) > 0)
             # The p in `loss = -np.log(p)` is no other loss. To lower it is a wrong sign.
-            is_another = other.loss.is_named and not other.is_parallel_to(chosen)
+            is_another = other.loss.is_named and chosen.loss.site.node not in other.loss.site.path
             if is_another and chosen.evidence and 0 < is_theirs.mean() < 1:
                 return list(itertools.chain(*itertools.compress(self.nearby.families, is_theirs)))
         return []
@@ -116,17 +123,9 @@ class Choice:
 
     def _ranked(self, shown: dict[Loss, set[Loss]]) -> list[Candidate]:
         """The script's own numbers, the likeliest first. A term of a larger loss is left out."""
-        found = self._measured(list(shown))
-        terms, derived = set(), set()
-        for first, later in itertools.permutations(found, 2):
-            if later.loss not in shown[first.loss]:
-                continue
-            if not first.is_parallel_to(later):
-                terms.add(first)
-            elif not is_multiple(first.values, later.values, 1e-9):
-                derived.add(later)  # such as a smoothed loss
-            elif first.values @ later.values < 0:
-                terms.add(first)  # it has yet to get its minus
+        measured = self._measured(list(shown))
+        found = [each for each in measured if not any(map(each.is_rounded, measured))]
+        terms, derived = _terms_and_derived(found, shown)
         # Of a sum and its mean, the one whose gradient the rate is for makes the better loss.
         all_values = partial(values_of, self.nearby.step, list(shown))
         rates = written_rates(self.nearby, all_values) if len(found) > 1 else 0
@@ -168,6 +167,25 @@ class Choice:
                 stop = loss in once
                 found.append(Candidate(loss, sign, values, slopes, fit, cosine, stop, noise))
         return found
+
+
+def _terms_and_derived(
+    found: list[Candidate], shown: dict[Loss, set[Loss]]
+) -> tuple[set[Candidate], set[Candidate]]:
+    """Those that are only a step towards a loss, and those that are computed from one."""
+    terms, derived = set(), set()
+    for first, later in itertools.permutations(found, 2):
+        if later.loss not in shown[first.loss]:
+            continue
+        if not first.is_parallel_to(later):
+            terms.add(first)
+        elif not is_multiple(first.values, later.values, 1e-9):
+            derived.add(later)  # such as a smoothed loss
+        elif first.values @ later.values < 0:
+            # Mostly it has yet to get its minus. But in `np.exp(-loss)` it is the loss itself.
+            is_loss = first.loss.is_named and first.values.min() > 0
+            terms.add(later if is_loss and not later.loss.site.is_assigned else first)
+    return terms, derived
 
 
 def _closeness(candidate: Candidate) -> tuple[int, float]:

@@ -96,6 +96,7 @@ def computed(step: Step, losses: Sequence[Loss], stop: bool = False) -> list[Arr
         result = compute()
         found.update({each: scalar(result) for each in own if not each.formula})
         if stop and len(found) == len(losses):
+            step.note_changes(site)
             raise _Done
         return result
 

@@ -91,7 +91,7 @@ class Search:
         """Study a pass. Stop the script if it is the step, and else say whether it may be."""
         self.open.remove(new)
         self.is_studying = True
-        after = State(new.roots + new.first_sample)  # it is kept only if the script goes on
+        after = State(new.roots + new.first_sample)  # to go on from, if this is not the step
         with contextlib.ExitStack() as stack, contextlib.suppress(Exception):
             stack.enter_context(new.studied())
             if self._only_repeats_best(new):

@@ -13,18 +13,19 @@ from .support import mark
 PAUSE = 20  # NumPy's code takes this many calls in a row, so that few calls have to run twice
 
 
-def with_tests(program: Program) -> Program:
+def with_tests(program: Program, is_body: bool = False) -> Program:
     """Add a test for inf and NaN wherever NumPy's code would warn of one.
 
     It warns of those in the results. It also warns of a NaN that vanishes on the way, unless the
-    program has a `where` or a gradient, since those make NaNs that are harmless. If no test is
-    missing, this returns the same program.
+    program has a `where` or a gradient, since those make NaNs that are harmless. A `where` in the
+    body of a loop does not count. If no test is missing, this returns the same program.
     """
     tested = {step.inputs[0] for step in program.steps if step.op == "require_finite"}
     wanted: set[Step] = set()
     for output in set(program.outputs) - tested:
         wanted.add(output.inputs[0] if output.op == "transpose" else output)
-    if not tested and all(step.op != "where" for step in program.steps):
+    allows_nan = tested or any(step.op == "where" for step in program.steps)
+    if is_body or not allows_nan:
         wanted |= _where_nan_may_vanish(program)
     wanted -= tested
     missing = [x for x in program.steps if x in wanted]
@@ -42,7 +43,7 @@ def _where_nan_may_vanish(program: Program) -> set[Step]:
         match step:
             case Step("scan", params={"body": body}) if step.native or has_arrays(body):
                 mark(body)
-                step.params = {**step.params, "body": with_tests(body)}
+                step.params = {**step.params, "body": with_tests(body, is_body=True)}
         if not (step.native and step.is_float):
             found.update(x for x in step.inputs if x.native and x.op != "scan")
     return found

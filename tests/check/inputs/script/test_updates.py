@@ -340,3 +340,36 @@ for _ in range(9):
     w -= 0.01 * dw
 """
     assert "/ m" in check_script(source).line.fix
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["print(round(loss, 6))", "print(np.round(loss, 2))", "p = np.exp(-loss)", "print(-loss)"],
+)
+def test_what_is_made_of_the_loss_afterwards_is_not_taken_for_it(line):
+    source = network(f"{line}\n{PLAIN}")
+    assert rows(check_script(source))["Loss"].strip() == "loss"
+    assert check_script(source.replace("h.T @ error", "h.T @ y")).line.fix == "dv = h.T @ error"
+
+
+def test_a_list_that_each_pass_fills_and_clears():
+    source = network(f"{PLAIN}\nkept.clear()", before="kept = []")
+    source = source.replace("    error = h @ v", "    kept.append(h)\n    error = kept[0] @ v")
+    assert check_script(source).verdict == "pass"
+
+
+def test_the_two_losses_of_a_zero_sum_game():
+    source = """import numpy as np
+rng = np.random.default_rng(0)
+real, z = rng.normal(size=(20, 3)) + 2, rng.normal(size=(20, 2))
+G, d = rng.normal(size=(2, 3)), rng.normal(size=3)
+for _ in range(50):
+    fake = z @ G
+    p_real, p_fake = 1 / (1 + np.exp(-real @ d)), 1 / (1 + np.exp(-fake @ d))
+    d_loss = -np.sum(np.log(p_real) + np.log(1 - p_fake))
+    g_loss = np.sum(np.log(p_real) + np.log(1 - p_fake))
+    dG = -z.T @ np.outer(p_fake, d)
+    d -= 0.01 * (real.T @ (p_real - 1) + fake.T @ p_fake)
+    G -= 0.01 * dG
+"""
+    assert check_script(source).verdict == "pass"
