@@ -150,7 +150,8 @@ class Search:
     def _first_of_several(self) -> list[Fix]:
         """Keep the fix that mends the most arrays, and search for the next slip."""
         self._try(self.ranked(FEWER), SIZES, is_true=True)
-        if self._found or not self._partial or len(self.done) >= MOST_SLIPS:
+        has_single_fix = self._found or self._spoiling
+        if has_single_fix or not self._partial or len(self.done) >= MOST_SLIPS:
             return []
         most = max(self._partial.values())
         firsts = {x.statement: x for x, count in reversed(self._partial.items()) if count == most}

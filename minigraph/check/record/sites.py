@@ -57,6 +57,11 @@ class Site:
         """Its own node."""
         return self.path[-1]
 
+    @property
+    def parent(self) -> Any:
+        """The node that it is a direct part of."""
+        return self.path[-2]
+
     @cached_property
     def statement(self) -> Any:
         """The statement or the lambda that it is a part of."""
@@ -65,7 +70,7 @@ class Site:
     @cached_property
     def name(self) -> str:
         """The variable that gets its value, or else its own text."""
-        match self.path[-2:]:
+        match self.parent, self.node:
             case (_, ast.AugAssign(target)) | (ast.Assign([target]), _):
                 return ast.unparse(target)
         return ast.unparse(self.node)
@@ -73,7 +78,7 @@ class Site:
     @property
     def is_assigned(self) -> bool:
         """Whether a variable gets its value."""
-        return isinstance(self.node, ast.AugAssign) or isinstance(self.path[-2], ast.Assign)
+        return isinstance(self.node, ast.AugAssign) or isinstance(self.parent, ast.Assign)
 
     def operand_names(self, call: Call) -> dict[int, str]:
         """The text of each operand that is a variable or a comparison, by the id of its value."""
@@ -180,7 +185,7 @@ def _is_whole_value(path: tuple[Any, ...]) -> bool:
         return False
     if outer and isinstance(outer[-1], ast.ClassDef):
         return False
-    return not any(map(_needs_its_function, ast.walk(path[-1])))
+    return not any(map(_needs_its_function, ast.walk(node)))
 
 
 def _needs_its_function(node: Any) -> bool:

@@ -15,12 +15,18 @@ ROWS = (FOLDER / "known_failures.txt").read_text("utf-8").splitlines()
 KNOWN = {case: result for result, _, case in (row.partition(" | ") for row in ROWS)}
 EVERY = {"functions": 8, "scripts": 24}  # to try them all takes half an hour, with slips.py
 
+ALWAYS = (  # these are the only tests of some part of the checker
+    "line 39: dbf = df",  # a weight with no step must not make other weights lose theirs
+    "line 17: dhid[hid < 0] = 0",  # one fix is better than two
+)
+
 
 def cases():
     for kind, every in EVERY.items():
         for title, program in programs(FOLDER / f"{kind}.txt").items():
-            for slip, source, guilty in list(versions(program))[::every]:
-                yield pytest.param(f"{title} | {slip}", source, guilty, id=f"{title} | {slip}")
+            for k, (slip, source, guilty) in enumerate(versions(program)):
+                if k % every == 0 or slip in ALWAYS:
+                    yield pytest.param(f"{title} | {slip}", source, guilty, id=f"{title} | {slip}")
 
 
 @pytest.mark.parametrize(("case", "source", "guilty"), list(cases()))

@@ -168,7 +168,7 @@ class Step:
 
     def skip_idle_calls(self) -> None:
         """Leave out the calls that only print, plot or save, since the step runs so often."""
-        sites = [x for x in self.program.operations if isinstance(x.path[-2], ast.Expr)]
+        sites = [x for x in self.program.operations if isinstance(x.parent, ast.Expr)]
         ends = self.after(self.base, self.moved)
 
         def skip(site: Site, call: Call, compute: Callable[[], Any]) -> Any:
@@ -241,14 +241,14 @@ class Step:
         """
         self.base = self.shifted([each for each in arrays if not np.ptp(each.start)], self.base)
 
-        def stuck_at(values: Values) -> list[Variable]:
+        def stuck_at(values: Values) -> set[Variable]:
             steps = zip(arrays, self.steps(values, arrays), strict=True)
-            return [each for each, step in steps if not np.abs(step).max() > 0]
+            return {each for each, step in steps if not np.abs(step).max() > 0}
 
         for factor in -1, 1e-3, 1e3:
             stuck = stuck_at(self.base)
             others = self.base | {each: factor * self.before(each) for each in stuck}
-            if stuck and stuck_at(others) != stuck:
+            if stuck and stuck - stuck_at(others):  # some of them move now
                 self.base = others
 
     def _find_updates(self, floats: list[Variable]) -> None:

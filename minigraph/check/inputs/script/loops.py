@@ -65,9 +65,12 @@ class {self.owner}:
             try: (lambda {GIVEN}: {GIVEN})(({loss or 0}
             ))
             except Exception as error: return error"""
-        tree: Any = ast.Module([statement_at(self.node, template)], [])
-        inner = tree.body[0].body[0].body[0]
-        inner.name, inner.body[-2].body = "<loop>", rewritten(body, _without_annotation)
+        owner = statement_at(self.node, template)
+        (outer,) = owner.body
+        (inner,) = outer.body
+        *_, once, _last = inner.body
+        inner.name, once.body = "<loop>", rewritten(body, _without_annotation)
+        tree: Any = ast.Module([owner], [])
         module = compiled(tree, self.file, lambda constant: constant)
         code = next(each for each in nested_code(module) if each.co_name == "<loop>")
         closure = tuple(cells[name] for name in code.co_freevars)

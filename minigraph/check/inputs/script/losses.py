@@ -185,7 +185,7 @@ def effects(
 
 def _is_whole(site: Site) -> bool:
     """Parts of an expression are left out: in `-np.sum(x)` the sum is no candidate."""
-    match site.path[-2]:
+    match site.parent:
         case ast.BinOp(op=ast.Mod()):  # a format
             return True
         case ast.BinOp() | ast.UnaryOp() | ast.Compare() | ast.Subscript():
