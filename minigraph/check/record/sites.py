@@ -180,6 +180,7 @@ def _is_plain_call(node: Any) -> bool:
 
 def _is_whole_value(path: tuple[Any, ...]) -> bool:
     """Whether a node is the value of a statement, and would mean the same inside a lambda."""
+    node: ast.AST
     *outer, parent, node = path
     if getattr(parent, _VALUES.get(type(parent), ""), None) is not node:
         return False
