@@ -46,6 +46,12 @@ VERSIONS = {
 PASSES = 10
 
 
+def source_of(version: str, rows: int | str, epochs: int = 100) -> str:
+    """One version of the script."""
+    activation, slope = VERSIONS[version]
+    return SCRIPT.format(rows=rows, epochs=epochs, activation=activation, slope=slope)
+
+
 def measured(source: str, *command: str) -> tuple[float, int, str]:
     """The CPU time, the peak memory and the output of Python with a script as its last argument."""
     with tempfile.TemporaryDirectory() as folder:
@@ -65,14 +71,11 @@ def measured(source: str, *command: str) -> tuple[float, int, str]:
 def main(rows: str = "60000") -> None:
     """Print a row for each version of the script."""
     print("| network | passes | memory | report |\n|---|---|---|---|")
-    for title, (activation, slope) in VERSIONS.items():
-        parts = {"rows": rows, "activation": activation, "slope": slope}
-        start, _, _ = measured(SCRIPT.format(epochs=0, **parts))
-        seconds, memory, _ = measured(SCRIPT.format(epochs=PASSES, **parts))
+    for title in VERSIONS:
+        start, _, _ = measured(source_of(title, rows, 0))
+        seconds, memory, _ = measured(source_of(title, rows, PASSES))
         one_pass = (seconds - start) / PASSES
-        took, peak, report = measured(
-            SCRIPT.format(epochs=100, **parts), "-m", "minigraph", "check"
-        )
+        took, peak, report = measured(source_of(title, rows), "-m", "minigraph", "check")
         verdict = report.partition(":")[0] + (", mended" if "Fix" in report else "")
         print(f"| {title} | {took / one_pass:.0f} | {peak / memory:.1f} | {verdict} |", flush=True)
 

@@ -12,7 +12,7 @@ import tempfile
 import timeit
 from pathlib import Path
 
-from checking import SCRIPT, VERSIONS
+from checking import source_of
 
 ROWS = (20, 2000)
 STUDENTS = (10, 100)
@@ -31,9 +31,8 @@ def seconds(*words: str) -> float:
 
 def script(version: str, rows: int) -> str:
     """Write a version of the network's script, and give its name."""
-    activation, slope = VERSIONS[version]
     file = Path(f"{version}, {rows}.py")
-    file.write_text(SCRIPT.format(rows=rows, epochs=100, activation=activation, slope=slope))
+    file.write_text(source_of(version, rows))
     return str(file)
 
 

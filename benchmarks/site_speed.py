@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
-from checking import SCRIPT, VERSIONS
+from checking import source_of
 from playwright.sync_api import Browser, Page, sync_playwright
 
 VISITS = 3
@@ -51,8 +51,7 @@ TRAINING = """async () => {
 
 def seconds_to_check(page: Page, address: str, version: str, rows: int) -> float:
     """From a click on Check, for a version of the network's script, until its report."""
-    activation, slope = VERSIONS[version]
-    code = SCRIPT.format(rows=rows, epochs=100, activation=activation, slope=slope)
+    code = source_of(version, rows)
     page.goto(f"{address}play/#{urlencode({'mode': 'check', 'code': code})}")
     page.wait_for_timeout(500)
     start = time.perf_counter()

@@ -26,6 +26,14 @@ def gradient(W):
     return X.T @ (3 * np.maximum(X @ W, 0) ** 2)
 
 
+def report_and_peak(source):
+    tracemalloc.start()
+    report = check_script(source)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return report, peak
+
+
 def test_a_right_gradient_passes_in_few_runs_and_shows_a_real_measurement():
     report = mg.gradcheck(loss, W, grad=gradient)
     assert report.verdict == "pass"
@@ -64,10 +72,7 @@ for start in range(0, len(data), 10):
     loss = np.sum((batch @ w) ** 2)
     w -= 0.002 * batch.T @ (batch @ w)
 """
-    tracemalloc.start()
-    report = check_script(source)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    report, peak = report_and_peak(source)
     assert report and peak < 4 * 30_000 * 50 * 8
 
 
@@ -151,10 +156,7 @@ for start in range(0, N, 10):
     g[np.arange(len(z))] *= np.sinh(z) / N
     w -= 0.1 * data[start : start + 10].T @ g
 """
-    tracemalloc.start()
-    report = check_script(source)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    report, peak = report_and_peak(source)
     assert report.verdict == "fail" and peak < 50e6
 
 
@@ -174,10 +176,7 @@ for start in range(0, len(data), 10):
     loss = np.sum(hs[1] ** 2) / 2
     layers[1] -= 0.001 * hs[0].T @ hs[1]
 """
-    tracemalloc.start()
-    report = check_script(source)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    report, peak = report_and_peak(source)
     assert report and peak < 9 * 30_000 * 50 * 4  # the data and its snapshot, narrow and wide
 
 

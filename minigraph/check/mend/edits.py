@@ -94,8 +94,8 @@ def _may_grow(statement: Statement, node: Any, words: Words) -> bool:
     if node in getattr(statement.node, "elts", ()) and isinstance(node, ast.Name):
         return False  # what a returned variable lacks belongs on its own line
     before, _ = statement.around(node)
-    is_count = type(value_of(node, words.scope)) is int
-    return not (is_count and _AN_ARGUMENT.search(before))  # np.arange(n * X.size) fills the memory
+    is_count = _AN_ARGUMENT.search(before) and type(value_of(node, words.scope)) is int
+    return not is_count  # np.arange(n * X.size) would fill the memory
 
 
 def _with_other_tokens(text: str) -> Iterator[str]:

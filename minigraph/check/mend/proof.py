@@ -90,10 +90,11 @@ class Prover:
 
     def is_inexact(self, fix: Fix) -> bool:
         """Whether a fix leaves a factor, or lacks a tiny term, in code whose rate is known."""
+        if not self.problem.rate:
+            return False
         judge = self.judge
         with self.applying([fix]):
-            is_exact = judge.right(judge.claim() * self.problem.factor, judge.resolution)
-        return bool(self.problem.rate) and not is_exact.all()
+            return not judge.right(judge.claim() * self.problem.factor, judge.resolution).all()
 
     def passes_with(self, fixes: Sequence[Fix]) -> bool:
         """Whether the full check finds no mistake with some fixes."""

@@ -58,9 +58,8 @@ def test_the_search_is_bounded_by_a_count(monkeypatch):
     assert "dz[h < 0] = 0" in [line.text for line in report.near.between]
 
 
-def test_an_edit_that_never_ends_is_stopped(monkeypatch):
-    monkeypatch.setattr(proof, "MOST_SECONDS", 0.01)
-    with proof.watchdog(proof.MOST_SECONDS):
+def test_an_edit_that_never_ends_is_stopped():
+    with proof.watchdog(0.01):
         for _ in itertools.count():
             has_begun = True
     assert has_begun
